@@ -1,0 +1,37 @@
+//! The words that every other module speaks. It imports none of them.
+//!
+//! These types are also the run folder's format: a new field needs `#[serde(default)]`.
+
+mod config;
+mod histogram;
+mod run;
+mod status;
+mod target;
+mod trial;
+pub mod units;
+
+pub use config::*;
+pub use histogram::*;
+pub use run::*;
+pub use status::*;
+pub use target::*;
+pub use trial::*;
+
+/// Defines a fieldless enum whose variants are kebab-case words in flags, files and messages.
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($variants:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+        pub enum $name { $($variants)* }
+    };
+}
+pub(crate) use words;
+
+/// A mistake in the arguments or input files. It exits with 2; every other error exits with 3.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadInput(pub String);

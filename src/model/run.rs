@@ -1,0 +1,134 @@
+//! A run: its plan, the place where it ran, and its trials.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Basis, Config, Interval, Library, Machine, Target, Trial, words};
+
+/// The version of the run folder that this build writes.
+pub const FORMAT: u32 = 1;
+
+/// Raised whenever a change to clstress makes its speeds incomparable with earlier ones.
+pub const WORKLOAD_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Run {
+    pub info: RunInfo,
+    /// In the order of their ids.
+    pub trials: Vec<Trial>,
+    pub intervals: Vec<Interval>,
+}
+
+/// `run.json`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunInfo {
+    pub format: u32,
+    pub run_id: String,
+    pub started: String,
+    pub clstress_version: String,
+    pub workload_version: u32,
+    pub command: Vec<String>,
+    pub plan: Plan,
+    pub machine: Machine,
+    pub loader: Option<Library>,
+    pub targets: Vec<Target>,
+    /// The variables that affect OpenCL, and no others.
+    pub environment: BTreeMap<String, String>,
+    /// The scenarios of the plan, by name.
+    pub scenarios: BTreeMap<String, ScenarioInfo>,
+}
+
+impl RunInfo {
+    pub fn target(&self, label: &str) -> Option<&Target> {
+        self.targets.iter().find(|target| target.label == label)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScenarioInfo {
+    pub basis: Basis,
+    /// What every thread does.
+    pub about: String,
+    /// What a failure means for an application, in one sentence.
+    pub meaning: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub purpose: Purpose,
+    pub groups: Vec<SeriesGroup>,
+    pub rounds: u32,
+    pub after_failure: AfterFailure,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    #[default]
+    Sweep,
+    Check,
+}
+
+/// The same series on each target. Their trials run next to each other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SeriesGroup {
+    /// One [`Config::series`] per target.
+    pub series: Vec<Config>,
+    /// Ascending.
+    pub thread_counts: Vec<u32>,
+}
+
+words!(
+    #[derive(Default)]
+    AfterFailure {
+        #[default]
+        SkipSeries,
+        KeepGoing,
+        StopRun,
+    }
+);
+
+words!(Verify { Full, Off });
+
+/// How each trial of a run is made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub duration: Duration,
+    pub min_cycles: u64,
+    /// Exactly this many per thread, instead of a window.
+    pub cycles: Option<u64>,
+    pub timeout: Duration,
+    pub build_timeout: Duration,
+    pub overcommit: bool,
+    pub seed: u64,
+    pub verify: Verify,
+    pub profile: bool,
+    pub trace: bool,
+    /// Cycles per second over all threads, in an open loop.
+    pub rate: Option<f64>,
+    /// The length of an [`Interval`]; `None` saves none.
+    pub interval: Option<Duration>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            duration: Duration::from_secs(1),
+            min_cycles: 3,
+            cycles: None,
+            timeout: Duration::from_secs(30),
+            build_timeout: Duration::from_secs(300),
+            overcommit: false,
+            seed: 1,
+            verify: Verify::Full,
+            profile: false,
+            trace: false,
+            rate: None,
+            interval: None,
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! A trial: one config run once, how it ended and what it measured.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Config, Phase, Status};
+
+/// The stage that spans one whole cycle, in every scenario.
+pub const CYCLE_STAGE: &str = "cycle";
+
+/// With `--profile`, each stage also has a stage `STAGE/PART` for each of these.
+pub const PROFILE_PARTS: [&str; 5] = ["enqueue", "queued", "submitted", "running", "wake-up"];
+
+/// What is known about a trial before it runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    /// From 1. The rerun of an interrupted trial keeps its id and replaces it.
+    pub id: u32,
+    /// From 1.
+    pub round: u32,
+    /// RFC 3339, in UTC.
+    pub started: String,
+    pub config: Config,
+    /// On the device.
+    pub footprint_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub ticket: Ticket,
+    pub outcome: Outcome,
+    /// `None` when no cycle completed. A failed trial keeps what came before its fault.
+    pub measures: Option<Measures>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub status: Status,
+    /// Completes the status: "SIGSEGV in clFinish", "needs 3 GiB ...". Empty for a pass.
+    #[serde(default)]
+    pub reason: String,
+    pub phase: Option<Phase>,
+    /// Filled only when it is known: the thread that died may have been the driver's own.
+    pub failed_call: Option<String>,
+    /// Each call with the number of threads inside it, the commonest first.
+    #[serde(default)]
+    pub calls_in_flight: Vec<(String, u32)>,
+    pub error_code: Option<i32>,
+    /// "SIGSEGV", or the name of a Windows exception.
+    pub signal: Option<String>,
+    /// The first fault of each thread that had one, earliest first.
+    #[serde(default)]
+    pub faults: Vec<Fault>,
+    /// The last line that the driver printed in a failed trial.
+    pub last_message: Option<String>,
+    /// Worth knowing, though the status stands.
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+impl Outcome {
+    pub fn new(status: Status, reason: impl Into<String>) -> Self {
+        Self {
+            status,
+            reason: reason.into(),
+            phase: None,
+            failed_call: None,
+            calls_in_flight: Vec::new(),
+            error_code: None,
+            signal: None,
+            faults: Vec::new(),
+            last_message: None,
+            notes: Vec::new(),
+        }
+    }
+
+    /// "crash (SIGSEGV) in clEnqueueNDRangeKernel", "wrong: byte 12 of the result ...".
+    pub fn summary(&self) -> String {
+        let Self { status, reason, signal, .. } = self;
+        match signal.as_ref().and_then(|signal| Some((signal, reason.strip_prefix(signal)?))) {
+            Some((signal, place)) => format!("{status} ({signal}){place}"),
+            None if reason.is_empty() => status.to_string(),
+            None => format!("{status}: {reason}"),
+        }
+    }
+
+    /// "clWaitForEvents x27, clFinish x1".
+    pub fn calls_in_flight_text(&self) -> String {
+        let counts = self.calls_in_flight.iter().map(|(call, count)| format!("{call} x{count}"));
+        counts.collect::<Vec<_>>().join(", ")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    /// The stress thread, from 0. `None` for the main thread, or one of the driver's.
+    pub thread: Option<u32>,
+    pub status: Status,
+    pub phase: Phase,
+    pub call: Option<String>,
+    pub code: Option<i32>,
+    /// The thread's measured cycle, from 1; `None` outside the window.
+    pub cycle: Option<u64>,
+    /// The first wrong byte.
+    pub offset: Option<u64>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measures {
+    /// `None` when a fault came before the window closed.
+    pub window_s: Option<f64>,
+    pub thread_cycles: Vec<u64>,
+    /// Written plus read.
+    pub bytes_per_cycle: Option<u64>,
+    /// The part of the stress threads' time that checking took.
+    pub verify_share: Option<f64>,
+    /// The part of the machine's CPU time that other programs and the hypervisor took.
+    pub outside_cpu_share: Option<f64>,
+    /// Outside load or a suspension was enough to matter.
+    pub disturbed: bool,
+    /// The worker's CPU time over the window, without checking, per cycle.
+    pub cpu_s_per_cycle: Option<f64>,
+    pub peak_memory_bytes: Option<u64>,
+    /// The scenario's stages in order, then [`CYCLE_STAGE`], then any profile parts.
+    pub stages: Vec<StageLatency>,
+}
+
+impl Measures {
+    pub fn cycles(&self) -> u64 {
+        self.thread_cycles.iter().sum()
+    }
+
+    pub fn cycles_per_s(&self) -> Option<f64> {
+        self.window_s.filter(|&seconds| seconds > 0.0).map(|seconds| self.cycles() as f64 / seconds)
+    }
+
+    pub fn gb_per_s(&self) -> Option<f64> {
+        Some(self.cycles_per_s()? * self.bytes_per_cycle? as f64 / 1e9)
+    }
+
+    pub fn stage(&self, name: &str) -> Option<&StageLatency> {
+        self.stages.iter().find(|stage| stage.name == name)
+    }
+}
+
+/// One stage's latencies, pooled over threads. A percentile with too few samples is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StageLatency {
+    pub name: String,
+    pub samples: u64,
+    pub mean_us: f64,
+    pub min_us: f64,
+    pub p50_us: Option<f64>,
+    pub p90_us: Option<f64>,
+    pub p99_us: Option<f64>,
+    pub p999_us: Option<f64>,
+    pub max_us: f64,
+    pub histogram: super::PackedHistogram,
+}
+
+/// One slice of a long trial's window, saved as the trial goes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    pub trial_id: u32,
+    /// Since the window opened.
+    pub start_s: f64,
+    pub length_s: f64,
+    pub cycles: u64,
+    pub p99_us: Option<f64>,
+    pub memory_bytes: Option<u64>,
+    /// Threads that have been inside one call for longer than the timeout.
+    pub stuck_threads: u32,
+    /// Of [`CYCLE_STAGE`].
+    pub histogram: super::PackedHistogram,
+}
