@@ -1,0 +1,56 @@
+//! The files that the layer writes. Each line is one append, so threads and processes can share them.
+
+use crate::fault::die;
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+static LOG: LazyLock<Option<PathBuf>> = LazyLock::new(|| path_in("CLSTRESS_LAYER_LOG"));
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn open(path: &Path) -> File {
+    let file = File::options().append(true).create(true).open(path);
+    file.unwrap_or_else(|error| die(&format!("cannot open {}: {error}", path.display())))
+}
+
+fn append(mut file: &File, text: &str) {
+    file.write_all(text.as_bytes()).unwrap_or_else(|error| die(&format!("cannot log: {error}")));
+}
+
+pub fn line(text: &str) {
+    if let Some(path) = &*LOG {
+        append(&open(path), &format!("{text}\n"));
+    }
+}
+
+pub fn fired(action: &str, call: &str) {
+    line(&format!("fired {action} {call}"));
+}
+
+/// Numbers the processes that reach a rule, from 1, by where each one's byte lands in a file.
+pub fn take_process_number(rule_index: usize) -> u64 {
+    let Some(log) = &*LOG else { die("`process=` needs CLSTRESS_LAYER_LOG") };
+    let mut file = open(&log.with_added_extension(format!("processes-{rule_index}")));
+    append(&file, ".");
+    file.stream_position().unwrap_or_else(|error| die(&format!("cannot count processes: {error}")))
+}
+
+/// The list of every call, by thread.
+pub struct CallRecord(File);
+
+impl CallRecord {
+    pub fn from_environment() -> Option<Self> {
+        path_in("CLSTRESS_LAYER_CALLS").map(|path| Self(open(&path)))
+    }
+
+    pub fn append(&self, call: &str) {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static NUMBER: usize = THREADS.fetch_add(1, Relaxed));
+        append(&self.0, &format!("{} {call}\n", NUMBER.with(|number| *number)));
+    }
+}

@@ -1,0 +1,219 @@
+//! The text of `CLSTRESS_LAYER`.
+
+use crate::action::Action;
+use crate::device::Disguise;
+use crate::fault::Leak;
+use crate::rule::{Conditions, MAX_RULES, Rule};
+use crate::table;
+use std::num::NonZeroU64;
+use std::str::FromStr;
+use std::time::Duration;
+
+type Parsed<T> = Result<T, String>;
+
+pub fn rules(text: &str) -> Parsed<Vec<Rule>> {
+    let texts = text.split(';').map(str::trim).filter(|text| !text.is_empty());
+    let rules = texts
+        .enumerate()
+        .map(|(index, text)| rule(index, text).map_err(|problem| format!("{problem} in `{text}`")))
+        .collect::<Parsed<Vec<_>>>()?;
+    if rules.len() > MAX_RULES {
+        return Err(format!("more than {MAX_RULES} rules"));
+    }
+    for name in ["count", "budget", "gl-sharing"] {
+        if rules.iter().filter(|rule| rule.name == name).count() > 1 {
+            return Err(format!("more than one `{name}` rule"));
+        }
+    }
+    Ok(rules)
+}
+
+fn rule(index: usize, text: &str) -> Parsed<Rule> {
+    let mut words = text.split_whitespace();
+    let name = words.next().unwrap_or_default();
+    let mut keys = Keys(words.collect());
+    let action = action(name, &mut keys)?;
+    let mut when = match action {
+        // These hold only if they see every call.
+        Action::Count | Action::GlSharing { .. } => Conditions::default(),
+        _ => conditions(&mut keys)?,
+    };
+    when.icd = keys.optional("icd")?;
+    if let Some(word) = keys.0.first() {
+        return Err(format!("unknown or repeated key `{word}`"));
+    }
+    if let Some(call) = when.call.filter(|call| !action.applies_to(call)) {
+        return Err(format!("`{name}` does not apply to {call}"));
+    }
+    Ok(Rule::new(index, name, action, when))
+}
+
+fn action(name: &str, keys: &mut Keys) -> Parsed<Action> {
+    Ok(match name {
+        "segv" => Action::Segv,
+        "segv-in-own-thread" => Action::SegvInOwnThread,
+        "abort" => Action::Abort,
+        "exit" => Action::Exit,
+        "error" => Action::Error { code: keys.required("code")? },
+        "hang" => Action::Hang,
+        "hang-at-exit" => Action::HangAtExit,
+        "sleep" => Action::Sleep(Duration::from_millis(keys.required("ms")?)),
+        "slow" => Action::Slow { percent: keys.required("percent")? },
+        "flood" => Action::Flood { bytes: keys.required("bytes")? },
+        "leak" => Action::Leak(leak(keys)?),
+        "flip" => Action::Flip { offset: keys.or_zero("offset")? },
+        "flip-input" => Action::FlipInput { offset: keys.or_zero("offset")? },
+        "drop" => Action::Drop,
+        "no-images" => Action::Device(Disguise::NoImages),
+        "no-devices" => Action::Device(Disguise::NoDevices),
+        "vanish-after-reload" => Action::Device(Disguise::VanishAfterReload),
+        "device-name" => Action::Device(Disguise::Name(hex(&keys.required::<String>("hex")?)?)),
+        "driver-version" => Action::Device(Disguise::DriverVersion(keys.required("text")?)),
+        "device-type" if keys.flag("gpu") => {
+            Action::Device(Disguise::Gpu { name: keys.optional("name")?.unwrap_or_default() })
+        }
+        "device-type" => return Err("missing `gpu`".into()),
+        "budget" => {
+            Action::Budget { bytes: keys.required("bytes")?, overhead: keys.or_zero("overhead")? }
+        }
+        "gl-sharing" => Action::GlSharing { lock_up: keys.optional("lock-up")? },
+        "count" => Action::Count,
+        _ => return Err(format!("unknown action `{name}`")),
+    })
+}
+
+fn leak(keys: &mut Keys) -> Parsed<Leak> {
+    let leak = Leak {
+        bytes: keys.or_zero("bytes")?,
+        fds: keys.or_zero("fds")?,
+        threads: keys.or_zero("threads")?,
+    };
+    if leak == Leak::default() {
+        return Err("missing `bytes=`, `fds=` or `threads=`".into());
+    }
+    Ok(leak)
+}
+
+fn conditions(keys: &mut Keys) -> Parsed<Conditions> {
+    let known = |name: String| table::find(&name).ok_or(format!("unknown call `{name}`"));
+    Ok(Conditions {
+        call: keys.optional("call")?.map(known).transpose()?.map(|signature| signature.name),
+        nth: keys.ordinal("nth")?,
+        from: keys.ordinal("from")?,
+        // `leak` has taken this key already, as its amount.
+        threads: keys.ordinal("threads")?,
+        process: keys.ordinal("process")?,
+        icd: None,
+        in_tls_destructor: keys.flag("in=tls-destructor"),
+    })
+}
+
+fn hex(digits: &str) -> Parsed<Vec<u8>> {
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    let byte = |pair: &[u8]| Some((digit(pair[0])? * 16 + digit(*pair.get(1)?)?) as u8);
+    let bytes: Option<_> = digits.as_bytes().chunks(2).map(byte).collect();
+    bytes.ok_or(format!("bad value `hex={digits}`"))
+}
+
+/// The words of a rule that nothing has taken yet.
+struct Keys<'a>(Vec<&'a str>);
+
+impl<'a> Keys<'a> {
+    fn take(&mut self, wanted: impl Fn(&str) -> bool) -> Option<&'a str> {
+        let index = self.0.iter().position(|word| wanted(word))?;
+        Some(self.0.remove(index))
+    }
+
+    fn flag(&mut self, flag: &str) -> bool {
+        self.take(|word| word == flag).is_some()
+    }
+
+    fn optional<T: FromStr>(&mut self, key: &str) -> Parsed<Option<T>> {
+        let prefix = format!("{key}=");
+        self.take(|word| word.starts_with(&prefix))
+            .map(|word| word[prefix.len()..].parse().map_err(|_| format!("bad value `{word}`")))
+            .transpose()
+    }
+
+    fn required<T: FromStr>(&mut self, key: &str) -> Parsed<T> {
+        self.optional(key)?.ok_or(format!("missing `{key}=`"))
+    }
+
+    fn or_zero(&mut self, key: &str) -> Parsed<usize> {
+        Ok(self.optional(key)?.unwrap_or(0))
+    }
+
+    /// A number that counts from 1.
+    fn ordinal(&mut self, key: &str) -> Parsed<Option<u64>> {
+        Ok(self.optional(key)?.map(NonZeroU64::get))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_rules_with_their_conditions() {
+        let text = " error code=-9999 call=clFinish nth=3 from=2 threads=4 process=5 icd=a=b \
+                    in=tls-destructor ;; count;";
+        let [error, count] = &rules(text).unwrap()[..] else { panic!("expected two rules") };
+        assert_eq!(error.action, Action::Error { code: -9999 });
+        let expected = Conditions {
+            call: Some("clFinish"),
+            nth: Some(3),
+            from: Some(2),
+            threads: Some(4),
+            process: Some(5),
+            icd: Some("a=b".into()),
+            in_tls_destructor: true,
+        };
+        assert_eq!(error.conditions, expected);
+        assert_eq!((count.index, &count.action), (1, &Action::Count));
+    }
+
+    #[test]
+    fn threads_is_the_amount_of_a_leak() {
+        let leak = rule(0, "leak threads=2").unwrap();
+        assert_eq!(leak.action, Action::Leak(Leak { threads: 2, ..Leak::default() }));
+        assert_eq!(leak.conditions, Conditions::default());
+    }
+
+    #[test]
+    fn a_device_name_is_any_bytes() {
+        let name = rule(0, "device-name hex=00fF3b").unwrap();
+        assert_eq!(name.action, Action::Device(Disguise::Name(vec![0, 255, b';'])));
+    }
+
+    #[test]
+    fn a_rule_intercepts_only_the_calls_it_needs() {
+        let intercepted = |text| {
+            let rule = rule(0, text).unwrap();
+            let names = table::SIGNATURES.iter().map(|signature| signature.name);
+            names.filter(|name| rule.intercepts(name)).collect::<Vec<_>>()
+        };
+        assert_eq!(intercepted("hang call=clFlush"), ["clFlush"]);
+        assert_eq!(intercepted("flip"), ["clEnqueueReadBuffer", "clEnqueueReadImage"]);
+        assert!(intercepted("budget bytes=1 call=clEnqueueTask").contains(&"clCreateImage"));
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, problem) in [
+            ("melt", "unknown action `melt`"),
+            ("segv when=now", "unknown or repeated key `when=now`"),
+            ("segv nth=1 nth=2", "unknown or repeated key `nth=2`"),
+            ("segv in=main", "unknown or repeated key `in=main`"),
+            ("count nth=1", "unknown or repeated key `nth=1`"),
+            ("segv call=clMelt", "unknown call `clMelt`"),
+            ("segv nth=0", "bad value `nth=0`"),
+            ("error", "missing `code=`"),
+            ("device-type cpu", "missing `gpu`"),
+            ("device-name hex=abc", "bad value `hex=abc`"),
+            ("flip call=clFinish", "`flip` does not apply to clFinish"),
+        ] {
+            assert_eq!(rules(text).unwrap_err(), format!("{problem} in `{text}`"));
+        }
+        assert_eq!(rules("count; count").unwrap_err(), "more than one `count` rule");
+    }
+}
