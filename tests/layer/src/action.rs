@@ -75,7 +75,7 @@ pub fn apply(rule: &'static Rule, call: Call, next: Next) -> Outcome {
         Action::Error { code } => return Outcome::status(*code),
         Action::Hang => fault::hang(),
         Action::Sleep(stall) => std::thread::sleep(*stall),
-        Action::Slow { percent } => return fault::stretch(rule, *percent, || next(call)),
+        Action::Slow { percent } => return fault::stretch(rule, *percent, call, next),
         Action::Flood { bytes } => fault::flood(*bytes),
         Action::Leak(leak) => leak.happen(),
         Action::Flip { offset } => return transfer::flip_output(*offset, call, next),

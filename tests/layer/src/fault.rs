@@ -1,6 +1,6 @@
 //! Faults of the process as a whole: crashes, hangs, delays, noise and leaks.
 
-use crate::call::Outcome;
+use crate::call::{Call, Next, Outcome};
 use crate::rule::{MAX_RULES, Rule};
 use std::cell::Cell;
 use std::io::{Write, stderr, stdout};
@@ -53,21 +53,22 @@ pub fn hang_at_exit(rule: &'static Rule, call: &'static str) {
     });
 }
 
-/// Makes the call, then spins for a share of the time since this rule last let the thread go.
-pub fn stretch(rule: &Rule, percent: u32, call: impl FnOnce() -> Outcome) -> Outcome {
+/// Spins for a share of the time since this rule last let the thread go. An enqueue spins first,
+/// because a delay after it would hide behind the device's work.
+pub fn stretch(rule: &Rule, percent: u32, call: Call, next: Next) -> Outcome {
     thread_local! {
-        static RETURNED: [Cell<Option<Instant>>; MAX_RULES] = const { [const { Cell::new(None) }; MAX_RULES] };
+        static LET_GO: [Cell<Option<Instant>>; MAX_RULES] = const { [const { Cell::new(None) }; MAX_RULES] };
     }
-    let since = RETURNED.with(|returned| returned[rule.index].get()).unwrap_or_else(Instant::now);
-    let outcome = call();
+    let since = LET_GO.with(|times| times[rule.index].get()).unwrap_or_else(Instant::now);
+    let outcome = (!call.name().starts_with("clEnqueue")).then(|| next(call));
     let mut now = Instant::now();
     let until = now + (now - since) * percent / 100;
     while now < until {
         hint::spin_loop();
         now = Instant::now();
     }
-    RETURNED.with(|returned| returned[rule.index].set(Some(now)));
-    outcome
+    LET_GO.with(|times| times[rule.index].set(Some(now)));
+    outcome.unwrap_or_else(|| next(call))
 }
 
 pub fn flood(bytes: usize) {
