@@ -34,6 +34,15 @@ pub struct Platform {
     pub library: Option<Library>,
 }
 
+impl Platform {
+    /// "libpocl.so.2, 512000 bytes, 2023-01-05T10:00:00Z": tells two builds of one version apart.
+    pub fn build(&self) -> Option<String> {
+        let Library { path, bytes, modified } = self.library.as_ref()?;
+        let file = path.rsplit(['/', '\\']).next()?;
+        Some(format!("{file}, {bytes} bytes, {modified}"))
+    }
+}
+
 /// A shared library on disk. Two builds can report one version; their files still differ.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Library {

@@ -1,0 +1,121 @@
+//! Ratios with intervals. Each value is the logarithm of one trial's measure.
+//!
+//! A busy machine makes a few trials very slow. The 20% trimmed mean ignores those, and unlike a
+//! rank test it has an interval at any confidence from two values on.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+/// The chance of any false claim in one family of intervals.
+pub const ALPHA: f64 = 0.05;
+
+/// The least drift assumed between two separate runs, as a standard deviation.
+const MIN_DRIFT: f64 = 0.03;
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let values = sorted(values);
+    let upper = values.get(values.len() / 2)?;
+    Some((values[(values.len() - 1) / 2] + upper) / 2.0)
+}
+
+fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values
+}
+
+/// How many values are dropped from each end.
+fn trimmed(count: usize) -> usize {
+    count / 5
+}
+
+fn t_quantile(freedom: f64, upper_tail: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| -t.inverse_cdf(upper_tail))
+}
+
+/// A logarithm, and how well it is known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    log: f64,
+    /// The trials, or pairs of trials, behind it.
+    pub count: usize,
+    /// `None` from a single value.
+    doubt: Option<Doubt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Doubt {
+    variance: f64,
+    freedom: f64,
+}
+
+impl Estimate {
+    /// The trimmed mean, with Yuen's standard error.
+    pub fn of(logs: impl IntoIterator<Item = f64>) -> Option<Self> {
+        let logs = sorted(logs);
+        let count = logs.len();
+        let kept = &logs[trimmed(count)..count - trimmed(count)];
+        let (&low, &high) = (kept.first()?, kept.last()?);
+        let winsorized = || logs.iter().map(|log| log.clamp(low, high));
+        let centre = winsorized().sum::<f64>() / count as f64;
+        let squares: f64 = winsorized().map(|log| (log - centre).powi(2)).sum();
+        let size = kept.len() as f64;
+        let doubt = (count > 1)
+            .then(|| Doubt { variance: squares / (size * (size - 1.0)), freedom: size - 1.0 });
+        Some(Self { log: kept.iter().sum::<f64>() / size, count, doubt })
+    }
+
+    /// The ratio of two independent estimates, as in Yuen's test.
+    fn over(self, reference: Self) -> Self {
+        let doubt = self.doubt.zip(reference.doubt).map(|(a, b)| {
+            let variance = a.variance + b.variance;
+            let weights = a.variance.powi(2) / a.freedom + b.variance.powi(2) / b.freedom;
+            let freedom =
+                if weights > 0.0 { variance.powi(2) / weights } else { a.freedom + b.freedom };
+            Doubt { variance, freedom }
+        });
+        Self { log: self.log - reference.log, count: self.count.min(reference.count), doubt }
+    }
+
+    /// The ratio between separate runs. Speed drifts, and more rounds do not average that out, so
+    /// each whole run is taken to be as uncertain as one of its trials.
+    pub fn over_separate(self, reference: Self) -> Self {
+        let mut ratio = self.over(reference);
+        if let Some(doubt) = &mut ratio.doubt {
+            let noise = |side: Self| side.noise().unwrap_or(0.0).powi(2);
+            doubt.variance += noise(self) + noise(reference) + MIN_DRIFT.powi(2);
+        }
+        ratio
+    }
+
+    /// Keeps the standard error at `floor` or more: equal counts of cycles are not certainty.
+    pub fn no_surer_than(mut self, floor: f64) -> Self {
+        if let Some(doubt) = &mut self.doubt {
+            doubt.variance = doubt.variance.max(floor * floor);
+        }
+        self
+    }
+
+    pub fn value(&self) -> f64 {
+        self.log.exp()
+    }
+
+    /// The standard deviation of one value.
+    pub fn noise(&self) -> Option<f64> {
+        self.doubt.map(|doubt| (doubt.variance * self.count as f64).sqrt())
+    }
+
+    /// The interval that misses with chance `alpha`, half of it on each side.
+    pub fn interval(&self, alpha: f64) -> Option<(f64, f64)> {
+        let Doubt { variance, freedom } = self.doubt?;
+        // Two rounds among many configs give margins that would overflow.
+        let margin = (t_quantile(freedom, alpha / 2.0) * variance.sqrt()).min(1e6_f64.ln());
+        Some(((self.log - margin).exp(), (self.log + margin).exp()))
+    }
+}
+
+/// The slowdown, from 0 to 1, that `rounds` pairs with this `noise` show four times in five.
+pub fn detectable_slowdown(noise: f64, rounds: usize, alpha: f64) -> f64 {
+    let freedom = (rounds - 2 * trimmed(rounds) - 1) as f64;
+    let errors = t_quantile(freedom, alpha / 2.0) + t_quantile(freedom, 0.2);
+    1.0 - (-errors * noise / (rounds as f64).sqrt()).exp()
+}

@@ -1,0 +1,86 @@
+//! Rows of named values: the one definition behind a CSV file's header, its cells and the JSON.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{files, text};
+use crate::model::Config;
+
+/// A value that was not measured is `Null`, and its cell is empty.
+#[derive(Default)]
+pub struct Row(Vec<(&'static str, Value)>);
+
+impl Row {
+    pub fn with(mut self, column: &'static str, value: impl Into<Value>) -> Self {
+        self.0.push((column, value.into()));
+        self
+    }
+
+    pub fn word(self, column: &'static str, word: Option<impl ToString>) -> Self {
+        self.with(column, word.map(|word| word.to_string()))
+    }
+
+    /// The config's columns, after `target`.
+    pub fn config(self, config: &Config) -> Self {
+        self.size(config).axes(config).with("global_lock", config.global_lock)
+    }
+
+    pub fn size(self, config: &Config) -> Self {
+        self.with("scenario", &*config.scenario)
+            .with("threads", Some(config.threads).filter(|&threads| threads > 0))
+            .with("mem_bytes", config.mem_bytes)
+    }
+
+    pub fn axes(self, config: &Config) -> Self {
+        self.with("matrix", config.matrix)
+            .word("kernel", config.kernel)
+            .word("queue", config.queue)
+            .word("context", config.context)
+            .word("transfer", config.transfer)
+            .word("host_memory", config.host_memory)
+            .word("wait", config.wait)
+    }
+
+    pub fn into_json(self) -> Value {
+        self.0.into_iter().collect()
+    }
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text::cell(text),
+        Value::Number(number) if number.is_f64() => {
+            let text = text::significant(number.as_f64().unwrap_or_default(), 7);
+            match text.contains('.') {
+                true => text.trim_end_matches('0').trim_end_matches('.').to_string(),
+                false => text,
+            }
+        }
+        other => other.to_string(),
+    }
+}
+
+fn write_rows(out: impl Write, rows: impl IntoIterator<Item = Row>) -> Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    for row in rows {
+        writer.write_record(row.0.iter().map(|(_, value)| cell(value)))?;
+    }
+    Ok(writer.flush()?)
+}
+
+/// Replaces a CSV file. `sample` is any row of the kind, and gives the header.
+pub fn write_csv(path: &Path, sample: Row, rows: impl IntoIterator<Item = Row>) -> Result<()> {
+    let header = Row(sample.0.into_iter().map(|(column, _)| (column, column.into())).collect());
+    files::replace_with(path, |file| write_rows(file, [header].into_iter().chain(rows)))
+}
+
+/// Adds rows in one write.
+pub fn append_csv(path: &Path, rows: impl IntoIterator<Item = Row>) -> Result<()> {
+    let mut bytes = Vec::new();
+    write_rows(&mut bytes, rows)?;
+    if bytes.is_empty() { Ok(()) } else { files::append(path, &bytes) }
+}

@@ -1,0 +1,152 @@
+//! A run's outcome in sentences.
+
+use std::collections::BTreeMap;
+
+use super::document::{Finding, Tone, at_most};
+use super::names::{Names, join, scoped};
+use super::text::{percent, some_of};
+use super::{overview, rerun_command};
+use crate::analysis::{FirstFailure, Side, passing_measures};
+use crate::model::units::count;
+use crate::model::{Basis, Config, Sharing, Status, Trial, Verify};
+
+/// "28 trials: 26 pass, 1 crash, 1 skipped."
+pub fn tally(sides: &[Side]) -> Finding {
+    let mut counts: BTreeMap<Status, u64> = BTreeMap::new();
+    for trial in sides.iter().flat_map(Side::trials) {
+        *counts.entry(trial.outcome.status).or_default() += 1;
+    }
+    let trials = count(counts.values().sum(), "trial");
+    let each = join(counts.iter().map(|(status, count)| format!("{count} {status}")));
+    let any = |wanted: fn(Status) -> bool| counts.keys().any(|&status| wanted(status));
+    if counts.is_empty() {
+        Finding::new(Tone::Caution, "No trial has run.")
+    } else if any(Status::is_failure) {
+        Finding::new(Tone::Bad, format!("{trials}: {each}."))
+    } else if any(Status::is_evidence) {
+        Finding::new(Tone::Good, format!("{trials}: {each}. None failed."))
+    } else {
+        Finding::new(Tone::Caution, format!("{trials}: {each}. Nothing was measured."))
+    }
+}
+
+/// The first failure of each series.
+pub fn failures(sides: &[Side], names: &Names) -> Vec<Finding> {
+    let all = sides.iter().flat_map(|side| {
+        let failures = side.series.iter().filter_map(|series| series.first_failure());
+        failures.map(move |first| failure(side, &first, names))
+    });
+    at_most(24, all, "failing series; see first-failure.csv")
+}
+
+fn failure(side: &Side, first: &FirstFailure, names: &Names) -> Finding {
+    let Trial { ticket, outcome, .. } = first.trial;
+    let (config, info) = (&ticket.config, &side.run.info);
+    let mut text = format!("first failure: {}, {}", config.load(), outcome.summary());
+    text += &match first.last_passing_threads {
+        Some(1) => "; 1 passes".to_string(),
+        Some(threads) => format!("; {threads} pass"),
+        None if config.threads == 1 => "; it fails with one thread: not a concurrency fault".into(),
+        None => "; no lower count was tested".to_string(),
+    };
+    let scenario = info.scenarios.get(&config.scenario);
+    let details = [
+        (outcome.status == Status::Exhausted)
+            .then(|| "The driver refused cleanly: this is a limit, not a bug.".to_string()),
+        scenario
+            .filter(|scenario| scenario.basis == Basis::Robustness)
+            .map(|_| "Applications rely on this; the specification does not promise it.".into()),
+        (first.attempts > 1)
+            .then(|| format!("failed {} of {} times", first.failed, first.attempts)),
+        Some(join([
+            format!("trial {}", ticket.id),
+            outcome.phase.map(|phase| format!("phase {phase}")).unwrap_or_default(),
+            match outcome.calls_in_flight_text() {
+                calls if calls.is_empty() => calls,
+                calls => format!("calls in flight: {calls}"),
+            },
+        ])),
+        outcome.last_message.as_ref().map(|message| format!("the driver printed: {message}")),
+    ];
+    Finding {
+        tone: overview::tone(outcome.status),
+        text: scoped(&names.full(side, &Config { mem_bytes: None, ..config.clone() }), &text),
+        details: details.into_iter().flatten().collect(),
+        // A results.csv does not hold the command or the device's index.
+        command: (!info.command.is_empty()).then(|| rerun_command(info, config)),
+    }
+}
+
+/// What did not run, and what to keep in mind about the rest.
+pub fn remarks(sides: &[Side], names: &Names) -> Vec<Finding> {
+    let reasons = |status: Status| {
+        move |trial: &Trial| {
+            let outcome = &trial.outcome;
+            Vec::from_iter((outcome.status == status).then(|| outcome.reason.clone()))
+        }
+    };
+    let aborted = "aborted, not the driver's fault";
+    let interrupted = "interrupted, and `clstress resume` reruns it";
+    let mut remarks = grouped(sides, names, Tone::Caution, aborted, reasons(Status::Aborted));
+    remarks.extend(grouped(sides, names, Tone::Caution, interrupted, reasons(Status::Interrupted)));
+    remarks.extend(grouped(sides, names, Tone::Neutral, "skipped", reasons(Status::Skipped)));
+    remarks.extend(grouped(sides, names, Tone::Neutral, "note", |t| t.outcome.notes.clone()));
+    remarks.extend(disturbance(sides));
+    if sides.iter().any(|side| side.run.info.plan.settings.verify == Verify::Off) {
+        remarks.push(Finding::new(Tone::Caution, "Results were not checked (--verify off)."));
+    }
+    remarks
+}
+
+/// One finding for all texts that differ only in their figures.
+fn grouped(
+    sides: &[Side],
+    names: &Names,
+    tone: Tone,
+    kind: &str,
+    texts: impl Fn(&Trial) -> Vec<String>,
+) -> Vec<Finding> {
+    let mut groups: BTreeMap<String, (String, u64, Vec<String>)> = BTreeMap::new();
+    for side in sides {
+        for trial in side.trials() {
+            for text in texts(trial) {
+                let wording = text.replace(|c: char| c.is_ascii_digit() || c == '.', "");
+                let (_, trials, places) = groups.entry(wording).or_insert((text, 0, Vec::new()));
+                let place = join([names.side(side), &names.config(&trial.ticket.config)]);
+                *trials += 1;
+                if places.last() != Some(&place) {
+                    places.push(place);
+                }
+            }
+        }
+    }
+    let findings = groups.into_values().map(|(text, trials, places)| {
+        let text = if text.is_empty() { text } else { format!(": {text}") };
+        let finding = Finding::new(tone, format!("{kind} ({}){text}", count(trials, "trial")));
+        Finding { details: vec![format!("at {}", some_of(places, 1, ""))], ..finding }
+    });
+    at_most(8, findings, "of the kind; see results.csv")
+}
+
+fn disturbance(sides: &[Side]) -> Option<Finding> {
+    let passing = sides.iter().flat_map(Side::trials).filter_map(passing_measures);
+    let disturbed: Vec<_> = passing.filter(|measures| measures.disturbed).collect();
+    let worst = disturbed.iter().filter_map(|m| m.outside_cpu_share).max_by(f64::total_cmp);
+    let load = worst.map(|share| format!(", which took up to {} of the CPU", percent(share)));
+    let text = format!(
+        "* {} disturbed by a pause or by other programs{}. Trust those speeds less.",
+        count(disturbed.len() as u64, "trial"),
+        load.unwrap_or_default()
+    );
+    (!disturbed.is_empty()).then(|| Finding::new(Tone::Caution, text))
+}
+
+pub const SHARED_QUEUE: &str = "On a shared queue, a wait includes other threads' work.";
+
+/// Goes wherever latencies are shown.
+pub fn shared_queue(sides: &[Side]) -> Option<Finding> {
+    let mut timed = sides.iter().flat_map(Side::points).filter(|p| p.passing().next().is_some());
+    timed
+        .any(|point| point.config.queue == Some(Sharing::Shared) && point.threads() > 1)
+        .then(|| Finding::new(Tone::Neutral, SHARED_QUEUE))
+}

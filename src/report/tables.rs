@@ -1,0 +1,185 @@
+//! The CSV files that grow trial by trial.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::columns::{Row, append_csv, write_csv};
+use crate::analysis::passing_measures;
+use crate::model::{
+    CYCLE_STAGE, Fault, Interval, Measures, Outcome, Run, RunInfo, StageLatency, Status, Ticket,
+    Trial,
+};
+
+const RESULTS: &str = "results.csv";
+const LATENCY: &str = "latency.csv";
+const ERRORS: &str = "errors.csv";
+const INTERVALS: &str = "intervals.csv";
+
+/// Keeps `results.csv`, `latency.csv`, `errors.csv` and `intervals.csv` current.
+pub struct Tables {
+    dir: PathBuf,
+    has_intervals: bool,
+}
+
+impl Tables {
+    /// Writes the files afresh from the run so far.
+    pub fn create(dir: &Path, run: &Run) -> Result<Self> {
+        let Run { info, trials, intervals } = run;
+        let blank = &blank_trial();
+        let results = trials.iter().map(|trial| result_row(info, trial));
+        write_csv(&dir.join(RESULTS), result_row(info, blank), results)?;
+        let latencies = trials.iter().flat_map(|trial| latency_rows(info, trial));
+        write_csv(&dir.join(LATENCY), latency_row(info, blank, &Default::default()), latencies)?;
+        let errors = trials.iter().flat_map(|trial| error_rows(info, trial));
+        write_csv(&dir.join(ERRORS), error_row(info, blank, None), errors)?;
+        let mut tables = Self { dir: dir.to_path_buf(), has_intervals: false };
+        if !intervals.is_empty() {
+            tables.start_intervals(info, intervals)?;
+        }
+        Ok(tables)
+    }
+
+    pub fn append(&mut self, info: &RunInfo, trial: &Trial) -> Result<()> {
+        append_csv(&self.dir.join(RESULTS), [result_row(info, trial)])?;
+        append_csv(&self.dir.join(LATENCY), latency_rows(info, trial))?;
+        append_csv(&self.dir.join(ERRORS), error_rows(info, trial))
+    }
+
+    pub fn append_interval(&mut self, info: &RunInfo, interval: &Interval) -> Result<()> {
+        if !self.has_intervals {
+            self.start_intervals(info, &[])?;
+        }
+        append_csv(&self.dir.join(INTERVALS), [interval_row(info, interval)])
+    }
+
+    fn start_intervals(&mut self, info: &RunInfo, intervals: &[Interval]) -> Result<()> {
+        let rows = intervals.iter().map(|interval| interval_row(info, interval));
+        write_csv(&self.dir.join(INTERVALS), interval_row(info, &Interval::default()), rows)?;
+        self.has_intervals = true;
+        Ok(())
+    }
+}
+
+/// A trial whose rows serve only to name their columns.
+pub fn blank_trial() -> Trial {
+    Trial { ticket: Ticket::default(), outcome: Outcome::new(Status::Skipped, ""), measures: None }
+}
+
+pub fn identity(info: &RunInfo, trial_id: u32) -> Row {
+    Row::default().with("run_id", &*info.run_id).with("trial_id", trial_id)
+}
+
+fn percentiles(row: Row, stage: Option<&StageLatency>) -> Row {
+    row.with("p50_us", stage.and_then(|stage| stage.p50_us))
+        .with("p90_us", stage.and_then(|stage| stage.p90_us))
+        .with("p99_us", stage.and_then(|stage| stage.p99_us))
+        .with("p999_us", stage.and_then(|stage| stage.p999_us))
+        .with("max_us", stage.filter(|stage| stage.samples > 0).map(|stage| stage.max_us))
+}
+
+pub fn result_row(info: &RunInfo, trial: &Trial) -> Row {
+    let Trial { ticket, outcome, .. } = trial;
+    let (config, settings) = (&ticket.config, &info.plan.settings);
+    let target = info.target(&config.target);
+    let measures = trial.measures.as_ref();
+    let passing = passing_measures(trial);
+    let errors = outcome.faults.len().max(outcome.status.is_failure().into());
+    let row = identity(info, ticket.id)
+        .with("round", ticket.round)
+        .with("started", &*ticket.started)
+        .with("clstress_version", &*info.clstress_version)
+        .with("workload_version", info.workload_version)
+        .with("target", &*config.target)
+        .with("host", &*info.machine.host)
+        .with("os", &*info.machine.os)
+        .with("cpus", info.machine.cpus)
+        .word("platform", target.map(|target| &target.platform.name))
+        .word("device", target.map(|target| &target.device.name))
+        .word("device_id", target.and_then(|target| target.device.id.as_ref()))
+        .word("driver", target.map(|target| &target.device.driver_version))
+        .size(config)
+        .with("footprint_bytes", ticket.footprint_bytes)
+        .axes(config)
+        .word("status", Some(outcome.status))
+        .with("reason", &*outcome.reason)
+        .with("errors", outcome.status.is_evidence().then_some(errors))
+        .word("phase", outcome.phase)
+        .word("failed_call", outcome.failed_call.as_ref())
+        .with("calls_in_flight", outcome.calls_in_flight_text())
+        .with("error_code", outcome.error_code)
+        .word("signal", outcome.signal.as_ref())
+        .with("window_s", measures.and_then(|m| m.window_s))
+        .with("cycles", measures.map(Measures::cycles))
+        .with("min_thread_cycles", measures.and_then(|m| m.thread_cycles.iter().copied().min()))
+        .with("max_thread_cycles", measures.and_then(|m| m.thread_cycles.iter().copied().max()))
+        .with("cycles_per_s", passing.and_then(Measures::cycles_per_s))
+        .with("gb_per_s", passing.and_then(Measures::gb_per_s));
+    percentiles(row, measures.and_then(|m| m.stage(CYCLE_STAGE)))
+        .with("verify_share", measures.and_then(|m| m.verify_share))
+        .with("outside_cpu_share", measures.and_then(|m| m.outside_cpu_share))
+        .word("basis", info.scenarios.get(&config.scenario).map(|scenario| scenario.basis))
+        .with("global_lock", config.global_lock)
+        .word("verify", Some(settings.verify))
+        .with("profile", settings.profile)
+        .with("rate", settings.rate)
+        .with("disturbed", measures.map(|m| m.disturbed))
+        .with("cpu_s_per_cycle", passing.and_then(|m| m.cpu_s_per_cycle))
+        .with("peak_memory_bytes", measures.and_then(|m| m.peak_memory_bytes))
+        .word("driver_build", target.and_then(|target| target.platform.build()))
+        .with("notes", outcome.notes.join("; "))
+}
+
+fn trial_columns(info: &RunInfo, Trial { ticket, .. }: &Trial) -> Row {
+    identity(info, ticket.id)
+        .with("round", ticket.round)
+        .with("target", &*ticket.config.target)
+        .config(&ticket.config)
+}
+
+fn latency_rows<'a>(info: &'a RunInfo, trial: &'a Trial) -> impl Iterator<Item = Row> + 'a {
+    let stages = trial.measures.iter().flat_map(|measures| &measures.stages);
+    stages.map(|stage| latency_row(info, trial, stage))
+}
+
+fn latency_row(info: &RunInfo, trial: &Trial, stage: &StageLatency) -> Row {
+    let measured = stage.samples > 0;
+    let row = trial_columns(info, trial)
+        .word("status", Some(trial.outcome.status))
+        .with("stage", &*stage.name)
+        .with("samples", stage.samples)
+        .with("mean_us", measured.then_some(stage.mean_us))
+        .with("min_us", measured.then_some(stage.min_us));
+    percentiles(row, Some(stage))
+}
+
+fn error_rows<'a>(info: &'a RunInfo, trial: &'a Trial) -> impl Iterator<Item = Row> + 'a {
+    let Outcome { faults, status, .. } = &trial.outcome;
+    // A crash or a hang may belong to no thread, and still gets a row.
+    let unowned = (faults.is_empty() && status.is_failure()).then_some(None);
+    faults.iter().map(Some).chain(unowned).map(|fault| error_row(info, trial, fault))
+}
+
+fn error_row(info: &RunInfo, trial: &Trial, fault: Option<&Fault>) -> Row {
+    let outcome = &trial.outcome;
+    trial_columns(info, trial)
+        .with("thread", fault.and_then(|fault| fault.thread))
+        .word("status", Some(fault.map_or(outcome.status, |fault| fault.status)))
+        .word("phase", fault.map_or(outcome.phase, |fault| Some(fault.phase)))
+        .word("call", fault.map_or(&outcome.failed_call, |fault| &fault.call).as_ref())
+        .with("code", fault.map_or(outcome.error_code, |fault| fault.code))
+        .with("cycle", fault.and_then(|fault| fault.cycle))
+        .with("offset", fault.and_then(|fault| fault.offset))
+        .word("message", Some(fault.map_or(&outcome.reason, |fault| &fault.message)))
+}
+
+fn interval_row(info: &RunInfo, interval: &Interval) -> Row {
+    identity(info, interval.trial_id)
+        .with("start_s", interval.start_s)
+        .with("length_s", interval.length_s)
+        .with("cycles", interval.cycles)
+        .with("cycles_per_s", interval.cycles as f64 / interval.length_s)
+        .with("p99_us", interval.p99_us)
+        .with("memory_bytes", interval.memory_bytes)
+        .with("stuck_threads", interval.stuck_threads)
+}

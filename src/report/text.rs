@@ -1,0 +1,126 @@
+//! Keeps text from a driver or a user mere text, and words numbers for reading.
+
+/// One line with nothing that moves the cursor, starts an escape sequence or reorders text.
+pub fn plain(text: &str) -> String {
+    let safe = |c: char| match c {
+        '\t' | '\n' | '\r' | '\0' | '\u{2028}' | '\u{2029}' => ' ',
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' => '\u{fffd}',
+        '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => '\u{fffd}',
+        c if c.is_control() => '\u{fffd}',
+        c => c,
+    };
+    text.chars().map(safe).collect()
+}
+
+/// A cell that no spreadsheet takes for a formula.
+pub fn cell(text: &str) -> String {
+    let text = plain(text);
+    let formula = text.trim_start().starts_with(['=', '+', '-', '@', '\'']);
+    if formula { format!("'{text}") } else { text }
+}
+
+/// Text that Markdown shows as it is.
+pub fn markdown(text: &str) -> String {
+    let chars: Vec<char> = plain(text).trim().chars().collect();
+    let mut escaped = String::new();
+    for (index, &c) in chars.iter().enumerate() {
+        let in_word = || {
+            index > 0
+                && chars[index - 1].is_alphanumeric()
+                && chars.get(index + 1).is_some_and(|next| next.is_alphanumeric())
+        };
+        let special = match c {
+            '_' => !in_word(),
+            '-' | '+' | '=' => index == 0,
+            _ => "\\`*[]<>|#&~$".contains(c),
+        };
+        if special {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
+/// A part of a file name that is legal everywhere.
+pub fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+    slug.truncate(80);
+    slug
+}
+
+/// At most `limit` characters. The middle goes, since names often differ only at the end.
+pub fn shorten(text: &str, limit: usize) -> String {
+    let chars: Vec<char> = text.chars().collect();
+    if chars.len() <= limit {
+        return text.to_string();
+    }
+    let tail = limit / 3;
+    let head = limit.saturating_sub(tail + 1);
+    chars[..head].iter().chain(&['…']).chain(&chars[chars.len() - tail..]).collect()
+}
+
+/// `value` with at least `digits` significant digits, and never an exponent.
+pub fn significant(value: f64, digits: i32) -> String {
+    let magnitude = if value.is_normal() { value.abs().log10().floor() as i32 } else { digits };
+    format!("{value:.*}", (digits - 1 - magnitude).clamp(0, 15) as usize)
+}
+
+/// "0.0421", "12.3", "22,200".
+pub fn number(value: f64) -> String {
+    let mut text = significant(value, 3);
+    if value >= 999.5 {
+        for index in (1..text.len()).rev().skip(2).step_by(3) {
+            text.insert(index, ',');
+        }
+    }
+    text
+}
+
+/// "45.1 us", "1.20 s".
+pub fn latency(us: f64) -> String {
+    match us {
+        ..999.5 => format!("{} us", number(us)),
+        ..999_500.0 => format!("{} ms", number(us / 1e3)),
+        _ => format!("{} s", number(us / 1e6)),
+    }
+}
+
+/// "12%", "2.5%".
+pub fn percent(share: f64) -> String {
+    let percent = share * 100.0;
+    format!("{}%", if percent < 10.0 { (percent * 10.0).round() / 10.0 } else { percent.round() })
+}
+
+/// "a, b, c and 4 more".
+pub fn some_of(items: impl IntoIterator<Item = String>, limit: usize, separator: &str) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(limit).collect::<Vec<_>>().join(separator);
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hostile_text_stays_text() {
+        assert_eq!(plain("a\x1b[2J\u{9b}\u{202e}\nb"), "a\u{fffd}[2J\u{fffd}\u{fffd} b");
+        assert_eq!(cell("\t=1+1"), "' =1+1");
+        assert_eq!(cell("PoCL 3.1+debian"), "PoCL 3.1+debian");
+        assert_eq!(markdown("<b>[x](y)|_z_ CL_OK"), r"\<b\>\[x\](y)\|\_z\_ CL_OK");
+        assert_eq!(slug("../../C:\\Gpu №1"), "c-gpu-1");
+    }
+
+    #[test]
+    fn numbers_read_well() {
+        let numbers = [0.0, 0.04213, 12.34, 999.7, 22_200.4, 1_234_567.0].map(number);
+        assert_eq!(numbers, ["0", "0.0421", "12.3", "1,000", "22,200", "1,234,567"]);
+        assert_eq!([45.12, 1500.0, 1.2e6].map(latency), ["45.1 us", "1.50 ms", "1.20 s"]);
+        assert_eq!(shorten("a very long name #2", 10), "a very… #2");
+    }
+}
