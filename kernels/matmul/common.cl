@@ -6,7 +6,7 @@
  */
 #define ROW_PIXELS (N / 4)
 
-/* PIXEL(a, row, k) is pixel k of a row of A. No row is split between two lines of the image. */
+/* PIXEL(a, row, k) is pixel k of a row of A. A line of the image holds whole groups of 8 rows. */
 #ifdef IMAGE
 #define A_TYPE read_only image2d_t
 #define LINE_ROWS (W / ROW_PIXELS)
@@ -17,3 +17,14 @@ constant sampler_t NEAREST = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE | CL
 #define A_TYPE global const float4 *restrict
 #define PIXEL(a, row, k) (a)[(row) * ROW_PIXELS + (k)]
 #endif
+
+/* A loop with no index left at run time, so that the arrays it walks can live in registers. */
+#define UNROLLED(i, count) _Pragma("unroll") for (uint i = 0; i < (count); i++)
+
+/* Adds the four products of a pixel of A with four rows of B, which lie `stride` apart from b. */
+#define ADD_PRODUCTS(sum, pixel, b, stride)                          \
+    (sum) = (sum) + (pixel).x * (b)[0] + (pixel).y * (b)[stride] + \
+            (pixel).z * (b)[2 * (stride)] + (pixel).w * (b)[3 * (stride)]
+
+/* Whether A has this row. The test is free when the rows come out even in parts of `part_rows`. */
+#define EXISTS(row, part_rows) (ROWS % (part_rows) == 0 || (row) < ROWS)
