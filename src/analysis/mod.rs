@@ -1,10 +1,19 @@
 //! What the trials say: first failures, scaling and comparisons. Pure functions, with no I/O.
 
+mod comparison;
 mod failure;
+mod gate;
+mod matching;
+mod ratio;
+mod scaling;
 mod series;
 mod side;
 pub mod stats;
 
+pub use comparison::*;
 pub use failure::*;
+pub use gate::*;
+pub use ratio::*;
+pub use scaling::*;
 pub use series::*;
 pub use side::*;

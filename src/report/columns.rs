@@ -54,11 +54,7 @@ fn cell(value: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => text::cell(text),
         Value::Number(number) if number.is_f64() => {
-            let text = text::significant(number.as_f64().unwrap_or_default(), 7);
-            match text.contains('.') {
-                true => text.trim_end_matches('0').trim_end_matches('.').to_string(),
-                false => text,
-            }
+            text::trim_zeros(text::significant(number.as_f64().unwrap_or_default(), 7))
         }
         other => other.to_string(),
     }

@@ -2,8 +2,6 @@
 //!
 //! Text is stored raw. Each of those makes it safe for its medium.
 
-use super::text;
-
 #[derive(Clone, Debug, Default)]
 pub struct Section {
     pub heading: String,
@@ -112,9 +110,9 @@ impl Cell {
     }
 
     /// "0.91 to 1.04".
-    pub fn interval(interval: Option<(f64, f64)>) -> Self {
+    pub fn interval(interval: Option<(f64, f64)>, word: fn(f64) -> String) -> Self {
         let Some((low, high)) = interval else { return Self::default() };
-        Self::measure(Some(low), |low| format!("{} to {}", text::number(low), text::number(high)))
+        Self::measure(Some(low), |low| format!("{} to {}", word(low), word(high)))
     }
 
     pub fn toned(self, tone: Tone) -> Self {

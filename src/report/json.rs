@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::columns::Row;
-use super::{rollup, tables};
+use super::{Compared, rollup, sweep, tables};
 use crate::analysis;
 use crate::model::Run;
 
@@ -17,5 +17,8 @@ pub fn json(run: &Run) -> Value {
     value["results"] = array(run.trials.iter().map(|trial| tables::result_row(info, trial)));
     value["summary"] = array(rollup::summary_rows(info, &sides));
     value["first_failures"] = array(rollup::failure_rows(info, &sides));
+    if let Some(comparison) = &sweep::comparison(run, &sides) {
+        value["comparison"] = Compared { sides: &sides, comparison, gate: None }.json();
+    }
     value
 }

@@ -1,14 +1,19 @@
 //! Everything a user reads: terminal text, CSV files, charts and the page. It computes no verdict.
 
+mod advice;
+mod chart;
 mod columns;
+mod compare;
 mod document;
 mod files;
 mod findings;
 mod hlog;
 mod json;
 mod look;
+mod machine;
 mod names;
 mod overview;
+mod page;
 mod rerun;
 mod rollup;
 mod sweep;
@@ -16,6 +21,7 @@ mod tables;
 mod terminal;
 mod text;
 
+pub use compare::Compared;
 pub use json::json;
 pub use look::Look;
 pub use rerun::rerun_command;

@@ -68,6 +68,11 @@ impl Names {
         join(phrases.filter_map(|(phrase, varies)| phrase.filter(|_| varies)))
     }
 
+    /// "shared queue": what tells apart the series of one scenario and size.
+    pub fn within_size(&self, config: &Config) -> String {
+        self.series(&Config { scenario: String::new(), mem_bytes: None, ..config.clone() })
+    }
+
     /// The side's label, when there is more than one.
     pub fn side<'a>(&self, side: &'a Side) -> &'a str {
         if self.several_sides { &side.label } else { "" }

@@ -67,7 +67,7 @@ fn row(side: &Side, point: &Point, names: &Names) -> Vec<Cell> {
         Cell::count(point.threads()),
         Cell::text(status).toned(tone(point.status())),
         Cell::measure(point.cycles_per_s(), number),
-        Cell::interval(point.cycles_per_s_interval()),
+        Cell::interval(point.cycles_per_s_interval(), number),
         Cell::measure(point.median(Measures::gb_per_s), number),
         Cell::measure(point.p50_us(), latency),
         Cell::measure(point.p99_us(), latency),

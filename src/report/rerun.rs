@@ -22,7 +22,7 @@ pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
         line += &format!(" --{flag}");
         if let Some(value) = value {
             line.push(if value.starts_with('-') { '=' } else { ' ' });
-            line += &quote(&plain(&value));
+            line += &quote(&value);
         }
     }
     line
@@ -53,8 +53,9 @@ fn settings_flags(settings: &Settings) -> Vec<(&'static str, Option<String>)> {
     flags
 }
 
-/// `word` has no NUL, which no shell can quote.
+/// One word for a shell.
 pub fn quote(word: &str) -> String {
+    let word = &plain(word);
     let bare = |c: char| c.is_ascii_alphanumeric() || "=:,./_-+@".contains(c);
     if !word.is_empty() && word.chars().all(bare) {
         word.to_string()

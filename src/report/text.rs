@@ -1,5 +1,7 @@
 //! Keeps text from a driver or a user mere text, and words numbers for reading.
 
+use crate::analysis::Ratio;
+
 /// One line with nothing that moves the cursor, starts an escape sequence or reorders text.
 pub fn plain(text: &str) -> String {
     let safe = |c: char| match c {
@@ -67,6 +69,14 @@ pub fn significant(value: f64, digits: i32) -> String {
     format!("{value:.*}", (digits - 1 - magnitude).clamp(0, 15) as usize)
 }
 
+/// "1.50" becomes "1.5", and "2.00" becomes "2".
+pub fn trim_zeros(number: String) -> String {
+    match number.contains('.') {
+        true => number.trim_end_matches('0').trim_end_matches('.').to_string(),
+        false => number,
+    }
+}
+
 /// "0.0421", "12.3", "22,200".
 pub fn number(value: f64) -> String {
     let mut text = significant(value, 3);
@@ -91,6 +101,18 @@ pub fn latency(us: f64) -> String {
 pub fn percent(share: f64) -> String {
     let percent = share * 100.0;
     format!("{}%", if percent < 10.0 { (percent * 10.0).round() / 10.0 } else { percent.round() })
+}
+
+/// "1.17", "0.46", "0.046".
+pub fn factor(value: f64) -> String {
+    if (0.1..10.0).contains(&value) { format!("{value:.2}") } else { number(value) }
+}
+
+/// "0.46x (0.41 to 0.52)".
+pub fn times(ratio: &Ratio) -> String {
+    let interval =
+        ratio.interval.map(|(low, high)| format!(" ({} to {})", factor(low), factor(high)));
+    format!("{}x{}", factor(ratio.value()), interval.unwrap_or_default())
 }
 
 /// "a, b, c and 4 more".

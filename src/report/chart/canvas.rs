@@ -1,0 +1,158 @@
+//! A picture as a list of shapes, in pixels from the top left.
+
+use std::f64::consts::TAU;
+
+use super::paint::text_width;
+use super::palette::{Colour, INK, MUTED};
+use crate::report::text::{plain, shorten};
+
+pub type Spot = (f64, f64);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Area {
+    pub left: f64,
+    pub top: f64,
+    pub right: f64,
+    pub bottom: f64,
+}
+
+impl Area {
+    pub fn width(&self) -> f64 {
+        self.right - self.left
+    }
+
+    pub fn height(&self) -> f64 {
+        self.bottom - self.top
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Align {
+    Left,
+    Centre,
+    Right,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Font {
+    pub size: f64,
+    pub bold: bool,
+    pub colour: Colour,
+}
+
+pub const TITLE: Font = Font { size: 17.0, bold: true, colour: INK };
+pub const LABEL: Font = Font { size: 12.0, bold: false, colour: INK };
+pub const TICK: Font = Font { size: 12.0, bold: false, colour: MUTED };
+pub const SMALL: Font = Font { size: 10.5, bold: false, colour: MUTED };
+
+impl Font {
+    pub fn width(self, text: &str) -> f64 {
+        text_width(text, self)
+    }
+
+    /// `text`, shortened to `width` pixels.
+    pub fn fit(self, text: &str, width: f64) -> String {
+        let text = shorten(plain(text).trim(), 400);
+        let mut limit = text.chars().count();
+        loop {
+            let short = shorten(&text, limit);
+            let excess = self.width(&short) / width.max(1.0);
+            if excess <= 1.0 || limit <= 1 {
+                return short;
+            }
+            limit = ((limit as f64 / excess) as usize).clamp(1, limit - 1);
+        }
+    }
+
+    /// The width of the widest of `texts`.
+    pub fn widest<'a>(self, texts: impl IntoIterator<Item = &'a String>) -> f64 {
+        texts.into_iter().map(|text| self.width(&shorten(text, 400))).fold(0.0, f64::max)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Shape {
+    Line {
+        path: Vec<Spot>,
+        colour: Colour,
+        width: f64,
+    },
+    Polygon {
+        corners: Vec<Spot>,
+        colour: Colour,
+        opacity: f64,
+    },
+    Box {
+        area: Area,
+        colour: Colour,
+    },
+    /// `at` is halfway up the text.
+    Text {
+        text: String,
+        at: Spot,
+        align: Align,
+        font: Font,
+    },
+}
+
+pub struct Canvas {
+    pub size: (u32, u32),
+    pub shapes: Vec<Shape>,
+}
+
+impl Canvas {
+    pub fn line(&mut self, path: impl Into<Vec<Spot>>, colour: Colour, width: f64) {
+        self.shapes.push(Shape::Line { path: path.into(), colour, width });
+    }
+
+    pub fn dashes(&mut self, path: &[Spot], colour: Colour, width: f64) {
+        const PERIOD: f64 = 9.0;
+        const DASH: f64 = 5.5;
+        let mut phase = 0.0;
+        for pair in path.windows(2) {
+            let ((x, y), (dx, dy)) = (pair[0], (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1));
+            let length = dx.hypot(dy);
+            let along = |distance: f64| (x + dx * distance / length, y + dy * distance / length);
+            let starts = (0..).map(|dash| f64::from(dash) * PERIOD - phase);
+            for start in starts.take_while(|&start| start < length) {
+                let (from, to) = (start.max(0.0), (start + DASH).min(length));
+                if from < to {
+                    self.line([along(from), along(to)], colour, width);
+                }
+            }
+            phase = (phase + length) % PERIOD;
+        }
+    }
+
+    pub fn fill(&mut self, area: Area, colour: Colour) {
+        self.shapes.push(Shape::Box { area, colour });
+    }
+
+    pub fn polygon(&mut self, corners: Vec<Spot>, colour: Colour, opacity: f64) {
+        self.shapes.push(Shape::Polygon { corners, colour, opacity });
+    }
+
+    pub fn text(&mut self, text: &str, at: Spot, align: Align, font: Font) {
+        if !text.is_empty() {
+            self.shapes.push(Shape::Text { text: plain(text), at, align, font });
+        }
+    }
+
+    /// A circle, square, triangle or diamond, by the index of the series.
+    pub fn marker(&mut self, (x, y): Spot, index: usize, radius: f64, colour: Colour) {
+        let (sides, turn, grow) =
+            [(12, 0.0, 1.0), (4, 0.125, 1.25), (3, 0.75, 1.4), (4, 0.0, 1.3)][index % 4];
+        let corner = |corner: u32| {
+            let (sin, cos) = (TAU * (turn + f64::from(corner) / f64::from(sides))).sin_cos();
+            (x + cos * radius * grow, y + sin * radius * grow)
+        };
+        self.polygon((0..sides).map(corner).collect(), colour, 1.0);
+    }
+
+    /// The mark of a failure.
+    pub fn cross(&mut self, (x, y): Spot, colour: Colour) {
+        const ARM: f64 = 4.0;
+        self.line([(x - ARM, y - ARM), (x + ARM, y + ARM)], colour, 2.0);
+        self.line([(x - ARM, y + ARM), (x + ARM, y - ARM)], colour, 2.0);
+    }
+}

@@ -1,0 +1,165 @@
+//! What every chart has around its plot: title, config, legend, notes, device and driver.
+
+use super::canvas::{Align, Area, Canvas, Font, LABEL, SMALL, Spot, TICK, TITLE};
+use super::palette::{self, Colour, INK};
+use crate::analysis::Side;
+use crate::report::Look;
+use crate::report::names::join;
+
+const MARGIN: f64 = 16.0;
+
+/// The part of a chart between its legend and its footer.
+pub trait Plot: Send + Sync {
+    fn draw(&self, canvas: &mut Canvas, area: Area);
+}
+
+/// The sample beside a name in the legend.
+#[derive(Clone, Copy, Debug)]
+pub enum Key {
+    /// The line and marker of the series with this index.
+    Series(usize),
+    Solid,
+    Dashed,
+    Failure,
+    /// A box with a letter.
+    Fill(Colour, &'static str),
+}
+
+pub struct Figure {
+    /// Becomes the file name.
+    pub name: String,
+    pub title: String,
+    /// The config, as far as the whole chart shares it.
+    pub subtitle: String,
+    pub legend: Vec<(Key, String)>,
+    pub notes: Vec<String>,
+    /// Each target with its device and driver.
+    pub devices: Vec<String>,
+    pub plot: Box<dyn Plot>,
+}
+
+impl Figure {
+    /// `scope` tells the figure from others of its `kind`.
+    pub fn new(kind: &str, title: &str, scope: &str, plot: impl Plot + 'static) -> Self {
+        Self {
+            name: format!("{kind} {scope}"),
+            title: if scope.is_empty() { title.to_string() } else { format!("{title}: {scope}") },
+            subtitle: String::new(),
+            legend: Vec::new(),
+            notes: Vec::new(),
+            devices: Vec::new(),
+            plot: Box::new(plot),
+        }
+    }
+
+    pub fn about<'a>(
+        mut self,
+        config: String,
+        sides: impl IntoIterator<Item = &'a Side<'a>>,
+    ) -> Self {
+        self.subtitle = config;
+        for side in sides {
+            let device = format!("{}: {}", side.label, side.target.description());
+            if !self.devices.contains(&device) {
+                self.devices.push(device);
+            }
+        }
+        self
+    }
+
+    pub fn description(&self) -> String {
+        join([&self.title, &self.subtitle])
+    }
+
+    pub fn lay_out(&self, look: &Look) -> Canvas {
+        let mut canvas = Canvas { size: look.size, shapes: Vec::new() };
+        let (width, height) = (f64::from(look.size.0), f64::from(look.size.1));
+        let mut area =
+            Area { left: MARGIN, top: 12.0, right: width - MARGIN, bottom: height - 8.0 };
+        let (title, subtitle) = match &look.title {
+            Some(title) => (title, self.description()),
+            None => (&self.title, self.subtitle.clone()),
+        };
+        heading(&mut canvas, &mut area, title, TITLE);
+        for line in wrap(&subtitle, area.width()) {
+            heading(&mut canvas, &mut area, &line, TICK);
+        }
+        self.draw_legend(&mut canvas, &mut area);
+        self.draw_footer(&mut canvas, &mut area);
+        self.plot.draw(&mut canvas, area);
+        canvas
+    }
+
+    fn draw_legend(&self, canvas: &mut Canvas, area: &mut Area) {
+        const KEY: f64 = 28.0;
+        const ROW: f64 = 18.0;
+        let room =
+            if self.legend.len() > 4 { area.width() / 2.0 - 16.0 } else { area.width() } - KEY;
+        let mut x = area.left;
+        area.top += 4.0;
+        for (key, name) in &self.legend {
+            let name = LABEL.fit(name, room);
+            let width = KEY + LABEL.width(&name);
+            if x + width > area.right {
+                (x, area.top) = (area.left, area.top + ROW);
+            }
+            let y = area.top + ROW / 2.0;
+            key.draw(canvas, (x + 11.0, y));
+            canvas.text(&name, (x + KEY, y), Align::Left, LABEL);
+            x += width + 16.0;
+        }
+        area.top += if self.legend.is_empty() { 4.0 } else { ROW + 6.0 };
+    }
+
+    fn draw_footer(&self, canvas: &mut Canvas, area: &mut Area) {
+        const ROW: f64 = 14.0;
+        let columns = if self.devices.len() > 4 { 2 } else { 1 };
+        let devices = self.devices[..self.devices.len().min(10)].chunks(columns);
+        let lines: Vec<&[String]> = self.notes.chunks(1).chain(devices).collect();
+        area.bottom -= ROW * lines.len() as f64;
+        for (row, line) in lines.iter().enumerate() {
+            let width = area.width() / line.len() as f64;
+            for (column, text) in line.iter().enumerate() {
+                let at =
+                    (area.left + width * column as f64, area.bottom + ROW * (row as f64 + 0.5));
+                canvas.text(&SMALL.fit(text, width - 8.0), at, Align::Left, SMALL);
+            }
+        }
+        area.bottom -= 6.0;
+    }
+}
+
+fn heading(canvas: &mut Canvas, area: &mut Area, text: &str, font: Font) {
+    let height = font.size * 1.45;
+    let at = (area.left, area.top + height / 2.0);
+    canvas.text(&font.fit(text, area.width()), at, Align::Left, font);
+    area.top += height;
+}
+
+/// One line, or two parted at a comma.
+fn wrap(text: &str, width: f64) -> Vec<String> {
+    let commas = text.match_indices(", ").map(|(index, _)| index + 1);
+    match commas.take_while(|&end| TICK.width(&text[..end]) <= width).last() {
+        Some(end) if TICK.width(text) > width => vec![text[..end].into(), text[end..].into()],
+        _ => vec![text.to_string()],
+    }
+}
+
+impl Key {
+    fn draw(self, canvas: &mut Canvas, (x, y): Spot) {
+        let stroke = [(x - 11.0, y), (x + 11.0, y)];
+        match self {
+            Self::Series(index) => {
+                canvas.line(stroke, palette::series(index), 2.0);
+                canvas.marker((x, y), index, 4.0, palette::series(index));
+            }
+            Self::Solid => canvas.line(stroke, INK, 2.0),
+            Self::Dashed => canvas.dashes(&stroke, INK, 1.5),
+            Self::Failure => canvas.cross((x + 4.0, y), INK),
+            Self::Fill(colour, letter) => {
+                let area = Area { left: x - 5.0, top: y - 7.0, right: x + 11.0, bottom: y + 7.0 };
+                super::grid::lettered_box(canvas, area, colour, letter);
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! `comparison.csv`, `comparison-series.csv` and `unmatched.csv`.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::analysis::{Comparison, ConfigPair, Pairing, Point, Ratio, Side, Verdict};
+use crate::model::{CYCLE_STAGE, Config};
+use crate::report::columns::{Row, write_csv};
+use crate::report::tables::blank_trial;
+
+pub fn write(dir: &Path, comparison: &Comparison) -> Result<()> {
+    let (trial, side) = (&blank_trial(), comparison.reference);
+    let point = &Point { config: &trial.ticket.config, trials: vec![trial] };
+    let pair =
+        ConfigPair { reference: point, candidate: point, ratio: None, verdict: Verdict::Same };
+    let sample = config_row(side, side, Pairing::Separate, &pair);
+    write_csv(&dir.join("comparison.csv"), sample, configs(comparison))?;
+    let sample = series_row(side, side, point.config, CYCLE_STAGE, None);
+    write_csv(&dir.join("comparison-series.csv"), sample, series(comparison))?;
+    write_csv(&dir.join("unmatched.csv"), unmatched_row(side, side, point), unmatched(comparison))
+}
+
+pub fn configs<'a>(comparison: &'a Comparison) -> impl Iterator<Item = Row> + 'a {
+    comparison.candidates.iter().flat_map(|candidate| {
+        let (reference, side) = (comparison.reference, candidate.side);
+        candidate.configs().map(|pair| config_row(reference, side, candidate.pairing, pair))
+    })
+}
+
+pub fn series<'a>(comparison: &'a Comparison) -> impl Iterator<Item = Row> + 'a {
+    comparison.candidates.iter().flat_map(move |candidate| {
+        candidate.series.iter().flat_map(move |pair| {
+            let stages = pair.stages.iter().map(|stage| (stage.name, Some(stage.ratio)));
+            [(CYCLE_STAGE, pair.ratio)].into_iter().chain(stages).map(|(stage, ratio)| {
+                series_row(comparison.reference, candidate.side, &pair.candidate.key, stage, ratio)
+            })
+        })
+    })
+}
+
+/// Each config without a match, with the side that has it and the side that lacks it.
+pub fn lone_points<'a>(
+    comparison: &'a Comparison<'a>,
+) -> impl Iterator<Item = (&'a Side<'a>, &'a Side<'a>, &'a Point<'a>)> {
+    comparison.candidates.iter().flat_map(|candidate| {
+        let (reference, side) = (comparison.reference, candidate.side);
+        let ours = candidate.only_in_reference.iter().map(move |&point| (reference, side, point));
+        ours.chain(candidate.only_in_candidate.iter().map(move |&point| (side, reference, point)))
+    })
+}
+
+pub fn unmatched<'a>(comparison: &'a Comparison<'a>) -> impl Iterator<Item = Row> + 'a {
+    lone_points(comparison).map(|(side, other, point)| unmatched_row(side, other, point))
+}
+
+fn subject(side: &Side, point: Option<&Point>) -> Row {
+    let row = Row::default().with("run_id", &*side.run.info.run_id);
+    match point {
+        Some(point) => row.with("trial_id", point.telling().ticket.id),
+        None => row,
+    }
+    .with("target", &*side.label)
+}
+
+fn with_ratio(row: Row, ratio: Option<Ratio>, verdict: Verdict) -> Row {
+    let interval = ratio.and_then(|ratio| ratio.interval);
+    row.with("ratio", ratio.map(|ratio| ratio.value()))
+        .with("ratio_low", interval.map(|(low, _)| low))
+        .with("ratio_high", interval.map(|(_, high)| high))
+        .word("verdict", Some(verdict))
+        .with("rounds", ratio.map(|ratio| ratio.estimate.count))
+}
+
+fn config_row(reference: &Side, side: &Side, pairing: Pairing, pair: &ConfigPair) -> Row {
+    let row = subject(side, Some(pair.candidate)).config(pair.candidate.config);
+    with_ratio(row, pair.ratio, pair.verdict)
+        .with("paired", pairing == Pairing::ByRound)
+        .with("disturbed", pair.reference.disturbed() + pair.candidate.disturbed())
+        .word("status", Some(pair.candidate.status()))
+        .with("cycles_per_s", pair.candidate.cycles_per_s())
+        .with("reference", &*reference.label)
+        .with("reference_run_id", &*reference.run.info.run_id)
+        .word("reference_kernel", pair.reference.config.kernel)
+        .word("reference_status", Some(pair.reference.status()))
+        .with("reference_cycles_per_s", pair.reference.cycles_per_s())
+}
+
+fn series_row(
+    reference: &Side,
+    side: &Side,
+    key: &Config,
+    stage: &str,
+    ratio: Option<Ratio>,
+) -> Row {
+    let verdict = ratio.map_or(Verdict::Inconclusive, |ratio| ratio.verdict);
+    with_ratio(subject(side, None).config(key).with("stage", stage), ratio, verdict)
+        .with("reference", &*reference.label)
+}
+
+fn unmatched_row(side: &Side, other: &Side, point: &Point) -> Row {
+    subject(side, Some(point))
+        .config(point.config)
+        .word("status", Some(point.status()))
+        .with("missing_from", &*other.label)
+}
