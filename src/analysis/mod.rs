@@ -9,6 +9,8 @@ mod scaling;
 mod series;
 mod side;
 pub mod stats;
+#[cfg(test)]
+mod tests;
 
 pub use comparison::*;
 pub use failure::*;

@@ -119,3 +119,51 @@ pub fn detectable_slowdown(noise: f64, rounds: usize, alpha: f64) -> f64 {
     let errors = t_quantile(freedom, alpha / 2.0) + t_quantile(freedom, 0.2);
     1.0 - (-errors * noise / (rounds as f64).sqrt()).exp()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const A: [f64; 10] = [1010., 980., 1130., 995., 620., 1045., 1002., 970., 1088., 1021.];
+    const B: [f64; 8] = [815., 790., 842., 905., 760., 801., 410., 828.];
+
+    fn estimate(values: &[f64]) -> Estimate {
+        Estimate::of(values.iter().map(|value| value.ln())).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_close(actual: f64, expected: f64) {
+        assert!((actual / expected - 1.0).abs() < 1e-6, "{actual} is not {expected}");
+    }
+
+    #[track_caller]
+    fn assert_interval(estimate: Estimate, alpha: f64, expected: (f64, f64)) {
+        let (low, high) = estimate.interval(alpha).unwrap();
+        assert_close(low, expected.0);
+        assert_close(high, expected.1);
+    }
+
+    /// From SciPy 1.17: `trim_mean`, `ttest_1samp`, `ttest_ind(trim=0.2, equal_var=False)` and
+    /// `t.isf`, on the logarithms.
+    #[test]
+    fn answers_are_scipys() {
+        assert_close(estimate(&A).value(), 1008.6257406);
+        assert_interval(estimate(&A), 0.05, (970.8545908, 1047.8663791));
+        assert_interval(estimate(&A[..3]), 0.05, (861.4679317, 1250.7719888));
+        assert_interval(estimate(&A[..3]), 1e-4, (13.63009, 79053.0335));
+        let ratio = estimate(&B).over(estimate(&A));
+        assert_interval(ratio, 0.05, (0.75510185, 0.84474466));
+        assert_interval(ratio, 0.001, (0.70994607, 0.89847423));
+        assert_close(t_quantile(1.0, 0.025), 12.7062047);
+        assert_close(t_quantile(2.5, 0.05), 2.5582186);
+        assert_close(t_quantile(11.0, 2.5e-7), 10.3977333);
+        assert_close(t_quantile(95.0, 1e-4), 3.869371);
+    }
+
+    #[test]
+    fn one_value_has_no_interval_and_none_has_no_estimate() {
+        assert_eq!(estimate(&[2.0]).interval(ALPHA), None);
+        assert_eq!(Estimate::of([]), None);
+        assert_eq!((median([]), median([3.0, 1.0, 2.0, 10.0])), (None, Some(2.5)));
+    }
+}

@@ -4,6 +4,8 @@
 
 mod config;
 mod histogram;
+#[cfg(test)]
+pub mod made_up;
 mod run;
 mod status;
 mod target;

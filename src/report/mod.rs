@@ -19,6 +19,8 @@ mod rollup;
 mod sweep;
 mod tables;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use compare::Compared;

@@ -128,6 +128,7 @@ pub fn result_row(info: &RunInfo, trial: &Trial) -> Row {
         .with("peak_memory_bytes", measures.and_then(|m| m.peak_memory_bytes))
         .word("driver_build", target.and_then(|target| target.platform.build()))
         .with("notes", outcome.notes.join("; "))
+        .with("target_order", info.targets.iter().position(|t| t.label == config.target))
 }
 
 fn trial_columns(info: &RunInfo, Trial { ticket, .. }: &Trial) -> Row {

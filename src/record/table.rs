@@ -1,0 +1,259 @@
+//! Reads a `results.csv` back, as far as a comparison needs it. Several may be joined in one file.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use csv::{Reader, ReaderBuilder, StringRecord};
+
+use super::table_cells::{Cells, Decimal, Flaw, Header};
+use crate::model::*;
+
+/// Without one of these, rows could be matched or weighed wrongly.
+const REQUIRED: [&str; 18] = [
+    "run_id", "trial_id", "round", "workload_version", "target", "scenario", "threads", "mem_bytes",
+    "matrix", "kernel", "queue", "context", "transfer", "host_memory", "wait", "status", "cycles",
+    "cycles_per_s",
+];
+
+/// A row may lack its empty last cells, but never one of these.
+const NEVER_CUT: [&str; 3] = ["global_lock", "verify", "profile"];
+
+/// How far down the header may be.
+const TITLE_LINES: usize = 50;
+
+/// The runs in the file. They have no stages, histograms, per-thread counts or command.
+pub fn read_table(path: &Path) -> Result<Vec<Run>, BadInput> {
+    let bytes = fs::read(path).map_err(|error| error.to_string());
+    let runs = bytes.and_then(|bytes| parse(&bytes));
+    runs.map_err(|what| BadInput(format!("{}: {what}", path.display())))
+}
+
+fn parse(bytes: &[u8]) -> Result<Vec<Run>, String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed || text.contains('\0') {
+        return Err("this is neither UTF-8 text nor UTF-16 with a byte-order mark; \
+                    save it as \"CSV UTF-8\""
+            .into());
+    }
+    let has_header = |&delimiter: &u8| {
+        let top = reader(&text, delimiter).into_records().take(TITLE_LINES);
+        top.flatten().any(|record| Header::of(&record).is_some())
+    };
+    let delimiter = b",;\t|".iter().copied().find(has_header).ok_or(
+        "no header with the columns threads and status; expected a run folder or its results.csv",
+    )?;
+    // The notation is the one in which every number of the file makes sense.
+    let read = |decimal| runs(reader(&text, delimiter), decimal);
+    match (read(Decimal::Point), read(Decimal::Comma)) {
+        (Ok(runs), _) if runs.is_empty() => Err("there are no trials below the header".into()),
+        (Ok(point), Ok(comma)) if point != comma => Err("numbers such as 1,234 or 1.234 could be \
+            thousands or fractions here; save the file without thousands separators"
+            .into()),
+        (Ok(runs), _) | (_, Ok(runs)) => Ok(runs),
+        (Err(point), Err(comma)) => {
+            let likelier = (comma.line, delimiter == b';') > (point.line, false);
+            Err(if likelier { comma } else { point }.to_string())
+        }
+    }
+}
+
+fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes())
+}
+
+/// A run while its rows are still coming, in any order.
+struct Draft {
+    info: RunInfo,
+    /// Each with what it sorts by: `target_order`, or else its first trial.
+    targets: BTreeMap<String, ((Option<u32>, u32), Target)>,
+    trials: BTreeMap<u32, Trial>,
+}
+
+fn runs(mut reader: Reader<&[u8]>, decimal: Decimal) -> Result<Vec<Run>, Flaw> {
+    let (mut header, mut record) = (None, StringRecord::new());
+    let mut drafts: Vec<Draft> = Vec::new();
+    while reader.read_record(&mut record).map_err(|e| Flaw { line: 0, what: e.to_string() })? {
+        if let Some(found) = Header::of(&record) {
+            check_header(&Cells { header: &found, record: &record, decimal })?;
+            header = Some(found);
+        } else if let Some(header) = &header
+            && record.iter().any(|cell| !cell.trim().is_empty())
+        {
+            add_row(&mut drafts, &Cells { header, record: &record, decimal })?;
+        }
+    }
+    Ok(drafts.into_iter().map(Draft::finish).collect())
+}
+
+fn check_header(cells: &Cells) -> Result<(), Flaw> {
+    let mut missing = REQUIRED.to_vec();
+    missing.retain(|column| cells.header.positions(column).is_empty());
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(cells.flaw(format!("the header lacks {}; is this a results.csv?", missing.join(", "))))
+}
+
+fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
+    let (count, width) = (cells.record.len(), cells.header.width);
+    let mut vital = REQUIRED.iter().chain(&NEVER_CUT).flat_map(|name| cells.header.positions(name));
+    if count > width || (count < width && vital.any(|&index| index + 1 >= count)) {
+        return Err(cells.flaw(format!(
+            "{} under a header of {width}: the row is cut short, is not a trial, \
+             or has a separator in an unquoted cell",
+            units::count(count as u64, "cell")
+        )));
+    }
+    let (info, trial) = (info(cells)?, trial(cells)?);
+    let index = drafts.iter().rposition(|draft| draft.info.run_id == info.run_id);
+    let draft = match index {
+        Some(index) => &mut drafts[index],
+        None => drafts.push_mut(Draft {
+            info: info.clone(),
+            targets: BTreeMap::new(),
+            trials: BTreeMap::new(),
+        }),
+    };
+    if (info.workload_version, &info.plan) != (draft.info.workload_version, &draft.info.plan) {
+        let what = "workload_version, verify, profile or rate differs from this run's earlier rows";
+        return Err(cells.flaw(what));
+    }
+    let (id, label) = (trial.ticket.id, &trial.ticket.config.target);
+    let rank = (cells.whole("target_order")?, id);
+    match draft.targets.get_mut(label) {
+        Some((first, _)) => *first = rank.min(*first),
+        None => drop(draft.targets.insert(label.clone(), (rank, target(cells)?))),
+    }
+    let was_rerun = |trial: &Trial| matches!(trial.outcome.status, Status::Interrupted | Status::Lost);
+    match draft.trials.get(&id) {
+        Some(earlier) if *earlier != trial && !was_rerun(earlier) && !was_rerun(&trial) => {
+            return Err(cells.flaw(format!("trial_id {id} appears twice with different values")));
+        }
+        Some(earlier) if !was_rerun(earlier) => {}
+        _ => drop(draft.trials.insert(id, trial)),
+    }
+    Ok(())
+}
+
+impl Draft {
+    fn finish(self) -> Run {
+        let mut targets: Vec<_> = self.targets.into_values().collect();
+        targets.sort_by_key(|&(rank, _)| rank);
+        let trials: Vec<Trial> = self.trials.into_values().collect();
+        let info = RunInfo {
+            started: trials.first().map(|trial| trial.ticket.started.clone()).unwrap_or_default(),
+            targets: targets.into_iter().map(|(_, target)| target).collect(),
+            ..self.info
+        };
+        Run { info, trials, intervals: Vec::new() }
+    }
+}
+
+fn info(cells: &Cells) -> Result<RunInfo, Flaw> {
+    let settings = Settings {
+        verify: cells.word("verify")?.unwrap_or(Verify::Full),
+        profile: cells.flag("profile")?,
+        rate: cells.number("rate")?,
+        ..Settings::default()
+    };
+    Ok(RunInfo {
+        run_id: cells.needed("run_id", Cells::name)?,
+        clstress_version: cells.text("clstress_version")?.into(),
+        workload_version: cells.needed("workload_version", Cells::whole)?,
+        plan: Plan { settings, ..Plan::default() },
+        machine: Machine {
+            host: cells.text("host")?.into(),
+            os: cells.text("os")?.into(),
+            cpus: cells.whole("cpus")?.unwrap_or(0),
+            ..Machine::default()
+        },
+        ..RunInfo::default()
+    })
+}
+
+fn target(cells: &Cells) -> Result<Target, Flaw> {
+    let library = |build: &str| {
+        let (file, modified) = build.rsplit_once(" bytes, ")?;
+        let (path, bytes) = file.rsplit_once(", ")?;
+        Some(Library { path: path.into(), bytes: bytes.parse().ok()?, modified: modified.into() })
+    };
+    Ok(Target {
+        label: cells.text("target")?.into(),
+        platform: Platform {
+            name: cells.text("platform")?.into(),
+            library: library(cells.text("driver_build")?),
+            ..Platform::default()
+        },
+        device: Device {
+            name: cells.text("device")?.into(),
+            id: cells.name("device_id")?,
+            driver_version: cells.text("driver")?.into(),
+            ..Device::default()
+        },
+        ..Target::default()
+    })
+}
+
+fn trial(cells: &Cells) -> Result<Trial, Flaw> {
+    let config = Config {
+        target: cells.needed("target", Cells::name)?,
+        scenario: cells.needed("scenario", Cells::name)?.to_lowercase(),
+        threads: cells.needed("threads", Cells::whole)?,
+        mem_bytes: cells.whole("mem_bytes")?,
+        matrix: cells.whole("matrix")?,
+        kernel: cells.word("kernel")?,
+        queue: cells.word("queue")?,
+        context: cells.word("context")?,
+        transfer: cells.word("transfer")?,
+        host_memory: cells.word("host_memory")?,
+        wait: cells.word("wait")?,
+        global_lock: cells.flag("global_lock")?,
+    };
+    let ticket = Ticket {
+        id: cells.needed("trial_id", Cells::whole)?,
+        round: cells.needed("round", Cells::whole)?,
+        started: cells.text("started")?.into(),
+        config,
+        footprint_bytes: None,
+    };
+    let outcome = Outcome {
+        phase: cells.word("phase")?,
+        signal: cells.name("signal")?,
+        ..Outcome::new(cells.needed("status", Cells::word)?, cells.text("reason")?)
+    };
+    let measures = if outcome.status == Status::Pass { measures(cells)? } else { None };
+    Ok(Trial { ticket, outcome, measures })
+}
+
+fn measures(cells: &Cells) -> Result<Option<Measures>, Flaw> {
+    let (speed, window) = (cells.number("cycles_per_s")?, cells.number("window_s")?);
+    let Some(speed) = speed else {
+        return match window.filter(|&seconds| seconds > 0.0) {
+            Some(_) => Err(cells.flaw("cycles_per_s is empty in a trial that passed")),
+            None => Ok(None),
+        };
+    };
+    let cycles: u64 = cells.needed("cycles", Cells::whole)?;
+    let implied = cycles as f64 / speed;
+    // A separator taken for the wrong thing is off by a thousand; rounding is not.
+    if window.is_some_and(|window| window > implied * 30.0 || window < implied / 30.0) {
+        return Err(cells.flaw(
+            "cycles_per_s is not cycles over window_s; was a decimal mark taken for thousands?",
+        ));
+    }
+    let cycle = StageLatency {
+        name: CYCLE_STAGE.into(),
+        p50_us: cells.number("p50_us")?,
+        p99_us: cells.number("p99_us")?,
+        ..StageLatency::default()
+    };
+    Ok(Some(Measures {
+        window_s: Some(implied).filter(|seconds| seconds.is_finite()).or(window),
+        thread_cycles: vec![cycles],
+        disturbed: cells.flag("disturbed")?,
+        stages: vec![cycle],
+        ..Measures::default()
+    }))
+}

@@ -1,0 +1,195 @@
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
+
+use super::*;
+use crate::model::made_up::{Noise, config};
+use crate::model::*;
+
+fn crash(run: &mut Run, config: Config) -> &mut Trial {
+    let trial = run.ended(config, 1, Status::Crash);
+    trial.outcome.signal = Some("SIGSEGV".into());
+    trial.outcome.reason = "SIGSEGV in clEnqueueNDRangeKernel".into();
+    trial
+}
+
+fn column(dir: &Path, file: &str, name: &str) -> Vec<String> {
+    let mut reader = csv::Reader::from_path(dir.join(file)).unwrap();
+    let index = reader.headers().unwrap().iter().position(|column| column == name).unwrap();
+    reader.records().map(|record| record.unwrap()[index].to_string()).collect()
+}
+
+#[track_caller]
+fn assert_says(text: &str, sentence: &str) {
+    assert!(text.contains(sentence), "no {sentence:?} in:\n{text}");
+}
+
+#[test]
+fn a_failure_is_a_sentence_with_its_command() {
+    let mut run = Run::made_up("r");
+    run.info.command.extend(["--driver", "a=/my icd", "--driver=b=b.icd"].map(String::from));
+    run.info.plan.settings.duration = Duration::from_millis(250);
+    run.passed(config("a", 27), 1, 10.0);
+    crash(&mut run, config("a", 28));
+    crash(&mut run, config("b", 1));
+    run.ended(config("c", 4), 1, Status::Exhausted);
+    run.ended(config("c", 2), 1, Status::Aborted);
+    let text = summary(&run);
+    assert_says(
+        &text,
+        "first failure: 28 threads x 5 MiB, crash (SIGSEGV) in clEnqueueNDRangeKernel; 27 pass\n",
+    );
+    assert_eq!(text.matches("not a concurrency fault").count(), 1);
+    assert_says(&text, "a limit, not a bug");
+    assert_says(&text, "not the driver's fault");
+    assert_eq!(
+        rerun_command(&run.info, &config("b", 1)).replace('"', "'"),
+        "clstress --driver 'a=/my icd' --driver b=b.icd --device 1 --scenario cycle --threads 1 \
+         --mem 5MiB --queue private --context shared --matrix 64 --kernel rows --transfer image \
+         --host-memory pageable --wait event --duration 250ms"
+    );
+}
+
+#[test]
+fn a_difference_is_traced_to_its_stage() {
+    let (mut run, mut noise) = (Run::made_up("r"), Noise(1));
+    for round in 1..=10 {
+        for (target, kernel_us) in [("old", 100.0), ("new", 300.0)] {
+            let us = [50.0, kernel_us, 50.0].map(|us| us * (1.0 + 0.002 * noise.normal()));
+            run.staged(config(target, 1), round, us);
+        }
+    }
+    let text = summary(&run);
+    assert_says(&text, "new is slower than old: 0.50x (0.50 to 0.50)");
+    assert_says(&text, "Most of the difference is in the kernel stage, at 0.33x");
+}
+
+#[test]
+fn appended_rows_equal_rewritten_ones_and_only_a_pass_has_a_speed() {
+    let mut run = Run::made_up("r");
+    let measures = run.staged(config("=a", 1), 1, [100.0, 200.0, 100.0]).clone();
+    crash(&mut run, config("=a", 2)).measures = Some(measures);
+    run.ended(config("=a", 4), 1, Status::Skipped);
+    run.intervals.push(Interval { trial_id: 1, length_s: 2.0, cycles: 5, ..Interval::default() });
+    let (grown, whole) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let mut tables = Tables::create(grown.path(), &Run::default()).unwrap();
+    assert!(!grown.path().join("intervals.csv").exists());
+    run.trials.iter().for_each(|trial| tables.append(&run.info, trial).unwrap());
+    tables.append_interval(&run.info, &run.intervals[0]).unwrap();
+    Tables::create(whole.path(), &run).unwrap();
+    for file in ["results.csv", "latency.csv", "errors.csv", "intervals.csv"] {
+        let read = |dir: &Path| fs::read_to_string(dir.join(file)).unwrap();
+        assert_eq!(read(grown.path()), read(whole.path()));
+    }
+    let results = |name| column(whole.path(), "results.csv", name);
+    assert_eq!(results("cycles_per_s"), ["2500", "", ""]);
+    assert_eq!(results("cycles"), ["1000", "1000", ""]);
+    assert_eq!(results("errors"), ["0", "1", ""]);
+    assert_eq!(results("target")[0], "'=a");
+    assert_eq!(column(whole.path(), "errors.csv", "trial_id"), ["2"]);
+}
+
+/// Five rounds of a sweep in which each target fails at another count.
+fn sweep(targets: &[&str], counts: impl Iterator<Item = u32> + Clone) -> Run {
+    let (mut run, mut noise) = (Run::made_up("r"), Noise(7));
+    for (round, threads) in (1..=5).flat_map(|round| counts.clone().map(move |t| (round, t))) {
+        for (index, target) in targets.iter().enumerate() {
+            let load = f64::from(threads).max(4.0) * (1.0 + index as f64 / 3.0);
+            let us = [20.0, 70.0, 30.0].map(|us| us * load * (1.0 + 0.03 * noise.normal()));
+            match threads > 60 - 9 * index as u32 % 60 {
+                true => drop(crash(&mut run, config(target, threads))),
+                false => drop(run.staged(config(target, threads), round, us)),
+            }
+        }
+    }
+    run
+}
+
+fn soak() -> Run {
+    let mut run = Run::made_up("r");
+    run.info.plan.settings.profile = true;
+    for threads in [1, 8] {
+        let measures = run.staged(config("a", threads), 1, [10.0, 20.0, 10.0]);
+        let part =
+            |part| StageLatency { name: format!("read/{part}"), ..measures.stages[0].clone() };
+        let parts = PROFILE_PARTS.map(part);
+        measures.stages.extend(parts);
+    }
+    let histogram = run.trials[0].measures.as_ref().unwrap().stages[3].histogram.clone();
+    run.intervals.extend((0..900).map(|second| Interval {
+        trial_id: 2,
+        start_s: second as f64,
+        length_s: 1.0,
+        cycles: if (500..520).contains(&second) { 0 } else { 1000 + second % 7 * 9 },
+        p99_us: Some(900.0 + second as f64),
+        memory_bytes: Some((100 + second / 9) * units::MIB),
+        stuck_threads: 0,
+        histogram: histogram.clone(),
+    }));
+    run
+}
+
+/// Each run with the charts that it must get. `CLSTRESS_GALLERY=DIR` keeps them, to be looked at.
+#[test]
+fn awkward_runs_get_their_charts() {
+    let mut all_failed = Run::made_up("r");
+    (1..=64).for_each(|threads| _ = crash(&mut all_failed, config("a", threads)));
+    let long = format!("<b>&\x1b\u{202e}{}", "Very Long Name ".repeat(30));
+    let labels = ["a", "b", "c", "d", "e", "f", "g", &long];
+    let mut eight = sweep(&labels, (0..7).map(|power| 1 << power));
+    eight.info.targets[7].device.name = long.clone();
+    let details = ["throughput", "latency", "percentiles", "stages", "status"];
+    let runs: [(&str, Run, &[&str]); 7] = [
+        ("empty", Run::made_up("r"), &[]),
+        ("one-point", sweep(&["a"], 1..=1), &details),
+        ("64-points", sweep(&["a"], 1..=64), &details),
+        ("all-failed", all_failed, &["throughput", "status"]),
+        ("two-targets", sweep(&["a", "b"], [1, 8, 56].into_iter()), &["ratio", "trial-order"]),
+        ("8-targets", eight, &["ratio", "first-failure", "target-stages"]),
+        ("soak", soak(), &["soak-throughput", "soak-p99", "soak-memory", "profile-read"]),
+    ];
+    let scratch = tempfile::tempdir().unwrap();
+    let gallery = std::env::var_os("CLSTRESS_GALLERY")
+        .map_or(scratch.path().into(), std::path::PathBuf::from);
+    for (name, run, charts) in runs {
+        let dir = gallery.join(name);
+        fs::create_dir_all(&dir).unwrap();
+        write_all(&dir, &run, &Look::default()).unwrap();
+        for chart in charts {
+            assert!(dir.join(format!("charts/{chart}.png")).exists(), "{name}: {chart}");
+            let svg = fs::read_to_string(dir.join(format!("charts/{chart}.svg"))).unwrap();
+            assert_says(&svg, "driver 1.0)");
+            assert!(
+                !svg.contains(['\x1b', '\u{202e}']) && !svg.contains("<b>") && !svg.contains("NaN")
+            );
+        }
+    }
+}
+
+#[test]
+fn a_new_report_removes_its_old_charts_and_nothing_else() {
+    let dir = tempfile::tempdir().unwrap();
+    let (look, charts) = (Look { size: (480, 320), ..Look::default() }, dir.path().join("charts"));
+    write_all(dir.path(), &sweep(&["a"], 1..=1), &look).unwrap();
+    fs::copy(charts.join("throughput.png"), charts.join("throughput-mine.png")).unwrap();
+    write_all(dir.path(), &Run::made_up("r"), &look).unwrap();
+    let left: Vec<_> =
+        fs::read_dir(charts).unwrap().map(|file| file.unwrap().file_name()).collect();
+    assert_eq!(left, ["throughput-mine.png"]);
+}
+
+#[test]
+fn the_histogram_log_has_each_stage_and_each_interval_once() {
+    let dir = tempfile::tempdir().unwrap();
+    hlog::write(dir.path(), &soak()).unwrap();
+    let log = fs::read(dir.path().join("latency.hlog")).unwrap();
+    let tags = IntervalLogIterator::new(&log).filter_map(|entry| match entry.unwrap() {
+        LogEntry::Interval(histogram) => Some(histogram.tag()?.as_str().to_string()),
+        _ => None,
+    });
+    let tags: Vec<_> = tags.collect();
+    let count = |tag| tags.iter().filter(|other| *other == tag).count();
+    assert_eq!([count("t1.cycle"), count("t2.write"), count("t2.cycle")], [1, 1, 900]);
+}
