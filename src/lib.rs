@@ -4,8 +4,12 @@
 #![allow(dead_code, unused_imports)]
 
 mod analysis;
+mod board;
+mod cl;
 mod cli;
 mod model;
 mod report;
+mod scenarios;
+mod worker;
 
 pub use cli::main;

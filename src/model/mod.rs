@@ -4,6 +4,7 @@
 
 mod config;
 mod histogram;
+mod job;
 #[cfg(test)]
 pub mod made_up;
 mod run;
@@ -14,6 +15,7 @@ pub mod units;
 
 pub use config::*;
 pub use histogram::*;
+pub use job::*;
 pub use run::*;
 pub use status::*;
 pub use target::*;

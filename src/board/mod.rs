@@ -1,0 +1,215 @@
+//! The memory that a worker and its supervisor share.
+//!
+//! Everything that the supervisor learns about a trial is written here as it happens, so a crash
+//! erases nothing and no driver can print into it. Every field is an atomic for which zero is a
+//! valid start. Readers bound what they read: a wild driver can write here too.
+#![allow(unsafe_code)]
+
+mod call;
+mod latency;
+mod seat;
+mod text;
+
+use std::fs::File;
+use std::io;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use memmap2::MmapRaw;
+use strum::VariantArray;
+
+pub use call::Call;
+pub use latency::{Lap, Latencies, Split, Tally};
+pub use seat::{Seat, Span};
+
+use crate::model::{Fault, Job, Listing, Phase};
+use seat::{Slot, SpanCell};
+use text::Json;
+
+/// How many of its latest calls each thread keeps for `--trace`.
+pub const TRACE_LENGTH: usize = 2048;
+
+/// The dimensions of a board.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Size {
+    pub threads: usize,
+    pub stages: usize,
+    pub traced: bool,
+}
+
+impl Size {
+    /// The stress threads, the main thread, and one seat for all threads that are not ours.
+    fn seats(self) -> usize {
+        self.threads + 2
+    }
+
+    fn spans_per_seat(self) -> usize {
+        if self.traced { TRACE_LENGTH } else { 0 }
+    }
+
+    /// Where the slots, the latencies and the spans begin, and where the board ends.
+    fn offsets(self) -> [usize; 4] {
+        let slots = size_of::<Header>();
+        let latencies = slots + self.seats() * size_of::<Slot>();
+        let spans = latencies + self.threads * self.stages * size_of::<Latencies>();
+        let end = spans + self.seats() * self.spans_per_seat() * size_of::<SpanCell>();
+        [slots, latencies, spans, end]
+    }
+}
+
+#[repr(C, align(128))]
+pub struct Header {
+    size: Json<128>,
+    pub job: Json<{ 1 << 16 }>,
+    pub listing: Json<{ 1 << 20 }>,
+    phase: AtomicU32,
+    fault_count: AtomicU32,
+    /// Non-zero while the supervisor wants the threads to rest between cycles.
+    pub paused: AtomicU32,
+    /// One more than the seat of the thread that received a fatal signal.
+    pub dying_seat: AtomicU32,
+    /// The lengths of the closed windows, added over the trial's processes.
+    pub window_ns: AtomicU64,
+    /// The worker's CPU time in those windows, without that of its checking threads.
+    pub cpu_ns: AtomicU64,
+}
+
+/// Marks the types that live on the board.
+///
+/// # Safety
+/// The type must consist of integer atomics alone, and need no alignment above 128.
+unsafe trait Atomics {}
+// SAFETY: each of the four is `repr(C)` and made of integer atomics, arrays of them and `Json`.
+unsafe impl Atomics for Header {}
+// SAFETY: as above.
+unsafe impl Atomics for Slot {}
+// SAFETY: as above.
+unsafe impl Atomics for Latencies {}
+// SAFETY: as above.
+unsafe impl Atomics for SpanCell {}
+
+pub struct Board {
+    map: MmapRaw,
+    /// A private copy, which no stray write can change.
+    size: Size,
+}
+
+impl Board {
+    /// Lays out a new board in an empty file.
+    pub fn create(file: &File, size: Size) -> io::Result<Self> {
+        file.set_len(size.offsets()[3] as u64)?;
+        let board = Self { map: MmapRaw::map_raw(file)?, size };
+        board.header().size.store(&size);
+        Ok(board)
+    }
+
+    /// Opens the board that the supervisor made.
+    pub fn open(file: &File) -> io::Result<Self> {
+        let mut board = Self { map: MmapRaw::map_raw(file)?, size: Size::default() };
+        let size = (board.map.len() >= size_of::<Header>()).then(|| board.header().size.load());
+        board.size = size.flatten().ok_or_else(|| io::Error::other("not a board"))?;
+        Ok(board)
+    }
+
+    fn slice<T: Atomics>(&self, offset: usize, first: usize, count: usize) -> &[T] {
+        let start = offset + first * size_of::<T>();
+        assert!(start + count * size_of::<T>() <= self.map.len());
+        assert!(start.is_multiple_of(align_of::<T>()));
+        // SAFETY: the range is inside the page-aligned mapping, which lives as long as `self`.
+        // Any bits are a valid `T`, and both processes reach them through atomics alone.
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr().add(start).cast(), count) }
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.slice(0, 0, 1)[0]
+    }
+
+    fn seat(&self, index: usize) -> Seat<'_> {
+        let [slots, _, spans, _] = self.size.offsets();
+        let length = self.size.spans_per_seat();
+        Seat {
+            index,
+            thread: (index < self.size.threads).then_some(index as u32),
+            header: self.header(),
+            slot: &self.slice(slots, index, 1)[0],
+            spans: self.slice(spans, index * length, length),
+        }
+    }
+
+    /// The stress threads' seats in order, then the main thread's, then the guests'.
+    pub fn seats(&self) -> impl Iterator<Item = Seat<'_>> {
+        (0..self.size.seats()).map(|index| self.seat(index))
+    }
+
+    pub fn stress_seats(&self) -> impl Iterator<Item = Seat<'_>> {
+        self.seats().take(self.size.threads)
+    }
+
+    pub fn main_seat(&self) -> Seat<'_> {
+        self.seat(self.size.threads)
+    }
+
+    /// Takes the faults of threads that have no seat, such as the driver's callback threads.
+    pub fn guest_seat(&self) -> Seat<'_> {
+        self.seat(self.size.threads + 1)
+    }
+
+    /// One stress thread's counts, by stage.
+    pub fn latencies(&self, thread: usize) -> &[Latencies] {
+        self.slice(self.size.offsets()[1], thread * self.size.stages, self.size.stages)
+    }
+
+    /// One stage's counts, pooled over the threads.
+    pub fn tally(&self, stage: usize) -> Tally {
+        Tally::of((0..self.size.threads).map(|thread| &self.latencies(thread)[stage]))
+    }
+
+    pub fn cycles(&self) -> u64 {
+        self.stress_seats().map(|seat| seat.cycles()).fold(0, u64::saturating_add)
+    }
+
+    /// The first fault of each thread, earliest first.
+    pub fn faults(&self) -> Vec<Fault> {
+        let mut faults: Vec<_> = self.seats().filter_map(|seat| seat.fault()).collect();
+        faults.sort_by_key(|&(order, _)| order);
+        faults.into_iter().map(|(_, fault)| fault).collect()
+    }
+
+    /// Readies the board for a new process. The counts of earlier ones stay.
+    pub fn assign(&self, job: &Job) {
+        self.header().job.store(job);
+        self.header().set_phase(Phase::Start);
+        self.header().dying_seat.store(0, Relaxed);
+        self.seats().for_each(|seat| seat.vacate());
+    }
+
+    pub fn listing(&self) -> Option<Listing> {
+        self.header().listing.load()
+    }
+}
+
+impl Header {
+    pub fn phase(&self) -> Phase {
+        Phase::VARIANTS.get(self.phase.load(Acquire) as usize).copied().unwrap_or(Phase::Start)
+    }
+
+    pub fn set_phase(&self, phase: Phase) {
+        self.phase.store(phase as u32, Release);
+    }
+
+    pub fn has_fault(&self) -> bool {
+        self.fault_count.load(Relaxed) != 0
+    }
+}
+
+/// Adds to a counter that only one thread writes, without the cost of a locked instruction.
+fn add(counter: &AtomicU64, amount: u64) {
+    counter.store(counter.load(Relaxed).wrapping_add(amount), Relaxed);
+}
+
+/// Nanoseconds since this process first asked.
+pub fn now_ns() -> u64 {
+    static ORIGIN: std::sync::LazyLock<std::time::Instant> =
+        std::sync::LazyLock::new(std::time::Instant::now);
+    ORIGIN.elapsed().as_nanos() as u64
+}

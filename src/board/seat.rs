@@ -1,0 +1,179 @@
+//! One thread's place on the board: its current call, its counts and its first fault.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use super::{Call, Header, Json, add, now_ns};
+use crate::model::Fault;
+
+/// Longer messages are cut, so that a fault fits its slot even if every character is escaped.
+const MESSAGE_CHARS: usize = 300;
+
+/// On cache lines of its own, so that no thread slows another.
+#[repr(C, align(128))]
+pub(super) struct Slot {
+    call: AtomicU32,
+    patient: AtomicU32,
+    progress: AtomicU64,
+    current_cycle: AtomicU64,
+    cycles: AtomicU64,
+    checking_ns: AtomicU64,
+    checking_cpu_ns: AtomicU64,
+    spans_begun: AtomicU64,
+    /// The fault's place among all faults, from 1.
+    fault_order: AtomicU32,
+    fault: Json<2048>,
+}
+
+#[repr(C)]
+pub(super) struct SpanCell {
+    call: AtomicU64,
+    start_ns: AtomicU64,
+    end_ns: AtomicU64,
+}
+
+/// One call in a thread's timeline.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub call: Call,
+    pub start_ns: u64,
+    /// `None` if the call never returned.
+    pub end_ns: Option<u64>,
+}
+
+/// Only one thread at a time may write through a seat, faults aside.
+#[derive(Clone, Copy)]
+pub struct Seat<'a> {
+    pub index: usize,
+    /// The stress thread that sits here, if it is one.
+    pub thread: Option<u32>,
+    pub header: &'a Header,
+    pub(super) slot: &'a Slot,
+    pub(super) spans: &'a [SpanCell],
+}
+
+impl Seat<'_> {
+    /// Runs `body` as `call`. Calls nest when a driver runs a callback on the calling thread.
+    #[inline]
+    pub fn during<T>(self, call: Call, body: impl FnOnce() -> T) -> T {
+        let outer = self.slot.call.load(Relaxed);
+        self.enter(call);
+        let span = (!self.spans.is_empty()).then(|| self.begin_span(call));
+        let result = body();
+        if let Some(span) = span {
+            span.end_ns.store(now_ns(), Relaxed);
+        }
+        self.slot.call.store(outer, Relaxed);
+        self.beat();
+        result
+    }
+
+    fn begin_span(&self, call: Call) -> &SpanCell {
+        let span = &self.spans[self.slot.spans_begun.load(Relaxed) as usize % self.spans.len()];
+        span.end_ns.store(0, Relaxed);
+        span.start_ns.store(now_ns(), Relaxed);
+        span.call.store(call as u64, Relaxed);
+        add(&self.slot.spans_begun, 1);
+        span
+    }
+
+    /// Notes a call that this thread will not see return.
+    pub fn enter(self, call: Call) {
+        self.slot.call.store(call as u32, Relaxed);
+    }
+
+    /// Notes that the seat's thread is gone.
+    pub fn leave(self) {
+        self.slot.call.store(0, Relaxed);
+        self.beat();
+    }
+
+    pub(super) fn vacate(self) {
+        self.leave();
+        self.slot.spans_begun.store(0, Relaxed);
+    }
+
+    pub fn call(self) -> Option<Call> {
+        Call::from_repr(self.slot.call.load(Relaxed))
+    }
+
+    /// Shows the supervisor that this thread is alive.
+    pub fn beat(self) {
+        add(&self.slot.progress, 1);
+    }
+
+    /// Changes whenever a call returns.
+    pub fn progress(self) -> u64 {
+        self.slot.progress.load(Relaxed)
+    }
+
+    /// Runs `body` under the build timeout instead of the ordinary one.
+    pub fn patiently<T>(self, body: impl FnOnce() -> T) -> T {
+        let outer = self.slot.patient.swap(1, Relaxed);
+        let result = body();
+        self.slot.patient.store(outer, Relaxed);
+        result
+    }
+
+    pub fn is_patient(self) -> bool {
+        self.slot.patient.load(Relaxed) != 0
+    }
+
+    pub fn set_current_cycle(self, cycle: Option<u64>) {
+        self.slot.current_cycle.store(cycle.unwrap_or(0), Relaxed);
+    }
+
+    /// The measured cycle under way, from 1.
+    pub fn current_cycle(self) -> Option<u64> {
+        Some(self.slot.current_cycle.load(Relaxed)).filter(|&cycle| cycle != 0)
+    }
+
+    pub fn count_cycle(self) {
+        add(&self.slot.cycles, 1);
+    }
+
+    /// The cycles completed inside the window.
+    pub fn cycles(self) -> u64 {
+        self.slot.cycles.load(Relaxed)
+    }
+
+    pub fn count_checking(self, wall_ns: u64, cpu_ns: u64) {
+        add(&self.slot.checking_ns, wall_ns);
+        add(&self.slot.checking_cpu_ns, cpu_ns);
+    }
+
+    pub fn checking_ns(self) -> u64 {
+        self.slot.checking_ns.load(Relaxed)
+    }
+
+    pub fn checking_cpu_ns(self) -> u64 {
+        self.slot.checking_cpu_ns.load(Relaxed)
+    }
+
+    /// Keeps `fault` if it is this seat's first.
+    pub fn record(self, mut fault: Fault) {
+        let order = self.header.fault_count.fetch_add(1, Relaxed) + 1;
+        if self.slot.fault_order.compare_exchange(0, order, Release, Relaxed).is_ok() {
+            fault.message = fault.message.chars().take(MESSAGE_CHARS).collect();
+            self.slot.fault.store(&fault);
+        }
+    }
+
+    pub(super) fn fault(self) -> Option<(u32, Fault)> {
+        Some((self.slot.fault_order.load(Acquire), self.slot.fault.load()?))
+    }
+
+    /// The latest calls, oldest first. Empty without `--trace`.
+    pub fn timeline(self) -> Vec<Span> {
+        let begun = self.slot.spans_begun.load(Relaxed) as usize;
+        let read = |number: usize| {
+            let span = &self.spans[number % self.spans.len()];
+            Some(Span {
+                call: Call::from_repr(span.call.load(Relaxed) as u32)?,
+                start_ns: span.start_ns.load(Relaxed),
+                end_ns: Some(span.end_ns.load(Relaxed)).filter(|&end| end != 0),
+            })
+        };
+        (begun.saturating_sub(self.spans.len())..begun).filter_map(read).collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! Platforms and devices, and finding a target's device again in a fresh process.
+
+use std::ptr::null_mut;
+
+use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
+use opencl3::error_codes::ClError;
+use opencl3::platform::Platform;
+use opencl3::types::{cl_device_id, cl_platform_id};
+
+use super::fault::{Result, abort, failed_call, wrong};
+use super::watch::noted;
+use crate::board::Call;
+use crate::model::Target;
+
+#[derive(Clone, Copy)]
+pub struct DeviceHandle {
+    pub(super) platform: Platform,
+    pub(super) device: Device,
+    /// The platform has `clCreateImage`.
+    pub(super) since_1_2: bool,
+}
+
+impl DeviceHandle {
+    /// Finds the device by name, since the order of platforms differs between loaders.
+    pub fn find(target: &Target) -> Result<Self> {
+        let _ = noted(Call::dlopen, cl3::load_library);
+        let mut platform_seen = false;
+        let mut twins_left = target.device.twin;
+        for platform in platforms()? {
+            // Another driver's trouble is not this target's.
+            let text = |get: fn(&Platform) -> opencl3::Result<String>| {
+                noted(Call::clGetPlatformInfo, || get(&platform)).map(tidy).unwrap_or_default()
+            };
+            let version = &target.platform.version;
+            if text(Platform::name) != target.platform.name || text(Platform::version) != *version {
+                continue;
+            }
+            platform_seen = true;
+            for device in devices(platform)? {
+                let name = noted(Call::clGetDeviceInfo, || device.name())
+                    .map_err(|ClError(code)| failed_call(Call::clGetDeviceInfo, code))?;
+                if tidy(name) != target.device.name {
+                    continue;
+                }
+                if twins_left == 0 {
+                    let since_1_2 =
+                        !["OpenCL 1.0", "OpenCL 1.1"].iter().any(|old| version.starts_with(old));
+                    return Ok(Self { platform, device, since_1_2 });
+                }
+                twins_left -= 1;
+            }
+        }
+        Err(if platform_seen {
+            wrong(format!("the driver no longer lists {}", target.device.name))
+        } else {
+            abort(format!("the loader no longer finds {}", target.platform.name))
+        })
+    }
+}
+
+fn platforms() -> Result<Vec<Platform>> {
+    let ids: Vec<cl_platform_id> = handles(|room, ids, count| {
+        // SAFETY: `handles` gives room for `room` ids.
+        unsafe { call!(clGetPlatformIDs(room, ids, count)) }
+    })?;
+    Ok(ids.into_iter().map(Platform::new).collect())
+}
+
+fn devices(platform: Platform) -> Result<Vec<Device>> {
+    let ids: Vec<cl_device_id> = handles(|room, ids, count| {
+        // SAFETY: the platform came from the loader, and `handles` gives room for `room` ids.
+        unsafe { call!(clGetDeviceIDs(platform.id(), CL_DEVICE_TYPE_ALL, room, ids, count)) }
+    })?;
+    Ok(ids.into_iter().map(Device::new).collect())
+}
+
+/// Asks for a count, then for that many handles.
+fn handles<T>(get: impl Fn(u32, *mut *mut T, *mut u32) -> Result<()>) -> Result<Vec<*mut T>> {
+    let mut count = 0;
+    get(0, null_mut(), &raw mut count)?;
+    let mut handles = vec![null_mut(); count as usize];
+    if count > 0 {
+        get(count, handles.as_mut_ptr(), null_mut())?;
+    }
+    handles.retain(|handle| !handle.is_null());
+    Ok(handles)
+}
+
+/// Drivers pad their names with spaces and NULs.
+pub(super) fn tidy(text: String) -> String {
+    text.split('\0').next().unwrap_or_default().trim().to_owned()
+}

@@ -1,0 +1,90 @@
+//! Names a fault and puts it on the board at once, before anything else can go wrong.
+
+use opencl3::error_codes::{
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, error_text,
+};
+
+use super::watch::{board, seat_or_guest};
+use crate::board::Call;
+use crate::model::{Fault, Status};
+
+/// The work cannot go on, and the board already says why.
+#[derive(Debug)]
+#[must_use]
+pub struct Stop(());
+
+pub type Result<T> = std::result::Result<T, Stop>;
+
+/// Whether any thread has recorded a fault.
+pub fn has_fault() -> bool {
+    board().is_some_and(|board| board.header().has_fault())
+}
+
+#[cold]
+pub(super) fn record(status: Status, message: String, details: impl FnOnce(&mut Fault)) -> Stop {
+    if let Some(seat) = seat_or_guest() {
+        let mut fault = Fault {
+            thread: seat.thread,
+            status,
+            phase: seat.header.phase(),
+            call: None,
+            code: None,
+            cycle: seat.current_cycle(),
+            offset: None,
+            message,
+        };
+        details(&mut fault);
+        seat.record(fault);
+    }
+    Stop(())
+}
+
+/// "CL_OUT_OF_RESOURCES (-5)". A vendor's own code keeps its number.
+pub(super) fn code_name(code: i32) -> String {
+    match error_text(code) {
+        name if name.starts_with("CL_") => format!("{name} ({code})"),
+        _ => format!("unknown code {code}"),
+    }
+}
+
+#[cold]
+pub(super) fn failed_call(call: Call, code: i32) -> Stop {
+    let status = match code {
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY => {
+            Status::Exhausted
+        }
+        _ => Status::Error,
+    };
+    record(status, format!("{} from {call}", code_name(code)), |fault| {
+        fault.call = Some(call.to_string());
+        fault.code = Some(code);
+    })
+}
+
+/// The driver reported success, and its state is wrong.
+pub fn wrong(message: impl Into<String>) -> Stop {
+    record(Status::Wrong, message.into(), |_| {})
+}
+
+/// The driver reported success, and word number `index` of `what` is wrong.
+///
+/// `cycle` is the one that made the data, which may be earlier than the one that checks it.
+pub fn wrong_data(what: &str, index: usize, found: u32, expected: u32, cycle: Option<u64>) -> Stop {
+    let bytes = found.to_ne_bytes().into_iter().zip(expected.to_ne_bytes());
+    let offset = index * 4 + bytes.take_while(|(found, expected)| found == expected).count();
+    let message = format!("{what} differs at byte {offset}: {found:#010x} for {expected:#010x}");
+    record(Status::Wrong, message, |fault| {
+        fault.offset = Some(offset as u64);
+        fault.cycle = cycle;
+    })
+}
+
+/// The trial cannot go on, through no fault of the driver's.
+pub fn abort(message: impl Into<String>) -> Stop {
+    record(Status::Aborted, message.into(), |_| {})
+}
+
+/// The scenario cannot run here.
+pub fn skip(reason: impl Into<String>) -> Stop {
+    record(Status::Skipped, reason.into(), |_| {})
+}

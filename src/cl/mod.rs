@@ -1,0 +1,94 @@
+//! Checked OpenCL calls, each noted on the board. OpenCL's `unsafe` lives here.
+//!
+//! The calls are cl3's bare ones, since opencl3's object wrappers make hidden calls and panic in
+//! `Drop`. Here a failed call is on the board before its caller sees [`Stop`], and dropping an
+//! object is a checked release. After a fault nothing is released and no host memory is freed:
+//! commands may still be running, and the process is about to end.
+#![allow(unsafe_code)]
+
+/// Makes one call that returns a status. Needs `unsafe`: the arguments reach the driver unchecked.
+macro_rules! call {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::cl::checked($crate::board::Call::$name, |api| Some(((), api.$name($($argument),*)?)))
+    };
+}
+
+/// Like `call!`, for a call that returns an object and takes a status pointer last.
+macro_rules! create {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::cl::checked($crate::board::Call::$name, |api| {
+            let mut status = 0;
+            let object = api.$name($($argument,)* &raw mut status)?;
+            Some((object, status))
+        })
+    };
+}
+
+/// Asks a `clGet...Info` call for one value of fixed size.
+macro_rules! query {
+    ($type:ty, $name:ident($($argument:expr),*)) => {{
+        let mut value = <$type>::default();
+        let place = (&raw mut value).cast();
+        call!($name($($argument,)* size_of::<$type>(), place, std::ptr::null_mut())).map(|()| value)
+    }};
+}
+
+/// Defines the owner of one reference to an OpenCL object.
+macro_rules! reference {
+    ($name:ident, $release:ident) => {
+        struct $name(*mut std::ffi::c_void);
+
+        // SAFETY: from OpenCL 1.1 on, any thread may use an object.
+        unsafe impl Send for $name {}
+        // SAFETY: and at the same time, except to change a kernel, which takes `&mut Kernel`.
+        unsafe impl Sync for $name {}
+
+        impl Drop for $name {
+            fn drop(&mut self) {
+                if !$crate::cl::has_fault() {
+                    // SAFETY: this is the one release of the reference that `self` owns.
+                    // A failure is already on the board.
+                    let _ = unsafe { call!($release(self.0)) };
+                }
+            }
+        }
+    };
+}
+
+mod context;
+mod device;
+mod event;
+mod fault;
+mod host;
+mod library;
+mod listing;
+mod memory;
+mod program;
+mod queue;
+mod watch;
+
+pub use context::Context;
+pub use device::DeviceHandle;
+pub use fault::{Result, Stop, abort, has_fault, skip, wrong, wrong_data};
+pub use host::HostBuffer;
+pub use listing::list;
+pub use memory::{Access, Memory};
+pub use program::{Kernel, Program};
+pub use queue::{Launch, Queue};
+pub use watch::{attach, current_seat, lock_every_call, patiently, seat_or_guest, take_seat};
+
+use crate::board::Call;
+
+/// Runs `body`, which gives a value and a status, or `None` if the loader lacks the function.
+///
+/// # Safety
+/// `body` must call the driver with arguments that are valid for that call.
+#[inline]
+unsafe fn checked<T>(call: Call, body: impl FnOnce(&cl3::OpenCl) -> Option<(T, i32)>) -> Result<T> {
+    let api = cl3::load_library().as_ref().map_err(|error| abort(format!("no loader: {error}")))?;
+    match watch::noted(call, || body(api)) {
+        Some((value, 0)) => Ok(value),
+        Some((_, code)) => Err(fault::failed_call(call, code)),
+        None => Err(abort(format!("the OpenCL loader has no {call}"))),
+    }
+}

@@ -1,0 +1,82 @@
+//! Programs and their kernels.
+
+use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
+
+use opencl3::kernel::CL_KERNEL_WORK_GROUP_SIZE;
+use opencl3::program::{CL_PROGRAM_BUILD_LOG, get_program_build_info};
+use opencl3::types::{cl_kernel, cl_mem};
+
+use super::watch::{noted, patiently};
+use super::{Context, DeviceHandle, Memory, Result};
+use crate::board::Call;
+
+reference!(ProgramRef, clReleaseProgram);
+reference!(KernelRef, clReleaseKernel);
+
+pub struct Program {
+    reference: ProgramRef,
+    device: DeviceHandle,
+}
+
+impl Program {
+    /// A failed build prints its log, which the trial's log then keeps.
+    pub fn build(context: &Context, source: &str, options: &str) -> Result<Self> {
+        let options = CString::new(options).expect("build options hold no NUL");
+        let (text, length) = (source.as_ptr().cast(), source.len());
+        // SAFETY: one string is passed with its length, and the driver copies it.
+        let raw = unsafe {
+            create!(clCreateProgramWithSource(context.raw(), 1, &raw const text, &raw const length))
+        }?;
+        let program = Self { reference: ProgramRef(raw), device: context.device };
+        let id = context.device.device.id();
+        // SAFETY: the device is the context's, and without a callback the call blocks.
+        let built = patiently(|| unsafe {
+            call!(clBuildProgram(raw, 1, &raw const id, options.as_ptr(), None, null_mut()))
+        });
+        if built.is_err() {
+            let ask = || get_program_build_info(raw, id, CL_PROGRAM_BUILD_LOG);
+            if let Ok(log) = noted(Call::clGetProgramBuildInfo, ask) {
+                eprintln!("{}", String::from(log));
+            }
+        }
+        built.map(|()| program)
+    }
+
+    pub fn kernel(&self, name: &CStr) -> Result<Kernel> {
+        // SAFETY: the program is built, and the name ends in NUL.
+        let raw = unsafe { create!(clCreateKernel(self.reference.0, name.as_ptr())) }?;
+        Ok(Kernel { reference: KernelRef(raw), device: self.device })
+    }
+}
+
+pub struct Kernel {
+    reference: KernelRef,
+    device: DeviceHandle,
+}
+
+impl Kernel {
+    /// Sets the leading arguments. A kernel does not retain them: they must outlive its launches.
+    pub fn bind(&mut self, objects: &[&Memory]) -> Result<()> {
+        for (index, object) in (0..).zip(objects) {
+            let raw = object.raw();
+            let value = (&raw const raw).cast();
+            // SAFETY: the driver copies the handle, and `&mut self` keeps other threads away.
+            unsafe { call!(clSetKernelArg(self.raw(), index, size_of::<cl_mem>(), value)) }?;
+        }
+        Ok(())
+    }
+
+    /// The largest work-group that this kernel may be launched with.
+    pub fn max_work_group(&self) -> Result<usize> {
+        let id = self.device.device.id();
+        // SAFETY: this query gives a `size_t`.
+        unsafe {
+            query!(usize, clGetKernelWorkGroupInfo(self.raw(), id, CL_KERNEL_WORK_GROUP_SIZE))
+        }
+    }
+
+    pub(super) fn raw(&self) -> cl_kernel {
+        self.reference.0
+    }
+}

@@ -1,0 +1,35 @@
+//! What the supervisor asks of a worker, and what a listing answers.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Config, Device, Library, Platform, Settings, Target};
+
+/// The hidden first argument that makes this program a worker.
+pub const WORKER_ARGUMENT: &str = "__worker";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Job {
+    List,
+    Trial(Box<Assignment>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub config: Config,
+    pub target: Target,
+    pub settings: Settings,
+    /// Which of the trial's processes this is, from 0.
+    pub process: u32,
+    /// On a crash, stop where it happened so that a debugger can take the stacks.
+    pub hold_for_debugger: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Listing {
+    /// Why the loader could not be opened.
+    pub loader_error: Option<String>,
+    pub loader: Option<Library>,
+    pub platforms: Vec<(Platform, Vec<Device>)>,
+    /// Queries that failed. The other platforms and devices are still listed.
+    pub problems: Vec<String>,
+}

@@ -1,0 +1,204 @@
+//! Checks a result on spare cores while its thread runs the next cycle.
+//!
+//! A stress thread posts its result and goes on. When it needs the buffer again it checks whatever
+//! pieces are left itself, so slow checkers are never worse than none. Checkers poll: waking them
+//! would cost the stress thread a system call. They make no OpenCL call.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+use cpu_time::ThreadTime;
+
+use super::data::first_difference;
+use crate::cl::{HostBuffer, Result, abort};
+use crate::model::units::MIB;
+use crate::model::{Device, DeviceKind};
+
+const PIECE_WORDS: usize = 1 << 16;
+const POLL: Duration = Duration::from_micros(30);
+/// Smaller results are checked sooner than a checker wakes.
+const MIN_BYTES: u64 = MIB;
+/// More than these only compete for memory bandwidth.
+const MAX_CHECKERS: usize = 12;
+const NOTHING_WRONG: usize = usize::MAX;
+
+/// How many cores are free to check, given that each stress thread may spin on one.
+pub fn spare_cores(device: &Device, cpus: usize, threads: u32, bytes: u64) -> usize {
+    if device.kind != DeviceKind::Gpu && device.kind != DeviceKind::Accelerator || bytes < MIN_BYTES
+    {
+        return 0;
+    }
+    let for_the_driver = usize::from(cpus > 2);
+    cpus.saturating_sub(threads as usize + for_the_driver).min(MAX_CHECKERS)
+}
+
+#[repr(align(128))]
+#[derive(Default)]
+struct Mailbox {
+    result: AtomicPtr<u32>,
+    window: AtomicUsize,
+    /// Pieces that nobody has taken. Storing it publishes the two fields above.
+    unclaimed: AtomicUsize,
+    /// Pieces that are not checked yet.
+    unfinished: AtomicUsize,
+    first_wrong: AtomicUsize,
+}
+
+struct Desk {
+    expected: Arc<HostBuffer>,
+    result_words: usize,
+    mailboxes: Vec<Mailbox>,
+    cpu_ns: AtomicU64,
+    closed: AtomicBool,
+}
+
+impl Desk {
+    /// Checks one piece, if any is left.
+    fn check_piece(&self, mailbox: &Mailbox) -> bool {
+        let Ok(left) = mailbox.unclaimed.try_update(Acquire, Relaxed, |left| left.checked_sub(1))
+        else {
+            return false;
+        };
+        let first = (left - 1) * PIECE_WORDS;
+        let words = PIECE_WORDS.min(self.result_words - first);
+        // SAFETY: a piece was claimed, so `Posted` holds the buffer of `result_words` words, and
+        // neither changes nor frees it until `unfinished` is zero.
+        let piece =
+            unsafe { std::slice::from_raw_parts(mailbox.result.load(Relaxed).add(first), words) };
+        let expected: &[u16] = bytemuck::cast_slice(&self.expected);
+        if let Some(index) =
+            first_difference(piece, &expected[mailbox.window.load(Relaxed) + first..])
+        {
+            mailbox.first_wrong.fetch_min(first + index, Relaxed);
+        }
+        mailbox.unfinished.fetch_sub(1, Release);
+        true
+    }
+
+    fn serve(&self) {
+        let mut clock = ThreadTime::now();
+        while !self.closed.load(Relaxed) {
+            for mailbox in &self.mailboxes {
+                while self.check_piece(mailbox) {}
+            }
+            let earlier = std::mem::replace(&mut clock, ThreadTime::now());
+            self.cpu_ns.fetch_add(clock.duration_since(earlier).as_nanos() as u64, Relaxed);
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+pub struct Checkers {
+    desk: Arc<Desk>,
+    _pool: rayon::ThreadPool,
+}
+
+impl Checkers {
+    pub fn start(
+        cores: usize,
+        threads: u32,
+        result_words: usize,
+        expected: Arc<HostBuffer>,
+    ) -> Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).build();
+        let pool =
+            pool.map_err(|error| abort(format!("the OS refused a checking thread: {error}")))?;
+        let desk = Arc::new(Desk {
+            expected,
+            result_words,
+            mailboxes: (0..threads).map(|_| Mailbox::default()).collect(),
+            cpu_ns: AtomicU64::new(0),
+            closed: AtomicBool::new(false),
+        });
+        let served = Arc::clone(&desk);
+        pool.spawn_broadcast(move |_| served.serve());
+        Ok(Self { desk, _pool: pool })
+    }
+
+    pub fn cpu(&self) -> Duration {
+        Duration::from_nanos(self.desk.cpu_ns.load(Relaxed))
+    }
+
+    /// Hands over a result. The thread must have collected its previous one.
+    pub fn post(&self, thread: u32, result: HostBuffer, window: usize) -> Posted<'_> {
+        let (desk, mailbox) = (&*self.desk, &self.desk.mailboxes[thread as usize]);
+        let pieces = desk.result_words.div_ceil(PIECE_WORDS);
+        assert_eq!(result.len(), desk.result_words);
+        assert_eq!(mailbox.unfinished.swap(pieces, Relaxed), 0);
+        mailbox.result.store(result.as_ptr().cast_mut(), Relaxed);
+        mailbox.window.store(window, Relaxed);
+        mailbox.first_wrong.store(NOTHING_WRONG, Relaxed);
+        mailbox.unclaimed.store(pieces, Release);
+        Posted { claim: Claim { desk, mailbox }, result }
+    }
+}
+
+impl Drop for Checkers {
+    fn drop(&mut self) {
+        self.desk.closed.store(true, Relaxed);
+    }
+}
+
+/// A result that is being checked. `claim` comes first, so that it is dropped first.
+pub struct Posted<'a> {
+    claim: Claim<'a>,
+    result: HostBuffer,
+}
+
+impl Posted<'_> {
+    /// The buffer, and the index of its first wrong word.
+    pub fn collect(self) -> (HostBuffer, Option<usize>) {
+        let mailbox = self.claim.mailbox;
+        drop(self.claim);
+        (self.result, Some(mailbox.first_wrong.load(Relaxed)).filter(|&at| at != NOTHING_WRONG))
+    }
+}
+
+/// Dropping it finishes the check.
+struct Claim<'a> {
+    desk: &'a Desk,
+    mailbox: &'a Mailbox,
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        while self.desk.check_piece(self.mailbox) {}
+        while self.mailbox.unfinished.load(Acquire) != 0 {
+            std::thread::yield_now();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::data::float_bits;
+    use super::*;
+
+    #[test]
+    fn checkers_take_no_core_from_stress_threads_or_a_cpu_driver() {
+        let of = |kind| Device { kind, ..Device::default() };
+        assert_eq!(spare_cores(&of(DeviceKind::Gpu), 16, 1, 20 * MIB), 12);
+        assert_eq!(spare_cores(&of(DeviceKind::Gpu), 16, 8, 20 * MIB), 7);
+        assert_eq!(spare_cores(&of(DeviceKind::Gpu), 16, 16, 20 * MIB), 0);
+        assert_eq!(spare_cores(&of(DeviceKind::Cpu), 16, 1, 20 * MIB), 0);
+    }
+
+    #[test]
+    fn a_wrong_word_is_found_in_every_piece() {
+        let words = 3 * PIECE_WORDS + 100;
+        let expected = Arc::new(HostBuffer::pageable(words).unwrap());
+        let checkers = Checkers::start(2, 1, words, expected).unwrap();
+        let mut result = HostBuffer::pageable(words).unwrap();
+        for wrong in [0, PIECE_WORDS - 1, PIECE_WORDS, 2 * PIECE_WORDS + 7, words - 1] {
+            for (entry, verdict) in [(1, Some(wrong)), (0, None)] {
+                result[wrong] = float_bits(entry);
+                let (back, found) = checkers.post(0, result, 64).collect();
+                assert_eq!(found, verdict);
+                result = back;
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The default scenario: every thread writes an image, multiplies it and reads the result back.
+
+mod checkers;
+mod data;
+mod lane;
+pub mod layout;
+pub mod matmul;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Axis, Lane, Scenario, Shape, Workload};
+use crate::cl::{self, Access, Context, DeviceHandle, HostBuffer, Memory, Program, Queue, Result};
+use crate::model::{
+    Assignment, Basis, Config, DEFAULT_SCENARIO, Footprint, HostMemory, Sharing, Transfer, Verify,
+};
+use checkers::Checkers;
+use data::Pool;
+use matmul::Recipe;
+
+pub const VARIANTS: &[Scenario] = &[Scenario {
+    name: DEFAULT_SCENARIO,
+    about: "writes an image, multiplies it by a matrix and reads the result",
+    meaning: "Ordinary uploads, launches and downloads are not safe on this driver under this load.",
+    basis: Basis::Spec,
+    shape: Shape::Loop { processes: 1 },
+    stages: &["write", "kernel", "read"],
+    axes: &[
+        Axis::Threads,
+        Axis::Mem,
+        Axis::Queue,
+        Axis::Context,
+        Axis::Matrix,
+        Axis::Kernel,
+        Axis::Transfer,
+        Axis::HostMemory,
+        Axis::Wait,
+        Axis::GlobalLock,
+        Axis::Profile,
+    ],
+    footprint,
+    bytes_per_cycle: |config| Some(2 * config.mem_bytes?),
+    start: |assignment| Ok(Box::new(Cycle::start(assignment)?)),
+}];
+
+/// The size and the order of B, which every config of this scenario has.
+fn dimensions(config: &Config) -> (u64, u32) {
+    config.mem_bytes.zip(config.matrix).expect("the cycle takes --mem and --matrix")
+}
+
+fn footprint(config: &Config) -> Footprint {
+    let (bytes, order) = dimensions(config);
+    let threads = u64::from(config.threads);
+    let pool = Pool::new(0, order, config.threads, bytes).words() as u64 * 4;
+    let pinned = config.host_memory == Some(HostMemory::Pinned);
+    let contexts = if config.context == Some(Sharing::Private) { threads } else { 1 };
+    let pools = if pinned { contexts } else { 1 };
+    // Where there are spare cores to check on, a thread has a second result buffer.
+    let results = if (config.threads as usize) < num_cpus::get() { 2 * threads } else { threads };
+    Footprint {
+        device: threads * 2 * bytes + contexts * 4 * u64::from(order * order),
+        host: results * bytes + pools * pool + pool / 2,
+        largest_object: if pinned { pool } else { bytes },
+    }
+}
+
+struct Cycle {
+    /// `None` when every thread makes its own.
+    shared: Option<Site>,
+    checkers: Option<Checkers>,
+    spec: Spec,
+}
+
+/// What does not belong to any context.
+struct Spec {
+    assignment: Assignment,
+    device: DeviceHandle,
+    recipe: Option<Recipe>,
+    pool: Pool,
+    /// The pool, unless it is pinned: pinned memory belongs to a context.
+    pageable_input: Option<Arc<HostBuffer>>,
+    /// 16 bits for each word of the pool. `None` with `--verify off`.
+    expected: Option<Arc<HostBuffer>>,
+}
+
+/// A context, and what all its threads use. Fields are released in this order.
+struct Site {
+    input: Arc<HostBuffer>,
+    queue: Option<Queue>,
+    b: Memory,
+    program: Option<Program>,
+    context: Context,
+}
+
+impl Cycle {
+    fn start(assignment: &Assignment) -> Result<Self> {
+        let Assignment { config, target, settings, .. } = assignment;
+        let device = DeviceHandle::find(target)?;
+        let (bytes, order) = dimensions(config);
+        let transfer = config.transfer.unwrap_or(Transfer::Image);
+        let recipe =
+            config.kernel.and_then(|kernel| matmul::recipe(kernel, bytes, order, transfer));
+        let pool = Pool::new(settings.seed, order, config.threads, bytes);
+        let mut spec = Spec {
+            assignment: assignment.clone(),
+            device,
+            recipe,
+            pool,
+            pageable_input: None,
+            expected: None,
+        };
+        // Without this, a thread that the OS refuses would be a panic at rayon's first use.
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(num_cpus::get().min(16))
+            .build_global()
+            .map_err(|error| cl::abort(format!("the OS refused a thread: {error}")))?;
+        if config.host_memory != Some(HostMemory::Pinned) {
+            spec.pageable_input = Some(spec.filled(HostBuffer::pageable(pool.words())?));
+        }
+        if settings.verify == Verify::Full {
+            let mut expected = HostBuffer::pageable(pool.words() / 2)?;
+            pool.expect(spec.recipe.is_some(), bytemuck::cast_slice_mut(&mut expected));
+            spec.expected = Some(Arc::new(expected));
+        }
+        let shared = (config.context != Some(Sharing::Private)).then(|| spec.site()).transpose()?;
+        let cores = checkers::spare_cores(&target.device, num_cpus::get(), config.threads, bytes);
+        let checkers = (spec.expected.clone().filter(|_| cores > 0))
+            .map(|expected| Checkers::start(cores, config.threads, pool.window_words, expected))
+            .transpose()?;
+        Ok(Self { shared, checkers, spec })
+    }
+}
+
+impl Spec {
+    fn filled(&self, mut input: HostBuffer) -> Arc<HostBuffer> {
+        self.pool.fill(&mut input);
+        Arc::new(input)
+    }
+
+    fn queue(&self, context: &Context) -> Result<Queue> {
+        Queue::with_profiling(context, self.assignment.settings.profile)
+    }
+
+    fn site(&self) -> Result<Site> {
+        let context = Context::new(self.device)?;
+        let build = |recipe: &Recipe| Program::build(&context, &recipe.source, &recipe.options);
+        let shares_queue = self.assignment.config.queue == Some(Sharing::Shared);
+        Ok(Site {
+            program: self.recipe.as_ref().map(build).transpose()?,
+            b: Memory::buffer_holding(&context, Access::Read, &self.pool.b())?,
+            queue: shares_queue.then(|| self.queue(&context)).transpose()?,
+            input: match &self.pageable_input {
+                Some(input) => Arc::clone(input),
+                None => self.filled(HostBuffer::pinned(&context, self.pool.words())?),
+            },
+            context,
+        })
+    }
+}
+
+impl Workload for Cycle {
+    fn lane(&self, thread: u32) -> Result<Box<dyn Lane + '_>> {
+        Ok(Box::new(lane::CycleLane::new(self, thread)?))
+    }
+
+    fn checking_cpu(&self) -> Duration {
+        self.checkers.as_ref().map_or(Duration::ZERO, Checkers::cpu)
+    }
+}

@@ -1,0 +1,25 @@
+//! The patterns of API calls, a file and a registry line each. They never time, print or write.
+
+pub mod cycle;
+mod scenario;
+
+pub use scenario::*;
+
+/// Every scenario with its variants, in the order in which they are listed and checked.
+const REGISTRY: &[&[Scenario]] = &[cycle::VARIANTS];
+
+pub fn all() -> impl Iterator<Item = &'static Scenario> {
+    REGISTRY.iter().copied().flatten()
+}
+
+/// Looks up `scenario` or `scenario:variant`, as a config names it.
+pub fn find(name: &str) -> Option<&'static Scenario> {
+    all().find(|scenario| scenario.name == name)
+}
+
+/// Well-mixed bits that depend on nothing but the arguments, so that data can be made twice.
+pub fn noise(seed: u64, index: usize) -> u32 {
+    let mixed = (index as u32).wrapping_add(seed as u32).wrapping_mul(0x9e37_79b1);
+    let mixed = (mixed ^ (mixed >> 15) ^ (seed >> 32) as u32).wrapping_mul(0x85eb_ca6b);
+    mixed ^ (mixed >> 13)
+}

@@ -1,0 +1,17 @@
+//! How a worker ends when it does not end well.
+#![allow(unsafe_code)]
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use os::{leave_now, watch_for_crashes};
+
+/// Notes that the calling thread is the one that crashed. Safe in a signal handler.
+fn note_dying_thread() {
+    if let Some(seat) = crate::cl::seat_or_guest() {
+        let _ = seat.header.dying_seat.compare_exchange(0, seat.index as u32 + 1, Relaxed, Relaxed);
+    }
+}

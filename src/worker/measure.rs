@@ -1,0 +1,93 @@
+//! The one measuring loop. It neither allocates nor locks.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use cpu_time::ThreadTime;
+
+use super::window::{GLANCE, Window};
+use crate::board::{Board, Lap, Seat, now_ns};
+use crate::cl::Result;
+use crate::model::{Assignment, Verify};
+use crate::scenarios::{Lane, Scenario};
+
+/// A check this long is worth two system calls to learn its CPU time.
+const LONG_CHECK_NS: u64 = 50_000;
+/// A sleep can overshoot by about this much, which an open loop would count against the driver.
+const SLEEP_SLACK_NS: u64 = 200_000;
+
+pub struct Loop<'a> {
+    pub board: &'a Board,
+    pub seat: Seat<'a>,
+    pub window: &'a Window,
+    pub assignment: &'a Assignment,
+    pub scenario: &'a Scenario,
+}
+
+impl Loop<'_> {
+    pub fn run(&self, lane: &mut dyn Lane) -> Result<()> {
+        let Self { seat, window, .. } = *self;
+        let latencies = self.board.latencies(seat.index);
+        let checks = self.assignment.settings.verify == Verify::Full;
+        let mut lap = Lap::default();
+        let mut last_check_ns = u64::MAX;
+        let mut ended_ns = 0;
+        for done in 0..window.fixed_cycles.unwrap_or(u64::MAX) {
+            let Some(late_ns) = self.wait_for_turn(done) else { break };
+            seat.set_current_cycle(Some(done + 1));
+            lane.cycle(&mut lap)?;
+            ended_ns = now_ns();
+            let counts = window.contains(ended_ns);
+            if counts {
+                lap.commit(self.scenario.stages.len(), late_ns, latencies);
+                seat.count_cycle();
+            }
+            if checks {
+                let cpu = (last_check_ns > LONG_CHECK_NS).then(ThreadTime::now);
+                let began_ns = now_ns();
+                lane.check()?;
+                last_check_ns = now_ns() - began_ns;
+                let short = last_check_ns.min(LONG_CHECK_NS);
+                if counts {
+                    seat.count_checking(
+                        last_check_ns,
+                        cpu.map_or(short, |cpu| cpu.elapsed().as_nanos() as u64),
+                    );
+                }
+            }
+        }
+        window.note_last_cycle(ended_ns);
+        seat.set_current_cycle(None);
+        lane.settle()
+    }
+
+    /// Waits until the next cycle may start, and gives how late that is. `None` ends the loop.
+    #[inline]
+    fn wait_for_turn(&self, done: u64) -> Option<u64> {
+        let Assignment { config, settings, .. } = self.assignment;
+        // The threads' starts are spread evenly over the schedule.
+        let intended_ns = settings.rate.map(|rate| {
+            let place = done * u64::from(config.threads) + self.seat.index as u64;
+            self.window.opened_ns().saturating_add((place as f64 / rate * 1e9) as u64)
+        });
+        loop {
+            if self.window.is_closed() || self.seat.header.has_fault() {
+                return None;
+            }
+            if self.seat.header.paused.load(Relaxed) != 0 {
+                std::thread::sleep(GLANCE);
+                continue;
+            }
+            let Some(intended_ns) = intended_ns else { return Some(0) };
+            let now = now_ns();
+            match intended_ns.saturating_sub(now) {
+                0 => return Some(now - intended_ns),
+                ..=SLEEP_SLACK_NS => std::thread::yield_now(),
+                early_ns => {
+                    std::thread::sleep(Duration::from_nanos(early_ns - SLEEP_SLACK_NS).min(GLANCE))
+                }
+            }
+            self.seat.beat();
+        }
+    }
+}
