@@ -3,6 +3,7 @@
 mod comparison;
 mod failure;
 mod gate;
+mod health;
 mod matching;
 mod ratio;
 mod scaling;
@@ -15,6 +16,7 @@ mod tests;
 pub use comparison::*;
 pub use failure::*;
 pub use gate::*;
+pub use health::*;
 pub use ratio::*;
 pub use scaling::*;
 pub use series::*;

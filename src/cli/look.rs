@@ -13,15 +13,14 @@ pub struct LookArgs {
     #[arg(long = "label", value_name = "OLD=NEW", value_parser = parse_label)]
     labels: Vec<(String, String)>,
 
-    /// The size of a chart; its PNG has twice the pixels each way [default: 900x540]
+    /// The size of a chart; its PNG has twice the pixels each way [default: 900x540, or as high as its rows need]
     #[arg(long, value_name = "WxH", value_parser = parse_size)]
     size: Option<(u32, u32)>,
 }
 
 impl LookArgs {
     pub fn look(&self) -> Look {
-        let size = self.size.unwrap_or(Look::default().size);
-        Look { title: self.title.clone(), labels: self.labels.clone(), size }
+        Look { title: self.title.clone(), labels: self.labels.clone(), size: self.size }
     }
 }
 

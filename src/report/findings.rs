@@ -8,7 +8,7 @@ use super::text::{percent, some_of};
 use super::{overview, rerun_command};
 use crate::analysis::{FirstFailure, Side, passing_measures};
 use crate::model::units::count;
-use crate::model::{Basis, Config, Sharing, Status, Trial, Verify};
+use crate::model::{Basis, Config, DEFAULT_SCENARIO, Sharing, Status, Trial, Verify};
 
 /// "28 trials: 26 pass, 1 crash, 1 skipped."
 pub fn tally(sides: &[Side]) -> Finding {
@@ -34,25 +34,34 @@ pub fn tally(sides: &[Side]) -> Finding {
 pub fn failures(sides: &[Side], names: &Names) -> Vec<Finding> {
     let all = sides.iter().flat_map(|side| {
         let failures = side.series.iter().filter_map(|series| series.first_failure());
-        failures.map(move |first| failure(side, &first, names))
+        failures.map(move |first| {
+            let without_size = Config { mem_bytes: None, ..first.trial.ticket.config.clone() };
+            failure(side, &first, &names.full(side, &without_size))
+        })
     });
     at_most(24, all, "failing series; see first-failure.csv")
 }
 
-fn failure(side: &Side, first: &FirstFailure, names: &Names) -> Finding {
+pub fn failure(side: &Side, first: &FirstFailure, scope: &str) -> Finding {
     let Trial { ticket, outcome, .. } = first.trial;
     let (config, info) = (&ticket.config, &side.run.info);
     let mut text = format!("first failure: {}, {}", config.load(), outcome.summary());
     text += &match first.last_passing_threads {
         Some(1) => "; 1 passes".to_string(),
         Some(threads) => format!("; {threads} pass"),
-        None if config.threads == 1 => "; it fails with one thread: not a concurrency fault".into(),
-        None => "; no lower count was tested".to_string(),
+        None if config.threads > 1 => "; no lower count was tested".to_string(),
+        // In other scenarios one stress thread may start more.
+        None if config.scenario != DEFAULT_SCENARIO => String::new(),
+        None => "; it fails with one thread: not a concurrency fault".to_string(),
     };
     let scenario = info.scenarios.get(&config.scenario);
     let details = [
-        (outcome.status == Status::Exhausted)
-            .then(|| "The driver refused cleanly: this is a limit, not a bug.".to_string()),
+        match outcome.status {
+            Status::Exhausted => {
+                Some("The driver refused cleanly: this is a limit, not a bug.".to_string())
+            }
+            _ => scenario.map(|scenario| scenario.meaning.clone()),
+        },
         scenario
             .filter(|scenario| scenario.basis == Basis::Robustness)
             .map(|_| "Applications rely on this; the specification does not promise it.".into()),
@@ -70,7 +79,7 @@ fn failure(side: &Side, first: &FirstFailure, names: &Names) -> Finding {
     ];
     Finding {
         tone: overview::tone(outcome.status),
-        text: scoped(&names.full(side, &Config { mem_bytes: None, ..config.clone() }), &text),
+        text: scoped(scope, &text),
         details: details.into_iter().flatten().collect(),
         // A results.csv does not hold the command or the device's index.
         command: (!info.command.is_empty()).then(|| rerun_command(info, config)),

@@ -3,19 +3,13 @@
 use crate::analysis::{self, Side};
 use crate::model::{BadInput, Run};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Look {
     pub title: Option<String>,
     /// Each target's label, with the one to show instead.
     pub labels: Vec<(String, String)>,
-    /// Of a chart, in SVG pixels. A PNG has twice as many each way.
-    pub size: (u32, u32),
-}
-
-impl Default for Look {
-    fn default() -> Self {
-        Self { title: None, labels: Vec::new(), size: (900, 540) }
-    }
+    /// Of a chart, in SVG pixels. A PNG has twice as many each way. By default it suits the chart.
+    pub size: Option<(u32, u32)>,
 }
 
 impl Look {

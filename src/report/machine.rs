@@ -61,6 +61,11 @@ fn values(sides: &[Side], (_, value): &Fact) -> usize {
     sides.iter().map(value).filter(|value| !value.is_empty()).collect::<BTreeSet<_>>().len()
 }
 
+pub fn known_facts<'a>(side: &'a Side) -> impl Iterator<Item = (&'static str, String)> + 'a {
+    let facts = SETTING.into_iter().chain(ORIGIN).map(|(name, value)| (name, value(side)));
+    facts.filter(|(_, value)| !value.is_empty())
+}
+
 pub fn facts(sides: &[Side]) -> Table {
     table(sides, SETTING.iter().chain(&ORIGIN).filter(|fact| values(sides, fact) > 0).collect())
 }

@@ -1,6 +1,7 @@
 //! Everything a user reads: terminal text, CSV files, charts and the page. It computes no verdict.
 
 mod advice;
+mod card;
 mod chart;
 mod columns;
 mod compare;
@@ -9,6 +10,7 @@ mod files;
 mod findings;
 mod hlog;
 mod json;
+mod junit;
 mod look;
 mod machine;
 mod names;
@@ -25,6 +27,7 @@ mod text;
 
 pub use compare::Compared;
 pub use json::json;
+pub use junit::junit;
 pub use look::Look;
 pub use rerun::rerun_command;
 pub use sweep::{summary, write_all};

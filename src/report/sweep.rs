@@ -5,18 +5,22 @@ use std::slice;
 
 use anyhow::Result;
 
+use super::card::Card;
+use super::chart::{self, Figures};
 use super::document::{Block, Section};
 use super::names::Names;
 use super::text::some_of;
-use super::{
-    Compared, Look, advice, chart, findings, hlog, machine, overview, page, rollup, terminal,
-};
+use super::{Compared, Look, advice, findings, hlog, machine, overview, page, rollup, terminal};
 use crate::analysis::{self, Comparison, DEFAULT_THRESHOLD, Side};
 use crate::model::{Purpose, Run};
 
-/// A check's trials are too short and too unlike each other to say anything about speed.
+/// Only a sweep's trials are long enough, and alike enough, to say anything about speed.
 fn is_sweep(run: &Run) -> bool {
     run.info.plan.purpose == Purpose::Sweep
+}
+
+fn card<'a>(run: &'a Run, sides: &'a [Side]) -> Option<Card<'a>> {
+    (run.info.plan.purpose == Purpose::Check).then(|| Card::new(run, sides))
 }
 
 pub fn comparison<'a>(run: &Run, sides: &'a [Side]) -> Option<Comparison<'a>> {
@@ -27,15 +31,22 @@ pub fn comparison<'a>(run: &Run, sides: &'a [Side]) -> Option<Comparison<'a>> {
 pub fn summary(run: &Run) -> String {
     let sides = &analysis::sides(slice::from_ref(run));
     let names = Names::of(sides);
+    let remarks = Section::new("Remarks", findings::remarks(sides, &names));
+    if let Some(card) = card(run, sides) {
+        return terminal::render(&[
+            Section::new("Health card", [card.table(false)]),
+            remarks,
+            Section::new("Failures", card.failures()),
+            Section::new("Findings", card.totals()),
+        ]);
+    }
     let mut sections = Vec::new();
     if is_sweep(run) {
         sections.push(Section::new("Configs", [overview::compact(sides, &names)]));
-        let advice = advice::advice(sides, &names);
-        sections
-            .push(Section::new("Speed", advice.into_iter().chain(findings::shared_queue(sides))));
+        let advice = advice::advice(sides, &names).into_iter();
+        sections.push(Section::new("Speed", advice.chain(findings::shared_queue(sides))));
     }
-    sections.push(Section::new("Remarks", findings::remarks(sides, &names)));
-    sections.push(outcome(sides, &names));
+    sections.extend([remarks, outcome(sides, &names)]);
     if let Some(comparison) = &comparison(run, sides) {
         sections.extend(Compared { sides, comparison, gate: None }.brief(&names));
     }
@@ -54,30 +65,40 @@ pub fn write_all(dir: &Path, run: &Run, look: &Look) -> Result<()> {
     rollup::write(dir, &run.info, sides)?;
     hlog::write(dir, run)?;
 
-    let mut top = vec![outcome(sides, &names)];
-    let mut figures = chart::Figures::default();
+    let mut figures = Figures::default();
+    let mut sections = match card(run, sides) {
+        Some(card) => {
+            figures.extend(chart::card_figures(&card));
+            vec![
+                Section::new("Findings", card.totals()),
+                Section::new("Health card", [card.table(true)]),
+                Section::new("Failures", card.failures()),
+            ]
+        }
+        None => vec![outcome(sides, &names)],
+    };
     let mut tables = vec![Section::new("Configs", [overview::full(sides, &names)])];
+    tables[0].blocks.extend(findings::shared_queue(sides).map(Block::from));
     if let Some(comparison) = &comparison(run, sides) {
         let compared = Compared { sides, comparison, gate: None };
         compared.write_csv(dir)?;
-        top.push(compared.findings(&names));
+        sections.push(compared.findings(&names));
         figures.extend(chart::comparison_figures(sides, comparison, &names));
         tables.extend(compared.tables(&names));
     }
     if is_sweep(run) {
-        top.push(Section::new("Speed", advice::advice(sides, &names)));
+        sections.push(Section::new("Speed", advice::advice(sides, &names)));
         figures.extend(chart::overlay_figures(sides, &names));
         figures.extend(chart::detail_figures(sides, &names));
     }
-    top.push(Section::new("Remarks", findings::remarks(sides, &names)));
-    tables[0].blocks.extend(findings::shared_queue(sides).map(Block::from));
-
-    let mut sections = top;
+    sections.push(Section::new("Remarks", findings::remarks(sides, &names)));
     sections.push(Section::new("Charts", chart::save(dir, figures, look)?));
     sections.extend(tables);
     sections.push(Section::new("Machine", [machine::facts(sides)]));
-    let kind = if is_sweep(run) { "clstress run" } else { "clstress check" };
+
+    let kind = if run.info.plan.purpose == Purpose::Check { "check" } else { "run" };
+    let title = look.title.clone().unwrap_or(format!("clstress {kind}"));
     let devices = some_of(sides.iter().map(|side| side.target.description()), 3, "; ");
     let subtitle = format!("{devices}, on {}, {}", run.info.machine.host, run.info.started);
-    page::write(dir, look.title.as_deref().unwrap_or(kind), &subtitle, &sections)
+    page::write(dir, &title, &subtitle, &sections)
 }

@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, presets};
 
-use super::document::{Block, Section, Table};
+use super::document::{Block, Finding, Section, Table};
 use super::text::{plain, shorten};
 
 /// Headings and pictures are left out. Sentences are not wrapped, so that they can be searched.
@@ -11,14 +11,16 @@ pub fn render(sections: &[Section]) -> String {
     paragraphs.filter(|text: &String| !text.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
+pub fn finding(finding: &Finding) -> String {
+    let rerun = finding.command.iter().map(|command| format!("rerun: {command}"));
+    let below = finding.details.iter().cloned().chain(rerun);
+    let below: String = below.map(|line| format!("  {}\n", plain(&line))).collect();
+    format!("{}\n{below}", plain(&finding.text))
+}
+
 fn block(block: &Block) -> String {
     match block {
-        Block::Finding(finding) => {
-            let rerun = finding.command.iter().map(|command| format!("rerun: {command}"));
-            let below = finding.details.iter().cloned().chain(rerun);
-            let below: String = below.map(|line| format!("  {}\n", plain(&line))).collect();
-            format!("{}\n{below}", plain(&finding.text))
-        }
+        Block::Finding(found) => finding(found),
         Block::Table(table) if !table.rows.is_empty() => {
             let note = table.note.iter().map(|note| format!("{note}\n"));
             format!("{}\n{}", grid(table), note.collect::<String>())

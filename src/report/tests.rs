@@ -141,7 +141,8 @@ fn awkward_runs_get_their_charts() {
     let mut eight = sweep(&labels, (0..7).map(|power| 1 << power));
     eight.info.targets[7].device.name = long.clone();
     let details = ["throughput", "latency", "percentiles", "stages", "status"];
-    let runs: [(&str, Run, &[&str]); 7] = [
+    let runs: [(&str, Run, &[&str]); 8] = [
+        ("check", check(), &["health"]),
         ("empty", Run::made_up("r"), &[]),
         ("one-point", sweep(&["a"], 1..=1), &details),
         ("64-points", sweep(&["a"], 1..=64), &details),
@@ -171,7 +172,8 @@ fn awkward_runs_get_their_charts() {
 #[test]
 fn a_new_report_removes_its_old_charts_and_nothing_else() {
     let dir = tempfile::tempdir().unwrap();
-    let (look, charts) = (Look { size: (480, 320), ..Look::default() }, dir.path().join("charts"));
+    let (look, charts) =
+        (Look { size: Some((480, 320)), ..Look::default() }, dir.path().join("charts"));
     write_all(dir.path(), &sweep(&["a"], 1..=1), &look).unwrap();
     fs::copy(charts.join("throughput.png"), charts.join("throughput-mine.png")).unwrap();
     write_all(dir.path(), &Run::made_up("r"), &look).unwrap();
@@ -192,4 +194,60 @@ fn the_histogram_log_has_each_stage_and_each_interval_once() {
     let tags: Vec<_> = tags.collect();
     let count = |tag| tags.iter().filter(|other| *other == tag).count();
     assert_eq!([count("t1.cycle"), count("t2.write"), count("t2.cycle")], [1, 1, 900]);
+}
+
+/// Scenarios that pass, fail now and then, meet a limit, are skipped and are cut short.
+fn check() -> Run {
+    let mut run = Run::made_up("r");
+    run.info.plan.purpose = Purpose::Check;
+    let of = |target, scenario: &str, threads| Config {
+        scenario: scenario.into(),
+        ..config(target, threads)
+    };
+    for (scenario, basis) in [("cycle", Basis::Spec), ("reload", Basis::Robustness)] {
+        let (about, meaning) = ("works".into(), format!("Avoid {scenario}."));
+        run.info.scenarios.insert(scenario.into(), ScenarioInfo { basis, about, meaning });
+    }
+    for target in ["a", "<b>"] {
+        run.passed(of(target, "cycle", 1), 1, 10.0);
+    }
+    run.ended(Config { mem_bytes: Some(units::GIB), ..config("a", 1) }, 1, Status::Exhausted);
+    run.passed(config("a", 4), 1, 10.0);
+    crash(&mut run, config("a", 4)).outcome.last_message = Some("]]>\x1b&".into());
+    run.ended(of("a", "reload", 1), 1, Status::Skipped).outcome.reason = "no loader".into();
+    run.passed(of("<b>", "reload", 1), 1, 10.0);
+    run.ended(of("<b>", "reload", 2), 1, Status::Aborted);
+    run.passed(of("a", "build", 1), 1, 10.0);
+    run
+}
+
+#[test]
+fn the_card_gives_the_worst_of_each_scenario_in_the_order_run() {
+    let text = summary(&check());
+    let card: Vec<Vec<&str>> = (text.lines().take(4))
+        .map(|line| line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect())
+        .collect();
+    assert_eq!(card[0], ["scenario", "basis", "a", "<b>"]);
+    assert_eq!(card[1], ["cycle", "spec", "crash at 4 threads, 1 of 2", "pass"]);
+    assert_eq!(card[2], ["reload", "robustness", "skipped", "aborted"]);
+    assert_eq!(card[3], ["build", "pass", "not run"]);
+    assert_says(&text, "; 1 passes\n  Avoid cycle.\n");
+    assert_says(&text, "[a] 1 of 3 scenarios passed, 1 skipped, 1 failed: cycle.");
+    assert_says(&text, "[<b>] 1 of 3 scenarios passed, 2 not finished, none failed.");
+    assert!(!text.contains("throughput"), "{text}");
+}
+
+#[test]
+fn junit_blames_the_driver_only_for_failures() {
+    let xml = junit(&check());
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let named = |name| document.descendants().filter(move |node| node.has_tag_name(name));
+    let counts = ["name", "tests", "failures", "errors", "skipped"];
+    let suites: Vec<_> =
+        named("testsuite").map(|suite| counts.map(|name| suite.attribute(name).unwrap())).collect();
+    assert_eq!(suites, [["a", "3", "1", "0", "1"], ["<b>", "3", "0", "2", "0"]]);
+    let failure = named("failure").next().unwrap();
+    assert_eq!(failure.attribute("type"), Some("crash"));
+    assert_says(failure.text().unwrap(), "the driver printed: ]]>\u{fffd}&\n  rerun: clstress ");
+    assert_eq!(named("skipped").next().unwrap().attribute("message"), Some("no loader"));
 }

@@ -64,6 +64,12 @@ impl Font {
         }
     }
 
+    /// Up to a quarter smaller, where that makes `text` fit in `width` pixels.
+    pub fn shrunk_to(self, text: &str, width: f64) -> Self {
+        let size = self.size * (width / self.width(&shorten(text, 400))).clamp(0.75, 1.0);
+        Self { size, ..self }
+    }
+
     /// The width of the widest of `texts`.
     pub fn widest<'a>(self, texts: impl IntoIterator<Item = &'a String>) -> f64 {
         texts.into_iter().map(|text| self.width(&shorten(text, 400))).fold(0.0, f64::max)

@@ -7,10 +7,16 @@ use crate::report::Look;
 use crate::report::names::join;
 
 const MARGIN: f64 = 16.0;
+pub const DEFAULT_SIZE: (u32, u32) = (900, 540);
 
 /// The part of a chart between its legend and its footer.
 pub trait Plot: Send + Sync {
     fn draw(&self, canvas: &mut Canvas, area: Area);
+
+    /// For a plot of rows, the height that suits their number.
+    fn best_height(&self) -> Option<f64> {
+        None
+    }
 }
 
 /// The sample beside a name in the legend.
@@ -72,8 +78,20 @@ impl Figure {
     }
 
     pub fn lay_out(&self, look: &Look) -> Canvas {
-        let mut canvas = Canvas { size: look.size, shapes: Vec::new() };
-        let (width, height) = (f64::from(look.size.0), f64::from(look.size.1));
+        let size = look.size.unwrap_or_else(|| {
+            let ((width, height), (_, area)) = (DEFAULT_SIZE, self.frame(look, DEFAULT_SIZE));
+            let extra = self.plot.best_height().map_or(0.0, |best| best - area.height());
+            (width, (f64::from(height) + extra) as u32)
+        });
+        let (mut canvas, area) = self.frame(look, size);
+        self.plot.draw(&mut canvas, area);
+        canvas
+    }
+
+    /// Everything but the plot, and the room that is left for it.
+    fn frame(&self, look: &Look, size: (u32, u32)) -> (Canvas, Area) {
+        let mut canvas = Canvas { size, shapes: Vec::new() };
+        let (width, height) = (f64::from(size.0), f64::from(size.1));
         let mut area =
             Area { left: MARGIN, top: 12.0, right: width - MARGIN, bottom: height - 8.0 };
         let (title, subtitle) = match &look.title {
@@ -86,8 +104,7 @@ impl Figure {
         }
         self.draw_legend(&mut canvas, &mut area);
         self.draw_footer(&mut canvas, &mut area);
-        self.plot.draw(&mut canvas, area);
-        canvas
+        (canvas, area)
     }
 
     fn draw_legend(&self, canvas: &mut Canvas, area: &mut Area) {

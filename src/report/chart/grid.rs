@@ -6,6 +6,7 @@ use super::axis::Axis;
 use super::canvas::{Align, Area, Canvas, Font, LABEL};
 use super::figure::{Key, Plot};
 use super::palette::{self, Colour};
+use super::rows::height_of_rows;
 use crate::model::Status;
 
 pub struct Grid {
@@ -27,6 +28,10 @@ impl Grid {
 }
 
 impl Plot for Grid {
+    fn best_height(&self) -> Option<f64> {
+        Some(height_of_rows(self.rows.len()))
+    }
+
     fn draw(&self, canvas: &mut Canvas, mut area: Area) {
         area.bottom = (area.bottom - Axis::HEIGHT).max(area.top + 10.0);
         let pitch = area.height() / self.rows.len() as f64;

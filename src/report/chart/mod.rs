@@ -3,6 +3,7 @@
 
 mod axis;
 mod canvas;
+mod card;
 mod detail;
 mod figure;
 mod grid;
@@ -21,6 +22,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
+pub use card::card_figures;
 pub use detail::detail_figures;
 use figure::Figure;
 pub use overlay::overlay_figures;
@@ -78,7 +80,8 @@ pub fn save(dir: &Path, figures: Figures, look: &Look) -> Result<Vec<Block>> {
         paint::png(&canvas, &charts.join(format!("{name}.png")))?;
         Ok(Picture { name: name.clone(), description: figure.description(), svg }.into())
     };
-    let threads = (BITMAP_BUDGET_BYTES / paint::bitmap_bytes(look.size)).clamp(1, num_cpus::get());
+    let bitmap_bytes = paint::bitmap_bytes(look.size.unwrap_or(figure::DEFAULT_SIZE));
+    let threads = (BITMAP_BUDGET_BYTES / bitmap_bytes).clamp(1, num_cpus::get());
     let mut blocks: Vec<Block> = match rayon::ThreadPoolBuilder::new().num_threads(threads).build()
     {
         Ok(pool) => pool.install(|| named.par_iter().map(picture).collect::<Result<_>>())?,

@@ -18,6 +18,12 @@ pub struct Row {
     pub remark: String,
 }
 
+/// Roomy for a few rows, and still legible for many. It includes the axis below them.
+pub fn height_of_rows(rows: usize) -> f64 {
+    let rows = rows as f64;
+    Axis::HEIGHT + (rows * 48.0).min(rows * 20.0 + 100.0)
+}
+
 pub struct Rows {
     pub axis: Axis,
     pub rows: Vec<Row>,
@@ -26,6 +32,10 @@ pub struct Rows {
 }
 
 impl Plot for Rows {
+    fn best_height(&self) -> Option<f64> {
+        Some(height_of_rows(self.rows.len()))
+    }
+
     fn draw(&self, canvas: &mut Canvas, mut area: Area) {
         area.bottom = (area.bottom - Axis::HEIGHT).max(area.top + 10.0);
         let pitch = area.height() / self.rows.len() as f64;
