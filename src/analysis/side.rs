@@ -9,6 +9,8 @@ use crate::model::{Run, Target, Trial};
 pub struct Side<'a> {
     /// Unique among the sides.
     pub label: String,
+    /// Among the sides, from 0.
+    pub position: usize,
     pub run: &'a Run,
     pub target: &'a Target,
     pub series: Vec<Series<'a>>,
@@ -35,7 +37,8 @@ pub fn sides(runs: &[Run]) -> Vec<Side<'_>> {
     for run in runs {
         for target in &run.info.targets {
             let trials = run.trials.iter().filter(|t| t.ticket.config.target == target.label);
-            sides.push(Side { label: target.label.clone(), run, target, series: series(trials) });
+            let (label, position) = (target.label.clone(), sides.len());
+            sides.push(Side { label, position, run, target, series: series(trials) });
         }
     }
     let mut hosts: HashMap<&str, HashSet<&str>> = HashMap::new();

@@ -23,9 +23,9 @@ fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     values
 }
 
-/// How many values are dropped from each end.
+/// How many values are dropped from each end. Of a few, too few would be left to show the noise.
 fn trimmed(count: usize) -> usize {
-    count / 5
+    if count < 8 { 0 } else { count / 5 }
 }
 
 fn t_quantile(freedom: f64, upper_tail: f64) -> f64 {

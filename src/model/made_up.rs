@@ -49,7 +49,8 @@ impl Run {
             let device =
                 Device { name: "Device".into(), driver_version: "1.0".into(), ..Device::default() };
             let (label, index) = (config.target.clone(), self.info.targets.len());
-            self.info.targets.push(Target { label, index, device, ..Target::default() });
+            let platform = Platform { name: "Platform".into(), ..Platform::default() };
+            self.info.targets.push(Target { label, index, platform, device, isolated: None });
         }
         let ticket =
             Ticket { id: self.trials.len() as u32 + 1, round, config, ..Ticket::default() };

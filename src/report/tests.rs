@@ -148,7 +148,7 @@ fn awkward_runs_get_their_charts() {
         ("64-points", sweep(&["a"], 1..=64), &details),
         ("all-failed", all_failed, &["throughput", "status"]),
         ("two-targets", sweep(&["a", "b"], [1, 8, 56].into_iter()), &["ratio", "trial-order"]),
-        ("8-targets", eight, &["ratio", "first-failure", "target-stages"]),
+        ("8-targets", eight, &["ratio", "first-failure", "target-stages", "latency-p99"]),
         ("soak", soak(), &["soak-throughput", "soak-p99", "soak-memory", "profile-read"]),
     ];
     let scratch = tempfile::tempdir().unwrap();

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::paint::text_width;
-use super::palette::{Colour, INK, MUTED};
+use super::palette::{Colour, INK, MUTED, WHITE};
 use crate::report::text::{plain, shorten};
 
 pub type Spot = (f64, f64);
@@ -99,6 +99,12 @@ pub enum Shape {
         align: Align,
         font: Font,
     },
+    /// Text that reads from the bottom up, centred on `at`.
+    Upright {
+        text: String,
+        at: Spot,
+        font: Font,
+    },
 }
 
 pub struct Canvas {
@@ -144,6 +150,10 @@ impl Canvas {
         }
     }
 
+    pub fn upright(&mut self, text: &str, at: Spot, font: Font) {
+        self.shapes.push(Shape::Upright { text: plain(text), at, font });
+    }
+
     /// A circle, square, triangle or diamond, by the index of the series.
     pub fn marker(&mut self, (x, y): Spot, index: usize, radius: f64, colour: Colour) {
         let (sides, turn, grow) =
@@ -153,6 +163,11 @@ impl Canvas {
             (x + cos * radius * grow, y + sin * radius * grow)
         };
         self.polygon((0..sides).map(corner).collect(), colour, 1.0);
+    }
+
+    pub fn hollow_marker(&mut self, at: Spot, index: usize, radius: f64, colour: Colour) {
+        self.marker(at, index, radius, colour);
+        self.marker(at, index, radius - 1.5, WHITE);
     }
 
     /// The mark of a failure.

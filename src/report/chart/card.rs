@@ -51,9 +51,10 @@ impl Plot for Cells {
     fn draw(&self, canvas: &mut Canvas, area: Area) {
         let pitch = area.height().max(10.0) / (self.rows.len() + 1) as f64;
         let font = Font { size: LABEL.size.min(pitch * 0.75), ..LABEL };
-        let names = font.widest(self.rows.iter().map(|row| &row.scenario)).min(area.width() * 0.3);
+        let names = font.widest(self.rows.iter().map(|row| &row.scenario));
+        let names = names.min(area.width() * 0.3).max(font.size * 5.0);
         let basis_left = area.left + names + 14.0;
-        let left = basis_left + font.widest(self.rows.iter().map(|row| &row.basis)) + 14.0;
+        let left = basis_left + font.width("robustness") + 14.0;
         let width = (area.right - left) / self.targets.len() as f64;
         let centre = |column: usize| left + width * (column as f64 + 0.5);
         let level = |row: usize| area.top + pitch * (row as f64 + 0.5);

@@ -31,7 +31,9 @@ pub fn detail_figures(sides: &[Side], names: &Names) -> Figures {
         .flat_map(|side| side.series.iter().map(move |series| (side, series)))
         .collect();
     // Sizes that share the other axes stand together, so that a limit shows as a staircase.
-    rows.sort_by_cached_key(|(_, series)| Config { mem_bytes: None, ..series.key.clone() });
+    rows.sort_by_cached_key(|(side, series)| {
+        (side.position, Config { mem_bytes: None, ..series.key.clone() })
+    });
     let mut maps: Vec<&[Subject]> = rows.chunks(MAP_ROWS).collect();
     maps.sort_by_key(|rows| rows.iter().all(|(_, series)| series.first_failure().is_none()));
     figures.add(maps, |rows| Some(status_map(rows, names)));

@@ -170,8 +170,14 @@ impl Key {
                 canvas.line(stroke, palette::series(index), 2.0);
                 canvas.marker((x, y), index, 4.0, palette::series(index));
             }
-            Self::Solid => canvas.line(stroke, INK, 2.0),
-            Self::Dashed => canvas.dashes(&stroke, INK, 1.5),
+            Self::Solid => {
+                canvas.line(stroke, INK, 2.0);
+                canvas.marker((x, y), 0, 4.0, INK);
+            }
+            Self::Dashed => {
+                canvas.dashes(&stroke, INK, 1.5);
+                canvas.hollow_marker((x, y), 0, 4.0, INK);
+            }
             Self::Failure => canvas.cross((x + 4.0, y), INK),
             Self::Fill(colour, letter) => {
                 let area = Area { left: x - 5.0, top: y - 7.0, right: x + 11.0, bottom: y + 7.0 };

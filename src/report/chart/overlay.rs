@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Figures;
 use super::axis::Axis;
 use super::figure::{Figure, Key};
-use super::palette::SERIES;
+use super::palette::{self, SERIES};
 use super::xy::{Dot, Line, Stroke, Xy, heights};
 use crate::analysis::{Point, Series, Side, passing_measures};
 use crate::model::{Config, Sharing, Status, Trial, units};
@@ -57,6 +57,11 @@ impl<'a> Panel<'a> {
         Axis::threads(self.series().flat_map(|series| &series.points).map(Point::threads))
     }
 
+    /// Each member's place in the palette.
+    fn indices(&self) -> Vec<usize> {
+        palette::indices(self.sides().map(|side| side.position).collect())
+    }
+
     fn lines(&self, stroke: Stroke, dot: impl Fn(&Point) -> Dot) -> Vec<Line> {
         let line = |(index, series): (usize, &Series)| {
             let failed = series.points.iter().filter(|point| point.status().is_failure());
@@ -68,7 +73,7 @@ impl<'a> Panel<'a> {
             let dots = series.points.iter().map(gap_or_dot).collect();
             Line { index, stroke, dots, failures: failures.collect() }
         };
-        self.series().enumerate().map(line).collect()
+        self.indices().into_iter().zip(self.series()).map(line).collect()
     }
 
     fn figure(&self, kind: &str, title: &str, plot: Xy, names: &Names) -> Figure {
@@ -81,7 +86,7 @@ impl<'a> Panel<'a> {
             });
             (Key::Series(index), format!("{name}{}", failure.unwrap_or_default()))
         };
-        let legend = self.members.iter().enumerate().map(entry).collect();
+        let legend = self.indices().into_iter().zip(&self.members).map(entry).collect();
         let figure = Figure::new(kind, title, &self.scope, plot);
         Figure { legend, ..figure.about(names.common(), self.sides()) }
     }
@@ -103,7 +108,11 @@ pub fn overlay_figures(sides: &[Side], names: &Names) -> Figures {
     let panels = panels(sides, names);
     let mut figures = Figures::default();
     figures.add(&panels, |panel| throughput(panel, names));
-    figures.add(&panels, |panel| latencies(panel, names));
+    // Two lines each for many targets would be a thicket.
+    let (crowded, roomy): (Vec<_>, Vec<_>) = panels.iter().partition(|p| p.members.len() > 4);
+    figures.add(roomy, |panel| latencies(panel, names));
+    figures.add(&crowded, |panel| percentile(panel, "p50", |point| point.p50_us(), names));
+    figures.add(&crowded, |panel| percentile(panel, "p99", |point| point.p99_us(), names));
     figures.add([sides], |sides| trial_order(sides, names));
     figures
 }
@@ -138,6 +147,21 @@ fn latencies(panel: &Panel, names: &Names) -> Option<Figure> {
     (medians > 0).then_some(figure)
 }
 
+fn percentile(
+    panel: &Panel,
+    name: &str,
+    value: fn(&Point) -> Option<f64>,
+    names: &Names,
+) -> Option<Figure> {
+    let lines = panel.lines(Stroke::Solid, |point| Dot::new(point.threads(), value(point)));
+    heights(&lines).first()?;
+    let plot = Xy::of_lines(panel.threads(), latency_axis("time per cycle", &lines), lines);
+    let (kind, title) = (format!("latency {name}"), format!("{name} latency"));
+    let mut figure = panel.figure(&kind, &title, plot, names);
+    figure.notes.extend(shared_queue_note(panel.series()));
+    Some(figure)
+}
+
 /// Shows drift and disturbance, which medians hide.
 fn trial_order(sides: &[Side], names: &Names) -> Option<Figure> {
     const MAX_DOTS: usize = 400;
@@ -159,9 +183,13 @@ fn trial_order(sides: &[Side], names: &Names) -> Option<Figure> {
     let last = lines.iter().flat_map(|line| &line.dots).map(|dot| dot.x).reduce(f64::max)?;
     let mut x = Axis::linear("trial", [last]);
     x.ticks.retain(|(trial, _)| trial.fract() == 0.0);
-    let label =
-        if one_config { "cycles per second" } else { "throughput over its config's median" };
-    let y = Axis::fitting(label, heights(&lines));
+    let y = match one_config {
+        true => Axis::fitting("cycles per second", heights(&lines)),
+        false => {
+            let around_one = heights(&lines).into_iter().chain([0.8, 1.25]);
+            Axis::log("throughput over its config's median", around_one)
+        }
+    };
     let plot = Xy { rule: (!one_config).then_some(1.0), ..Xy::of_lines(x, y, lines) };
     let threads = sides[0].points().next().filter(|_| one_config);
     let threads = threads.map(|point| units::count(point.threads().into(), "thread"));

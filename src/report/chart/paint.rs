@@ -101,6 +101,11 @@ fn paint<B: DrawingBackend>(
                 font_desc(*font, quirks).color(&font.colour).pos(Pos::new(across, VPos::Top));
             area.draw_text(text, &style, spot(&(*x, y + (0.35 - quirks.baseline) * font.size)))
         }
+        Shape::Upright { text, at: (x, y), font } => {
+            let turned = font_desc(*font, quirks).transform(FontTransform::Rotate270);
+            let style = turned.color(&font.colour).pos(Pos::new(HPos::Center, VPos::Top));
+            area.draw_text(text, &style, spot(&(x + (0.35 - quirks.baseline) * font.size, *y)))
+        }
     };
     area.fill(&WHITE)
         .and_then(|()| canvas.shapes.iter().try_for_each(draw))

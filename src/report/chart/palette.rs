@@ -1,6 +1,8 @@
 //! Okabe and Ito's colours, which stay apart under colour blindness. Shapes and letters repeat
 //! what they say, for print in grey.
 
+use std::collections::BTreeSet;
+
 pub use plotters::style::RGBColor as Colour;
 
 use crate::model::Status;
@@ -23,6 +25,12 @@ pub const SERIES: [Colour; 8] = [BLUE, ORANGE, GREEN, PINK, SKY, RED, INK, GREY]
 
 pub fn series(index: usize) -> Colour {
     SERIES[index % SERIES.len()]
+}
+
+/// Each side keeps its own colour from chart to chart, unless two lines would then look alike.
+pub fn indices(sides: Vec<usize>) -> Vec<usize> {
+    let colours: BTreeSet<usize> = sides.iter().map(|side| side % SERIES.len()).collect();
+    if colours.len() == sides.len() { sides } else { (0..sides.len()).collect() }
 }
 
 /// A cell's fill, and the letter on it.

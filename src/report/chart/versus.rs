@@ -43,10 +43,10 @@ fn ratio_figure(figure: Figure, pairs: &[Pair], comparison: &Comparison, names: 
     let ratios = pairs.iter().flat_map(|(_, pair)| &pair.configs).filter_map(|config| config.ratio);
     let rounds = ratios.map(|ratio| ratio.estimate.count).max().unwrap_or(0);
     let separate = pairs.iter().any(|(of, _)| of.pairing == Pairing::Separate);
-    let how = if separate { "of separate runs" } else { "in turns" };
+    let how = if separate { "rounds in separate runs" } else { "interleaved rounds" };
     figure.notes.push(match rounds {
         ..2 => "One round gives no intervals: any difference may be noise.".to_string(),
-        _ => format!("{rounds} rounds {how}; the intervals hold together with 95% confidence."),
+        _ => format!("{rounds} {how}; the intervals hold together with 95% confidence."),
     });
     figure
 }
@@ -67,13 +67,13 @@ fn dot(config: &ConfigPair) -> Dot {
 
 fn ratio_axis(lines: &[Line], comparison: &Comparison) -> Axis {
     let floor = 1.0 - comparison.threshold;
-    let label = format!("ratio to {}, log scale; above 1 is faster", comparison.reference.label);
-    Axis::log(&label, heights(lines).into_iter().chain([floor, 1.0 / floor]))
+    let label = "throughput ratio, log scale; above 1 is faster";
+    Axis::log(label, heights(lines).into_iter().chain([floor, 1.0 / floor]))
 }
 
 fn ratio_rows(pairs: &[Pair], comparison: &Comparison, names: &Names) -> Figure {
     let (mut rows, mut dots) = (Vec::new(), Vec::new());
-    for (index, of) in comparison.candidates.iter().enumerate() {
+    for of in &comparison.candidates {
         let label = if comparison.candidates.len() > 1 { &of.side.label } else { "" };
         for config in of.configs().filter(|_| of.obstacle.is_none()) {
             let dot = dot(config);
@@ -83,7 +83,7 @@ fn ratio_rows(pairs: &[Pair], comparison: &Comparison, names: &Names) -> Figure 
             };
             rows.push(Row {
                 name: join([label, &names.config(config.candidate.config)]),
-                dot: dot.y.map(|ratio| (ratio, index)),
+                dot: dot.y.map(|ratio| (ratio, of.side.position)),
                 interval: dot.interval,
                 remark: format!("{figures} {}", config.verdict),
                 ..Row::default()
@@ -96,13 +96,15 @@ fn ratio_rows(pairs: &[Pair], comparison: &Comparison, names: &Names) -> Figure 
     let plot = Rows { axis, rows, rule: Some((1.0, (floor, 1.0 / floor))) };
     let mut figure = Figure::new("ratio", &ratio_title(pairs, comparison), "", plot);
     let same = format!("within {}: counts as the same", percent(comparison.threshold));
-    figure.legend = vec![(Key::Solid, "interval".into()), (Key::Fill(palette::SHADE, ""), same)];
+    figure.legend =
+        vec![(Key::Solid, "ratio and interval".into()), (Key::Fill(palette::SHADE, ""), same)];
     ratio_figure(figure, pairs, comparison, names)
 }
 
 fn ratio_lines(pairs: &[Pair], comparison: &Comparison, names: &Names) -> Option<Figure> {
     let (mut lines, mut legend) = (Vec::new(), Vec::new());
-    for (index, (of, pair)) in pairs.iter().enumerate() {
+    let indices = palette::indices(pairs.iter().map(|(of, _)| of.side.position).collect());
+    for (index, (of, pair)) in indices.into_iter().zip(pairs) {
         let broke = pair.configs.iter().filter(|config| config.verdict == Verdict::Broke);
         let failures = broke.map(|config| config.candidate.threads().into()).collect();
         let dots = pair.configs.iter().map(dot).collect();

@@ -59,20 +59,26 @@ pub struct Xy {
 
 const LANE: f64 = 11.0;
 
+/// More dots than this on a line are too close for a marker each.
+const CROWD: usize = 20;
+
 impl Plot for Xy {
     fn draw(&self, canvas: &mut Canvas, mut area: Area) {
-        canvas.text(&self.y.label, (area.left, area.top + 7.0), Align::Left, LABEL);
         let failing: Vec<&Line> = self.lines.iter().filter(|l| !l.failures.is_empty()).collect();
         let lane = LANE.min(area.height() / 5.0 / failing.len() as f64);
-        let lanes_top = area.top + 20.0;
-        area.top = lanes_top + lane * failing.len() as f64 + 4.0;
-        area.left += TICK.widest(self.y.ticks.iter().map(|(_, text)| text)).max(30.0) + 8.0;
+        let lanes_top = area.top + 2.0;
+        area.top = lanes_top + lane * failing.len() as f64 + 6.0;
         area.bottom = (area.bottom - Axis::HEIGHT).max(area.top + 10.0);
+        let room = area.height() + 2.0 * Axis::HEIGHT;
+        let font = LABEL.shrunk_to(&self.y.label, room);
+        let middle = (area.left + 6.0, (area.top + area.bottom) / 2.0);
+        canvas.upright(&font.fit(&self.y.label, room), middle, font);
+        area.left += TICK.widest(self.y.ticks.iter().map(|(_, text)| text)).max(20.0) + 30.0;
 
         self.draw_grid(canvas, area);
         self.x.draw_below(canvas, area);
         self.draw_columns(canvas, area);
-        self.lines.iter().for_each(|line| self.draw_band(canvas, area, line));
+        self.lines.iter().for_each(|line| self.draw_intervals(canvas, area, line));
         self.lines.iter().for_each(|line| self.draw_line(canvas, area, line));
         for (row, line) in failing.iter().enumerate() {
             let (y, colour) = (lanes_top + lane * (row as f64 + 0.5), palette::series(line.index));
@@ -143,7 +149,9 @@ impl Xy {
         }
     }
 
-    fn draw_band(&self, canvas: &mut Canvas, area: Area, line: &Line) {
+    /// As a band, or as whiskers where bands would run into each other.
+    fn draw_intervals(&self, canvas: &mut Canvas, area: Area, line: &Line) {
+        let whiskers = self.lines.len() > 4 && line.dots.len() <= CROWD;
         let ends = |dot: &Dot| {
             let (low, high) = dot.y.and(dot.interval)?;
             Some((self.spot(area, dot.x, low), self.spot(area, dot.x, high)))
@@ -152,13 +160,14 @@ impl Xy {
         let colour = palette::series(line.index);
         for stretch in ends.split(Option::is_none) {
             let (lower, upper): (Vec<_>, Vec<_>) = stretch.iter().flatten().copied().unzip();
-            match lower.len() {
-                0 => {}
-                1 => canvas.line([lower[0], upper[0]], colour, 1.0),
-                _ => {
-                    let outline = lower.into_iter().chain(upper.into_iter().rev()).collect();
-                    canvas.polygon(outline, colour, if self.lines.len() > 4 { 0.1 } else { 0.17 });
-                }
+            if whiskers || lower.len() < 2 {
+                lower
+                    .into_iter()
+                    .zip(upper)
+                    .for_each(|ends| canvas.line(<[_; 2]>::from(ends), colour, 1.0));
+            } else {
+                let outline = lower.into_iter().chain(upper.into_iter().rev()).collect();
+                canvas.polygon(outline, colour, if self.lines.len() > 4 { 0.1 } else { 0.17 });
             }
         }
     }
@@ -166,7 +175,7 @@ impl Xy {
     fn draw_line(&self, canvas: &mut Canvas, area: Area, line: &Line) {
         let colour = palette::series(line.index);
         let spots: Vec<_> = line.dots.iter().map(|d| Some(self.spot(area, d.x, d.y?))).collect();
-        let crowded = spots.len() > 20;
+        let crowded = spots.len() > CROWD;
         for stretch in spots.split(Option::is_none) {
             let path: Vec<Spot> = stretch.iter().flatten().copied().collect();
             let joined = path.len() > 1 && line.stroke != Stroke::None;
@@ -176,16 +185,10 @@ impl Xy {
                 _ => {}
             }
             let every = if crowded && joined { spots.len() / 8 } else { 1 };
+            let hollow = line.stroke == Stroke::Dashed;
+            let mark = if hollow { Canvas::hollow_marker } else { Canvas::marker };
             for &spot in path.iter().step_by(every) {
-                canvas.marker(spot, line.index, if crowded { 3.0 } else { 4.0 }, colour);
-                if line.stroke == Stroke::Dashed {
-                    canvas.marker(
-                        spot,
-                        line.index,
-                        if crowded { 1.5 } else { 2.4 },
-                        palette::WHITE,
-                    );
-                }
+                mark(canvas, spot, line.index, if crowded { 3.0 } else { 4.0 }, colour);
             }
         }
     }
