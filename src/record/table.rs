@@ -107,7 +107,8 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
         )));
     }
     let (info, trial) = (info(cells)?, trial(cells)?);
-    let index = drafts.iter().rposition(|draft| draft.info.run_id == info.run_id);
+    let same_run = |other: &RunInfo| (&other.run_id, &other.machine) == (&info.run_id, &info.machine);
+    let index = drafts.iter().rposition(|draft| same_run(&draft.info));
     let draft = match index {
         Some(index) => &mut drafts[index],
         None => drafts.push_mut(Draft {

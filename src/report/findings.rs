@@ -8,7 +8,7 @@ use super::text::{percent, some_of};
 use super::{overview, rerun_command};
 use crate::analysis::{FirstFailure, Side, passing_measures};
 use crate::model::units::count;
-use crate::model::{Basis, Config, DEFAULT_SCENARIO, Sharing, Status, Trial, Verify};
+use crate::model::{Basis, DEFAULT_SCENARIO, Sharing, Status, Trial, Verify};
 
 /// "28 trials: 26 pass, 1 crash, 1 skipped."
 pub fn tally(sides: &[Side]) -> Finding {
@@ -35,8 +35,8 @@ pub fn failures(sides: &[Side], names: &Names) -> Vec<Finding> {
     let all = sides.iter().flat_map(|side| {
         let failures = side.series.iter().filter_map(|series| series.first_failure());
         failures.map(move |first| {
-            let without_size = Config { mem_bytes: None, ..first.trial.ticket.config.clone() };
-            failure(side, &first, &names.full(side, &without_size))
+            let series = names.besides_size(&first.trial.ticket.config);
+            failure(side, &first, &join([names.side(side), &series]))
         })
     });
     at_most(24, all, "failing series; see first-failure.csv")
@@ -65,9 +65,11 @@ pub fn failure(side: &Side, first: &FirstFailure, scope: &str) -> Finding {
         scenario
             .filter(|scenario| scenario.basis == Basis::Robustness)
             .map(|_| "Applications rely on this; the specification does not promise it.".into()),
-        (first.attempts > 1)
-            .then(|| format!("failed {} of {} times", first.failed, first.attempts)),
         Some(join([
+            match first.attempts {
+                1 => String::new(),
+                attempts => format!("failed {} of {attempts} times", first.failed),
+            },
             format!("trial {}", ticket.id),
             outcome.phase.map(|phase| format!("phase {phase}")).unwrap_or_default(),
             match outcome.calls_in_flight_text() {

@@ -61,6 +61,18 @@ fn values(sides: &[Side], (_, value): &Fact) -> usize {
     sides.iter().map(value).filter(|value| !value.is_empty()).collect::<BTreeSet<_>>().len()
 }
 
+/// "label: device (platform, driver)".
+pub fn device(side: &Side) -> String {
+    format!("{}: {}", side.label, side.target.description())
+}
+
+/// A line for each of the first few sides.
+pub fn devices(sides: &[Side]) -> Vec<String> {
+    const SHOWN: usize = 8;
+    let more = (sides.len() > SHOWN).then(|| format!("... and {} more", sides.len() - SHOWN));
+    sides.iter().take(SHOWN).map(device).chain(more).collect()
+}
+
 pub fn known_facts<'a>(side: &'a Side) -> impl Iterator<Item = (&'static str, String)> + 'a {
     let facts = SETTING.into_iter().chain(ORIGIN).map(|(name, value)| (name, value(side)));
     facts.filter(|(_, value)| !value.is_empty())

@@ -68,6 +68,11 @@ impl Names {
         join(phrases.filter_map(|(phrase, varies)| phrase.filter(|_| varies)))
     }
 
+    /// The series' name, for a sentence that gives the size itself.
+    pub fn besides_size(&self, config: &Config) -> String {
+        self.series(&Config { mem_bytes: None, ..config.clone() })
+    }
+
     /// "shared queue": what tells apart the series of one scenario and size.
     pub fn within_size(&self, config: &Config) -> String {
         self.series(&Config { scenario: String::new(), mem_bytes: None, ..config.clone() })
@@ -85,7 +90,7 @@ impl Names {
 
     /// "8 threads x 20 MiB, shared queue".
     pub fn config(&self, config: &Config) -> String {
-        join([config.load(), self.series(&Config { mem_bytes: None, ..config.clone() })])
+        join([config.load(), self.besides_size(config)])
     }
 
     /// What all the configs share.

@@ -20,15 +20,15 @@ const MARKDOWN_ROWS: usize = 64;
 #[template(path = "report.html")]
 struct Page<'a> {
     title: &'a str,
-    subtitle: &'a str,
+    subtitles: &'a [String],
     sections: &'a [&'a Section],
 }
 
 /// Writes both files, leaving out sections with nothing in them.
-pub fn write(dir: &Path, title: &str, subtitle: &str, sections: &[Section]) -> Result<()> {
+pub fn write(dir: &Path, title: &str, subtitles: &[String], sections: &[Section]) -> Result<()> {
     let shows = |block: &Block| !matches!(block, Block::Table(table) if table.rows.is_empty());
     let sections: Vec<_> = sections.iter().filter(|s| s.blocks.iter().any(shows)).collect();
-    let page = Page { title, subtitle, sections: &sections };
+    let page = Page { title, subtitles, sections: &sections };
     files::replace_with(&dir.join("report.html"), |file| Ok(page.write_into(file)?))?;
     files::replace(&dir.join(FINDINGS), page.markdown()?)
 }
@@ -49,7 +49,10 @@ impl Page<'_> {
     }
 
     fn markdown(&self) -> Result<String> {
-        let mut out = format!("# {}\n\n{}\n", markdown(self.title), markdown(self.subtitle));
+        let mut out = format!("# {}\n", markdown(self.title));
+        for subtitle in self.subtitles {
+            writeln!(out, "\n{}", markdown(subtitle))?;
+        }
         for section in self.sections {
             writeln!(out, "\n## {}", markdown(&section.heading))?;
             for block in &section.blocks {

@@ -9,7 +9,6 @@ use super::card::Card;
 use super::chart::{self, Figures};
 use super::document::{Block, Section};
 use super::names::Names;
-use super::text::some_of;
 use super::{Compared, Look, advice, findings, hlog, machine, overview, page, rollup, terminal};
 use crate::analysis::{self, Comparison, DEFAULT_THRESHOLD, Side};
 use crate::model::{Purpose, Run};
@@ -98,7 +97,7 @@ pub fn write_all(dir: &Path, run: &Run, look: &Look) -> Result<()> {
 
     let kind = if run.info.plan.purpose == Purpose::Check { "check" } else { "run" };
     let title = look.title.clone().unwrap_or(format!("clstress {kind}"));
-    let devices = some_of(sides.iter().map(|side| side.target.description()), 3, "; ");
-    let subtitle = format!("{devices}, on {}, {}", run.info.machine.host, run.info.started);
-    page::write(dir, &title, &subtitle, &sections)
+    let mut subtitles = machine::devices(sides);
+    subtitles.push(format!("On {}, started {}", run.info.machine.host, run.info.started));
+    page::write(dir, &title, &subtitles, &sections)
 }

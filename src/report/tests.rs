@@ -62,7 +62,7 @@ fn a_difference_is_traced_to_its_stage() {
         }
     }
     let text = summary(&run);
-    assert_says(&text, "new is slower than old: 0.50x (0.50 to 0.50)");
+    assert_says(&text, "new is slower than old: 0.50x the throughput at 1 thread x 5 MiB (95%");
     assert_says(&text, "Most of the difference is in the kernel stage, at 0.33x");
 }
 
@@ -250,4 +250,23 @@ fn junit_blames_the_driver_only_for_failures() {
     assert_eq!(failure.attribute("type"), Some("crash"));
     assert_says(failure.text().unwrap(), "the driver printed: ]]>\u{fffd}&\n  rerun: clstress ");
     assert_eq!(named("skipped").next().unwrap().attribute("message"), Some("no loader"));
+}
+
+#[test]
+fn the_manual_names_every_file_and_column() {
+    let (dir, mut run) = (tempfile::tempdir().unwrap(), sweep(&["a", "b"], 1..=1));
+    run.intervals = soak().intervals;
+    Tables::create(dir.path(), &run).unwrap();
+    write_all(dir.path(), &run, &Look::default()).unwrap();
+    let mut names = Vec::new();
+    for path in fs::read_dir(dir.path()).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = path.file_name().unwrap().to_string_lossy();
+        names.push(if path.is_dir() { format!("{name}/") } else { name.to_string() });
+        if name.ends_with(".csv") {
+            let mut reader = csv::Reader::from_path(&path).unwrap();
+            names.extend(reader.headers().unwrap().iter().map(String::from));
+        }
+    }
+    names.retain(|name| !include_str!("../../docs/files.md").contains(&format!("`{name}`")));
+    assert_eq!(names, [""; 0]);
 }

@@ -108,10 +108,14 @@ pub fn factor(value: f64) -> String {
     if (0.1..10.0).contains(&value) { format!("{value:.2}") } else { number(value) }
 }
 
+/// "0.41 to 0.52".
+pub fn range((low, high): (f64, f64)) -> String {
+    format!("{} to {}", factor(low), factor(high))
+}
+
 /// "0.46x (0.41 to 0.52)".
 pub fn times(ratio: &Ratio) -> String {
-    let interval =
-        ratio.interval.map(|(low, high)| format!(" ({} to {})", factor(low), factor(high)));
+    let interval = ratio.interval.map(|ends| format!(" ({})", range(ends)));
     format!("{}x{}", factor(ratio.value()), interval.unwrap_or_default())
 }
 

@@ -3,8 +3,8 @@
 use super::canvas::{Align, Area, Canvas, Font, LABEL, SMALL, Spot, TICK, TITLE};
 use super::palette::{self, Colour, INK};
 use crate::analysis::Side;
-use crate::report::Look;
 use crate::report::names::join;
+use crate::report::{Look, machine};
 
 const MARGIN: f64 = 16.0;
 pub const DEFAULT_SIZE: (u32, u32) = (900, 540);
@@ -65,7 +65,7 @@ impl Figure {
     ) -> Self {
         self.subtitle = config;
         for side in sides {
-            let device = format!("{}: {}", side.label, side.target.description());
+            let device = machine::device(side);
             if !self.devices.contains(&device) {
                 self.devices.push(device);
             }

@@ -82,8 +82,9 @@ impl Compared<'_> {
         sections.push(Section::new("Failures", findings::failures(self.sides, &names)));
         sections.push(Section::new("Machines", [machine::facts(self.sides)]));
         let title = look.title.as_deref().unwrap_or("clstress comparison");
-        let subtitle = format!("The reference is {}.", self.comparison.reference.label);
-        page::write(dir, title, &subtitle, &sections)
+        let mut subtitles = machine::devices(self.sides);
+        subtitles.push(format!("The reference is {}.", self.comparison.reference.label));
+        page::write(dir, title, &subtitles, &sections)
     }
 
     pub fn json(&self) -> Value {

@@ -9,7 +9,7 @@ use crate::analysis::{
 use crate::model::units::count;
 use crate::report::document::{Finding, Tone, at_most};
 use crate::report::names::{Names, join, scoped};
-use crate::report::text::{percent, some_of, times};
+use crate::report::text::{factor, percent, range, some_of, times};
 
 pub fn gate(gate: Gate, comparison: &Comparison) -> Finding {
     let threshold = percent(comparison.threshold);
@@ -73,12 +73,16 @@ fn speed(
 ) -> Option<Finding> {
     let (label, reference, ratio) = (&of.side.label, &comparison.reference.label, pair.ratio?);
     let timed: Vec<_> = pair.configs.iter().filter(|config| config.ratio.is_some()).collect();
-    let (first, last) = (timed.first()?.candidate.threads(), timed.last()?.candidate.threads());
-    let threads = count(last.into(), "thread");
-    let threads =
-        if first == last { format!("at {threads}") } else { format!("over {first} to {threads}") };
-    let rounds = count(ratio.estimate.count as u64, "round");
-    let figure = format!("{} the throughput {threads}, in {rounds}", times(&ratio));
+    let (first, last) = (timed.first()?.candidate.threads(), timed.last()?.candidate.config);
+    let load = match timed.len() {
+        1 => format!("at {}", last.load()),
+        _ => format!("over {first} to {}", last.load()),
+    };
+    let evidence = join([
+        ratio.interval.map(|ends| format!("95% interval {}", range(ends))).unwrap_or_default(),
+        count(ratio.estimate.count as u64, "round"),
+    ]);
+    let figure = format!("{}x the throughput {load} ({evidence})", factor(ratio.value()));
     let mut text = match ratio.verdict {
         Verdict::Same => {
             let threshold = percent(comparison.threshold);
@@ -88,8 +92,8 @@ fn speed(
         _ => format!("{label} against {reference} is inconclusive: {figure}."),
     };
     if let Some(stage) = pair.cause() {
-        let (name, speed) = (stage.name, times(&stage.ratio));
-        text += &format!(" Most of the difference is in the {name} stage, at {speed} the speed.");
+        let (name, speed) = (stage.name, factor(stage.ratio.value()));
+        text += &format!(" Most of the difference is in the {name} stage, at {speed}x the speed.");
     }
     // A mean over thread counts can hide a clear change at one of them.
     let mut exceptions: BTreeMap<Verdict, Vec<String>> = BTreeMap::new();
@@ -105,7 +109,7 @@ fn speed(
     for (verdict, places) in exceptions {
         text += &format!(" It is {verdict} at {}.", some_of(places, 3, "; "));
     }
-    Some(Finding::new(tone(verdict), scoped(&names.series(&pair.candidate.key), &text)))
+    Some(Finding::new(tone(verdict), scoped(&names.besides_size(last), &text)))
 }
 
 /// What weakens the comparison, and what would strengthen it.
