@@ -121,8 +121,14 @@ impl Lap {
     pub fn time<T>(&mut self, stage: usize, body: impl FnOnce() -> T) -> T {
         let start = now_ns();
         let result = body();
-        *self.stage_ns[stage].get_or_insert(0) += now_ns() - start;
+        self.since(stage, start);
         result
+    }
+
+    /// Adds the time since `start_ns` to a stage, which may have begun on another thread.
+    #[inline]
+    pub fn since(&mut self, stage: usize, start_ns: u64) {
+        *self.stage_ns[stage].get_or_insert(0) += now_ns() - start_ns;
     }
 
     /// Times one command. A profiled one gives its own time, which leaves out the profile queries.

@@ -16,8 +16,15 @@ pub struct Context {
 
 impl Context {
     pub fn new(device: DeviceHandle) -> Result<Self> {
-        // Without the platform, the specification leaves its choice to the implementation.
-        let properties = [CL_CONTEXT_PLATFORM, device.platform.id() as cl_context_properties, 0];
+        Self::with_properties(device, &[])
+    }
+
+    /// `more` holds pairs of a name and a value, and whatever they name must outlive the context.
+    pub(super) fn with_properties(
+        device: DeviceHandle,
+        more: &[cl_context_properties],
+    ) -> Result<Self> {
+        let properties = properties(device, more);
         let id = device.device.id();
         // SAFETY: the list of properties ends in 0, and the device is one of that platform's.
         let raw = unsafe {
@@ -29,4 +36,12 @@ impl Context {
     pub(super) fn raw(&self) -> cl_context {
         self.reference.0
     }
+}
+
+/// Without the platform, the specification leaves its choice to the implementation.
+pub(super) fn properties(
+    device: DeviceHandle,
+    more: &[cl_context_properties],
+) -> Vec<cl_context_properties> {
+    [&[CL_CONTEXT_PLATFORM, device.platform.id() as cl_context_properties], more, &[0]].concat()
 }

@@ -2,7 +2,10 @@
 
 use std::ptr::null_mut;
 
-use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
+use opencl3::device::{
+    CL_DEVICE_GLOBAL_MEM_SIZE, CL_DEVICE_MAX_COMPUTE_UNITS, CL_DEVICE_MAX_MEM_ALLOC_SIZE,
+    CL_DEVICE_MAX_WORK_GROUP_SIZE, CL_DEVICE_TYPE_ALL, Device,
+};
 use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
 use opencl3::types::{cl_device_id, cl_platform_id};
@@ -20,10 +23,26 @@ pub struct DeviceHandle {
     pub(super) since_1_2: bool,
 }
 
+/// What a device and its platform say of their size.
+#[derive(Debug, PartialEq, Eq, Clone, Copy)]
+pub struct Limits {
+    devices: usize,
+    compute_units: u32,
+    max_work_group: usize,
+    memory_bytes: u64,
+    max_alloc_bytes: u64,
+}
+
 impl DeviceHandle {
+    /// Opens the loader, which makes no OpenCL call.
+    pub fn open_loader() {
+        // The first call reports a failure.
+        let _ = noted(Call::dlopen, cl3::load_library);
+    }
+
     /// Finds the device by name, since the order of platforms differs between loaders.
     pub fn find(target: &Target) -> Result<Self> {
-        let _ = noted(Call::dlopen, cl3::load_library);
+        Self::open_loader();
         let mut platform_seen = false;
         let mut twins_left = target.device.twin;
         for platform in platforms()? {
@@ -56,6 +75,20 @@ impl DeviceHandle {
             abort(format!("the loader no longer finds {}", target.platform.name))
         })
     }
+
+    pub fn limits(self) -> Result<Limits> {
+        let (devices, id) = (devices(self.platform)?.len(), self.device.id());
+        // SAFETY: each query is given the type that the specification lists for it.
+        unsafe {
+            Ok(Limits {
+                devices,
+                compute_units: query!(u32, clGetDeviceInfo(id, CL_DEVICE_MAX_COMPUTE_UNITS))?,
+                max_work_group: query!(usize, clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_GROUP_SIZE))?,
+                memory_bytes: query!(u64, clGetDeviceInfo(id, CL_DEVICE_GLOBAL_MEM_SIZE))?,
+                max_alloc_bytes: query!(u64, clGetDeviceInfo(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE))?,
+            })
+        }
+    }
 }
 
 fn platforms() -> Result<Vec<Platform>> {
@@ -75,7 +108,9 @@ fn devices(platform: Platform) -> Result<Vec<Device>> {
 }
 
 /// Asks for a count, then for that many handles.
-fn handles<T>(get: impl Fn(u32, *mut *mut T, *mut u32) -> Result<()>) -> Result<Vec<*mut T>> {
+pub(super) fn handles<T>(
+    get: impl Fn(u32, *mut *mut T, *mut u32) -> Result<()>,
+) -> Result<Vec<*mut T>> {
     let mut count = 0;
     get(0, null_mut(), &raw mut count)?;
     let mut handles = vec![null_mut(); count as usize];

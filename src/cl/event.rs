@@ -2,12 +2,12 @@
 
 use opencl3::error_codes::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 use opencl3::event::{
-    CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_QUEUED,
-    CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_SUBMIT,
+    CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END,
+    CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_SUBMIT,
 };
 use opencl3::types::cl_event;
 
-use super::{Result, checked};
+use super::{Context, Result, checked};
 use crate::board::{Call, Split};
 
 reference!(EventRef, clReleaseEvent);
@@ -41,6 +41,12 @@ impl Event {
         unsafe { checked(Call::clWaitForEvents, wait) }
     }
 
+    /// `CL_COMPLETE`, which is 0, or a state before it, or a negative code if the command failed.
+    pub fn status(&self) -> Result<i32> {
+        // SAFETY: the event is alive, and its status is a `cl_int`.
+        unsafe { query!(i32, clGetEventInfo(self.raw(), CL_EVENT_COMMAND_EXECUTION_STATUS)) }
+    }
+
     /// When the command was queued, submitted, started and ended, on the device's clock.
     pub fn stamps(&self) -> Result<[u64; 4]> {
         // SAFETY: the event is alive, and each stamp is a `cl_ulong`.
@@ -51,6 +57,37 @@ impl Event {
             stamp(CL_PROFILING_COMMAND_START)?,
             stamp(CL_PROFILING_COMMAND_END)?,
         ])
+    }
+}
+
+/// A user event that is not yet set.
+///
+/// While a command waits for it, no thread may release anything but events. An error path needs no
+/// care, since nothing is released after a fault.
+pub struct Gate(Event);
+
+impl Gate {
+    pub fn new(context: &Context) -> Result<Self> {
+        // SAFETY: the context is alive.
+        unsafe { create!(clCreateUserEvent(context.raw())) }.map(Event::own).map(Self)
+    }
+
+    pub fn event(&self) -> &Event {
+        &self.0
+    }
+
+    pub fn open(self) -> Result<Event> {
+        self.set(CL_COMPLETE)
+    }
+
+    /// Terminates the commands that wait for the gate. The context's state is open from then on.
+    pub fn fail(self) -> Result<Event> {
+        self.set(-1)
+    }
+
+    fn set(self, status: i32) -> Result<Event> {
+        // SAFETY: the event is a live user event, and taking `self` makes this its one setting.
+        unsafe { call!(clSetUserEventStatus(self.0.raw(), status)) }.map(|()| self.0)
     }
 }
 

@@ -1,5 +1,9 @@
 //! Names a fault and puts it on the board at once, before anything else can go wrong.
 
+use std::cell::Cell;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use opencl3::error_codes::{
     CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, error_text,
 };
@@ -15,6 +19,23 @@ pub struct Stop(());
 
 pub type Result<T> = std::result::Result<T, Stop>;
 
+static ONLY_CRASHES: AtomicBool = AtomicBool::new(false);
+
+thread_local!(static TOLERANT: Cell<bool> = const { Cell::new(false) });
+
+/// From now on, what would be the driver's fault skips the trial instead.
+pub fn count_only_crashes() {
+    ONLY_CRASHES.store(true, Relaxed);
+}
+
+/// Runs `body`, in which the driver has the right to refuse: a failed call is not recorded.
+pub fn tolerating<T>(body: impl FnOnce() -> T) -> T {
+    let outer = TOLERANT.replace(true);
+    let result = body();
+    TOLERANT.set(outer);
+    result
+}
+
 /// Whether any thread has recorded a fault.
 pub fn has_fault() -> bool {
     board().is_some_and(|board| board.header().has_fault())
@@ -22,6 +43,9 @@ pub fn has_fault() -> bool {
 
 #[cold]
 pub(super) fn record(status: Status, message: String, details: impl FnOnce(&mut Fault)) -> Stop {
+    if status.is_failure() && ONLY_CRASHES.load(Relaxed) {
+        return skip(format!("{message}; only a crash counts here"));
+    }
     if let Some(seat) = seat_or_guest() {
         let mut fault = Fault {
             thread: seat.thread,
@@ -49,6 +73,9 @@ pub(super) fn code_name(code: i32) -> String {
 
 #[cold]
 pub(super) fn failed_call(call: Call, code: i32) -> Stop {
+    if TOLERANT.get() {
+        return Stop(());
+    }
     let status = match code {
         CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY => {
             Status::Exhausted
@@ -59,6 +86,18 @@ pub(super) fn failed_call(call: Call, code: i32) -> Stop {
         fault.call = Some(call.to_string());
         fault.code = Some(code);
     })
+}
+
+/// A call of another API than OpenCL failed with `code`, a number of that API's.
+pub(super) fn failed_foreign_call(call: Call, code: i32) -> Stop {
+    record(Status::Error, format!("error {code} from {call}"), |fault| {
+        fault.call = Some(call.to_string());
+    })
+}
+
+/// `call` returned, and did not do what it promises.
+pub fn wrong_after(call: Call, message: impl Into<String>) -> Stop {
+    record(Status::Wrong, message.into(), |fault| fault.call = Some(call.to_string()))
 }
 
 /// The driver reported success, and its state is wrong.

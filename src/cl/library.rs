@@ -1,7 +1,10 @@
-//! Finds the files behind the loader and each driver.
+//! Opens shared libraries, and finds the files behind the loader and each driver.
 
 use opencl3::types::cl_platform_id;
 
+use super::skip;
+use super::watch::noted;
+use crate::board::Call;
 use crate::model::Library;
 
 /// The driver that serves `platform`, which must have `cl_khr_icd`.
@@ -15,11 +18,7 @@ pub(super) fn of_platform(platform: cl_platform_id) -> Option<Library> {
 
 /// The loader, which cl3 has already opened.
 pub(super) fn of_loader() -> Option<Library> {
-    // SAFETY: the library is loaded, so opening it again runs none of its code.
-    let loader = unsafe { libloading::Library::new(loader_name()) }.ok()?;
-    // SAFETY: only the symbol's address is used.
-    let function = unsafe { loader.get::<*const ()>("clGetPlatformIDs") }.ok()?;
-    containing(*function)
+    containing(address(&open(loader_name()).ok()?, "clGetPlatformIDs"))
 }
 
 /// The name under which cl3 opens the loader.
@@ -32,6 +31,30 @@ pub(super) fn loader_name() -> std::ffi::OsString {
         }
         .into()
     })
+}
+
+/// Opens a library of the system's that the build does not link.
+pub(super) fn open(
+    name: impl AsRef<std::ffi::OsStr>,
+) -> Result<libloading::Library, libloading::Error> {
+    // SAFETY: running a graphics or compute library's initialisers is what a worker is for.
+    noted(Call::dlopen, || unsafe { libloading::Library::new(name.as_ref()) })
+}
+
+/// Opens the library of another API and never closes it, or skips the trial.
+pub(super) fn open_for_good(
+    unix: &str,
+    windows: &str,
+) -> super::Result<&'static libloading::Library> {
+    let name = if cfg!(windows) { windows } else { unix };
+    let library = open(name).map_err(|_| skip(format!("{name} could not be loaded")))?;
+    Ok(Box::leak(Box::new(library)))
+}
+
+/// Null if the library has no such function.
+pub(super) fn address(library: &libloading::Library, name: &str) -> *const () {
+    // SAFETY: the symbol is read as an address only.
+    unsafe { library.get::<*const ()>(name) }.map_or(std::ptr::null(), |symbol| *symbol)
 }
 
 fn containing(address: *const ()) -> Option<Library> {

@@ -102,7 +102,7 @@ fn describe_device(device: opencl3::device::Device) -> opencl3::Result<Device> {
         max_image,
         max_work_group: device.max_work_group_size()? as u64,
         dedicated_local_bytes: local_is_dedicated.then_some(device.local_mem_size()?),
-        float_vector_width: device.max_preferred_vector_width_float()?,
+        float_vector_width: device.native_vector_width_float()?,
         sub_buffer_align_bytes: u64::from(device.mem_base_addr_align()? / 8),
         extensions: tidy(device.extensions()?).split_whitespace().map(str::to_owned).collect(),
     };

@@ -3,14 +3,14 @@
 use std::ptr::null_mut;
 
 use opencl3::memory::{
-    CL_FLOAT, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE,
-    CL_MEM_WRITE_ONLY, CL_RGBA,
+    CL_BUFFER_CREATE_TYPE_REGION, CL_FLOAT, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D,
+    CL_MEM_READ_ONLY, CL_MEM_READ_WRITE, CL_MEM_WRITE_ONLY, CL_RGBA,
 };
-use opencl3::types::{cl_image_desc, cl_image_format, cl_mem, cl_mem_flags};
+use opencl3::types::{cl_buffer_region, cl_image_desc, cl_image_format, cl_mem, cl_mem_flags};
 
 use super::{Context, Result};
 
-const PIXEL_BYTES: usize = 16;
+pub(super) const PIXEL_BYTES: usize = 16;
 
 reference!(MemoryRef, clReleaseMemObject);
 
@@ -31,6 +31,11 @@ pub struct Memory {
 }
 
 impl Memory {
+    /// Takes over the reference that a creating call gave.
+    pub(super) fn own_buffer(raw: cl_mem, bytes: usize) -> Self {
+        Self { reference: MemoryRef(raw), bytes, region: None }
+    }
+
     pub fn buffer(context: &Context, access: Access, bytes: usize) -> Result<Self> {
         Self::buffer_with_flags(context, access as cl_mem_flags, bytes)
     }
@@ -43,7 +48,7 @@ impl Memory {
     ) -> Result<Self> {
         // SAFETY: the context is alive, and no host memory is involved.
         let raw = unsafe { create!(clCreateBuffer(context.raw(), flags, bytes, null_mut())) }?;
-        Ok(Self { reference: MemoryRef(raw), bytes, region: None })
+        Ok(Self::own_buffer(raw, bytes))
     }
 
     pub fn buffer_holding(context: &Context, access: Access, words: &[u32]) -> Result<Self> {
@@ -51,7 +56,7 @@ impl Memory {
         let source = words.as_ptr().cast_mut().cast();
         // SAFETY: the driver only reads `words`, and is done with them when the call returns.
         let raw = unsafe { create!(clCreateBuffer(context.raw(), flags, bytes, source)) }?;
-        Ok(Self { reference: MemoryRef(raw), bytes, region: None })
+        Ok(Self::own_buffer(raw, bytes))
     }
 
     /// A 2D `CL_RGBA`/`CL_FLOAT` image, a format that every device with images must have.
@@ -77,6 +82,24 @@ impl Memory {
         }?;
         let bytes = width * height * PIXEL_BYTES;
         Ok(Self { reference: MemoryRef(raw), bytes, region: Some([width, height, 1]) })
+    }
+
+    /// A part of this buffer. `origin` must be a multiple of the device's alignment.
+    pub fn sub_buffer(&self, access: Access, origin: usize, bytes: usize) -> Result<Self> {
+        let (flags, part) = (access as cl_mem_flags, cl_buffer_region { origin, size: bytes });
+        let part = (&raw const part).cast();
+        // SAFETY: the buffer is alive, and the region outlives the call.
+        let raw = unsafe {
+            create!(clCreateSubBuffer(self.raw(), flags, CL_BUFFER_CREATE_TYPE_REGION, part))
+        }?;
+        Ok(Self::own_buffer(raw, bytes))
+    }
+
+    /// A second reference to the same object.
+    pub fn retain(&self) -> Result<Self> {
+        // SAFETY: the object is alive.
+        unsafe { call!(clRetainMemObject(self.raw())) }?;
+        Ok(Self { reference: MemoryRef(self.raw()), ..*self })
     }
 
     /// The size in 32-bit words.

@@ -55,26 +55,79 @@ macro_rules! reference {
     };
 }
 
+/// Defines a table of functions that are looked up at run time, outside cl3.
+macro_rules! functions {
+    ($table:ident { $(fn $name:ident($($parameter:ty),*) $(-> $result:ty)?;)* }) => {
+        #[allow(non_snake_case)]
+        struct $table {
+            $($name: unsafe extern "system" fn($($parameter),*) $(-> $result)?,)*
+        }
+
+        impl $table {
+            /// Gives the name of the first function whose address is null.
+            fn load(
+                address: impl Fn(&str) -> *const (),
+            ) -> std::result::Result<Self, &'static str> {
+                Ok(Self { $($name: {
+                    type Function = unsafe extern "system" fn($($parameter),*) $(-> $result)?;
+                    let found = address(stringify!($name));
+                    // SAFETY: the table gives each function the type that its API specifies.
+                    unsafe { std::mem::transmute::<*const (), Option<Function>>(found) }
+                        .ok_or(stringify!($name))?
+                },)* })
+            }
+        }
+    };
+}
+
+/// Calls a function of such a table, noted on the board but not checked. Needs `unsafe`.
+macro_rules! invoke {
+    ($table:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        $crate::cl::watch::noted($crate::board::Call::$name, || ($table.$name)($($argument),*))
+    };
+}
+
+mod bare_loader;
+mod callback;
 mod context;
+mod cuda;
 mod device;
 mod event;
 mod fault;
+mod gl;
+mod gl_sharing;
 mod host;
 mod library;
 mod listing;
+mod mapping;
 mod memory;
+mod pending;
 mod program;
 mod queue;
+mod scratch_cache;
+mod vulkan;
 mod watch;
 
+pub use bare_loader::devices_after_loading;
+pub use callback::Callbacks;
 pub use context::Context;
-pub use device::DeviceHandle;
-pub use fault::{Result, Stop, abort, has_fault, skip, wrong, wrong_data};
+pub use cuda::Cuda;
+pub use device::{DeviceHandle, Limits};
+pub use event::{Event, Gate};
+pub use fault::{
+    Result, Stop, abort, count_only_crashes, has_fault, skip, tolerating, wrong, wrong_after,
+    wrong_data,
+};
+pub use gl::GlDisplay;
+pub use gl_sharing::SharedBuffers;
 pub use host::HostBuffer;
 pub use listing::list;
 pub use memory::{Access, Memory};
+pub use pending::Sink;
 pub use program::{Kernel, Program};
 pub use queue::{Launch, Queue};
+pub use scratch_cache::ScratchCache;
+pub use vulkan::Vulkan;
 pub use watch::{attach, current_seat, lock_every_call, patiently, seat_or_guest, take_seat};
 
 use crate::board::Call;

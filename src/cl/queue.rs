@@ -10,7 +10,7 @@ use super::{Context, HostBuffer, Kernel, Memory, Result};
 use crate::board::{Split, now_ns};
 use crate::model::Wait;
 
-const ORIGIN: [usize; 3] = [0; 3];
+pub(super) const ORIGIN: [usize; 3] = [0; 3];
 
 reference!(QueueRef, clReleaseCommandQueue);
 
@@ -38,7 +38,7 @@ pub(super) struct Order<'a> {
 }
 
 impl Order<'_> {
-    fn parts(self) -> (cl_bool, u32, *const cl_event, *mut cl_event) {
+    pub(super) fn parts(self) -> (cl_bool, u32, *const cl_event, *mut cl_event) {
         let after = if self.after.is_empty() { null() } else { self.after.as_ptr() };
         (self.blocking.into(), self.after.len() as u32, after, self.event)
     }
@@ -60,6 +60,11 @@ impl Queue {
 
     pub(super) fn raw(&self) -> cl_command_queue {
         self.reference.0
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        // SAFETY: the queue is alive.
+        unsafe { call!(clFlush(self.raw())) }
     }
 
     pub fn finish(&self) -> Result<()> {
@@ -96,7 +101,7 @@ impl Queue {
     }
 
     #[inline]
-    fn complete(
+    pub(super) fn complete(
         &self,
         wait: Wait,
         enqueue: impl FnOnce(Order) -> Result<()>,

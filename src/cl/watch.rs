@@ -47,7 +47,8 @@ pub fn lock_every_call() {
 pub(super) fn noted<T>(call: Call, body: impl FnOnce() -> T) -> T {
     let Some(seat) = current_seat() else { return body() };
     // A callback's calls must not wait for the lock: its holder may be waiting for the callback.
-    let _turn = GLOBAL_LOCK.get().filter(|_| seat.call().is_none()).map(Mutex::lock);
+    let outermost = || matches!(seat.call(), None | Some(Call::ThreadExit));
+    let _turn = GLOBAL_LOCK.get().filter(|_| outermost()).map(Mutex::lock);
     seat.during(call, body)
 }
 

@@ -1,12 +1,43 @@
 //! The patterns of API calls, a file and a registry line each. They never time, print or write.
 
+mod build;
+mod coexist;
+mod cold_start;
+mod context_churn;
 pub mod cycle;
+mod events;
+mod failed_events;
+mod flush_finish;
+mod gl_sharing;
+mod launch_shapes;
+mod many_objects;
+mod mem_churn;
+mod parts;
+mod queue_churn;
+mod reload;
 mod scenario;
+mod sub_buffers;
 
 pub use scenario::*;
 
 /// Every scenario with its variants, in the order in which they are listed and checked.
-const REGISTRY: &[&[Scenario]] = &[cycle::VARIANTS];
+const REGISTRY: &[&[Scenario]] = &[
+    cycle::VARIANTS,
+    cold_start::VARIANTS,
+    queue_churn::VARIANTS,
+    context_churn::VARIANTS,
+    mem_churn::VARIANTS,
+    build::VARIANTS,
+    flush_finish::VARIANTS,
+    events::VARIANTS,
+    failed_events::VARIANTS,
+    launch_shapes::VARIANTS,
+    sub_buffers::VARIANTS,
+    many_objects::VARIANTS,
+    gl_sharing::VARIANTS,
+    reload::VARIANTS,
+    coexist::VARIANTS,
+];
 
 pub fn all() -> impl Iterator<Item = &'static Scenario> {
     REGISTRY.iter().copied().flatten()

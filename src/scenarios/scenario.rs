@@ -15,6 +15,8 @@ pub struct Scenario {
     /// What a failure means for an application, in one sentence.
     pub meaning: &'static str,
     pub basis: Basis,
+    /// The specification allows any behaviour here, so an error, a hang or a leak is no failure.
+    pub only_crashes: bool,
     pub shape: Shape,
     /// The parts of a cycle that [`Lap::time`] numbers from 0.
     pub stages: &'static [&'static str],
@@ -27,6 +29,21 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// What most scenarios have in common. Each gives its own texts, stages and start.
+    pub(super) const USUAL: Self = Self {
+        name: "",
+        about: "",
+        meaning: "",
+        basis: Basis::Spec,
+        only_crashes: false,
+        shape: Shape::Loop { processes: 1 },
+        stages: &[],
+        axes: &[Axis::Threads, Axis::GlobalLock],
+        footprint: |config| footprint_per_thread(config, 32 << 10, 16 << 10),
+        bytes_per_cycle: |_| None,
+        start: |_| unreachable!("every scenario gives its own"),
+    };
+
     pub fn has(&self, axis: Axis) -> bool {
         self.axes.contains(&axis)
     }
@@ -34,6 +51,12 @@ impl Scenario {
     pub fn info(&self) -> ScenarioInfo {
         ScenarioInfo { basis: self.basis, about: self.about.into(), meaning: self.meaning.into() }
     }
+}
+
+/// Each thread has `device` bytes in all, and an input and an output of its largest object's size.
+pub(super) fn footprint_per_thread(config: &Config, device: u64, largest_object: u64) -> Footprint {
+    let threads = u64::from(config.threads);
+    Footprint { device: threads * device, host: threads * 2 * largest_object, largest_object }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

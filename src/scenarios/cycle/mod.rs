@@ -23,6 +23,7 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
     about: "writes an image, multiplies it by a matrix and reads the result",
     meaning: "Ordinary uploads, launches and downloads are not safe on this driver under this load.",
     basis: Basis::Spec,
+    only_crashes: false,
     shape: Shape::Loop { processes: 1 },
     stages: &["write", "kernel", "read"],
     axes: &[

@@ -1,0 +1,62 @@
+//! All threads make a fresh process's first OpenCL calls at the same instant.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::parts::{NewLane, WORDS, lane, workload};
+use super::{Scenario, Shape};
+use crate::board::Call;
+use crate::cl::{self, Access, Context, DeviceHandle, Limits, Memory};
+use crate::model::Assignment;
+
+pub const VARIANTS: &[Scenario] = &[Scenario {
+    name: "cold-start",
+    about: "makes a fresh process's first OpenCL calls, all threads at the same instant",
+    meaning: "List the devices and make a first context on one thread before others use OpenCL.",
+    shape: Shape::OncePerProcess,
+    stages: &["list", "context", "buffer"],
+    start: |assignment| {
+        DeviceHandle::open_loader();
+        let assignment = assignment.clone();
+        workload(
+            Start { assignment, arrived: AtomicU32::new(0), limits: OnceLock::new() },
+            first_calls,
+        )
+    },
+    ..Scenario::USUAL
+}];
+
+const LIST: usize = 0;
+const CONTEXT: usize = 1;
+const BUFFER: usize = 2;
+
+struct Start {
+    assignment: Assignment,
+    arrived: AtomicU32,
+    /// What the fastest thread saw.
+    limits: OnceLock<Limits>,
+}
+
+fn first_calls(start: &Start, _: u32) -> NewLane<'_> {
+    // Kept until all threads are done: releasing beside others is `context-churn`'s subject.
+    let mut kept = Vec::new();
+    lane(move |lap| {
+        // The worker's gate wakes its threads one after another.
+        start.arrived.fetch_add(1, Relaxed);
+        while start.arrived.load(Relaxed) < start.assignment.config.threads && !cl::has_fault() {
+            std::thread::yield_now();
+        }
+        let device = lap.time(LIST, || DeviceHandle::find(&start.assignment.target))?;
+        let limits = lap.time(LIST, || device.limits())?;
+        let first = *start.limits.get_or_init(|| limits);
+        if limits != first {
+            let message = format!("one thread saw {first:?}, another {limits:?}");
+            return Err(cl::wrong_after(Call::clGetDeviceInfo, message));
+        }
+        let context = lap.time(CONTEXT, || Context::new(device))?;
+        let buffer = lap.time(BUFFER, || Memory::buffer(&context, Access::ReadWrite, WORDS * 4))?;
+        kept.push((buffer, context));
+        Ok(())
+    })
+}

@@ -1,0 +1,64 @@
+//! One thread loads the OpenCL library, lists the devices and unloads it, again and again.
+
+use super::Scenario;
+use super::parts::{lane, workload};
+use crate::board::Call;
+use crate::cl::{self, Result};
+use crate::model::{Basis, Footprint, Target};
+
+pub const VARIANTS: &[Scenario] = &[Scenario {
+    name: "reload",
+    about: "loads the OpenCL library, lists the devices and unloads it",
+    meaning: "Load the OpenCL library once and never unload it, in plug-ins too.",
+    stages: &["reload"],
+    start: |assignment| {
+        workload(assignment.target.clone(), |target, _| {
+            let mut reloads = Reloads::new(target);
+            lane(move |lap| lap.time(0, || reloads.round()))
+        })
+    },
+    ..RELOADING
+}];
+
+pub(super) const RELOADING: Scenario = Scenario {
+    basis: Basis::Robustness,
+    axes: &[],
+    footprint: |_| Footprint::default(),
+    ..Scenario::USUAL
+};
+
+/// Only the target's own platform is compared: another driver's trouble is not this target's.
+pub(super) struct Reloads<'a> {
+    target: &'a Target,
+    first: Option<Vec<String>>,
+}
+
+impl<'a> Reloads<'a> {
+    pub fn new(target: &'a Target) -> Self {
+        Self { target, first: None }
+    }
+
+    pub fn round(&mut self) -> Result<()> {
+        let platform = &self.target.platform.name;
+        match (&self.first, cl::devices_after_loading(&self.target.platform)?) {
+            (None, None) => Err(cl::abort(format!("the loader no longer finds {platform}"))),
+            (None, Some(devices)) if !devices.contains(&self.target.device.name) => {
+                let message = format!("the driver no longer lists {}", self.target.device.name);
+                Err(cl::wrong_after(Call::clGetDeviceIDs, message))
+            }
+            (None, devices) => {
+                self.first = devices;
+                Ok(())
+            }
+            (Some(_), None) => Err(cl::wrong_after(
+                Call::clGetPlatformIDs,
+                format!("{platform} is gone after a reload"),
+            )),
+            (Some(first), Some(devices)) if *first != devices => {
+                let message = format!("after a reload the devices are {devices:?}, not {first:?}");
+                Err(cl::wrong_after(Call::clGetDeviceIDs, message))
+            }
+            (Some(_), Some(_)) => Ok(()),
+        }
+    }
+}
