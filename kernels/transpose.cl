@@ -9,12 +9,14 @@ typedef float element;
 #define ORDER 32
 #define TILE 8
 
+// A work-group may have any size.
 kernel void transpose(global const element *from, global element *to) {
     local element tile[TILE][TILE];
-    size_t x = get_local_id(0) % TILE, y = get_local_id(0) / TILE;
     size_t left = get_group_id(0) % (ORDER / TILE) * TILE;
     size_t top = get_group_id(0) / (ORDER / TILE) * TILE;
-    tile[y][x] = from[(top + y) * ORDER + left + x];
+    for (size_t at = get_local_id(0); at < TILE * TILE; at += get_local_size(0))
+        tile[at / TILE][at % TILE] = from[(top + at / TILE) * ORDER + left + at % TILE];
     barrier(CLK_LOCAL_MEM_FENCE);
-    to[(left + y) * ORDER + top + x] = tile[x][y];
+    for (size_t at = get_local_id(0); at < TILE * TILE; at += get_local_size(0))
+        to[(left + at / TILE) * ORDER + top + at % TILE] = tile[at % TILE][at / TILE];
 }

@@ -2,7 +2,7 @@
 
 use super::parts::{Input, NewLane, Site, checked_lane, workload};
 use super::{Axis, Scenario, Shape};
-use crate::cl::{self, Access, Launch, Memory, Program, Queue};
+use crate::cl::{Access, Launch, Memory, Program, Queue};
 use crate::model::{Assignment, Wait};
 
 pub const VARIANTS: &[Scenario] = &[Scenario {
@@ -26,9 +26,9 @@ const WRITE: usize = 0;
 const KERNEL: usize = 1;
 const READ: usize = 2;
 
-/// The kernel's `ORDER`, and its `TILE` squared.
+/// As in the kernel.
 const ORDER: usize = 32;
-const GROUP: usize = 64;
+const TILE: usize = 8;
 
 fn has_doubles(assignment: &Assignment) -> bool {
     assignment.target.device.has_extension("cl_khr_fp64")
@@ -45,11 +45,9 @@ fn transposes(site: &Site<Program>, thread: u32) -> NewLane<'_> {
     let from = parent.sub_buffer(Access::Read, align, bytes)?;
     let to = parent.sub_buffer(Access::Write, second_origin, bytes)?;
     let mut kernel = site.shared.kernel(c"transpose")?;
-    if kernel.max_work_group()? < GROUP {
-        return Err(cl::skip(format!("the transpose needs work-groups of {GROUP}")));
-    }
+    let group = kernel.max_work_group()?.clamp(1, TILE * TILE);
     kernel.bind(&[&from, &to])?;
-    let launch = Launch { items: ORDER * ORDER, group: Some(GROUP), offset: None };
+    let launch = Launch { items: (ORDER / TILE).pow(2) * group, group: Some(group), offset: None };
     let buffers = (from, to, parent);
     checked_lane(
         Input::new(&site.assignment, thread, bytes / 4)?,
