@@ -41,7 +41,10 @@ impl<'a> Reloads<'a> {
     pub fn round(&mut self) -> Result<()> {
         let platform = &self.target.platform.name;
         match (&self.first, cl::devices_after_loading(&self.target.platform)?) {
-            (None, None) => Err(cl::abort(format!("the loader no longer finds {platform}"))),
+            // Nothing was reloaded yet. Another API's libraries can keep a driver's from loading.
+            (None, None) => Err(cl::skip(format!(
+                "the loader cannot load {platform} beside this process's other libraries"
+            ))),
             (None, Some(devices)) if !devices.contains(&self.target.device.name) => {
                 let message = format!("the driver no longer lists {}", self.target.device.name);
                 Err(cl::wrong_after(Call::clGetDeviceIDs, message))
