@@ -8,7 +8,11 @@ mod board;
 mod cl;
 mod cli;
 mod model;
+mod plan;
+mod record;
 mod report;
+mod runner;
+mod supervisor;
 mod scenarios;
 mod worker;
 

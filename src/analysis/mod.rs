@@ -4,6 +4,7 @@ mod comparison;
 mod failure;
 mod gate;
 mod health;
+pub mod leak;
 mod matching;
 mod ratio;
 mod scaling;

@@ -20,7 +20,7 @@ use strum::VariantArray;
 
 pub use call::Call;
 pub use latency::{Lap, Latencies, Split, Tally};
-pub use seat::{Seat, Span};
+pub use seat::{Seat, Timeline};
 
 use crate::model::{Fault, Job, Listing, Phase};
 use seat::{Slot, SpanCell};

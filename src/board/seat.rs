@@ -41,6 +41,13 @@ pub struct Span {
     pub end_ns: Option<u64>,
 }
 
+/// The latest calls of one thread, oldest first.
+pub struct Timeline {
+    /// `None` for the main thread.
+    pub thread: Option<u32>,
+    pub spans: Vec<Span>,
+}
+
 /// Only one thread at a time may write through a seat, faults aside.
 #[derive(Clone, Copy)]
 pub struct Seat<'a> {
@@ -163,8 +170,8 @@ impl Seat<'_> {
         Some((self.slot.fault_order.load(Acquire), self.slot.fault.load()?))
     }
 
-    /// The latest calls, oldest first. Empty without `--trace`.
-    pub fn timeline(self) -> Vec<Span> {
+    /// `None` without `--trace`, or before the first call.
+    pub fn timeline(self) -> Option<Timeline> {
         let begun = self.slot.spans_begun.load(Relaxed) as usize;
         let read = |number: usize| {
             let span = &self.spans[number % self.spans.len()];
@@ -174,6 +181,8 @@ impl Seat<'_> {
                 end_ns: Some(span.end_ns.load(Relaxed)).filter(|&end| end != 0),
             })
         };
-        (begun.saturating_sub(self.spans.len())..begun).filter_map(read).collect()
+        let kept = begun.saturating_sub(self.spans.len())..begun;
+        (!kept.is_empty())
+            .then(|| Timeline { thread: self.thread, spans: kept.filter_map(read).collect() })
     }
 }

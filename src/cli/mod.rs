@@ -1,6 +1,100 @@
+//! Flags to a plan, a file for each command.
+
+mod axes;
+mod check;
+mod console;
+mod devices;
+mod exit;
 mod look;
+mod manual;
+mod parse;
+mod report;
+mod resume;
+mod run;
+mod settings;
+mod sweep;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::model::{BadInput, WORKER_ARGUMENT};
+use crate::{supervisor, worker};
+use exit::Exit;
+
+const EXAMPLE: &str = "Example: clstress --threads 1..64:x2 --mem 1MiB,20MiB --queue private";
+
+/// Stress OpenCL drivers from many host threads, and survive whatever they do.
+///
+/// With no command, clstress runs a sweep. Stressing a faulty GPU driver can freeze the machine:
+/// save your work first.
+#[derive(Parser)]
+#[command(name = "clstress", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
+#[command(after_help = axes::scenario_help())]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Args,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only one")]
+enum Command {
+    /// Sweep thread counts and sizes (the default)
+    #[command(after_help = axes::scenario_help())]
+    Run(run::Args),
+    /// List the devices, with hints when there are none
+    Devices(devices::Args),
+    /// Run every scenario and print a health card
+    Check(check::Args),
+    /// Rebuild a run's tables, charts and page from its record
+    Report(report::Args),
+    /// Go on after Ctrl-C, a kill or a reboot
+    Resume(resume::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
 
 /// Runs the command line and returns its exit status.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+///
+/// Workers are this same executable started again, so call it first thing in `main`.
+pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|word| word == WORKER_ARGUMENT) {
+        console::error(&format!("only clstress starts a worker: {}", worker::main()));
+        return Exit::BadInput.into();
+    }
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            if !error.use_stderr() {
+                return Exit::Success.into();
+            }
+            console::note(EXAMPLE);
+            return Exit::BadInput.into();
+        }
+    };
+    let exit = dispatch(cli.command.unwrap_or(Command::Run(cli.run))).unwrap_or_else(|error| {
+        if supervisor::is_interrupted() {
+            return Exit::Interrupted;
+        }
+        console::error(&format!("{error:#}"));
+        if error.is::<BadInput>() { Exit::BadInput } else { Exit::Trouble }
+    });
+    exit.into()
+}
+
+fn dispatch(command: Command) -> anyhow::Result<Exit> {
+    match command {
+        Command::Run(args) => run::main(args),
+        Command::Devices(args) => devices::main(&args),
+        Command::Check(args) => check::main(args),
+        Command::Report(args) => report::main(&args),
+        Command::Resume(args) => resume::main(&args),
+        Command::Completions { shell } => manual::completions(shell, Cli::command()),
+        Command::Man => manual::man(Cli::command()),
+    }
 }

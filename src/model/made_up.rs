@@ -54,7 +54,7 @@ impl Run {
         }
         let ticket =
             Ticket { id: self.trials.len() as u32 + 1, round, config, ..Ticket::default() };
-        self.trials.push_mut(Trial { ticket, outcome: Outcome::new(status, ""), measures: None })
+        self.trials.push_mut(Trial::unmeasured(ticket, status, ""))
     }
 
     /// Adds a passing trial without stages.
@@ -93,4 +93,10 @@ impl Noise {
     pub fn normal(&mut self) -> f64 {
         (0..12).map(|_| self.uniform()).sum::<f64>() - 6.0
     }
+}
+
+/// Makes a property test try the same cases on every run.
+pub fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -5,6 +5,7 @@
 mod config;
 mod histogram;
 mod job;
+pub mod limits;
 #[cfg(test)]
 pub mod made_up;
 mod run;

@@ -64,12 +64,24 @@ pub struct Plan {
     pub settings: Settings,
 }
 
+impl Plan {
+    /// Without the trials that failures add.
+    pub fn trials(&self) -> usize {
+        let configs = self.groups.iter().map(|group| group.series.len() * group.thread_counts.len());
+        configs.sum::<usize>() * self.rounds as usize
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Purpose {
     #[default]
     Sweep,
     Check,
+    /// The search for what one trial of the run in the parent folder depends on.
+    Diagnosis {
+        trial: u32,
+    },
 }
 
 /// The same series on each target. Their trials run next to each other.

@@ -115,3 +115,16 @@ pub struct Machine {
     pub cpus: usize,
     pub memory_bytes: u64,
 }
+
+/// What is installed.
+#[derive(Debug, Default, Serialize)]
+pub struct Survey {
+    pub targets: Vec<Target>,
+    pub loader: Option<Library>,
+    /// Why the loader could not be opened.
+    pub loader_error: Option<String>,
+    /// The names of the platforms that have no device.
+    pub empty_platforms: Vec<String>,
+    /// Drivers that crashed or hung, and queries that failed.
+    pub problems: Vec<String>,
+}

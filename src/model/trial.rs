@@ -22,6 +22,12 @@ pub struct Ticket {
     pub config: Config,
     /// On the device.
     pub footprint_bytes: Option<u64>,
+    /// Exactly this many cycles per thread, whatever the plan says.
+    #[serde(default)]
+    pub cycles: Option<u64>,
+    /// A debugger takes the stacks of a crash or a hang.
+    #[serde(default)]
+    pub with_stacks: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +36,16 @@ pub struct Trial {
     pub outcome: Outcome,
     /// `None` when no cycle completed. A failed trial keeps what came before its fault.
     pub measures: Option<Measures>,
+    /// From the start of the first process to the end of the last.
+    #[serde(default)]
+    pub wall_s: f64,
+}
+
+impl Trial {
+    /// A trial that did not run, or of which nothing is known.
+    pub fn unmeasured(ticket: Ticket, status: Status, reason: impl Into<String>) -> Self {
+        Self { ticket, outcome: Outcome::new(status, reason), measures: None, wall_s: 0.0 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +68,9 @@ pub struct Outcome {
     pub faults: Vec<Fault>,
     /// The last line that the driver printed in a failed trial.
     pub last_message: Option<String>,
+    /// Of all threads, as gdb printed them.
+    #[serde(default)]
+    pub stacks: Option<String>,
     /// Worth knowing, though the status stands.
     #[serde(default)]
     pub notes: Vec<String>,
@@ -69,6 +88,7 @@ impl Outcome {
             signal: None,
             faults: Vec::new(),
             last_message: None,
+            stacks: None,
             notes: Vec::new(),
         }
     }
@@ -173,4 +193,21 @@ pub struct Interval {
     pub stuck_threads: u32,
     /// Of [`CYCLE_STAGE`].
     pub histogram: super::PackedHistogram,
+}
+
+/// What a worker holds at one moment. A platform may not tell all of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Vitals {
+    /// Resident, and backed by no file.
+    pub memory_bytes: Option<u64>,
+    pub peak_memory_bytes: Option<u64>,
+    pub threads: Option<u64>,
+    pub handles: Option<u64>,
+}
+
+/// A worker's vitals after some cycles of its window.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sample {
+    pub cycles: u64,
+    pub vitals: Vitals,
 }

@@ -16,6 +16,7 @@ mod machine;
 mod names;
 mod overview;
 mod page;
+mod preview;
 mod rerun;
 mod rollup;
 mod sweep;
@@ -24,12 +25,15 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod text;
+mod trace;
 
 pub use compare::Compared;
 pub use json::json;
 pub use junit::junit;
 pub use look::Look;
-pub use rerun::rerun_command;
+pub use preview::{devices, introduction, no_device, plan};
+pub use rerun::{quote, rerun_command};
 pub use sweep::{summary, write_all};
 pub use tables::Tables;
 pub use text::plain;
+pub use trace::chrome_trace;

@@ -63,7 +63,7 @@ impl Tables {
 
 /// A trial whose rows serve only to name their columns.
 pub fn blank_trial() -> Trial {
-    Trial { ticket: Ticket::default(), outcome: Outcome::new(Status::Skipped, ""), measures: None }
+    Trial::unmeasured(Ticket::default(), Status::Skipped, "")
 }
 
 pub fn identity(info: &RunInfo, trial_id: u32) -> Row {

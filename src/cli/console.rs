@@ -1,0 +1,49 @@
+//! Results on stdout, everything else on stderr. A closed pipe is no error.
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::{Context, Result};
+
+use crate::report::plain;
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// Print the results as one JSON value
+    #[arg(long)]
+    pub json: bool,
+
+    /// Print no progress
+    #[arg(long, short)]
+    pub quiet: bool,
+}
+
+impl OutputArgs {
+    pub fn note(self, text: &str) {
+        if !self.quiet {
+            note(text);
+        }
+    }
+}
+
+pub fn print(text: &str) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(&serde_json::to_string_pretty(value)?)
+}
+
+pub fn note(text: &str) {
+    for line in text.lines() {
+        let _ = writeln!(std::io::stderr(), "{}", plain(line));
+    }
+}
+
+pub fn error(text: &str) {
+    note(&format!("error: {text}"));
+}

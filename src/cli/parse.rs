@@ -1,0 +1,211 @@
+//! Flag values as people type them. Every refusal names its cause.
+
+use std::ffi::OsStr;
+use std::marker::PhantomData;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::builder::{PossibleValue, TypedValueParser};
+use strum::VariantNames;
+
+use crate::model::limits::{MAX_CONFIGS, MAX_DURATION, MAX_MEM_BYTES, MAX_THREADS};
+use crate::model::units;
+
+type Parsed<T> = Result<T, String>;
+
+/// All the values of one flag, which clap would take a bare `Vec` to mean several flags.
+#[derive(Clone, Debug, PartialEq)]
+pub struct List(pub Vec<u64>);
+
+pub fn threads(text: &str) -> Parsed<List> {
+    list(text, thread_count, Some(1)).map_err(|cause| format!("{cause}; for example 8, 1,2,8, 1..64 or 1..64:x2"))
+}
+
+pub fn sizes(text: &str) -> Parsed<List> {
+    list(text, size, None).map_err(|cause| {
+        let comma = cause.ends_with("has no unit") && text.contains(',');
+        let hint = if comma { " (a comma separates sizes; a fraction takes a point)" } else { "" };
+        format!("{cause}{hint}; for example 20MiB, 1.5MiB, 1MiB,5MiB or 1MiB..64MiB:x2")
+    })
+}
+
+pub fn matrix_orders(text: &str) -> Parsed<List> {
+    let allowed = |order: &u64| order.is_power_of_two() && (16..=512).contains(order);
+    (list(text, thread_count, None).ok().filter(|orders| orders.0.iter().all(allowed)))
+        .ok_or_else(|| "an order is a power of two from 16 to 512; for example 64 or 16..512:x2".into())
+}
+
+/// Values and ranges, with commas between them.
+fn list(text: &str, value: fn(&str) -> Parsed<u64>, usual_step: Option<u64>) -> Parsed<List> {
+    let mut values = Vec::new();
+    for item in text.split(',').map(str::trim) {
+        let (span, step) = item.split_once(':').map_or((item, None), |(span, step)| (span, Some(step.trim())));
+        let ends = ["..=", "..", "-"].into_iter().find_map(|dots| span.split_once(dots));
+        let Some((low, high)) = ends.filter(|(low, _)| !(low.is_empty() && span.starts_with('-'))) else {
+            if step.is_some() {
+                return Err(format!("{item} has a step but is no range"));
+            }
+            values.push(value(span)?);
+            continue;
+        };
+        let (low, high) = (value(low.trim())?, value(high.trim())?);
+        if low > high {
+            return Err(format!("the range {span} runs backwards"));
+        }
+        let (times, plus) = match step.map(|step| (step, step.strip_prefix(['x', 'X', '*']))) {
+            Some((_, Some(factor))) => {
+                let factor = factor.trim().parse().ok().filter(|&factor: &u64| factor >= 2);
+                (factor.ok_or("the factor after x must be a whole number from 2")?, 0)
+            }
+            Some((step, None)) => (1, value(step)?),
+            None => (1, usual_step.ok_or_else(|| format!("the range {span} needs a step"))?),
+        };
+        let walk = std::iter::successors(Some(low), |at| at.checked_mul(times)?.checked_add(plus));
+        values.extend(walk.take_while(|&at| at < high).take(MAX_CONFIGS).chain([high]));
+        if values.len() > MAX_CONFIGS {
+            return Err(format!("that is more than {MAX_CONFIGS} values"));
+        }
+    }
+    Ok(List(values))
+}
+
+fn thread_count(text: &str) -> Parsed<u64> {
+    match text.parse::<u64>() {
+        _ if text.is_empty() => Err("a value is missing".into()),
+        _ if !text.bytes().all(|byte| byte.is_ascii_digit()) => Err(format!("{text} is not a whole number")),
+        Ok(0) => Err("a count or a step must be at least 1".into()),
+        Ok(count @ ..=MAX_THREADS) => Ok(count),
+        _ => Err(format!("{text} is above the limit of {MAX_THREADS} threads")),
+    }
+}
+
+/// `20M` is binary, as in fio; `20MB` is decimal.
+fn size(text: &str) -> Parsed<u64> {
+    if text.is_empty() {
+        return Err("a value is missing".into());
+    }
+    let digits = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let number: f64 = text[..digits].parse().map_err(|_| format!("{text} is not a size"))?;
+    let unit = text[digits..].trim().to_ascii_lowercase();
+    let power = unit.chars().next().and_then(|prefix| "kmgt".find(prefix)).map(|index| index as i32 + 1);
+    let unit_bytes = match (power, unit.get(1..)) {
+        _ if number == 0.0 => 0.0,
+        _ if unit.is_empty() => return Err(format!("{text} has no unit")),
+        _ if unit == "b" => 1.0,
+        (Some(power), Some("" | "i" | "ib")) => 1024f64.powi(power),
+        (Some(power), Some("b")) => 1000f64.powi(power),
+        _ => return Err(format!("{text} has an unknown unit")),
+    };
+    match (number * unit_bytes).round() as u64 {
+        0 => Err("a size must be above zero".into()),
+        bytes @ ..=MAX_MEM_BYTES => Ok(bytes),
+        _ => Err(format!("{text} is above the limit of {}", units::bytes(MAX_MEM_BYTES))),
+    }
+}
+
+pub fn duration(text: &str) -> Parsed<Duration> {
+    let cause = match humantime::parse_duration(&text.trim().to_lowercase()) {
+        Ok(duration) if duration < Duration::from_millis(1) => "it must be at least 1ms".into(),
+        Ok(duration) if duration > MAX_DURATION => "it must be a year at most".into(),
+        Ok(duration) => return Ok(duration),
+        Err(error) => error.to_string(),
+    };
+    Err(format!("{cause}; for example 500ms, 30s or 1h"))
+}
+
+pub fn rate(text: &str) -> Parsed<f64> {
+    (text.trim().parse().ok().filter(|rate| (1e-3..=1e9).contains(rate)))
+        .ok_or_else(|| "expected cycles per second, from 0.001 up; for example 500".into())
+}
+
+/// One of an enum's words, in any case and with spaces around it.
+#[derive(Clone)]
+pub struct Word<T>(PhantomData<T>);
+
+pub fn word<T>() -> Word<T> {
+    Word(PhantomData)
+}
+
+impl<T: FromStr + VariantNames + Clone + Send + Sync + 'static> TypedValueParser for Word<T> {
+    type Value = T;
+
+    fn parse_ref(&self, command: &clap::Command, flag: Option<&clap::Arg>, value: &OsStr) -> Result<T, clap::Error> {
+        let parse = |text: &str| text.trim().parse().map_err(|_| format!("expected {}", T::VARIANTS.join(" or ")));
+        parse.parse_ref(command, flag, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(T::VARIANTS.iter().map(|&word| PossibleValue::new(word))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::made_up::seeded;
+    use crate::model::units::MIB;
+
+    #[test]
+    fn values_are_read_as_people_type_them() {
+        for text in ["1..4", "1..=4", "1-4", "1, 2, 3,4", " 1 .. 4 : 1"] {
+            assert_eq!(threads(text).unwrap().0, [1, 2, 3, 4], "{text}");
+        }
+        assert_eq!(threads("4..14:4").unwrap().0, [4, 8, 12, 14]);
+        assert_eq!(threads("3..20:x2").unwrap().0, [3, 6, 12, 20]);
+        for text in ["20MiB", "20mib", "20 MiB", "20M", "20Mi", "20480k", "20971520B"] {
+            assert_eq!(sizes(text).unwrap().0, [20 * MIB], "{text}");
+        }
+        assert_eq!(sizes("1.5MiB, 20MB").unwrap().0, [3 * MIB / 2, 20_000_000]);
+        assert_eq!(sizes("5MiB..20MiB:5MiB").unwrap().0, [5, 10, 15, 20].map(|n| n * MIB));
+        assert_eq!(duration("1.5s").unwrap(), Duration::from_millis(1500));
+    }
+
+    #[test]
+    fn a_refusal_names_its_cause() {
+        for (refusal, cause) in [
+            (sizes("20"), "20 has no unit"),
+            (sizes("1,5MiB"), "a fraction takes a point"),
+            (sizes("0"), "above zero"),
+            (sizes("20 mibs"), "unknown unit"),
+            (sizes("1MiB..8MiB"), "needs a step"),
+            (sizes("1B..1TiB:1B"), "more than 100000 values"),
+            (threads("64..1"), "runs backwards"),
+            (threads("0"), "at least 1"),
+            (threads("-4"), "not a whole number"),
+            (threads("1..8:x1"), "from 2"),
+            (threads("1,,2"), "missing"),
+            (threads("1..99999999999999999999999"), "above the limit of 16384"),
+            (matrix_orders("48"), "power of two"),
+        ] {
+            let message = refusal.unwrap_err();
+            assert!(message.contains(cause) && message.contains("for example"), "{message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_range_rises_from_end_to_end(low in 1..500u64, span in 0..500u64, step in ":[1-9]|:x[2-9]|") {
+            let counts = threads(&format!("{low}..{}{step}", low + span)).unwrap().0;
+            prop_assert_eq!((counts[0], counts[counts.len() - 1]), (low, low + span));
+            prop_assert!(counts.is_sorted_by(|a, b| a < b));
+        }
+
+        #[test]
+        fn a_size_in_a_rerun_command_reads_back(bytes in 1..=MAX_MEM_BYTES, shift in 0..40u32) {
+            let bytes = (bytes >> shift << shift).max(1);
+            prop_assert_eq!(size(&units::bytes_flag(bytes)), Ok(bytes));
+        }
+
+        #[test]
+        fn any_text_is_refused_or_within_the_limits(text in "([0-9]{1,4}|\\.\\.|[-=,:x. é]|MiB|k){0,7}") {
+            for (parsed, limit) in [(threads(&text), MAX_THREADS), (sizes(&text), MAX_MEM_BYTES)] {
+                let values = parsed.map_or(vec![1], |list| list.0);
+                prop_assert!(!values.is_empty() && values.iter().all(|value| (1..=limit).contains(value)));
+            }
+        }
+    }
+}

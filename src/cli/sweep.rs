@@ -1,0 +1,133 @@
+//! What `run`, `check` and `resume` have in common: start a planned run, and end it with its report.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::axes::AxisArgs;
+use super::console::{self, OutputArgs};
+use super::devices::DriverArgs;
+use super::look::LookArgs;
+use super::settings::SettingArgs;
+use super::Exit;
+use crate::model::limits::MAX_TRIALS;
+use crate::model::{BadInput, Plan, Purpose, Run, RunInfo, Target};
+use crate::plan::{self, Choice, Sweep};
+use crate::record::Folder;
+use crate::report::{self, Look};
+use crate::runner::{self, Ending, Options};
+
+#[derive(clap::Args)]
+pub struct SweepArgs {
+    #[command(flatten)]
+    axes: AxisArgs,
+
+    /// An index from `clstress devices`, gpu, cpu, all, or part of a name [default: the first GPU, else the first device]
+    #[arg(long, value_delimiter = ',')]
+    device: Vec<String>,
+
+    #[command(flatten)]
+    drivers: DriverArgs,
+
+    #[command(flatten)]
+    settings: SettingArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    /// The run folder, new or empty [default: a new one under results/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    /// Print the plan and run nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    #[command(flatten)]
+    look: LookArgs,
+}
+
+impl SweepArgs {
+    /// Everything that can be wrong with the flags comes out here, before any trial runs.
+    pub fn prepare(&self, purpose: Purpose) -> Result<RunInfo> {
+        let axes = self.axes.axes();
+        // With a stand-in, so that bad axes are named even on a machine with no device.
+        axes.groups(&[Target::default()])?;
+        self.out.as_deref().map(Folder::ensure_free).transpose()?;
+        let survey = self.drivers.survey(self.settings.timeout)?;
+        let choices: Vec<_> = self.device.iter().map(|text| Choice::new(text)).collect();
+        let targets = plan::choose(&survey.targets, &choices, !self.drivers.drivers.is_empty())?;
+        let plan = Plan {
+            purpose,
+            groups: axes.groups(&targets)?,
+            rounds: self.settings.repeat,
+            after_failure: self.settings.after_failure(),
+            settings: self.settings.settings(),
+        };
+        if plan.trials() > MAX_TRIALS {
+            bail!(BadInput(format!("that is more than {MAX_TRIALS} trials; lower --repeat")));
+        }
+        Ok(runner::describe(plan, targets, survey.loader))
+    }
+
+    /// Runs the plan. `then` gets the finished run, and may add to the exit status.
+    pub fn start(&self, info: RunInfo, then: impl FnOnce(&Run) -> Result<Exit>) -> Result<Exit> {
+        let look = &self.look.look();
+        look.check(&[Run { info: info.clone(), ..Run::default() }])?;
+        self.output.note(&report::introduction(&info));
+        if self.dry_run {
+            match self.output.json {
+                true => console::print_json(&info)?,
+                false => console::print(&report::plan(&info))?,
+            }
+            return Ok(Exit::Success);
+        }
+        let dir = self.out.clone().unwrap_or_else(|| ["results", &info.run_id].iter().collect());
+        let mut folder = runner::create(&dir, info)?;
+        self.output.note(&format!("saving to {}", dir.display()));
+        let exit = complete(&mut folder, false, self.output, look);
+        Ok(exit.min(or_trouble(then(folder.run()))))
+    }
+}
+
+/// Runs what is left of the folder's plan, and reports even on a run that could not be finished.
+pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look: &Look) -> Exit {
+    let mut sweep = Sweep::new(&folder.run().info.plan, retry_lost);
+    let ending = runner::drive(folder, &mut sweep, &Options { quiet: output.quiet });
+    let presented = present(folder, output, look);
+    let resume = format!("`clstress resume {}` goes on", report::quote(&folder.dir().to_string_lossy()));
+    let exit = match ending {
+        Ok(Ending::Complete) => Exit::Success,
+        Ok(Ending::Interrupted) => {
+            console::note(&format!("interrupted; {resume}"));
+            Exit::Interrupted
+        }
+        Err(error) => {
+            console::error(&format!("{error:#}\nThe finished trials are saved, and {resume}."));
+            Exit::Trouble
+        }
+    };
+    exit.min(presented).min(Exit::of(folder.run()))
+}
+
+/// Prints the results, and writes the files that derive from the whole run.
+pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
+    let printed = match output.json {
+        true => console::print_json(&report::json(folder.run())),
+        false => console::print(&report::summary(folder.run())),
+    };
+    let written = report::write_all(folder.dir(), folder.run(), look);
+    if written.is_ok() {
+        output.note(&format!("\nreport: {}", folder.dir().join("report.html").display()));
+    }
+    let [printed, written] = [printed, written].map(|done| or_trouble(done.map(|()| Exit::Success)));
+    printed.min(written)
+}
+
+/// Reports an error without letting it hide a failure that the run has found.
+fn or_trouble(result: Result<Exit>) -> Exit {
+    result.unwrap_or_else(|error| {
+        console::error(&format!("{error:#}"));
+        Exit::Trouble
+    })
+}

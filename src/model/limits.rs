@@ -1,0 +1,12 @@
+//! Bounds far above real use, so that a slip of the finger is refused before it costs anything.
+
+use std::time::Duration;
+
+pub const MAX_THREADS: u64 = 16_384;
+pub const MAX_MEM_BYTES: u64 = 1 << 40;
+pub const MAX_CONFIGS: usize = 100_000;
+pub const MAX_TRIALS: usize = 1_000_000;
+pub const MAX_CYCLES: u64 = 1_000_000_000_000;
+pub const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
+/// The longest file or line that is read whole.
+pub const MAX_TEXT_BYTES: u64 = 256 << 20;

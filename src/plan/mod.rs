@@ -1,0 +1,43 @@
+//! Axes to configs, and which trial comes next given the outcomes so far. It does no I/O.
+
+mod admission;
+mod axes;
+mod sweep;
+mod targets;
+
+pub use admission::refusal;
+pub use axes::Axes;
+pub use sweep::Sweep;
+pub use targets::{Choice, choose};
+
+use crate::model::{Config, Trial};
+
+/// One trial to make.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Order {
+    pub round: u32,
+    pub config: Config,
+    /// Exactly this many cycles per thread, whatever the plan says.
+    pub cycles: Option<u64>,
+    /// A debugger takes the stacks of a crash or a hang.
+    pub with_stacks: bool,
+    /// Record it as skipped for this reason, without running it.
+    pub skip: Option<String>,
+}
+
+/// Decides on trials. It resumes by observing the recorded ones again, so it must use nothing else.
+pub trait Planner {
+    /// `None` when the work is done.
+    fn next(&mut self) -> Option<Order>;
+
+    /// Never gets an interrupted trial.
+    fn observe(&mut self, trial: &Trial);
+
+    /// About how many trials are still to come.
+    fn remaining(&self) -> usize;
+
+    /// What the next trial is for, if its config does not say.
+    fn activity(&self) -> Option<String> {
+        None
+    }
+}

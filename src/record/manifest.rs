@@ -1,0 +1,59 @@
+//! `run.json`.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::model::limits::MAX_TEXT_BYTES;
+use crate::model::{BadInput, FORMAT, RunInfo, units};
+
+pub const NAME: &str = "run.json";
+
+/// The file is whole and on the disk, or absent.
+pub fn write(dir: &Path, info: &RunInfo) -> Result<()> {
+    let path = dir.join(NAME);
+    let draft = path.with_added_extension("tmp");
+    let write = || {
+        let mut file = File::create(&draft)?;
+        file.write_all(&serde_json::to_vec_pretty(info)?)?;
+        file.write_all(b"\n")?;
+        file.sync_all()?;
+        drop(file);
+        fs::rename(&draft, &path)
+    };
+    write()
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn read(dir: &Path) -> Result<RunInfo, BadInput> {
+    let path = dir.join(NAME);
+    let mut bytes = Vec::new();
+    match File::open(&path).and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Err(BadInput(format!("{} is not a run folder: it has no {NAME}", dir.display())))
+        }
+        result => (result.map_err(|error| error.to_string()).and_then(|_| parse(&bytes)))
+            .map_err(|what| BadInput(format!("{}: {what}", path.display()))),
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<RunInfo, String> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u64,
+    }
+    if bytes.len() as u64 > MAX_TEXT_BYTES {
+        return Err(format!("it is larger than {}", units::bytes(MAX_TEXT_BYTES)));
+    }
+    let damaged = |error| format!("it is damaged: {error}");
+    let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
+    if format > FORMAT.into() {
+        return Err(format!(
+            "it has format {format}, and this clstress reads up to {FORMAT}; upgrade clstress"
+        ));
+    }
+    serde_json::from_slice(bytes).map_err(damaged)
+}

@@ -1,0 +1,22 @@
+//! The run folder, written and read.
+
+mod folder;
+mod journal;
+mod manifest;
+
+use std::path::Path;
+
+pub use folder::Folder;
+pub use journal::Boot;
+
+use crate::model::Run;
+
+/// Reads a run folder and changes nothing. A trial that has no end yet counts as interrupted.
+pub fn read(dir: &Path) -> anyhow::Result<Run> {
+    let info = manifest::read(dir)?;
+    let mut contents = journal::read(dir)?;
+    if let Some(open) = contents.open.take() {
+        contents.put(open.unfinished(None));
+    }
+    Ok(Run { info, trials: contents.trials, intervals: contents.intervals })
+}

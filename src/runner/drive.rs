@@ -1,0 +1,126 @@
+//! Carries out a planner's orders.
+
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Context, Result, bail};
+
+use super::attempt::attempt;
+use super::progress::Progress;
+use crate::model::{Assignment, Interval, RunInfo, Settings, Status, Ticket, Trial};
+use crate::plan::{self, Order, Planner};
+use crate::record::Folder;
+use crate::report::{self, Tables};
+use crate::{scenarios, supervisor};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub quiet: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Complete,
+    Interrupted,
+}
+
+/// Shows the planner the trials that the folder holds, then runs and records the rest.
+pub fn drive(folder: &mut Folder, planner: &mut dyn Planner, options: &Options) -> Result<Ending> {
+    folder.forget_interrupted();
+    let finished = folder.run().trials.iter().filter(|t| t.outcome.status != Status::Interrupted);
+    finished.for_each(|trial| planner.observe(trial));
+    let mut runner = Runner {
+        info: folder.run().info.clone(),
+        tables: Tables::create(folder.dir(), folder.run())?,
+        progress: Progress::new(folder.run(), options.quiet),
+        folder,
+    };
+    while let Some(order) = planner.next() {
+        if supervisor::is_interrupted() {
+            return Ok(Ending::Interrupted);
+        }
+        runner.progress.begin(&order, planner);
+        let trial = runner.carry_out(order)?;
+        if trial.outcome.status == Status::Interrupted {
+            return Ok(Ending::Interrupted);
+        }
+        planner.observe(&trial);
+    }
+    Ok(Ending::Complete)
+}
+
+struct Runner<'a> {
+    info: RunInfo,
+    folder: &'a mut Folder,
+    tables: Tables,
+    progress: Progress,
+}
+
+impl Runner<'_> {
+    fn carry_out(&mut self, order: Order) -> Result<Trial> {
+        let Order { round, config, cycles, with_stacks, skip } = order;
+        let unknown = |what, name| format!("the plan names an unknown {what}, {name}");
+        let scenario = scenarios::find(&config.scenario).with_context(|| unknown("scenario", &config.scenario))?;
+        let target = self.info.target(&config.target).with_context(|| unknown("target", &config.target))?;
+        let planned = &self.info.plan.settings;
+        let footprint = (scenario.footprint)(&config);
+        let ticket = Ticket {
+            id: self.folder.next_id(),
+            round,
+            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            config: config.clone(),
+            footprint_bytes: Some(footprint.device).filter(|&bytes| bytes > 0),
+            cycles,
+            with_stacks,
+        };
+        let free = supervisor::free_memory_bytes();
+        let refusal = || plan::refusal(&config, footprint, &target.device, free, planned.overcommit);
+        if let Some(reason) = skip.or_else(refusal) {
+            return self.record(Trial::unmeasured(ticket, Status::Skipped, reason));
+        }
+
+        let assignment = Assignment {
+            config,
+            target: target.clone(),
+            settings: Settings { cycles: cycles.or(planned.cycles), ..planned.clone() },
+            process: 0,
+            hold_for_debugger: with_stacks,
+        };
+        let trial_id = ticket.id;
+        self.folder.start(&ticket)?;
+        let began = Instant::now();
+        let observed = attempt(scenario, assignment, &mut |interval| {
+            self.progress.tick();
+            interval.map_or(Ok(()), |interval| self.record_interval(Interval { trial_id, ..interval }))
+        })?;
+        let wall_s = began.elapsed().as_secs_f64();
+        let trial = self.record(Trial { ticket, outcome: observed.outcome, measures: observed.measures, wall_s })?;
+        let status = trial.outcome.status;
+        if (status.is_failure() || status == Status::Aborted) && !observed.output.is_empty() {
+            self.folder.save_log(trial_id, &observed.output)?;
+        }
+        if !observed.timelines.is_empty() {
+            self.folder.save_trace(trial_id, |file| report::chrome_trace(file, &observed.timelines))?;
+        }
+        if let Some(id) = observed.survivor {
+            bail!(
+                "worker {id} is stuck in the driver and cannot be killed, so later trials would \
+                 mean nothing; restart the machine, then run `clstress resume {}`",
+                self.folder.dir().display()
+            );
+        }
+        Ok(trial)
+    }
+
+    fn record(&mut self, trial: Trial) -> Result<Trial> {
+        self.folder.end(trial.clone())?;
+        self.tables.append(&self.info, &trial)?;
+        self.progress.end(&trial);
+        Ok(trial)
+    }
+
+    fn record_interval(&mut self, interval: Interval) -> Result<()> {
+        self.folder.add_interval(interval.clone())?;
+        self.progress.interval(&interval);
+        self.tables.append_interval(&self.info, &interval)
+    }
+}

@@ -1,0 +1,9 @@
+//! The one loop: next trial, run it, record it, refresh the views.
+
+mod attempt;
+mod drive;
+mod progress;
+mod setup;
+
+pub use drive::{Ending, Options, drive};
+pub use setup::{create, describe, differences, ensure_same_drivers, open};

@@ -1,0 +1,96 @@
+//! Ties a run to the machine that it runs on, at its start and when it goes on.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use crate::model::{BadInput, FORMAT, Library, Plan, RunInfo, Target, WORKLOAD_VERSION};
+use crate::record::{Boot, Folder};
+use crate::{scenarios, supervisor};
+
+/// `run.json` for a run that starts now.
+pub fn describe(plan: Plan, targets: Vec<Target>, loader: Option<Library>) -> RunInfo {
+    let now = SystemTime::now();
+    let started = humantime::format_rfc3339_seconds(now).to_string();
+    // Runs that start in one second, on one machine or on a cluster, still differ.
+    let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), now) & 0xff_ffff;
+    let time = started.replace(['-', ':', 'Z'], "").replace('T', "-");
+    let series = plan.groups.iter().flat_map(|group| &group.series);
+    let scenarios = series.filter_map(|config| scenarios::find(&config.scenario));
+    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    RunInfo {
+        format: FORMAT,
+        run_id: format!("{time}-{unique:06x}"),
+        started,
+        clstress_version: env!("CARGO_PKG_VERSION").into(),
+        workload_version: WORKLOAD_VERSION,
+        command: ["clstress".into()].into_iter().chain(arguments).collect(),
+        scenarios: scenarios.map(|scenario| (scenario.name.into(), scenario.info())).collect(),
+        plan,
+        machine: supervisor::machine(),
+        loader,
+        targets,
+        environment: supervisor::environment(),
+    }
+}
+
+fn boot() -> Boot {
+    Boot { host: supervisor::machine().host, boot_id: supervisor::boot_id() }
+}
+
+pub fn create(dir: &Path, info: RunInfo) -> Result<Folder> {
+    Folder::create(dir, info, boot())
+}
+
+pub fn open(dir: &Path) -> Result<Folder> {
+    Folder::open(dir, boot())
+}
+
+/// Refuses to add trials to a run whose driver or workload has changed since.
+pub fn ensure_same_drivers(info: &RunInfo) -> Result<()> {
+    if info.workload_version != WORKLOAD_VERSION {
+        let version = &info.clstress_version;
+        return Err(BadInput(format!("clstress {version} began this run with another workload; start a new run")).into());
+    }
+    for then in &info.targets {
+        let drivers = Vec::from_iter(then.isolated.clone());
+        let found = supervisor::survey(&drivers, info.plan.settings.timeout)?.targets;
+        if supervisor::is_interrupted() || found.iter().any(|now| is_same(now, then)) {
+            continue;
+        }
+        let namesake = found.iter().find(|now| now.platform.name == then.platform.name);
+        let now = namesake.map_or("not found".into(), identity);
+        let hints: String = differences(info).iter().map(|line| format!("\n{line}")).collect();
+        return Err(BadInput(format!(
+            "the driver of {} has changed, and one run never mixes two; start a new run\n  \
+             then: {}\n  now:  {now}{hints}",
+            then.label,
+            identity(then)
+        ))
+        .into());
+    }
+    Ok(())
+}
+
+fn is_same(a: &Target, b: &Target) -> bool {
+    identity(a) == identity(b) && a.device.twin == b.device.twin
+}
+
+fn identity(target: &Target) -> String {
+    let build = target.platform.build().map(|build| format!(", {build}")).unwrap_or_default();
+    format!("{}, {}{build}", target.description(), target.platform.version)
+}
+
+/// What else differs from when the run began, a sentence each.
+pub fn differences(info: &RunInfo) -> Vec<String> {
+    let (then, now) = (&info.environment, &supervisor::environment());
+    let changed = then.iter().filter(|&(name, value)| now.get(name) != Some(value));
+    let added = now.keys().filter(|name| !then.contains_key(*name));
+    let moved = info.machine.host != supervisor::machine().host;
+    changed
+        .map(|(name, value)| format!("the run began with {name}={value}"))
+        .chain(added.map(|name| format!("the run began without {name}")))
+        .chain(moved.then(|| format!("the run began on {}", info.machine.host)))
+        .collect()
+}

@@ -1,0 +1,81 @@
+//! Which drivers a worker sees.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::model::Driver;
+
+const VENDORS: &str = "OCL_ICD_VENDORS";
+const FILENAMES: &str = "OCL_ICD_FILENAMES";
+const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
+
+/// The beginnings of the variables that loaders and drivers read.
+const PREFIXES: &[&str] = &[
+    "OCL_", "OPENCL_", "CL_", "POCL_", "RUSTICL_", "CLOVER_", "OCLGRIND_", "CLVK_", "LP_", "MESA_",
+    "GALLIUM_", "GPU_", "AMD_OCL_", "HSA_", "ROCR_", "HIP_VISIBLE_", "CUDA_VISIBLE_", "CUDA_CACHE_",
+    "CUDA_DEVICE_", "CUDA_LAUNCH_", "NEO_", "ZE_", "LD_PRELOAD", "LD_LIBRARY_PATH",
+];
+/// People mail their runs, and so short a prefix may be another program's too.
+const SECRETS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASSW"];
+
+/// The variables that affect OpenCL, and no others.
+pub fn environment() -> BTreeMap<String, String> {
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    std::env::vars_os()
+        .map(|(name, value)| (text(name), text(value)))
+        .filter(|(name, _)| PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+        .filter(|(name, _)| !SECRETS.iter().any(|word| name.contains(word)))
+        .collect()
+}
+
+/// Turns the ICD of a `--driver` flag into a form that means the same in any folder.
+pub fn resolve_icd(icd: &str) -> Result<String, String> {
+    if cfg!(not(target_os = "linux")) {
+        return Err("only Linux's loaders can hide the other drivers; use --device instead".into());
+    }
+    let bare = !icd.contains('/');
+    let mut places = [PathBuf::from(icd)].into_iter().chain(bare.then(|| Path::new(SYSTEM_VENDORS).join(icd)));
+    match places.find(|path| path.exists()).map(std::path::absolute) {
+        Some(Ok(path)) => Ok(path.to_string_lossy().into_owned()),
+        // The dynamic linker looks for it.
+        None if bare && icd.contains(".so") => Ok(icd.into()),
+        _ => Err(format!("there is no file or folder {icd}")),
+    }
+}
+
+/// Hides all drivers but this one.
+///
+/// ocl-icd takes any form in `OCL_ICD_VENDORS`. Khronos's loader takes only a folder there, and
+/// finds nothing in a file, but adds the libraries in `OCL_ICD_FILENAMES`.
+pub(super) fn isolate(command: &mut Command, Driver { icd, .. }: &Driver) {
+    if Path::new(icd).is_dir() {
+        command.env(VENDORS, format!("{}/", icd.trim_end_matches('/'))).env_remove(FILENAMES);
+    } else {
+        let library = if icd.ends_with(".icd") { library_in(icd) } else { icd.clone() };
+        command.env(VENDORS, icd).env(FILENAMES, library);
+    }
+}
+
+fn library_in(icd_file: &str) -> String {
+    let mut text = String::new();
+    // An unreadable file gives no library, and the listing then says that it found no device.
+    let _ = std::fs::File::open(icd_file).and_then(|file| file.take(4096).read_to_string(&mut text));
+    text.lines().next().unwrap_or_default().trim().into()
+}
+
+/// The drivers that the loader would load, each by itself.
+pub(super) fn installed() -> Vec<Driver> {
+    let folder = std::env::var_os(VENDORS).unwrap_or(SYSTEM_VENDORS.into());
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut icds: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    icds.retain(|path| path.extension().is_some_and(|extension| extension == "icd"));
+    icds.sort();
+    icds.extend(std::env::var_os(FILENAMES).iter().flat_map(std::env::split_paths));
+    let driver = |path: PathBuf| {
+        let label = path.file_prefix()?.to_string_lossy().into_owned();
+        Some(Driver { label, icd: resolve_icd(path.to_str()?).ok()? })
+    };
+    icds.into_iter().filter_map(driver).collect()
+}

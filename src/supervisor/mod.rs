@@ -1,0 +1,24 @@
+//! Starts a worker, watches it and names its outcome. It never loads OpenCL.
+
+mod debugger;
+mod driver;
+mod interrupt;
+mod machine;
+mod naming;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+mod output;
+mod process;
+mod sampler;
+mod stall;
+mod survey;
+mod trial;
+mod watch;
+
+pub use driver::{environment, resolve_icd};
+pub use interrupt::{catch_interrupts, is_interrupted};
+pub use machine::{free_memory_bytes, machine};
+pub use os::boot_id;
+pub use survey::survey;
+pub use trial::{Observed, run_trial};

@@ -1,0 +1,146 @@
+//! Names an outcome from what is left on the board and the way that the worker ended.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::output::last_line;
+use super::process::Death;
+use crate::board::{Board, Call, Seat};
+use crate::model::units::duration_flag;
+use crate::model::{Fault, Outcome, Phase, Status};
+
+pub enum Ending {
+    Died(Death),
+    /// Ended by us after this long a silence. One seat may have got stuck before the others.
+    Silent { limit: Duration, first_stuck: Option<usize> },
+    Interrupted,
+}
+
+/// The first fault sets the status; how the process then ended is kept beside it.
+pub fn outcome(board: &Board, ending: &Ending, output: &str) -> Outcome {
+    let phase = board.header().phase();
+    let faults = board.faults();
+    let last = match ending {
+        // How a worker leaves after a fault.
+        Ending::Died(Death::Exit(_)) if !faults.is_empty() => None,
+        Ending::Died(Death::Exit(0)) if phase == Phase::Exit => None,
+        Ending::Died(death) => Some(died(board, death, output)),
+        Ending::Silent { limit, first_stuck } => Some(silent(board, *limit, *first_stuck)),
+        Ending::Interrupted => Some(Outcome::new(Status::Interrupted, "clstress was stopped")),
+    };
+    let mut outcome = match (faults.first(), last) {
+        (None, None) => return Outcome::new(Status::Pass, ""),
+        (None, Some(last)) => Outcome { phase: Some(phase), ..last },
+        (Some(first), last) => {
+            // The short wait after a fault is no evidence of a hang.
+            let later = last.filter(|last| last.status == Status::Crash).map(|last| last.faults);
+            Outcome {
+                phase: Some(first.phase),
+                failed_call: first.call.clone(),
+                error_code: first.code,
+                faults: faults.iter().cloned().chain(later.into_iter().flatten()).collect(),
+                ..Outcome::new(first.status, &first.message)
+            }
+        }
+    };
+    if outcome.status == Status::Skipped {
+        return Outcome::new(Status::Skipped, outcome.reason);
+    }
+    if outcome.status != Status::Interrupted {
+        outcome.calls_in_flight = calls_in_flight(board);
+        outcome.last_message = last_line(output);
+    }
+    outcome
+}
+
+fn calls_in_flight(board: &Board) -> Vec<(String, u32)> {
+    let mut counts: BTreeMap<Call, u32> = BTreeMap::new();
+    for call in board.seats().filter_map(Seat::call) {
+        *counts.entry(call).or_default() += 1;
+    }
+    let mut calls: Vec<_> = counts.into_iter().map(|(call, n)| (call.to_string(), n)).collect();
+    calls.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    calls
+}
+
+/// "clFinish", or "clFinish and 2 other calls".
+fn busy_with(board: &Board) -> Option<String> {
+    let calls = calls_in_flight(board);
+    let (commonest, _) = calls.first()?;
+    Some(match calls.len() - 1 {
+        0 => commonest.clone(),
+        others => format!("{commonest} and {}", crate::model::units::count(others as u64, "other call")),
+    })
+}
+
+fn fault_at(seat: Seat, status: Status, message: &str) -> Fault {
+    Fault {
+        thread: seat.thread,
+        status,
+        phase: seat.header.phase(),
+        call: seat.call().map(|call| call.to_string()),
+        code: None,
+        cycle: seat.current_cycle(),
+        offset: None,
+        message: message.into(),
+    }
+}
+
+fn died(board: &Board, death: &Death, output: &str) -> Outcome {
+    let dying = board.header().dying_seat.load(Relaxed).checked_sub(1);
+    let dying = dying.and_then(|index| board.seats().nth(index as usize));
+    let ours = dying.filter(|seat| seat.index != board.guest_seat().index);
+    let call = ours.and_then(Seat::call);
+    let during = busy_with(board).map(|calls| format!(" during {calls}")).unwrap_or_default();
+    let never_started = board.header().phase() == Phase::Start && during.is_empty();
+    let (reason, signal) = match death {
+        Death::Outside(signal) => {
+            let cause = if signal == "SIGKILL" { ", perhaps for lack of memory" } else { "" };
+            return Outcome::new(Status::Aborted, format!("{signal} ended the worker{cause}"));
+        }
+        _ if never_started => return Outcome::new(Status::Aborted, "the worker could not start"),
+        // What Rust prints before it aborts.
+        _ if ours.is_some() && call.is_none() && output.contains("memory allocation of") => {
+            return Outcome::new(Status::Aborted, "clstress ran out of memory");
+        }
+        Death::Exit(code) => (format!("the process left with exit code {code}{during}"), None),
+        Death::Fault(signal) => {
+            let place = match (call, ours, dying) {
+                (Some(call), ..) => format!(" in {call}"),
+                (None, Some(_), _) => " outside any OpenCL call".into(),
+                (None, None, Some(_)) => format!(" on a thread of the driver's{during}"),
+                (None, None, None) => during,
+            };
+            (format!("{signal}{place}"), Some(signal.clone()))
+        }
+    };
+    let unplaced = "the thread that died was in no call: \
+                    either the driver damaged the process's memory, or the bug is in clstress";
+    Outcome {
+        failed_call: call.map(|call| call.to_string()),
+        signal,
+        faults: vec![fault_at(ours.unwrap_or(board.guest_seat()), Status::Crash, &reason)],
+        notes: Vec::from_iter((ours.is_some() && call.is_none()).then(|| unplaced.into())),
+        ..Outcome::new(Status::Crash, reason)
+    }
+}
+
+fn silent(board: &Board, limit: Duration, first_stuck: Option<usize>) -> Outcome {
+    let limit = duration_flag(limit);
+    let Some(calls) = busy_with(board) else {
+        return Outcome::new(Status::Aborted, format!("clstress itself made no progress for {limit}"));
+    };
+    let first = first_stuck.and_then(|index| board.seats().nth(index)?.call());
+    let failed_call = first.map(|call| call.to_string()).or_else(|| {
+        let [(only, _)] = calls_in_flight(board).try_into().ok()?;
+        Some(only)
+    });
+    let reason = format!("{} did not return for {limit}", failed_call.as_ref().unwrap_or(&calls));
+    let waiting = board.seats().filter(|seat| seat.call().is_some());
+    Outcome {
+        failed_call,
+        faults: waiting.map(|seat| fault_at(seat, Status::Hang, "the call did not return")).collect(),
+        ..Outcome::new(Status::Hang, reason)
+    }
+}

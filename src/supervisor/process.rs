@@ -1,0 +1,110 @@
+//! A child process in a group of its own, which cannot outlive us and is never waited for unboundedly.
+
+use std::fs::File;
+use std::io;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use super::output::Output;
+use super::{driver, os};
+use crate::model::{Driver, Vitals, WORKER_ARGUMENT};
+
+/// A process that frees many GiB of pinned memory takes seconds to die.
+const DYING_TIME: Duration = Duration::from_secs(30);
+/// A program that the driver started may keep the pipe open.
+const LAST_WORDS_TIME: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Running,
+    #[cfg_attr(windows, allow(dead_code, reason = "nothing stops a process there"))]
+    Stopped,
+    Exited,
+}
+
+/// How a process ended by itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Death {
+    Exit(i32),
+    /// A signal or an exception that the process caused.
+    Fault(String),
+    /// A signal from another program, or from a limit.
+    #[cfg_attr(windows, allow(dead_code, reason = "it looks like an exit there"))]
+    Outside(String),
+}
+
+pub struct Process {
+    child: Child,
+    group: os::Group,
+    output: Output,
+}
+
+pub struct Remains {
+    /// `None` if the process survived being killed.
+    pub status: Option<ExitStatus>,
+    pub output: String,
+}
+
+impl Process {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        let output = Output::drain(reader)?;
+        command.stdout(writer.try_clone()?).stderr(writer);
+        let (child, group) = os::Group::spawn(&mut command)?;
+        Ok(Self { child, group, output })
+    }
+
+    /// Starts this program again, with the board as its standard input.
+    pub fn worker(board: &File, only: Option<&Driver>) -> io::Result<Self> {
+        let mut command = Command::new(os::this_program()?);
+        command.arg(WORKER_ARGUMENT).stdin(board.try_clone()?);
+        if let Some(only) = only {
+            driver::isolate(&mut command, only);
+        }
+        Self::spawn(command)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn vitals(&self) -> Vitals {
+        os::vitals(&self.child)
+    }
+
+    /// Lets a stopped process go on.
+    pub fn resume(&self) {
+        self.group.resume();
+    }
+
+    /// Waits up to `limit`, and no longer than the process lives.
+    pub fn wait(&mut self, limit: Duration) -> State {
+        let deadline = Instant::now() + limit;
+        // The pipe closes a moment before the process is gone.
+        let mut pause = Duration::from_micros(100);
+        let closed = self.output.closes_within(limit);
+        loop {
+            let state = os::state(&mut self.child);
+            let left = deadline.saturating_duration_since(Instant::now());
+            if !closed || state == State::Exited || left.is_zero() {
+                return state;
+            }
+            std::thread::sleep(pause.min(left));
+            pause = pause.mul_f32(1.3);
+        }
+    }
+
+    /// Ends the process, if it still runs, and all that it started.
+    pub fn end(mut self) -> Remains {
+        self.group.kill();
+        let deadline = Instant::now() + DYING_TIME;
+        let mut state = os::state(&mut self.child);
+        while state != State::Exited && Instant::now() < deadline {
+            state = self.wait(Duration::from_millis(50));
+        }
+        self.output.closes_within(LAST_WORDS_TIME);
+        // The group goes first: once the process is reaped, its id may become another's.
+        drop(self.group);
+        Remains { status: self.child.try_wait().ok().flatten(), output: self.output.text() }
+    }
+}

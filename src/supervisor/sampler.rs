@@ -1,0 +1,99 @@
+//! What is measured from outside a worker while it runs, in constant memory.
+
+use std::time::{Duration, Instant};
+
+use super::process::Process;
+use crate::board::Board;
+use crate::model::{
+    Histogram, Interval, PackedHistogram, Sample, Vitals, new_histogram, percentile_us,
+};
+
+const MAX_SAMPLES: usize = 32;
+
+/// Totals since the machine started.
+#[derive(Clone, Copy)]
+pub struct CpuTimes {
+    pub cpus: usize,
+    pub idle: Duration,
+    /// This process's and its ended workers'.
+    pub ours: Duration,
+}
+
+impl CpuTimes {
+    /// The part of `elapsed` that was neither idle nor ours, and so holds the hypervisor's too.
+    pub fn outside_share_since(self, earlier: Self, elapsed: Duration) -> Option<f64> {
+        // Idle time is counted in hundredths of a second.
+        const SHORTEST: Duration = Duration::from_millis(100);
+        let accounted = (self.idle + self.ours).checked_sub(earlier.idle + earlier.ours)?;
+        let share = 1.0 - accounted.as_secs_f64() / elapsed.as_secs_f64() / self.cpus as f64;
+        (elapsed >= SHORTEST).then_some(share.clamp(0.0, 1.0))
+    }
+}
+
+/// Vitals spread evenly over a window of any length.
+#[derive(Default)]
+pub struct Sampler {
+    pub samples: Vec<Sample>,
+    ticks: u64,
+    /// A sample is taken every 2 to the power of this ticks.
+    thinnings: u32,
+}
+
+impl Sampler {
+    pub fn tick(&mut self, board: &Board, worker: &Process) {
+        if self.ticks.trailing_zeros() >= self.thinnings {
+            if self.samples.len() == MAX_SAMPLES {
+                self.samples = self.samples.iter().copied().step_by(2).collect();
+                self.thinnings += 1;
+            }
+            self.samples.push(Sample { vitals: worker.vitals(), cycles: board.cycles() });
+        }
+        self.ticks += 1;
+    }
+}
+
+/// Cuts a long window into intervals.
+pub struct Slicer {
+    length: Duration,
+    cycle_stage: usize,
+    opened: Option<Instant>,
+    cut_at: Duration,
+    counted: Histogram,
+}
+
+impl Slicer {
+    pub fn new(length: Duration, cycle_stage: usize) -> Self {
+        Self { length, cycle_stage, opened: None, cut_at: Duration::ZERO, counted: new_histogram() }
+    }
+
+    pub fn is_due(&mut self) -> bool {
+        let number = |time: Duration| time.as_nanos() / self.length.as_nanos();
+        number(self.opened.get_or_insert_with(Instant::now).elapsed()) > number(self.cut_at)
+    }
+
+    /// Whether enough of an interval has passed to make a last, shorter one.
+    pub fn has_remainder(&self) -> bool {
+        self.opened.is_some_and(|opened| opened.elapsed() > self.cut_at + self.length / 2)
+    }
+
+    pub fn cut(&mut self, board: &Board, vitals: Vitals, stuck_threads: u32) -> Interval {
+        let now = self.opened.map_or(Duration::ZERO, |opened| opened.elapsed());
+        let start = std::mem::replace(&mut self.cut_at, now);
+        let mut fresh = board.tally(self.cycle_stage).histogram;
+        let earlier = std::mem::replace(&mut self.counted, fresh.clone());
+        // Counts fall only if a wild write hit the board.
+        if fresh.subtract(&earlier).is_err() {
+            fresh.clear();
+        }
+        Interval {
+            trial_id: 0,
+            start_s: start.as_secs_f64(),
+            length_s: (now - start).as_secs_f64(),
+            cycles: fresh.len(),
+            p99_us: percentile_us(&fresh, 0.99),
+            memory_bytes: vitals.memory_bytes,
+            stuck_threads,
+            histogram: PackedHistogram::pack(&fresh),
+        }
+    }
+}

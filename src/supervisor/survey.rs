@@ -1,0 +1,105 @@
+//! Finds the machine's targets. Listing loads drivers, so it too happens in a worker.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::naming::{self, Ending};
+use super::process::Process;
+use super::watch::{End, Watch};
+use super::{driver, is_interrupted, os};
+use crate::board::{Board, Size};
+use crate::model::{Driver, Job, Listing, Platform, Settings, Survey, Target};
+
+/// Lists the devices of these drivers, or of the system's if there are none.
+pub fn survey(drivers: &[Driver], timeout: Duration) -> Result<Survey> {
+    let mut survey = Survey::default();
+    let mut alone = drivers.to_vec();
+    if drivers.is_empty() {
+        match list(None, timeout)? {
+            Ok(listing) => survey.add(listing, None),
+            // One broken driver takes all others with it, so each gets a process of its own.
+            Err(failure) => {
+                survey.problems.push(format!("listing all drivers together failed: {failure}"));
+                alone = driver::installed();
+            }
+        }
+    }
+    for driver in alone.iter().take_while(|_| !is_interrupted()) {
+        match list(Some(driver), timeout)? {
+            Ok(listing) => survey.add(listing, Some(driver)),
+            Err(failure) => survey.problems.push(format!("{} cannot be listed: {failure}", driver.icd)),
+        }
+    }
+    number_namesakes(&mut survey.targets);
+    Ok(survey)
+}
+
+/// The listing, or how its worker failed.
+fn list(only: Option<&Driver>, timeout: Duration) -> Result<Result<Listing, String>> {
+    let start = || {
+        let file = os::board_file()?;
+        let board = Board::create(&file, Size::default())?;
+        board.assign(&Job::List);
+        std::io::Result::Ok((Process::worker(&file, only)?, board))
+    };
+    let (mut worker, board) = start().context("cannot start a worker")?;
+    let settings = &Settings { timeout, ..Settings::default() };
+    let end = Watch::new(&board, settings, 0).follow(&mut worker, false, &mut |_| Ok(()))?;
+    let remains = worker.end();
+    Ok(board.listing().ok_or_else(|| {
+        let ending = match (end, remains.status) {
+            (End::Silent(limit), _) => Ending::Silent { limit, first_stuck: None },
+            (End::Exited, Some(status)) => Ending::Died(os::death(status)),
+            _ => Ending::Interrupted,
+        };
+        naming::outcome(&board, &ending, &remains.output).summary()
+    }))
+}
+
+impl Survey {
+    fn add(&mut self, listing: Listing, isolated: Option<&Driver>) {
+        self.loader = self.loader.take().or(listing.loader);
+        self.loader_error = self.loader_error.take().or(listing.loader_error);
+        self.problems.extend(listing.problems);
+        for (platform, devices) in listing.platforms {
+            if devices.is_empty() {
+                self.empty_platforms.push(platform.name.clone());
+            }
+            for device in devices {
+                self.targets.push(Target {
+                    label: isolated.map_or_else(|| short_name(&platform), |d| d.label.clone()),
+                    index: self.targets.len(),
+                    isolated: isolated.cloned(),
+                    platform: platform.clone(),
+                    device,
+                });
+            }
+        }
+    }
+}
+
+/// One word for a platform: its name if that is one, else a word that its library is named for.
+fn short_name(platform: &Platform) -> String {
+    let words = |text: &str| -> Vec<String> {
+        let words = text.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_ascii_lowercase);
+        words.filter(|word| word.len() > 2 && word != "opencl").collect()
+    };
+    let (name, file) = (words(&platform.name), platform.build().unwrap_or_default().to_lowercase());
+    let in_file = name.iter().cloned().chain(words(&platform.version)).find(|word| file.contains(word));
+    in_file.filter(|_| name.len() != 1).or(name.into_iter().next()).unwrap_or("device".into())
+}
+
+/// Targets with one label get their index after it.
+fn number_namesakes(targets: &mut [Target]) {
+    loop {
+        let labels: Vec<String> = targets.iter().map(|target| target.label.clone()).collect();
+        let shared = |label: &String| labels.iter().filter(|other| *other == label).count() > 1;
+        if !labels.iter().any(shared) {
+            return;
+        }
+        for target in targets.iter_mut().filter(|target| shared(&target.label)) {
+            target.label = format!("{}-{}", target.label, target.index);
+        }
+    }
+}

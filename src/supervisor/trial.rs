@@ -1,0 +1,138 @@
+//! Runs one trial: its processes in turn, on one board.
+
+use std::fs::File;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use super::naming::{self, Ending};
+use super::process::{Death, Process};
+use super::watch::{End, Watch};
+use super::{debugger, os};
+use crate::board::{Board, Lap, Seat, Size, Timeline};
+use crate::model::{Assignment, Interval, Job, Measures, Outcome, Sample, Status, Verify};
+use crate::scenarios::{Axis, Scenario, Shape};
+
+/// Other programs that take more of the machine than this disturb a trial.
+const DISTURBING_SHARE: f64 = 0.1;
+
+/// All that is known of a trial once its processes have ended.
+pub struct Observed {
+    pub outcome: Outcome,
+    pub measures: Option<Measures>,
+    /// Taken during the last process's window.
+    pub samples: Vec<Sample>,
+    /// What the last process printed, bounded.
+    pub output: String,
+    pub timelines: Vec<Timeline>,
+    /// The id of a worker that could not be killed.
+    pub survivor: Option<u32>,
+}
+
+impl Observed {
+    fn of(outcome: Outcome) -> Self {
+        let (samples, output, timelines) = Default::default();
+        Self { outcome, measures: None, samples, output, timelines, survivor: None }
+    }
+
+    fn not_started(error: &std::io::Error) -> Self {
+        Self::of(Outcome::new(Status::Aborted, format!("the worker could not start: {error}")))
+    }
+}
+
+type Pulse<'a> = &'a mut dyn FnMut(Option<Interval>) -> anyhow::Result<()>;
+
+/// Calls `pulse` many times a second, with each complete interval. Only its errors are returned.
+pub fn run_trial(scenario: &Scenario, mut assignment: Assignment, pulse: Pulse) -> anyhow::Result<Observed> {
+    assignment.settings.profile &= scenario.has(Axis::Profile);
+    let settings = &assignment.settings.clone();
+    let stages = Lap::stage_names(scenario.stages, settings.profile);
+    let threads = assignment.config.threads as usize;
+    let size = Size { threads, stages: stages.len(), traced: settings.trace };
+    let (board, file) = match os::board_file().and_then(|file| Ok((Board::create(&file, size)?, file))) {
+        Ok(made) => made,
+        Err(error) => return Ok(Observed::not_started(&error)),
+    };
+    let mut watch = Watch::new(&board, settings, scenario.stages.len());
+    let (began, cpu_before) = (Instant::now(), os::cpu_times());
+    let mut observed = loop {
+        let mut observed = run_process(&file, &assignment, &mut watch, pulse)?;
+        assignment.process += 1;
+        let done = u64::from(assignment.process);
+        let enough = match (scenario.shape, settings.cycles) {
+            (Shape::Loop { processes }, _) => done >= processes.into(),
+            (Shape::OncePerProcess, Some(cycles)) => done >= cycles,
+            (Shape::OncePerProcess, None) => done >= settings.min_cycles && began.elapsed() >= settings.duration,
+        };
+        if observed.outcome.status.is_failure() && done > 1 {
+            observed.outcome.notes.push(format!("it failed in process {done} of the trial"));
+        }
+        if enough || observed.outcome.status != Status::Pass {
+            break observed;
+        }
+    };
+    let cpu = os::cpu_times().zip(cpu_before);
+    let outside = cpu.and_then(|(now, before)| now.outside_share_since(before, began.elapsed()));
+    observed.measures = (board.cycles() > 0).then(|| Measures {
+        bytes_per_cycle: (scenario.bytes_per_cycle)(&assignment.config),
+        outside_cpu_share: outside,
+        disturbed: watch.broken || outside.is_some_and(|share| share > DISTURBING_SHARE),
+        peak_memory_bytes: watch.sampler.samples.iter().filter_map(|s| s.vitals.peak_memory_bytes).max(),
+        ..measures(&board, stages, settings.verify)
+    });
+    observed.outcome.notes.append(&mut watch.notes);
+    observed.samples = watch.sampler.samples;
+    observed.timelines = board.seats().filter_map(Seat::timeline).collect();
+    Ok(observed)
+}
+
+fn run_process(file: &File, assignment: &Assignment, watch: &mut Watch, pulse: Pulse) -> anyhow::Result<Observed> {
+    let board = watch.board;
+    board.assign(&Job::Trial(Box::new(assignment.clone())));
+    let mut worker = match Process::worker(file, assignment.target.isolated.as_ref()) {
+        Ok(worker) => worker,
+        Err(error) => return Ok(Observed::not_started(&error)),
+    };
+    let debugged = assignment.hold_for_debugger;
+    let mut end = watch.follow(&mut worker, debugged, pulse)?;
+    let stacks = (debugged && matches!(end, End::Held | End::Silent(_))).then(|| debugger::stacks(&worker));
+    if end == End::Held {
+        worker.resume();
+        end = watch.follow(&mut worker, false, pulse)?;
+    }
+    let id = worker.id();
+    let remains = worker.end();
+    let ending = match (end, remains.status) {
+        (End::Silent(limit), _) => Ending::Silent { limit, first_stuck: watch.first_stuck },
+        (End::Interrupted, _) => Ending::Interrupted,
+        (End::Exited | End::Held, Some(status)) => Ending::Died(os::death(status)),
+        (End::Exited | End::Held, None) => Ending::Died(Death::Outside("something unknown".into())),
+    };
+    let mut outcome = naming::outcome(board, &ending, &remains.output);
+    match stacks {
+        Some(Ok(stacks)) => outcome.stacks = Some(stacks),
+        Some(Err(why)) => outcome.notes.push(format!("no stacks: {why}")),
+        None => {}
+    }
+    let survivor = remains.status.is_none().then_some(id);
+    outcome.notes.extend(survivor.map(|_| "the worker could not be killed".into()));
+    Ok(Observed { output: remains.output, survivor, ..Observed::of(outcome) })
+}
+
+fn measures(board: &Board, stages: Vec<String>, verify: Verify) -> Measures {
+    let header = board.header();
+    let total = |of: fn(Seat) -> u64| board.stress_seats().map(|seat| of(seat) as f64).sum::<f64>();
+    let window_ns = Some(header.window_ns.load(Relaxed) as f64).filter(|&ns| ns > 0.0);
+    let thread_cycles: Vec<u64> = board.stress_seats().map(Seat::cycles).collect();
+    let threads = thread_cycles.len() as f64;
+    let checked_ns = window_ns.filter(|_| verify == Verify::Full);
+    let cpu_ns = header.cpu_ns.load(Relaxed) as f64 - total(|seat| seat.checking_cpu_ns());
+    let stages = stages.into_iter().enumerate();
+    Measures {
+        window_s: window_ns.map(|ns| ns / 1e9),
+        thread_cycles,
+        verify_share: checked_ns.map(|ns| (total(|seat| seat.checking_ns()) / ns / threads).min(1.0)),
+        cpu_s_per_cycle: (cpu_ns > 0.0).then(|| cpu_ns / 1e9 / board.cycles() as f64),
+        stages: stages.filter_map(|(index, name)| board.tally(index).summarise(name)).collect(),
+        ..Measures::default()
+    }
+}

@@ -1,0 +1,183 @@
+//! Process groups, signals and `/proc`.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::signal::{SigHandler, Signal, killpg, raise, signal};
+use nix::sys::time::TimeValLike;
+use nix::unistd::Pid;
+
+use super::process::{Death, State};
+use super::sampler::CpuTimes;
+use crate::model::Vitals;
+
+/// The group that follows our stop and continue; 0 for none.
+static FOLLOWER: AtomicI32 = AtomicI32::new(0);
+
+/// A process group. Dropping it kills all its members.
+pub struct Group(Pid);
+
+impl Group {
+    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+        let parent = Pid::this();
+        // SAFETY: the closure makes only system calls, which are safe between fork and exec.
+        unsafe {
+            command.process_group(0).pre_exec(move || {
+                // Dumping the core of a large worker takes long enough to look like a hang.
+                setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+                #[cfg(target_os = "linux")]
+                nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
+                if Pid::parent() == parent { Ok(()) } else { Err(io::ErrorKind::Other.into()) }
+            });
+        }
+        let child = command.spawn()?;
+        // Where this works, the OOM killer takes the worker before any of the user's programs.
+        let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "1000");
+        let id = child.id() as i32;
+        FOLLOWER.store(id, Relaxed);
+        Ok((child, Self(Pid::from_raw(id))))
+    }
+
+    pub fn resume(&self) {
+        FOLLOWER.store(self.0.as_raw(), Relaxed);
+        let _ = killpg(self.0, Signal::SIGCONT);
+    }
+
+    pub fn kill(&self) {
+        // It fails only when nobody is left.
+        let _ = killpg(self.0, Signal::SIGKILL);
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.kill();
+        FOLLOWER.store(0, Relaxed);
+    }
+}
+
+/// Looks without reaping, so that the process's id stays ours.
+pub fn state(child: &mut Child) -> State {
+    let options = libc::WEXITED | libc::WSTOPPED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: a zeroed `siginfo_t` is valid, and `waitid` writes nothing else.
+    let (failed, info) = unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        (libc::waitid(libc::P_PID, child.id(), &raw mut info, options) != 0, info)
+    };
+    match info.si_code {
+        _ if failed => State::Exited,
+        libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED => State::Exited,
+        libc::CLD_STOPPED => State::Stopped,
+        _ => State::Running,
+    }
+}
+
+pub fn death(status: ExitStatus) -> Death {
+    use Signal::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
+    let Some(number) = status.signal() else { return Death::Exit(status.code().unwrap_or(0)) };
+    match Signal::try_from(number) {
+        Ok(sent @ (SIGKILL | SIGTERM | SIGINT | SIGHUP | SIGQUIT | SIGXCPU | SIGXFSZ)) => {
+            Death::Outside(sent.to_string())
+        }
+        Ok(raised) => Death::Fault(raised.to_string()),
+        Err(_) => Death::Fault(format!("signal {number}")),
+    }
+}
+
+/// Runs `install`, which catches SIGHUP too, without undoing `nohup`; and sets up job control.
+pub fn around_handler_setup<T>(install: impl FnOnce() -> T) -> T {
+    // SAFETY: `stop_together` makes only calls that are allowed in a signal handler.
+    let set = |which, handler| unsafe { signal(which, handler) }.ok();
+    let hang_up = set(Signal::SIGHUP, SigHandler::SigIgn);
+    let installed = install();
+    if matches!(hang_up, Some(SigHandler::SigIgn)) {
+        set(Signal::SIGHUP, SigHandler::SigIgn);
+    }
+    set(Signal::SIGTSTP, SigHandler::Handler(stop_together));
+    // If whoever started us ignored SIGCHLD, a worker's exit status would be thrown away.
+    set(Signal::SIGCHLD, SigHandler::SigDfl);
+    installed
+}
+
+extern "C" fn stop_together(_: c_int) {
+    let tell = |what| match FOLLOWER.load(Relaxed) {
+        0 => {}
+        group => drop(killpg(Pid::from_raw(group), what)),
+    };
+    tell(Signal::SIGSTOP);
+    let _ = raise(Signal::SIGSTOP);
+    tell(Signal::SIGCONT);
+}
+
+pub fn this_program() -> io::Result<PathBuf> {
+    // After an upgrade or a rebuild, only `/proc` still has the program that is running.
+    std::env::current_exe().map(|path| if path.exists() { path } else { "/proc/self/exe".into() })
+}
+
+/// A file with no name. In memory where possible, so that a full disk cannot crash a worker.
+pub fn board_file() -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    {
+        use nix::sys::memfd::{MFdFlags, memfd_create};
+        if let Ok(file) = memfd_create("clstress-board", MFdFlags::MFD_CLOEXEC) {
+            return Ok(file.into());
+        }
+    }
+    tempfile::tempfile()
+}
+
+/// Differs after every restart of the machine.
+pub fn boot_id() -> Option<String> {
+    Some(std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().into())
+}
+
+#[cfg(target_os = "linux")]
+pub fn vitals(child: &Child) -> Vitals {
+    let read = || {
+        let process = procfs::process::Process::new(child.id() as i32).ok()?;
+        let status = process.status().ok()?;
+        Some(Vitals {
+            memory_bytes: status.rssanon.or(status.vmrss).map(|kib| kib << 10),
+            peak_memory_bytes: status.vmhwm.map(|kib| kib << 10),
+            threads: Some(status.threads),
+            handles: process.fd_count().ok().map(|count| count as u64),
+        })
+    };
+    read().unwrap_or_default()
+}
+
+#[cfg(target_os = "linux")]
+pub fn cpu_times() -> Option<CpuTimes> {
+    use procfs::CurrentSI;
+    let stats = procfs::KernelStats::current().ok()?;
+    let used = |who| {
+        let usage = getrusage(who).ok()?;
+        let micros = (usage.user_time() + usage.system_time()).num_microseconds();
+        Some(Duration::from_micros(micros as u64))
+    };
+    // A sandbox may report nothing but zeros.
+    (stats.total.idle > 0).then_some(CpuTimes {
+        cpus: stats.cpu_time.len(),
+        idle: stats.total.idle_duration() + stats.total.iowait_duration().unwrap_or_default(),
+        ours: used(UsageWho::RUSAGE_SELF)? + used(UsageWho::RUSAGE_CHILDREN)?,
+    })
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn vitals(_: &Child) -> Vitals {
+    Vitals::default()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn cpu_times() -> Option<CpuTimes> {
+    None
+}

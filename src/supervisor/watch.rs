@@ -1,0 +1,128 @@
+//! Watches one worker until it ends, or must be ended.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, SystemTime};
+
+use super::process::{Process, State};
+use super::sampler::{Sampler, Slicer};
+use super::stall::Stalls;
+use super::is_interrupted;
+use crate::board::Board;
+use crate::model::{Interval, Phase, Settings};
+
+const TICK: Duration = Duration::from_millis(25);
+/// A longer gap between two looks means that we were stopped, or the machine asleep or swapping.
+const LONGEST_TICK: Duration = Duration::from_millis(500);
+/// After a fault, how long the other threads may stay quiet before the worker is ended.
+const FAULT_GRACE: Duration = Duration::from_secs(2);
+
+/// Why the watch ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Exited,
+    /// Nothing happened for this long.
+    Silent(Duration),
+    /// The worker crashed, and waits for a debugger.
+    Held,
+    Interrupted,
+}
+
+/// What the watches over a trial's processes have seen.
+pub struct Watch<'a> {
+    pub board: &'a Board,
+    settings: &'a Settings,
+    /// Of the latest process.
+    pub sampler: Sampler,
+    slicer: Option<Slicer>,
+    /// The window was not one stretch of all threads running.
+    pub broken: bool,
+    /// The seat that got stuck while other threads went on.
+    pub first_stuck: Option<usize>,
+    pub notes: Vec<String>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(board: &'a Board, settings: &'a Settings, cycle_stage: usize) -> Self {
+        Self {
+            board,
+            settings,
+            sampler: Sampler::default(),
+            slicer: settings.interval.map(|length| Slicer::new(length, cycle_stage)),
+            broken: false,
+            first_stuck: None,
+            notes: Vec::new(),
+        }
+    }
+
+    /// Calls `pulse` many times a second, with an interval whenever one is complete.
+    pub fn follow(
+        &mut self,
+        worker: &mut Process,
+        holds: bool,
+        pulse: &mut dyn FnMut(Option<Interval>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<End> {
+        let (board, header) = (self.board, self.board.header());
+        let mut stalls = Stalls::new(board, self.settings);
+        self.sampler = Sampler::default();
+        // Unlike an `Instant`, this clock goes on while the machine sleeps.
+        let mut looked = SystemTime::now();
+        let end = loop {
+            let state = worker.wait(TICK);
+            let gap = std::mem::replace(&mut looked, SystemTime::now()).elapsed().unwrap_or(TICK);
+            let running = state != State::Stopped && gap <= LONGEST_TICK;
+            self.broken |= !running && header.phase() >= Phase::Measure;
+            match state {
+                // A Ctrl-C or a shutdown may reach the worker too, and is no crash.
+                State::Exited if header.phase() == Phase::Exit => break End::Exited,
+                _ if is_interrupted() => break End::Interrupted,
+                State::Exited => break End::Exited,
+                State::Stopped if holds && header.dying_seat.load(Relaxed) != 0 => break End::Held,
+                State::Stopped => {}
+                State::Running => stalls.advance(board, if running { gap } else { TICK }),
+            }
+            if let Some(limit) = stalls.exceeded(board) {
+                break End::Silent(limit);
+            }
+            if header.has_fault() && stalls.quiet >= FAULT_GRACE {
+                break End::Silent(FAULT_GRACE);
+            }
+            let mut interval = None;
+            if header.phase() == Phase::Measure {
+                self.sampler.tick(board, worker);
+                self.rest_while_stuck(&stalls);
+                if let Some(slicer) = &mut self.slicer
+                    && slicer.is_due()
+                {
+                    interval = Some(slicer.cut(board, worker.vitals(), stalls.stuck(board).count() as u32));
+                }
+            }
+            pulse(interval)?;
+        };
+        if let Some(slicer) = self.slicer.as_mut().filter(|slicer| slicer.has_remainder())
+            && end == End::Exited
+        {
+            pulse(Some(slicer.cut(board, Default::default(), 0)))?;
+        }
+        Ok(end)
+    }
+
+    /// A thread that the others starve is slow, not hung: letting them rest shows which it is.
+    fn rest_while_stuck(&mut self, stalls: &Stalls) {
+        let stuck = stalls.stuck(self.board).next().map(|seat| seat.index);
+        self.board.header().paused.store(stuck.is_some().into(), Relaxed);
+        match (self.first_stuck, stuck) {
+            (None, Some(_)) => self.first_stuck = stuck,
+            (Some(thread), None) => {
+                self.first_stuck = None;
+                self.broken = true;
+                if self.notes.is_empty() {
+                    self.notes.push(format!(
+                        "thread {thread} was inside one call for longer than --timeout, \
+                         and went on once the others had paused"
+                    ));
+                }
+            }
+            _ => {}
+        }
+    }
+}
