@@ -12,8 +12,8 @@ mod plan;
 mod record;
 mod report;
 mod runner;
-mod supervisor;
 mod scenarios;
+mod supervisor;
 mod worker;
 
 pub use cli::main;

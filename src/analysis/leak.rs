@@ -47,7 +47,9 @@ impl std::fmt::Display for Growth {
         let Self { resource, amount, cycles, .. } = *self;
         let per_cycle = amount as f64 / cycles as f64;
         let (noun, amount, each) = match resource {
-            Resource::Memory => ("memory", units::bytes(amount), units::bytes(per_cycle.ceil() as u64)),
+            Resource::Memory => {
+                ("memory", units::bytes(amount), units::bytes(per_cycle.ceil() as u64))
+            }
             Resource::Threads => ("threads", amount.to_string(), format!("{per_cycle:.3}")),
             Resource::Handles => ("handles", amount.to_string(), format!("{per_cycle:.3}")),
         };
@@ -73,7 +75,8 @@ fn growth_of(resource: Resource, samples: &[Sample]) -> Option<Growth> {
     let floors: Vec<(u64, u64)> = floors.into_iter().collect::<Option<_>>()?;
     let mut rates = Vec::new();
     for pair in floors.windows(2) {
-        let (cycles, amount) = (pair[1].0.checked_sub(pair[0].0)?, pair[1].1.checked_sub(pair[0].1)?);
+        let (cycles, amount) =
+            (pair[1].0.checked_sub(pair[0].0)?, pair[1].1.checked_sub(pair[0].1)?);
         if cycles < MIN_PART_CYCLES || amount < resource.step() {
             return None;
         }
@@ -92,7 +95,10 @@ mod tests {
     fn memory(bytes_after: impl Fn(u64) -> u64) -> Vec<Growth> {
         let sample = |cycles| {
             let memory_bytes = Some(50_000_000 + bytes_after(cycles));
-            Sample { cycles, vitals: Vitals { memory_bytes, threads: Some(9), ..Vitals::default() } }
+            Sample {
+                cycles,
+                vitals: Vitals { memory_bytes, threads: Some(9), ..Vitals::default() },
+            }
         };
         growth(&(0..4000).step_by(100).map(sample).collect::<Vec<_>>())
     }

@@ -71,7 +71,8 @@ fn family(scenario: &Scenario) -> &'static str {
 }
 
 fn named(name: &str) -> impl Iterator<Item = &'static Scenario> {
-    scenarios::all().filter(move |scenario| [scenario.name, family(scenario), "all"].contains(&name))
+    scenarios::all()
+        .filter(move |scenario| [scenario.name, family(scenario), "all"].contains(&name))
 }
 
 fn scenario_name(text: &str) -> Result<String, String> {
@@ -79,7 +80,8 @@ fn scenario_name(text: &str) -> Result<String, String> {
     if named(&name).next().is_some() {
         return Ok(name);
     }
-    let mut known: Vec<_> = named(name.split(':').next().unwrap_or_default()).map(|s| s.name).collect();
+    let mut known: Vec<_> =
+        named(name.split(':').next().unwrap_or_default()).map(|s| s.name).collect();
     if known.is_empty() {
         known = scenarios::all().map(family).collect();
         known.dedup();
@@ -89,7 +91,8 @@ fn scenario_name(text: &str) -> Result<String, String> {
 
 pub fn scenario_help() -> String {
     let width = scenarios::all().map(|scenario| scenario.name.len()).max().unwrap_or_default();
-    let lines = scenarios::all().map(|scenario| format!("\n  {:width$}  {}", scenario.name, scenario.about));
+    let lines = scenarios::all()
+        .map(|scenario| format!("\n  {:width$}  {}", scenario.name, scenario.about));
     format!("Scenarios, and what every thread does:{}", lines.collect::<String>())
 }
 

@@ -32,7 +32,8 @@ pub struct DriverArgs {
 
 fn driver(text: &str) -> Result<Driver, String> {
     let example = "for example --driver pocl=/etc/OpenCL/vendors/pocl.icd";
-    let parts = text.split_once('=').filter(|(label, icd)| !label.trim().is_empty() && !icd.is_empty());
+    let parts =
+        text.split_once('=').filter(|(label, icd)| !label.trim().is_empty() && !icd.is_empty());
     let (label, icd) = parts.ok_or_else(|| format!("expected LABEL=ICD; {example}"))?;
     let icd = supervisor::resolve_icd(icd).map_err(|cause| format!("{cause}; {example}"))?;
     Ok(Driver { label: label.trim().into(), icd })
@@ -51,7 +52,8 @@ impl DriverArgs {
         for problem in &survey.problems {
             console::note(&format!("warning: {problem}"));
         }
-        let has_device = |driver: &&Driver| survey.targets.iter().any(|t| t.isolated.as_ref() == Some(driver));
+        let has_device =
+            |driver: &&Driver| survey.targets.iter().any(|t| t.isolated.as_ref() == Some(driver));
         let idle = self.drivers.iter().find(|driver| !has_device(driver));
         if survey.targets.is_empty() || idle.is_some() {
             bail!(report::no_device(&survey, idle, &supervisor::environment()));

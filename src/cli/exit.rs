@@ -18,7 +18,8 @@ pub enum Exit {
 
 impl Exit {
     pub fn of(run: &Run) -> Self {
-        let any = |test: fn(Status) -> bool| run.trials.iter().any(|trial| test(trial.outcome.status));
+        let any =
+            |test: fn(Status) -> bool| run.trials.iter().any(|trial| test(trial.outcome.status));
         if any(Status::is_failure) {
             Self::Failure
         } else if any(|status| status == Status::Aborted) || !any(Status::is_evidence) {

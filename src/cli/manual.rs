@@ -22,7 +22,8 @@ pub fn man(command: clap::Command) -> Result<Exit> {
     whole.render_description_section(&mut page)?;
     whole.render_options_section(&mut page)?;
     // The options above are those of `run`.
-    for subcommand in command.get_subcommands().filter(|subcommand| subcommand.get_name() != "run") {
+    for subcommand in command.get_subcommands().filter(|subcommand| subcommand.get_name() != "run")
+    {
         let name = format!("clstress {}", subcommand.get_name());
         let part = Man::new(subcommand.clone().bin_name(&name));
         let mut text = Vec::new();

@@ -18,7 +18,8 @@ type Parsed<T> = Result<T, String>;
 pub struct List(pub Vec<u64>);
 
 pub fn threads(text: &str) -> Parsed<List> {
-    list(text, thread_count, Some(1)).map_err(|cause| format!("{cause}; for example 8, 1,2,8, 1..64 or 1..64:x2"))
+    list(text, thread_count, Some(1))
+        .map_err(|cause| format!("{cause}; for example 8, 1,2,8, 1..64 or 1..64:x2"))
 }
 
 pub fn sizes(text: &str) -> Parsed<List> {
@@ -31,17 +32,20 @@ pub fn sizes(text: &str) -> Parsed<List> {
 
 pub fn matrix_orders(text: &str) -> Parsed<List> {
     let allowed = |order: &u64| order.is_power_of_two() && (16..=512).contains(order);
-    (list(text, thread_count, None).ok().filter(|orders| orders.0.iter().all(allowed)))
-        .ok_or_else(|| "an order is a power of two from 16 to 512; for example 64 or 16..512:x2".into())
+    (list(text, thread_count, None).ok().filter(|orders| orders.0.iter().all(allowed))).ok_or_else(
+        || "an order is a power of two from 16 to 512; for example 64 or 16..512:x2".into(),
+    )
 }
 
 /// Values and ranges, with commas between them.
 fn list(text: &str, value: fn(&str) -> Parsed<u64>, usual_step: Option<u64>) -> Parsed<List> {
     let mut values = Vec::new();
     for item in text.split(',').map(str::trim) {
-        let (span, step) = item.split_once(':').map_or((item, None), |(span, step)| (span, Some(step.trim())));
+        let (span, step) =
+            item.split_once(':').map_or((item, None), |(span, step)| (span, Some(step.trim())));
         let ends = ["..=", "..", "-"].into_iter().find_map(|dots| span.split_once(dots));
-        let Some((low, high)) = ends.filter(|(low, _)| !(low.is_empty() && span.starts_with('-'))) else {
+        let Some((low, high)) = ends.filter(|(low, _)| !(low.is_empty() && span.starts_with('-')))
+        else {
             if step.is_some() {
                 return Err(format!("{item} has a step but is no range"));
             }
@@ -72,7 +76,9 @@ fn list(text: &str, value: fn(&str) -> Parsed<u64>, usual_step: Option<u64>) -> 
 fn thread_count(text: &str) -> Parsed<u64> {
     match text.parse::<u64>() {
         _ if text.is_empty() => Err("a value is missing".into()),
-        _ if !text.bytes().all(|byte| byte.is_ascii_digit()) => Err(format!("{text} is not a whole number")),
+        _ if !text.bytes().all(|byte| byte.is_ascii_digit()) => {
+            Err(format!("{text} is not a whole number"))
+        }
         Ok(0) => Err("a count or a step must be at least 1".into()),
         Ok(count @ ..=MAX_THREADS) => Ok(count),
         _ => Err(format!("{text} is above the limit of {MAX_THREADS} threads")),
@@ -87,7 +93,8 @@ fn size(text: &str) -> Parsed<u64> {
     let digits = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
     let number: f64 = text[..digits].parse().map_err(|_| format!("{text} is not a size"))?;
     let unit = text[digits..].trim().to_ascii_lowercase();
-    let power = unit.chars().next().and_then(|prefix| "kmgt".find(prefix)).map(|index| index as i32 + 1);
+    let power =
+        unit.chars().next().and_then(|prefix| "kmgt".find(prefix)).map(|index| index as i32 + 1);
     let unit_bytes = match (power, unit.get(1..)) {
         _ if number == 0.0 => 0.0,
         _ if unit.is_empty() => return Err(format!("{text} has no unit")),
@@ -129,8 +136,15 @@ pub fn word<T>() -> Word<T> {
 impl<T: FromStr + VariantNames + Clone + Send + Sync + 'static> TypedValueParser for Word<T> {
     type Value = T;
 
-    fn parse_ref(&self, command: &clap::Command, flag: Option<&clap::Arg>, value: &OsStr) -> Result<T, clap::Error> {
-        let parse = |text: &str| text.trim().parse().map_err(|_| format!("expected {}", T::VARIANTS.join(" or ")));
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        flag: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<T, clap::Error> {
+        let parse = |text: &str| {
+            text.trim().parse().map_err(|_| format!("expected {}", T::VARIANTS.join(" or ")))
+        };
         parse.parse_ref(command, flag, value)
     }
 

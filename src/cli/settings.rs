@@ -79,7 +79,8 @@ pub struct SettingArgs {
 
 impl SettingArgs {
     pub fn settings(&self) -> Settings {
-        let usual_interval = Duration::from_secs((self.duration / INTERVALS_PER_SOAK).as_secs().max(1));
+        let usual_interval =
+            Duration::from_secs((self.duration / INTERVALS_PER_SOAK).as_secs().max(1));
         Settings {
             duration: self.duration,
             min_cycles: self.min_cycles,

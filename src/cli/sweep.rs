@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use super::Exit;
 use super::axes::AxisArgs;
 use super::console::{self, OutputArgs};
 use super::devices::DriverArgs;
 use super::look::LookArgs;
 use super::settings::SettingArgs;
-use super::Exit;
 use crate::model::limits::MAX_TRIALS;
 use crate::model::{BadInput, Plan, Purpose, Run, RunInfo, Target};
 use crate::plan::{self, Choice, Sweep};
@@ -95,7 +95,8 @@ pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look:
     let mut sweep = Sweep::new(&folder.run().info.plan, retry_lost);
     let ending = runner::drive(folder, &mut sweep, &Options { quiet: output.quiet });
     let presented = present(folder, output, look);
-    let resume = format!("`clstress resume {}` goes on", report::quote(&folder.dir().to_string_lossy()));
+    let resume =
+        format!("`clstress resume {}` goes on", report::quote(&folder.dir().to_string_lossy()));
     let exit = match ending {
         Ok(Ending::Complete) => Exit::Success,
         Ok(Ending::Interrupted) => {
@@ -120,7 +121,8 @@ pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
     if written.is_ok() {
         output.note(&format!("\nreport: {}", folder.dir().join("report.html").display()));
     }
-    let [printed, written] = [printed, written].map(|done| or_trouble(done.map(|()| Exit::Success)));
+    let [printed, written] =
+        [printed, written].map(|done| or_trouble(done.map(|()| Exit::Success)));
     printed.min(written)
 }
 

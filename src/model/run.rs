@@ -67,7 +67,8 @@ pub struct Plan {
 impl Plan {
     /// Without the trials that failures add.
     pub fn trials(&self) -> usize {
-        let configs = self.groups.iter().map(|group| group.series.len() * group.thread_counts.len());
+        let configs =
+            self.groups.iter().map(|group| group.series.len() * group.thread_counts.len());
         configs.sum::<usize>() * self.rounds as usize
     }
 }

@@ -50,7 +50,8 @@ mod tests {
     fn what_exceeds_memory_is_skipped_unless_overcommitted() {
         let refuse = |device_gib, free_gib, unified_memory, overcommit| {
             let memory_bytes = device_gib * GIB;
-            let device = Device { memory_bytes, max_alloc_bytes: GIB, unified_memory, ..Device::default() };
+            let device =
+                Device { memory_bytes, max_alloc_bytes: GIB, unified_memory, ..Device::default() };
             let need = Footprint { device: 4 * GIB, host: 2 * GIB, largest_object: GIB };
             refusal(&Config::default(), need, &device, Some(free_gib * GIB), overcommit)
         };

@@ -39,7 +39,8 @@ impl Axes {
             let thread_counts = if scenario.has(Axis::Threads) { &self.threads[..] } else { &[1] };
             let each = thread_counts.len() * targets.len();
             for open in self.product(scenario, (MAX_CONFIGS - configs) / each)? {
-                let mut series: Vec<_> = targets.iter().map(|t| settle(&open, scenario, t)).collect();
+                let mut series: Vec<_> =
+                    targets.iter().map(|t| settle(&open, scenario, t)).collect();
                 // Rounding, or `auto`, can make two values one.
                 series.retain(|config| seen.insert(config.clone()));
                 if !series.is_empty() {
@@ -49,7 +50,8 @@ impl Axes {
             }
         }
         if groups.is_empty() {
-            let fix = "a private context has no shared queue; use --context private --queue private";
+            let fix =
+                "a private context has no shared queue; use --context private --queue private";
             return Err(BadInput(fix.into()));
         }
         Ok(groups)
@@ -84,7 +86,12 @@ struct Product<'a> {
 }
 
 impl Product<'_> {
-    fn times<T: Copy>(&mut self, axis: Axis, values: &[T], set: fn(&mut Config, T)) -> Result<(), BadInput> {
+    fn times<T: Copy>(
+        &mut self,
+        axis: Axis,
+        values: &[T],
+        set: fn(&mut Config, T),
+    ) -> Result<(), BadInput> {
         let applies = self.scenario.has(axis);
         if self.configs.len() * if applies { values.len() } else { 1 } > self.room {
             return Err(BadInput(format!(
@@ -98,7 +105,8 @@ impl Product<'_> {
                 set(&mut config, value);
                 config
             };
-            self.configs = self.configs.iter().flat_map(|c| values.iter().map(move |v| with(c, v))).collect();
+            self.configs =
+                self.configs.iter().flat_map(|c| values.iter().map(move |v| with(c, v))).collect();
         }
         Ok(())
     }

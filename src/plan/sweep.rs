@@ -34,7 +34,17 @@ impl Sweep {
     pub fn new(plan: &Plan, retry_lost: bool) -> Self {
         let (seen, lost) = Default::default();
         let plan = plan.clone();
-        Self { plan, retry_lost, seen, lost, failed: false, round: 1, group: 0, slot: 0, passed_slots: 0 }
+        Self {
+            plan,
+            retry_lost,
+            seen,
+            lost,
+            failed: false,
+            round: 1,
+            group: 0,
+            slot: 0,
+            passed_slots: 0,
+        }
     }
 
     fn statuses(&self, round: u32, series: &Config) -> &Statuses {
@@ -44,16 +54,21 @@ impl Sweep {
 
     fn first_failure(&self, series: &Config) -> Option<(u32, Status)> {
         let mut statuses = self.statuses(self.round, series).iter();
-        statuses.find(|(_, status)| status.is_failure()).map(|(&threads, &status)| (threads, status))
+        statuses
+            .find(|(_, status)| status.is_failure())
+            .map(|(&threads, &status)| (threads, status))
     }
 
     /// The series and thread count at the current slot. Targets take turns in shuffled order.
     fn planned<'a>(&self, group: &'a SeriesGroup) -> Option<(&'a Config, u32)> {
-        let (step, turn) = (self.slot.checked_div(group.series.len())?, self.slot % group.series.len());
+        let (step, turn) =
+            (self.slot.checked_div(group.series.len())?, self.slot % group.series.len());
         let threads = *group.thread_counts.get(step)?;
         let place = u64::from(self.round) << 40 | (self.group as u64) << 20 | step as u64;
         let mut shuffled: Vec<&Config> = group.series.iter().collect();
-        shuffled.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(self.plan.settings.seed.rotate_left(52) ^ place));
+        shuffled.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(
+            self.plan.settings.seed.rotate_left(52) ^ place,
+        ));
         Some((shuffled[turn], threads))
     }
 
@@ -70,7 +85,8 @@ impl Sweep {
     /// The next trial that narrows or confirms the series' first failure.
     fn follow_up(&self, series: &Config) -> Option<Order> {
         // Searching around a count that froze the machine would freeze it again.
-        let (failing, status) = self.first_failure(series).filter(|_| !self.lost.contains_key(series))?;
+        let (failing, status) =
+            self.first_failure(series).filter(|_| !self.lost.contains_key(series))?;
         let below = self.statuses(self.round, series).range(..failing).next_back();
         if let Some((&passing, Status::Pass)) = below
             && failing - passing > 1
@@ -78,7 +94,8 @@ impl Sweep {
             return Some(order(self.round, series, passing.midpoint(failing)));
         }
         let quick = !matches!(status, Status::Hang | Status::Leak);
-        let confirms = self.plan.purpose == Purpose::Check && self.round == self.plan.rounds && quick;
+        let confirms =
+            self.plan.purpose == Purpose::Check && self.round == self.plan.rounds && quick;
         let mut extra_rounds = (self.round + 1..=self.round + CONFIRMATIONS).filter(|_| confirms);
         let round = extra_rounds.find(|&round| self.statuses(round, series).is_empty())?;
         Some(order(round, series, failing))
@@ -91,7 +108,9 @@ fn order(round: u32, series: &Config, threads: u32) -> Order {
 
 impl Planner for Sweep {
     fn next(&mut self) -> Option<Order> {
-        if let Some((series, &(round, threads))) = self.lost.first_key_value().filter(|_| self.retry_lost) {
+        if let Some((series, &(round, threads))) =
+            self.lost.first_key_value().filter(|_| self.retry_lost)
+        {
             return Some(order(round, series, threads));
         }
         if self.failed && self.plan.after_failure == AfterFailure::StopRun {
@@ -109,7 +128,9 @@ impl Planner for Sweep {
                 }
                 self.slot += 1;
                 self.passed_slots += 1;
-            } else if let Some(order) = group.series.iter().find_map(|series| self.follow_up(series)) {
+            } else if let Some(order) =
+                group.series.iter().find_map(|series| self.follow_up(series))
+            {
                 return Some(order);
             } else {
                 (self.group, self.slot) = (self.group + 1, 0);
@@ -140,15 +161,23 @@ mod tests {
     use crate::model::Ticket;
 
     fn plan(targets: &[&str], thread_counts: &[u32], rounds: u32) -> Plan {
-        let series = targets.iter().map(|&t| Config { target: t.into(), ..Config::default() }).collect();
+        let series =
+            targets.iter().map(|&t| Config { target: t.into(), ..Config::default() }).collect();
         let groups = vec![SeriesGroup { series, thread_counts: thread_counts.to_vec() }];
         Plan { groups, rounds, ..Plan::default() }
     }
 
     /// Goes on from `trials` against a made-up driver, until there are `limit` of them.
-    fn run(mut sweep: Sweep, mut trials: Vec<Trial>, limit: usize, driver: impl Fn(u32) -> Status) -> Vec<Trial> {
+    fn run(
+        mut sweep: Sweep,
+        mut trials: Vec<Trial>,
+        limit: usize,
+        driver: impl Fn(u32) -> Status,
+    ) -> Vec<Trial> {
         trials.iter().for_each(|trial| sweep.observe(trial));
-        while let Some(Order { round, config, skip, .. }) = sweep.next().filter(|_| trials.len() < limit) {
+        while let Some(Order { round, config, skip, .. }) =
+            sweep.next().filter(|_| trials.len() < limit)
+        {
             let status = if skip.is_some() { Status::Skipped } else { driver(config.threads) };
             let ticket = Ticket { round, config, ..Ticket::default() };
             sweep.observe(trials.push_mut(Trial::unmeasured(ticket, status, "")));
@@ -185,7 +214,9 @@ mod tests {
     fn what_froze_the_machine_runs_again_only_when_asked() {
         let plan = Plan { after_failure: AfterFailure::KeepGoing, ..plan(&["a"], &[1, 8, 16], 2) };
         assert_eq!(counts_run(&plan, 8, Status::Lost), [1, 8, 1]);
-        let frozen = run(Sweep::new(&plan, false), Vec::new(), 2, |n| if n == 8 { Status::Lost } else { Status::Pass });
+        let frozen = run(Sweep::new(&plan, false), Vec::new(), 2, |n| {
+            if n == 8 { Status::Lost } else { Status::Pass }
+        });
         let retried = run(Sweep::new(&plan, true), frozen, 99, |_| Status::Pass);
         let counts: Vec<_> = retried.iter().map(|trial| trial.ticket.config.threads).collect();
         assert_eq!(counts, [1, 8, 8, 16, 1, 8, 16]);
@@ -193,8 +224,12 @@ mod tests {
 
     #[test]
     fn targets_run_next_to_each_other_in_shuffled_order() {
-        let trials = run(Sweep::new(&plan(&["a", "b"], &[1, 2], 50), false), Vec::new(), 999, |_| Status::Pass);
-        let pairs: Vec<_> = trials.chunks(2).map(|p| (&p[0].ticket.config, &p[1].ticket.config)).collect();
+        let trials =
+            run(Sweep::new(&plan(&["a", "b"], &[1, 2], 50), false), Vec::new(), 999, |_| {
+                Status::Pass
+            });
+        let pairs: Vec<_> =
+            trials.chunks(2).map(|p| (&p[0].ticket.config, &p[1].ticket.config)).collect();
         assert!(pairs.iter().all(|(x, y)| x.threads == y.threads && x.target != y.target));
         assert!((30..=70).contains(&pairs.iter().filter(|(first, _)| first.target == "a").count()));
     }

@@ -46,7 +46,11 @@ impl Choice {
 /// Every target that a choice matches, in the order of the choices.
 ///
 /// With no choice it is the first GPU, else the first device: of each driver if `per_driver`.
-pub fn choose(targets: &[Target], choices: &[Choice], per_driver: bool) -> Result<Vec<Target>, BadInput> {
+pub fn choose(
+    targets: &[Target],
+    choices: &[Choice],
+    per_driver: bool,
+) -> Result<Vec<Target>, BadInput> {
     let mut chosen: Vec<&Target> = Vec::new();
     for choice in choices {
         let matches = choice.among(targets);
@@ -59,7 +63,9 @@ pub fn choose(targets: &[Target], choices: &[Choice], per_driver: bool) -> Resul
                 Choice::All => "all".into(),
             };
             let known: String = known.collect();
-            return Err(BadInput(format!("no device matches --device {what}. For example, --device 0 takes the first of:{known}")));
+            return Err(BadInput(format!(
+                "no device matches --device {what}. For example, --device 0 takes the first of:{known}"
+            )));
         }
         for target in matches {
             if !chosen.contains(&target) {
@@ -84,7 +90,8 @@ mod tests {
     fn chosen(choices: &[&str]) -> Option<Vec<usize>> {
         let devices = [("cpu", "Xeon"), ("gpu", "RTX 4090"), ("gpu", "RTX 3060")];
         let target = |(index, (kind, name)): (usize, (&str, &str))| {
-            let device = Device { kind: kind.parse().unwrap(), name: name.into(), ..Device::default() };
+            let device =
+                Device { kind: kind.parse().unwrap(), name: name.into(), ..Device::default() };
             Target { index, device, ..Target::default() }
         };
         let targets: Vec<_> = devices.into_iter().enumerate().map(target).collect();

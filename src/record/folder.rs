@@ -36,7 +36,13 @@ impl Folder {
         for folder in std::path::absolute(dir)?.ancestors().take(3) {
             let _ = File::open(folder).and_then(|folder| folder.sync_all());
         }
-        Ok(Self { dir: dir.into(), run: Run { info, ..Run::default() }, journal, boot, _lock: lock })
+        Ok(Self {
+            dir: dir.into(),
+            run: Run { info, ..Run::default() },
+            journal,
+            boot,
+            _lock: lock,
+        })
     }
 
     /// Refuses a place where a new run would overwrite anything.
@@ -120,7 +126,11 @@ impl Folder {
         save(&self.log_path(trial_id), |file| file.write_all(text.as_bytes()))
     }
 
-    pub fn save_trace(&self, trial_id: u32, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    pub fn save_trace(
+        &self,
+        trial_id: u32,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
         save(&self.dir.join(format!("traces/trial-{trial_id}.json")), fill)
     }
 
@@ -144,9 +154,11 @@ fn lock(dir: &Path) -> Result<File> {
     let file = File::options().create(true).write(true).truncate(false).open(&path);
     let file = file.with_context(|| format!("cannot write in {}", dir.display()))?;
     match file.try_lock() {
-        Err(TryLockError::WouldBlock) => {
-            Err(BadInput(format!("another clstress is using {}; wait for it to end", dir.display())).into())
-        }
+        Err(TryLockError::WouldBlock) => Err(BadInput(format!(
+            "another clstress is using {}; wait for it to end",
+            dir.display()
+        ))
+        .into()),
         // Some cluster file systems have no locks, and runs there must still work.
         Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
     }

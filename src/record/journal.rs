@@ -32,9 +32,11 @@ impl Start {
         // Another machine's boot id says nothing about this trial.
         let here = now.filter(|now| now.host == self.boot.host);
         match here.and_then(|now| now.boot_id.as_ref()).zip(self.boot.boot_id.as_ref()) {
-            Some((now, then)) if now != then => {
-                Trial::unmeasured(self.ticket, Status::Lost, "the machine went down during this trial")
-            }
+            Some((now, then)) if now != then => Trial::unmeasured(
+                self.ticket,
+                Status::Lost,
+                "the machine went down during this trial",
+            ),
             _ => Trial::unmeasured(self.ticket, Status::Interrupted, "clstress was killed"),
         }
     }
@@ -72,7 +74,11 @@ impl Contents {
         match line {
             Line::Start(start) => {
                 // A rerun replaces all that the interrupted trial left.
-                while self.intervals.pop_if(|interval| interval.trial_id == start.ticket.id).is_some() {}
+                while self
+                    .intervals
+                    .pop_if(|interval| interval.trial_id == start.ticket.id)
+                    .is_some()
+                {}
                 self.open = Some(start);
             }
             Line::Interval(interval) => self.intervals.push(interval.into_owned()),
@@ -108,7 +114,9 @@ fn parse(mut input: impl BufRead) -> Result<Contents, String> {
             Err(error) => {
                 let cause = error.to_string();
                 let cause = cause.split(" at line ").next().unwrap_or_default();
-                return Err(format!("line {number} is damaged ({cause}); delete it to keep the rest"));
+                return Err(format!(
+                    "line {number} is damaged ({cause}); delete it to keep the rest"
+                ));
             }
         }
         contents.whole_bytes += length;
@@ -126,7 +134,8 @@ impl Journal {
     pub fn open(dir: &Path, contents: &Contents) -> Result<Self> {
         let path = dir.join(NAME);
         let open = || {
-            let mut file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
+            let mut file =
+                File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
             file.set_len(contents.whole_bytes)?;
             let mut last = *b"\n";
             if contents.whole_bytes > 0 {

@@ -21,7 +21,11 @@ pub fn devices(survey: &Survey, usual: &[Target]) -> String {
     let row = |target: &Target| {
         let device = &target.device;
         vec![
-            Cell::text(format!("{}{}", target.index, if usual.contains(target) { "*" } else { "" })),
+            Cell::text(format!(
+                "{}{}",
+                target.index,
+                if usual.contains(target) { "*" } else { "" }
+            )),
             Cell::text(&target.label),
             Cell::text(device.kind),
             Cell::text(&device.name),
@@ -46,7 +50,11 @@ fn empty_platforms(survey: &Survey) -> Vec<String> {
 }
 
 /// Why nothing can run, on the machine or under one `--driver`, and what to install or set.
-pub fn no_device(survey: &Survey, under: Option<&Driver>, environment: &BTreeMap<String, String>) -> String {
+pub fn no_device(
+    survey: &Survey,
+    under: Option<&Driver>,
+    environment: &BTreeMap<String, String>,
+) -> String {
     if let Some(error) = &survey.loader_error {
         let fix = match cfg!(windows) {
             true => "OpenCL.dll comes with your GPU's driver",
@@ -64,8 +72,11 @@ pub fn no_device(survey: &Survey, under: Option<&Driver>, environment: &BTreeMap
         Some(_) => "Check that it names an OpenCL driver whose libraries are all installed.".into(),
         None => format!("Install your GPU's OpenCL driver and check that you may open the GPU; {SOFTWARE_DRIVER}."),
     });
-    let narrowing = environment.iter().filter(|(name, _)| under.is_none() && name.starts_with("OCL_ICD_"));
-    lines.extend(narrowing.map(|(name, value)| format!("{name} is set to {value}; try without it.")));
+    let narrowing =
+        environment.iter().filter(|(name, _)| under.is_none() && name.starts_with("OCL_ICD_"));
+    lines.extend(
+        narrowing.map(|(name, value)| format!("{name} is set to {value}; try without it.")),
+    );
     lines.join("\n")
 }
 
@@ -76,14 +87,20 @@ pub fn introduction(info: &RunInfo) -> String {
     for target in &info.targets {
         lines.push(format!("device {}: {}", target.label, super::plain(&target.description())));
         let mut series = plan.groups.iter().flat_map(|group| &group.series);
-        let buffered = |c: &Config| c.target == target.label && c.transfer == Some(Transfer::Buffer);
+        let buffered =
+            |c: &Config| c.target == target.label && c.transfer == Some(Transfer::Buffer);
         if target.device.max_image.is_none() && series.any(buffered) {
             lines.push("  it has no images, so buffers take their place".into());
         }
     }
     let trials = plan.trials() as u64;
-    let least = Duration::from_secs((plan.settings.duration.as_secs_f64() * trials as f64).ceil() as u64);
-    let time = plan.settings.cycles.is_none().then(|| format!(", {} of measuring", humantime::format_duration(least)));
+    let least =
+        Duration::from_secs((plan.settings.duration.as_secs_f64() * trials as f64).ceil() as u64);
+    let time = plan
+        .settings
+        .cycles
+        .is_none()
+        .then(|| format!(", {} of measuring", humantime::format_duration(least)));
     lines.push(format!("{}{}", count(trials, "trial"), time.unwrap_or_default()));
     lines.join("\n")
 }
@@ -93,7 +110,9 @@ pub fn plan(info: &RunInfo) -> String {
     let rows = info.plan.groups.iter().flat_map(|group| {
         let counts = &group.thread_counts;
         let threads = match counts[..] {
-            [first, _, _, .., last] if (last - first) as usize + 1 == counts.len() => format!("{first}..{last}"),
+            [first, _, _, .., last] if (last - first) as usize + 1 == counts.len() => {
+                format!("{first}..{last}")
+            }
             _ => counts.iter().map(u32::to_string).collect::<Vec<_>>().join(","),
         };
         group.series.iter().map(move |config| {

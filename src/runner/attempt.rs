@@ -23,7 +23,8 @@ pub fn attempt(
     let mut first = run_trial(scenario, assignment.clone(), pulse)?;
     let suspects = leak::growth(&first.samples);
     let window_s = first.measures.as_ref().and_then(|measures| measures.window_s);
-    let (Status::Pass, Some(window_s), Some(suspect)) = (first.outcome.status, window_s, suspects.first())
+    let (Status::Pass, Some(window_s), Some(suspect)) =
+        (first.outcome.status, window_s, suspects.first())
     else {
         return Ok(first);
     };
@@ -53,7 +54,9 @@ pub fn attempt(
             first.outcome.reason = leak.to_string();
             first.outcome.phase = Some(Phase::Measure);
         }
-        None => first.outcome.notes.push(format!("{suspect}, but not in proportion over a longer time")),
+        None => {
+            first.outcome.notes.push(format!("{suspect}, but not in proportion over a longer time"))
+        }
     }
     Ok(first)
 }
@@ -61,7 +64,10 @@ pub fn attempt(
 /// Lowers `factor` until the rerun would leak half of the free memory at most.
 fn affordable(factor: f64, suspects: &[Growth]) -> Option<f64> {
     let memory = suspects.iter().find(|growth| growth.resource == Resource::Memory);
-    let Some((growth, free)) = memory.zip(supervisor::free_memory_bytes()) else { return Some(factor) };
+    let Some((growth, free)) = memory.zip(supervisor::free_memory_bytes()) else {
+        return Some(factor);
+    };
     // A growth is measured over half of a window.
-    Some(factor.min(free as f64 / 2.0 / (2.0 * growth.amount as f64))).filter(|&factor| factor >= 2.0)
+    Some(factor.min(free as f64 / 2.0 / (2.0 * growth.amount as f64)))
+        .filter(|&factor| factor >= 2.0)
 }

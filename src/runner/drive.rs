@@ -59,8 +59,10 @@ impl Runner<'_> {
     fn carry_out(&mut self, order: Order) -> Result<Trial> {
         let Order { round, config, cycles, with_stacks, skip } = order;
         let unknown = |what, name| format!("the plan names an unknown {what}, {name}");
-        let scenario = scenarios::find(&config.scenario).with_context(|| unknown("scenario", &config.scenario))?;
-        let target = self.info.target(&config.target).with_context(|| unknown("target", &config.target))?;
+        let scenario = scenarios::find(&config.scenario)
+            .with_context(|| unknown("scenario", &config.scenario))?;
+        let target =
+            self.info.target(&config.target).with_context(|| unknown("target", &config.target))?;
         let planned = &self.info.plan.settings;
         let footprint = (scenario.footprint)(&config);
         let ticket = Ticket {
@@ -73,7 +75,8 @@ impl Runner<'_> {
             with_stacks,
         };
         let free = supervisor::free_memory_bytes();
-        let refusal = || plan::refusal(&config, footprint, &target.device, free, planned.overcommit);
+        let refusal =
+            || plan::refusal(&config, footprint, &target.device, free, planned.overcommit);
         if let Some(reason) = skip.or_else(refusal) {
             return self.record(Trial::unmeasured(ticket, Status::Skipped, reason));
         }
@@ -90,16 +93,23 @@ impl Runner<'_> {
         let began = Instant::now();
         let observed = attempt(scenario, assignment, &mut |interval| {
             self.progress.tick();
-            interval.map_or(Ok(()), |interval| self.record_interval(Interval { trial_id, ..interval }))
+            interval
+                .map_or(Ok(()), |interval| self.record_interval(Interval { trial_id, ..interval }))
         })?;
         let wall_s = began.elapsed().as_secs_f64();
-        let trial = self.record(Trial { ticket, outcome: observed.outcome, measures: observed.measures, wall_s })?;
+        let trial = self.record(Trial {
+            ticket,
+            outcome: observed.outcome,
+            measures: observed.measures,
+            wall_s,
+        })?;
         let status = trial.outcome.status;
         if (status.is_failure() || status == Status::Aborted) && !observed.output.is_empty() {
             self.folder.save_log(trial_id, &observed.output)?;
         }
         if !observed.timelines.is_empty() {
-            self.folder.save_trace(trial_id, |file| report::chrome_trace(file, &observed.timelines))?;
+            self.folder
+                .save_trace(trial_id, |file| report::chrome_trace(file, &observed.timelines))?;
         }
         if let Some(id) = observed.survivor {
             bail!(

@@ -35,7 +35,8 @@ impl Progress {
         let style = ProgressStyle::with_template("{bar:20} {pos}/{len}, {prefix} left: {wide_msg}");
         let settings = &run.info.plan.settings;
         Self {
-            bar: ProgressBar::with_draw_target(None, target).with_style(style.expect("it is valid")),
+            bar: ProgressBar::with_draw_target(None, target)
+                .with_style(style.expect("it is valid")),
             quiet,
             names_targets: run.info.targets.len() > 1,
             done: run.trials.len() as u64,
@@ -48,7 +49,8 @@ impl Progress {
     }
 
     pub fn begin(&mut self, order: &Order, planner: &dyn Planner) {
-        let activity = planner.activity().map(|activity| format!("{activity}: ")).unwrap_or_default();
+        let activity =
+            planner.activity().map(|activity| format!("{activity}: ")).unwrap_or_default();
         self.current = plain(&format!("{activity}{}", self.name(&order.config)));
         self.remaining = planner.remaining().max(1) as u64;
         self.began = Instant::now();
@@ -67,8 +69,14 @@ impl Progress {
     }
 
     pub fn interval(&mut self, interval: &Interval) {
-        if interval.stuck_threads > std::mem::replace(&mut self.stuck_threads, interval.stuck_threads) {
-            self.say(&format!("{}: {} stuck", self.current, count(interval.stuck_threads.into(), "thread")));
+        if interval.stuck_threads
+            > std::mem::replace(&mut self.stuck_threads, interval.stuck_threads)
+        {
+            self.say(&format!(
+                "{}: {} stuck",
+                self.current,
+                count(interval.stuck_threads.into(), "thread")
+            ));
         }
     }
 

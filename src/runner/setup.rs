@@ -51,7 +51,10 @@ pub fn open(dir: &Path) -> Result<Folder> {
 pub fn ensure_same_drivers(info: &RunInfo) -> Result<()> {
     if info.workload_version != WORKLOAD_VERSION {
         let version = &info.clstress_version;
-        return Err(BadInput(format!("clstress {version} began this run with another workload; start a new run")).into());
+        return Err(BadInput(format!(
+            "clstress {version} began this run with another workload; start a new run"
+        ))
+        .into());
     }
     for then in &info.targets {
         let drivers = Vec::from_iter(then.isolated.clone());

@@ -29,7 +29,8 @@ pub fn stacks(worker: &Process) -> Result<String, String> {
     }
     let output = gdb.end().output;
     let wanted = |line: &&str| line.starts_with('#') || line.starts_with("Thread ");
-    let lines: Vec<_> = output.lines().skip_while(|line| !line.starts_with("Thread ")).filter(wanted).collect();
+    let lines: Vec<_> =
+        output.lines().skip_while(|line| !line.starts_with("Thread ")).filter(wanted).collect();
     match lines.is_empty() {
         true => Err(format!("gdb failed: {}", last_line(&output).unwrap_or_default())),
         false => Ok(lines.join("\n").replace("\nThread ", "\n\nThread ")),

@@ -13,9 +13,30 @@ const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
 
 /// The beginnings of the variables that loaders and drivers read.
 const PREFIXES: &[&str] = &[
-    "OCL_", "OPENCL_", "CL_", "POCL_", "RUSTICL_", "CLOVER_", "OCLGRIND_", "CLVK_", "LP_", "MESA_",
-    "GALLIUM_", "GPU_", "AMD_OCL_", "HSA_", "ROCR_", "HIP_VISIBLE_", "CUDA_VISIBLE_", "CUDA_CACHE_",
-    "CUDA_DEVICE_", "CUDA_LAUNCH_", "NEO_", "ZE_", "LD_PRELOAD", "LD_LIBRARY_PATH",
+    "OCL_",
+    "OPENCL_",
+    "CL_",
+    "POCL_",
+    "RUSTICL_",
+    "CLOVER_",
+    "OCLGRIND_",
+    "CLVK_",
+    "LP_",
+    "MESA_",
+    "GALLIUM_",
+    "GPU_",
+    "AMD_OCL_",
+    "HSA_",
+    "ROCR_",
+    "HIP_VISIBLE_",
+    "CUDA_VISIBLE_",
+    "CUDA_CACHE_",
+    "CUDA_DEVICE_",
+    "CUDA_LAUNCH_",
+    "NEO_",
+    "ZE_",
+    "LD_PRELOAD",
+    "LD_LIBRARY_PATH",
 ];
 /// People mail their runs, and so short a prefix may be another program's too.
 const SECRETS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASSW"];
@@ -36,7 +57,8 @@ pub fn resolve_icd(icd: &str) -> Result<String, String> {
         return Err("only Linux's loaders can hide the other drivers; use --device instead".into());
     }
     let bare = !icd.contains('/');
-    let mut places = [PathBuf::from(icd)].into_iter().chain(bare.then(|| Path::new(SYSTEM_VENDORS).join(icd)));
+    let mut places =
+        [PathBuf::from(icd)].into_iter().chain(bare.then(|| Path::new(SYSTEM_VENDORS).join(icd)));
     match places.find(|path| path.exists()).map(std::path::absolute) {
         Some(Ok(path)) => Ok(path.to_string_lossy().into_owned()),
         // The dynamic linker looks for it.
@@ -61,7 +83,8 @@ pub(super) fn isolate(command: &mut Command, Driver { icd, .. }: &Driver) {
 fn library_in(icd_file: &str) -> String {
     let mut text = String::new();
     // An unreadable file gives no library, and the listing then says that it found no device.
-    let _ = std::fs::File::open(icd_file).and_then(|file| file.take(4096).read_to_string(&mut text));
+    let _ =
+        std::fs::File::open(icd_file).and_then(|file| file.take(4096).read_to_string(&mut text));
     text.lines().next().unwrap_or_default().trim().into()
 }
 

@@ -1,30 +1,34 @@
 //! Facts about this machine.
 
-use sysinfo::{CpuRefreshKind, System};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use crate::model::Machine;
 
 pub fn machine() -> Machine {
-    let mut system = System::new();
-    system.refresh_memory();
-    system.refresh_cpu_list(CpuRefreshKind::nothing());
+    let system = look(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    let cpu = system.as_ref().and_then(|system| system.cpus().first());
     Machine {
         host: System::host_name().unwrap_or_default(),
-        os: System::long_os_version().unwrap_or_else(|| std::env::consts::OS.into()),
+        os: System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.into()),
         kernel: System::kernel_version().unwrap_or_default(),
         arch: std::env::consts::ARCH.into(),
-        cpu: system.cpus().first().map(|cpu| cpu.brand().trim().into()).unwrap_or_default(),
+        cpu: cpu.map(|cpu| cpu.brand().trim().into()).unwrap_or_default(),
         cpus: num_cpus::get(),
-        memory_bytes: system.total_memory(),
+        memory_bytes: system.as_ref().map_or(0, System::total_memory),
     }
 }
 
 /// What a worker could take without swapping, within any limit of its container.
 pub fn free_memory_bytes() -> Option<u64> {
-    let mut system = System::new();
-    system.refresh_memory();
+    let system = look(RefreshKind::nothing())?;
     // A cgroup's own figure for free memory counts the page cache as taken.
-    let allowed = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let allowed =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
     let available = system.available_memory();
     (available > 0).then(|| available.min(allowed.unwrap_or(u64::MAX)))
+}
+
+fn look(besides_memory: RefreshKind) -> Option<System> {
+    let memory = MemoryRefreshKind::nothing().with_ram();
+    System::new_with_specifics(besides_memory.with_memory(memory)).ok()
 }

@@ -13,7 +13,10 @@ use crate::model::{Fault, Outcome, Phase, Status};
 pub enum Ending {
     Died(Death),
     /// Ended by us after this long a silence. One seat may have got stuck before the others.
-    Silent { limit: Duration, first_stuck: Option<usize> },
+    Silent {
+        limit: Duration,
+        first_stuck: Option<usize>,
+    },
     Interrupted,
 }
 
@@ -70,7 +73,9 @@ fn busy_with(board: &Board) -> Option<String> {
     let (commonest, _) = calls.first()?;
     Some(match calls.len() - 1 {
         0 => commonest.clone(),
-        others => format!("{commonest} and {}", crate::model::units::count(others as u64, "other call")),
+        others => {
+            format!("{commonest} and {}", crate::model::units::count(others as u64, "other call"))
+        }
     })
 }
 
@@ -129,7 +134,10 @@ fn died(board: &Board, death: &Death, output: &str) -> Outcome {
 fn silent(board: &Board, limit: Duration, first_stuck: Option<usize>) -> Outcome {
     let limit = duration_flag(limit);
     let Some(calls) = busy_with(board) else {
-        return Outcome::new(Status::Aborted, format!("clstress itself made no progress for {limit}"));
+        return Outcome::new(
+            Status::Aborted,
+            format!("clstress itself made no progress for {limit}"),
+        );
     };
     let first = first_stuck.and_then(|index| board.seats().nth(index)?.call());
     let failed_call = first.map(|call| call.to_string()).or_else(|| {
@@ -140,7 +148,9 @@ fn silent(board: &Board, limit: Duration, first_stuck: Option<usize>) -> Outcome
     let waiting = board.seats().filter(|seat| seat.call().is_some());
     Outcome {
         failed_call,
-        faults: waiting.map(|seat| fault_at(seat, Status::Hang, "the call did not return")).collect(),
+        faults: waiting
+            .map(|seat| fault_at(seat, Status::Hang, "the call did not return"))
+            .collect(),
         ..Outcome::new(Status::Hang, reason)
     }
 }

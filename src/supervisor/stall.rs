@@ -35,7 +35,8 @@ impl Stalls {
         let phase = board.header().phase();
         let mut moved = std::mem::replace(&mut self.phase, phase) != phase;
         for (seat, watched) in board.seats().zip(&mut self.seats) {
-            let returned = std::mem::replace(&mut watched.progress, seat.progress()) != watched.progress;
+            let returned =
+                std::mem::replace(&mut watched.progress, seat.progress()) != watched.progress;
             let waiting = !returned && seat.call().is_some();
             watched.stalled = if waiting { watched.stalled + elapsed } else { Duration::ZERO };
             moved |= returned;

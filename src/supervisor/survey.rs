@@ -28,7 +28,9 @@ pub fn survey(drivers: &[Driver], timeout: Duration) -> Result<Survey> {
     for driver in alone.iter().take_while(|_| !is_interrupted()) {
         match list(Some(driver), timeout)? {
             Ok(listing) => survey.add(listing, Some(driver)),
-            Err(failure) => survey.problems.push(format!("{} cannot be listed: {failure}", driver.icd)),
+            Err(failure) => {
+                survey.problems.push(format!("{} cannot be listed: {failure}", driver.icd))
+            }
         }
     }
     number_namesakes(&mut survey.targets);
@@ -86,7 +88,8 @@ fn short_name(platform: &Platform) -> String {
         words.filter(|word| word.len() > 2 && word != "opencl").collect()
     };
     let (name, file) = (words(&platform.name), platform.build().unwrap_or_default().to_lowercase());
-    let in_file = name.iter().cloned().chain(words(&platform.version)).find(|word| file.contains(word));
+    let in_file =
+        name.iter().cloned().chain(words(&platform.version)).find(|word| file.contains(word));
     in_file.filter(|_| name.len() != 1).or(name.into_iter().next()).unwrap_or("device".into())
 }
 

@@ -42,16 +42,21 @@ impl Observed {
 type Pulse<'a> = &'a mut dyn FnMut(Option<Interval>) -> anyhow::Result<()>;
 
 /// Calls `pulse` many times a second, with each complete interval. Only its errors are returned.
-pub fn run_trial(scenario: &Scenario, mut assignment: Assignment, pulse: Pulse) -> anyhow::Result<Observed> {
+pub fn run_trial(
+    scenario: &Scenario,
+    mut assignment: Assignment,
+    pulse: Pulse,
+) -> anyhow::Result<Observed> {
     assignment.settings.profile &= scenario.has(Axis::Profile);
     let settings = &assignment.settings.clone();
     let stages = Lap::stage_names(scenario.stages, settings.profile);
     let threads = assignment.config.threads as usize;
     let size = Size { threads, stages: stages.len(), traced: settings.trace };
-    let (board, file) = match os::board_file().and_then(|file| Ok((Board::create(&file, size)?, file))) {
-        Ok(made) => made,
-        Err(error) => return Ok(Observed::not_started(&error)),
-    };
+    let (board, file) =
+        match os::board_file().and_then(|file| Ok((Board::create(&file, size)?, file))) {
+            Ok(made) => made,
+            Err(error) => return Ok(Observed::not_started(&error)),
+        };
     let mut watch = Watch::new(&board, settings, scenario.stages.len());
     let (began, cpu_before) = (Instant::now(), os::cpu_times());
     let mut observed = loop {
@@ -61,7 +66,9 @@ pub fn run_trial(scenario: &Scenario, mut assignment: Assignment, pulse: Pulse) 
         let enough = match (scenario.shape, settings.cycles) {
             (Shape::Loop { processes }, _) => done >= processes.into(),
             (Shape::OncePerProcess, Some(cycles)) => done >= cycles,
-            (Shape::OncePerProcess, None) => done >= settings.min_cycles && began.elapsed() >= settings.duration,
+            (Shape::OncePerProcess, None) => {
+                done >= settings.min_cycles && began.elapsed() >= settings.duration
+            }
         };
         if observed.outcome.status.is_failure() && done > 1 {
             observed.outcome.notes.push(format!("it failed in process {done} of the trial"));
@@ -76,7 +83,12 @@ pub fn run_trial(scenario: &Scenario, mut assignment: Assignment, pulse: Pulse) 
         bytes_per_cycle: (scenario.bytes_per_cycle)(&assignment.config),
         outside_cpu_share: outside,
         disturbed: watch.broken || outside.is_some_and(|share| share > DISTURBING_SHARE),
-        peak_memory_bytes: watch.sampler.samples.iter().filter_map(|s| s.vitals.peak_memory_bytes).max(),
+        peak_memory_bytes: watch
+            .sampler
+            .samples
+            .iter()
+            .filter_map(|s| s.vitals.peak_memory_bytes)
+            .max(),
         ..measures(&board, stages, settings.verify)
     });
     observed.outcome.notes.append(&mut watch.notes);
@@ -85,7 +97,12 @@ pub fn run_trial(scenario: &Scenario, mut assignment: Assignment, pulse: Pulse) 
     Ok(observed)
 }
 
-fn run_process(file: &File, assignment: &Assignment, watch: &mut Watch, pulse: Pulse) -> anyhow::Result<Observed> {
+fn run_process(
+    file: &File,
+    assignment: &Assignment,
+    watch: &mut Watch,
+    pulse: Pulse,
+) -> anyhow::Result<Observed> {
     let board = watch.board;
     board.assign(&Job::Trial(Box::new(assignment.clone())));
     let mut worker = match Process::worker(file, assignment.target.isolated.as_ref()) {
@@ -94,7 +111,8 @@ fn run_process(file: &File, assignment: &Assignment, watch: &mut Watch, pulse: P
     };
     let debugged = assignment.hold_for_debugger;
     let mut end = watch.follow(&mut worker, debugged, pulse)?;
-    let stacks = (debugged && matches!(end, End::Held | End::Silent(_))).then(|| debugger::stacks(&worker));
+    let stacks =
+        (debugged && matches!(end, End::Held | End::Silent(_))).then(|| debugger::stacks(&worker));
     if end == End::Held {
         worker.resume();
         end = watch.follow(&mut worker, false, pulse)?;
@@ -130,7 +148,8 @@ fn measures(board: &Board, stages: Vec<String>, verify: Verify) -> Measures {
     Measures {
         window_s: window_ns.map(|ns| ns / 1e9),
         thread_cycles,
-        verify_share: checked_ns.map(|ns| (total(|seat| seat.checking_ns()) / ns / threads).min(1.0)),
+        verify_share: checked_ns
+            .map(|ns| (total(|seat| seat.checking_ns()) / ns / threads).min(1.0)),
         cpu_s_per_cycle: (cpu_ns > 0.0).then(|| cpu_ns / 1e9 / board.cycles() as f64),
         stages: stages.filter_map(|(index, name)| board.tally(index).summarise(name)).collect(),
         ..Measures::default()

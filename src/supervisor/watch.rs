@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
+use super::is_interrupted;
 use super::process::{Process, State};
 use super::sampler::{Sampler, Slicer};
 use super::stall::Stalls;
-use super::is_interrupted;
 use crate::board::Board;
 use crate::model::{Interval, Phase, Settings};
 
@@ -93,7 +93,11 @@ impl<'a> Watch<'a> {
                 if let Some(slicer) = &mut self.slicer
                     && slicer.is_due()
                 {
-                    interval = Some(slicer.cut(board, worker.vitals(), stalls.stuck(board).count() as u32));
+                    interval = Some(slicer.cut(
+                        board,
+                        worker.vitals(),
+                        stalls.stuck(board).count() as u32,
+                    ));
                 }
             }
             pulse(interval)?;

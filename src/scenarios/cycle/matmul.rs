@@ -41,7 +41,11 @@ pub fn recipe(kernel: Matmul, bytes: u64, order: u32, transfer: Transfer) -> Opt
         Matmul::Block => {
             let columns = order.min(64);
             let groups = (rows * columns).div_ceil(BLOCK_FLOATS) * (order / columns);
-            (include_str!("../../../kernels/matmul/block.cl"), groups * BLOCK_GROUP, Some(BLOCK_GROUP))
+            (
+                include_str!("../../../kernels/matmul/block.cl"),
+                groups * BLOCK_GROUP,
+                Some(BLOCK_GROUP),
+            )
         }
         Matmul::None => return None,
     };
