@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use super::matching::{SeriesMatch, match_points, match_series};
 use super::stats::{self, ALPHA};
 use super::{Pairing, Point, Ratio, Series, Side, Verdict, speed_ratio};
-use crate::model::{CYCLE_STAGE, Config, Measures, RunInfo};
+use crate::model::{CYCLE_STAGE, Config, Judging, Measures, RunInfo};
 
 pub struct Comparison<'a> {
     pub reference: &'a Side<'a>,
     pub candidates: Vec<Candidate<'a>>,
-    /// The change in throughput that matters, from 0 to 1.
-    pub threshold: f64,
+    pub judging: Judging,
     /// The chance that one config's interval misses, after correction for their number.
     pub alpha: f64,
 }
@@ -67,7 +66,7 @@ struct Standard {
 }
 
 /// `None` with fewer than two sides.
-pub fn compare<'a>(sides: &'a [Side<'a>], threshold: f64) -> Option<Comparison<'a>> {
+pub fn compare<'a>(sides: &'a [Side<'a>], judging: Judging) -> Option<Comparison<'a>> {
     let (reference, others) = sides.split_first().filter(|(_, others)| !others.is_empty())?;
     let matches: Vec<_> = others.iter().map(|side| match_series(reference, side)).collect();
     let alpha = |claims: fn(SeriesMatch) -> usize| {
@@ -80,12 +79,12 @@ pub fn compare<'a>(sides: &'a [Side<'a>], threshold: f64) -> Option<Comparison<'
         }),
         series_alpha: alpha(|_| 1),
         stage_alpha: alpha(|(series, _)| series.steps().len()),
-        threshold,
+        threshold: judging.threshold,
     };
     let candidates = others.iter().zip(&matches);
     let candidates = candidates.map(|(side, pairs)| candidate(reference, side, pairs, standard));
     let candidates = candidates.collect();
-    Some(Comparison { reference, candidates, threshold, alpha: standard.config_alpha })
+    Some(Comparison { reference, candidates, judging, alpha: standard.config_alpha })
 }
 
 fn candidate<'a>(

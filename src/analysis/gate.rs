@@ -1,8 +1,10 @@
 //! The regression gate: it fails only on proof of harm, and passes only on proof of none.
 
+use std::slice;
+
 use super::stats::ALPHA;
-use super::{Candidate, Comparison, ConfigPair, Ratio, Verdict};
-use crate::model::Status;
+use super::{Candidate, Comparison, ConfigPair, Point, Ratio, Side, Verdict, compare, sides};
+use crate::model::{Run, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -13,16 +15,25 @@ pub enum Gate {
 }
 
 impl Comparison<'_> {
-    pub fn gate(&self) -> Gate {
-        let floor = 1.0 - self.threshold;
-        if self.candidates.iter().any(|candidate| regressed(candidate, floor)) {
-            Gate::Failed
-        } else if self.candidates.iter().all(|candidate| cleared(candidate, floor)) {
-            Gate::Passed
-        } else {
-            Gate::Inconclusive
-        }
+    /// `None` unless the user asked for the gate.
+    pub fn gate(&self) -> Option<Gate> {
+        let floor = 1.0 - self.judging.threshold;
+        self.judging.gate.then(|| {
+            if self.candidates.iter().any(|candidate| regressed(candidate, floor)) {
+                Gate::Failed
+            } else if self.candidates.iter().all(|other| cleared(self.reference, other, floor)) {
+                Gate::Passed
+            } else {
+                Gate::Inconclusive
+            }
+        })
     }
+}
+
+/// The gate among a run's own targets, if its plan has one.
+pub fn gate_of(run: &Run) -> Option<Gate> {
+    let judging = Some(run.info.plan.judging).filter(|judging| judging.gate)?;
+    compare(&sides(slice::from_ref(run)), judging)?.gate()
 }
 
 fn regressed(candidate: &Candidate, floor: f64) -> bool {
@@ -33,16 +44,16 @@ fn regressed(candidate: &Candidate, floor: f64) -> bool {
         || candidate.configs().any(|config| config.verdict == Verdict::Broke || slow(config.ratio))
 }
 
-fn cleared(candidate: &Candidate, floor: f64) -> bool {
+fn cleared(reference: &Side, candidate: &Candidate, floor: f64) -> bool {
     // Counts that only the reference ran are excused where they come from bisecting its failure.
-    let bisected = |key| {
-        let mut series = candidate.series.iter().map(|pair| pair.reference);
-        series.any(|series| series.key == key && series.first_failure().is_some())
+    let bisected = |point: &Point| {
+        let (key, mut pairs) = (point.config.series(), candidate.series.iter());
+        reference.bisected(point) && pairs.any(|pair| pair.reference.key == key)
     };
     let mut untested = candidate.only_in_reference.iter();
     let rulings: Vec<bool> = candidate.configs().filter_map(|pair| holds(pair, floor)).collect();
     candidate.obstacle.is_none()
-        && untested.all(|point| point.status() != Status::Pass || bisected(point.config.series()))
+        && untested.all(|point| point.status() != Status::Pass || bisected(point))
         && candidate.only_in_candidate.iter().all(|point| !point.status().is_failure())
         && !rulings.is_empty()
         && rulings.iter().all(|&holds| holds)

@@ -6,9 +6,6 @@ use super::Point;
 use super::stats::Estimate;
 use crate::model::{Measures, words};
 
-/// The change in throughput that matters, unless the user names another.
-pub const DEFAULT_THRESHOLD: f64 = 0.10;
-
 words!(Verdict { Faster, Slower, Same, Inconclusive, Broke, Fixed });
 
 /// Whether trials of the same round ran next to each other.

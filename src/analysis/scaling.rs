@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::matching::match_points;
 use super::stats::{self, ALPHA, Estimate};
-use super::{DEFAULT_THRESHOLD, Pairing, Point, Ratio, Series, Side, speed_ratio};
-use crate::model::{Config, Measures, Sharing};
+use super::{Pairing, Point, Ratio, Series, Side, speed_ratio};
+use crate::model::{Config, DEFAULT_THRESHOLD, Measures, Sharing};
 
 /// Below this part of the peak, throughput has collapsed.
 const COLLAPSED: f64 = 0.5;

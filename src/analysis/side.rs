@@ -25,6 +25,12 @@ impl<'a> Side<'a> {
         self.points().flat_map(|point| point.trials.iter().copied())
     }
 
+    /// Whether the point may come from the search for its series' first failure.
+    pub fn bisected(&self, point: &Point) -> bool {
+        let index = self.series.binary_search_by(|series| series.key.cmp(&point.config.series()));
+        index.is_ok_and(|index| self.series[index].first_failure().is_some())
+    }
+
     /// Whether their trials took turns in one run.
     pub fn interleaved_with(&self, other: &Self) -> bool {
         std::ptr::eq(self.run, other.run)

@@ -1,6 +1,6 @@
 use super::*;
 use crate::model::made_up::{Noise, config};
-use crate::model::{Config, Matmul, Run, Status, Verify};
+use crate::model::{Config, Judging, Matmul, Run, Status, Verify};
 
 /// A shared machine: speed wanders, each trial has its own noise, and one in twelve is halved.
 struct Drifting {
@@ -34,8 +34,11 @@ impl Drifting {
 
 fn judged(runs: &[Run]) -> (Gate, Vec<Verdict>) {
     let sides = sides(runs);
-    let comparison = compare(&sides, DEFAULT_THRESHOLD).unwrap();
-    (comparison.gate(), comparison.candidates[0].configs().map(|pair| pair.verdict).collect())
+    let comparison = compare(&sides, Judging { gate: true, ..Judging::default() }).unwrap();
+    (
+        comparison.gate().unwrap(),
+        comparison.candidates[0].configs().map(|pair| pair.verdict).collect(),
+    )
 }
 
 /// The outcomes of 400 comparisons.

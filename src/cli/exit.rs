@@ -1,5 +1,6 @@
 //! Exit statuses.
 
+use crate::analysis::{self, Gate};
 use crate::model::{Run, Status};
 
 /// When several apply, the first of these counts: combine them with `min`.
@@ -20,12 +21,21 @@ impl Exit {
     pub fn of(run: &Run) -> Self {
         let any =
             |test: fn(Status) -> bool| run.trials.iter().any(|trial| test(trial.outcome.status));
+        let gate = Self::of_gate(analysis::gate_of(run));
         if any(Status::is_failure) {
             Self::Failure
         } else if any(|status| status == Status::Aborted) || !any(Status::is_evidence) {
-            Self::Trouble
+            Self::Trouble.min(gate)
         } else {
-            Self::Success
+            gate
+        }
+    }
+
+    pub fn of_gate(gate: Option<Gate>) -> Self {
+        match gate {
+            Some(Gate::Failed) => Self::Failure,
+            Some(Gate::Inconclusive) => Self::Inconclusive,
+            Some(Gate::Passed) | None => Self::Success,
         }
     }
 }

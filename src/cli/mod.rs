@@ -2,9 +2,11 @@
 
 mod axes;
 mod check;
+mod compare;
 mod console;
 mod devices;
 mod exit;
+mod gate;
 mod look;
 mod manual;
 mod parse;
@@ -48,6 +50,8 @@ enum Command {
     Devices(devices::Args),
     /// Run every scenario and print a health card
     Check(check::Args),
+    /// Set targets side by side, from one run or many
+    Compare(compare::Args),
     /// Rebuild a run's tables, charts and page from its record
     Report(report::Args),
     /// Go on after Ctrl-C, a kill or a reboot
@@ -92,6 +96,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Run(args) => run::main(args),
         Command::Devices(args) => devices::main(&args),
         Command::Check(args) => check::main(args),
+        Command::Compare(args) => compare::main(&args),
         Command::Report(args) => report::main(&args),
         Command::Resume(args) => resume::main(&args),
         Command::Completions { shell } => manual::completions(shell, Cli::command()),

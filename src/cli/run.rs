@@ -1,18 +1,27 @@
 //! `clstress run`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Exit;
+use super::gate::GateArgs;
 use super::sweep::SweepArgs;
-use crate::model::Purpose;
+use crate::model::{BadInput, Purpose};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     sweep: SweepArgs,
+
+    #[command(flatten)]
+    gate: GateArgs,
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let info = args.sweep.prepare(Purpose::Sweep)?;
+    let mut info = args.sweep.prepare(Purpose::Sweep)?;
+    info.plan.judging = args.gate.judging();
+    if info.plan.judging.gate && info.targets.len() < 2 {
+        let example = "--driver old=A.icd --driver new=B.icd --repeat 20";
+        bail!(BadInput(format!("--fail-on-regression needs two targets; for example {example}")));
+    }
     args.sweep.start(info, |_| Ok(Exit::Success))
 }

@@ -62,6 +62,26 @@ pub struct Plan {
     pub rounds: u32,
     pub after_failure: AfterFailure,
     pub settings: Settings,
+    #[serde(default)]
+    pub judging: Judging,
+}
+
+/// The change in throughput that matters, unless the user names another.
+pub const DEFAULT_THRESHOLD: f64 = 0.10;
+
+/// How a comparison is judged.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Judging {
+    /// The loss of throughput that matters, from 0 to 1.
+    pub threshold: f64,
+    /// A regression decides the exit status.
+    pub gate: bool,
+}
+
+impl Default for Judging {
+    fn default() -> Self {
+        Self { threshold: DEFAULT_THRESHOLD, gate: false }
+    }
 }
 
 impl Plan {

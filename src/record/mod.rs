@@ -1,12 +1,16 @@
 //! The run folder, written and read.
 
 mod folder;
+mod inputs;
 mod journal;
 mod manifest;
+mod table;
+mod table_cells;
 
 use std::path::Path;
 
 pub use folder::Folder;
+pub use inputs::read_inputs;
 pub use journal::Boot;
 
 use crate::model::Run;

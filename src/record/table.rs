@@ -1,18 +1,35 @@
 //! Reads a `results.csv` back, as far as a comparison needs it. Several may be joined in one file.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
 use super::table_cells::{Cells, Decimal, Flaw, Header};
+use crate::model::limits::MAX_TEXT_BYTES;
 use crate::model::*;
 
 /// Without one of these, rows could be matched or weighed wrongly.
 const REQUIRED: [&str; 18] = [
-    "run_id", "trial_id", "round", "workload_version", "target", "scenario", "threads", "mem_bytes",
-    "matrix", "kernel", "queue", "context", "transfer", "host_memory", "wait", "status", "cycles",
+    "run_id",
+    "trial_id",
+    "round",
+    "workload_version",
+    "target",
+    "scenario",
+    "threads",
+    "mem_bytes",
+    "matrix",
+    "kernel",
+    "queue",
+    "context",
+    "transfer",
+    "host_memory",
+    "wait",
+    "status",
+    "cycles",
     "cycles_per_s",
 ];
 
@@ -24,8 +41,13 @@ const TITLE_LINES: usize = 50;
 
 /// The runs in the file. They have no stages, histograms, per-thread counts or command.
 pub fn read_table(path: &Path) -> Result<Vec<Run>, BadInput> {
-    let bytes = fs::read(path).map_err(|error| error.to_string());
-    let runs = bytes.and_then(|bytes| parse(&bytes));
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes));
+    let runs = match read {
+        Ok(length) if (length as u64) < MAX_TEXT_BYTES => parse(&bytes),
+        Ok(_) => Err(format!("it is larger than {}", units::bytes(MAX_TEXT_BYTES))),
+        Err(error) => Err(error.to_string()),
+    };
     runs.map_err(|what| BadInput(format!("{}: {what}", path.display())))
 }
 
@@ -107,7 +129,8 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
         )));
     }
     let (info, trial) = (info(cells)?, trial(cells)?);
-    let same_run = |other: &RunInfo| (&other.run_id, &other.machine) == (&info.run_id, &info.machine);
+    let same_run =
+        |other: &RunInfo| (&other.run_id, &other.machine) == (&info.run_id, &info.machine);
     let index = drafts.iter().rposition(|draft| same_run(&draft.info));
     let draft = match index {
         Some(index) => &mut drafts[index],
@@ -127,7 +150,8 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
         Some((first, _)) => *first = rank.min(*first),
         None => drop(draft.targets.insert(label.clone(), (rank, target(cells)?))),
     }
-    let was_rerun = |trial: &Trial| matches!(trial.outcome.status, Status::Interrupted | Status::Lost);
+    let was_rerun =
+        |trial: &Trial| matches!(trial.outcome.status, Status::Interrupted | Status::Lost);
     match draft.trials.get(&id) {
         Some(earlier) if *earlier != trial && !was_rerun(earlier) && !was_rerun(&trial) => {
             return Err(cells.flaw(format!("trial_id {id} appears twice with different values")));
@@ -217,7 +241,7 @@ fn trial(cells: &Cells) -> Result<Trial, Flaw> {
         round: cells.needed("round", Cells::whole)?,
         started: cells.text("started")?.into(),
         config,
-        footprint_bytes: None,
+        ..Ticket::default()
     };
     let outcome = Outcome {
         phase: cells.word("phase")?,
@@ -225,7 +249,7 @@ fn trial(cells: &Cells) -> Result<Trial, Flaw> {
         ..Outcome::new(cells.needed("status", Cells::word)?, cells.text("reason")?)
     };
     let measures = if outcome.status == Status::Pass { measures(cells)? } else { None };
-    Ok(Trial { ticket, outcome, measures })
+    Ok(Trial { ticket, outcome, measures, wall_s: 0.0 })
 }
 
 fn measures(cells: &Cells) -> Result<Option<Measures>, Flaw> {

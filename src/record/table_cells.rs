@@ -28,7 +28,8 @@ impl Decimal {
         let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
         let whole = whole.strip_prefix('+').unwrap_or(whole);
-        let groups: Vec<&str> = whole.split([thousands, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+        let groups: Vec<&str> =
+            whole.split([thousands, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
         let well_grouped = groups.len() == 1
             || (1..=3).contains(&groups[0].len())
                 && !groups[0].starts_with('0')

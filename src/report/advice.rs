@@ -3,7 +3,8 @@
 use super::document::{Finding, Tone, at_most};
 use super::names::{Names, scoped};
 use super::text::{number, percent, times};
-use crate::analysis::{DEFAULT_THRESHOLD, Ratio, Scaling, Series, Side, Verdict, queue_ratios};
+use crate::analysis::{Ratio, Scaling, Series, Side, Verdict, queue_ratios};
+use crate::model::DEFAULT_THRESHOLD;
 use crate::model::units::count;
 
 /// Above this part of the threads' time, checking shapes the curve.

@@ -18,7 +18,7 @@ pub fn json(run: &Run) -> Value {
     value["summary"] = array(rollup::summary_rows(info, &sides));
     value["first_failures"] = array(rollup::failure_rows(info, &sides));
     if let Some(comparison) = &sweep::comparison(run, &sides) {
-        value["comparison"] = Compared { sides: &sides, comparison, gate: None }.json();
+        value["comparison"] = Compared { sides: &sides, comparison }.json();
     }
     value
 }

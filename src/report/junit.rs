@@ -1,7 +1,9 @@
 //! The health card as JUnit XML: a suite for each target, a case for each scenario.
 
-use std::slice;
+use std::path::Path;
+use std::{fs, slice};
 
+use anyhow::{Context, Result};
 use askama::Template;
 
 use super::card::{Card, CardRow, NOT_RUN};
@@ -58,6 +60,13 @@ impl Suite {
     }
 }
 
+pub fn write_junit(path: &Path, run: &Run) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    // Not by renaming, which would replace a /dev/stdout or a link.
+    fs::write(path, junit(run)).with_context(|| format!("cannot write {}", path.display()))
+}
+
 pub fn junit(run: &Run) -> String {
     let sides = &analysis::sides(slice::from_ref(run));
     let card = Card::new(run, sides);
@@ -74,8 +83,7 @@ pub fn junit(run: &Run) -> String {
 
 fn case(row: &CardRow, side: &Side, health: Option<&Health>) -> Case {
     let trials = health.iter().flat_map(|health| &health.points).flat_map(|point| &point.trials);
-    let seconds = trials.filter_map(|trial| trial.measures.as_ref()?.window_s);
-    let seconds = seconds.fold(0.0, |sum, seconds| sum + seconds);
+    let seconds = trials.fold(0.0, |sum, trial| sum + trial.wall_s);
     Case { name: plain(row.scenario), seconds, problem: problem(row, side, health) }
 }
 

@@ -49,6 +49,7 @@ fn settings_flags(settings: &Settings) -> Vec<(&'static str, Option<String>)> {
     flags.push(("seed", Some(settings.seed.to_string())));
     flags.push(("verify", Some(settings.verify.to_string())));
     flags.extend(settings.profile.then_some(("profile", None)));
+    flags.extend(settings.trace.then_some(("trace", None)));
     flags.extend(settings.rate.map(|rate| ("rate", Some(rate.to_string()))));
     flags
 }

@@ -10,7 +10,7 @@ use super::chart::{self, Figures};
 use super::document::{Block, Section};
 use super::names::Names;
 use super::{Compared, Look, advice, findings, hlog, machine, overview, page, rollup, terminal};
-use crate::analysis::{self, Comparison, DEFAULT_THRESHOLD, Side};
+use crate::analysis::{self, Comparison, Side};
 use crate::model::{Purpose, Run};
 
 /// Only a sweep's trials are long enough, and alike enough, to say anything about speed.
@@ -23,7 +23,7 @@ fn card<'a>(run: &'a Run, sides: &'a [Side]) -> Option<Card<'a>> {
 }
 
 pub fn comparison<'a>(run: &Run, sides: &'a [Side]) -> Option<Comparison<'a>> {
-    is_sweep(run).then(|| analysis::compare(sides, DEFAULT_THRESHOLD)).flatten()
+    is_sweep(run).then(|| analysis::compare(sides, run.info.plan.judging)).flatten()
 }
 
 /// The table and the sentences that end a run in the terminal, the most important last.
@@ -47,7 +47,7 @@ pub fn summary(run: &Run) -> String {
     }
     sections.extend([remarks, outcome(sides, &names)]);
     if let Some(comparison) = &comparison(run, sides) {
-        sections.extend(Compared { sides, comparison, gate: None }.brief(&names));
+        sections.extend(Compared { sides, comparison }.brief(&names));
     }
     terminal::render(&sections)
 }
@@ -79,7 +79,7 @@ pub fn write_all(dir: &Path, run: &Run, look: &Look) -> Result<()> {
     let mut tables = vec![Section::new("Configs", [overview::full(sides, &names)])];
     tables[0].blocks.extend(findings::shared_queue(sides).map(Block::from));
     if let Some(comparison) = &comparison(run, sides) {
-        let compared = Compared { sides, comparison, gate: None };
+        let compared = Compared { sides, comparison };
         compared.write_csv(dir)?;
         sections.push(compared.findings(&names));
         figures.extend(chart::comparison_figures(sides, comparison, &names));

@@ -11,7 +11,7 @@ use crate::model::{
     Trial,
 };
 
-const RESULTS: &str = "results.csv";
+pub const RESULTS: &str = "results.csv";
 const LATENCY: &str = "latency.csv";
 const ERRORS: &str = "errors.csv";
 const INTERVALS: &str = "intervals.csv";
@@ -126,6 +126,7 @@ pub fn result_row(info: &RunInfo, trial: &Trial) -> Row {
         .with("disturbed", measures.map(|m| m.disturbed))
         .with("cpu_s_per_cycle", passing.and_then(|m| m.cpu_s_per_cycle))
         .with("peak_memory_bytes", measures.and_then(|m| m.peak_memory_bytes))
+        .with("wall_s", Some(trial.wall_s).filter(|&seconds| seconds > 0.0))
         .word("driver_build", target.and_then(|target| target.platform.build()))
         .with("notes", outcome.notes.join("; "))
         .with("target_order", info.targets.iter().position(|t| t.label == config.target))

@@ -66,7 +66,7 @@ fn dot(config: &ConfigPair) -> Dot {
 }
 
 fn ratio_axis(lines: &[Line], comparison: &Comparison) -> Axis {
-    let floor = 1.0 - comparison.threshold;
+    let floor = 1.0 - comparison.judging.threshold;
     let label = "throughput ratio, log scale; above 1 is faster";
     Axis::log(label, heights(lines).into_iter().chain([floor, 1.0 / floor]))
 }
@@ -92,10 +92,10 @@ fn ratio_rows(pairs: &[Pair], comparison: &Comparison, names: &Names) -> Figure 
         }
     }
     let axis = ratio_axis(&[Line { dots, ..Line::default() }], comparison);
-    let floor = 1.0 - comparison.threshold;
+    let floor = 1.0 - comparison.judging.threshold;
     let plot = Rows { axis, rows, rule: Some((1.0, (floor, 1.0 / floor))) };
     let mut figure = Figure::new("ratio", &ratio_title(pairs, comparison), "", plot);
-    let same = format!("within {}: counts as the same", percent(comparison.threshold));
+    let same = format!("within {}: counts as the same", percent(comparison.judging.threshold));
     figure.legend =
         vec![(Key::Solid, "ratio and interval".into()), (Key::Fill(palette::SHADE, ""), same)];
     ratio_figure(figure, pairs, comparison, names)

@@ -4,22 +4,23 @@ mod rows;
 mod sentences;
 mod tables;
 
+use std::fs;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::document::{Block, Section, Tone};
 use super::names::Names;
+use super::tables::RESULTS;
 use super::{Look, chart, findings, machine, page, terminal};
-use crate::analysis::{Comparison, Gate, Side, Verdict};
+use crate::analysis::{Comparison, Side, Verdict};
+use crate::model::BadInput;
 
 /// A comparison, ready to be shown.
 pub struct Compared<'a> {
     pub sides: &'a [Side<'a>],
     pub comparison: &'a Comparison<'a>,
-    /// Set when the user asked for the gate.
-    pub gate: Option<Gate>,
 }
 
 pub fn tone(verdict: Verdict) -> Tone {
@@ -41,7 +42,7 @@ impl Compared<'_> {
 
     pub(super) fn brief(&self, names: &Names) -> [Section; 3] {
         let mut conclusions = sentences::conclusions(self.comparison, names);
-        conclusions.extend(self.gate.map(|gate| sentences::gate(gate, self.comparison)));
+        conclusions.extend(sentences::gate(self.comparison));
         [
             Section::new("Ratios", [tables::configs(self.comparison, names, 64)]),
             Section::new("Cautions", sentences::cautions(self.comparison, names)),
@@ -51,7 +52,7 @@ impl Compared<'_> {
 
     /// The sentences, for the top of a page.
     pub(super) fn findings(&self, names: &Names) -> Section {
-        let gate = self.gate.map(|gate| sentences::gate(gate, self.comparison));
+        let gate = sentences::gate(self.comparison);
         let findings = gate.into_iter().chain(sentences::conclusions(self.comparison, names));
         Section::new("Comparison", findings.chain(sentences::cautions(self.comparison, names)))
     }
@@ -69,8 +70,17 @@ impl Compared<'_> {
         rows::write(dir, self.comparison)
     }
 
+    /// Refuses a place where [`Self::write`] could replace anything but an earlier comparison.
+    pub fn ensure_place(dir: &Path) -> Result<(), BadInput> {
+        let earlier = dir.join(rows::CONFIGS).exists() && !dir.join(RESULTS).exists();
+        let free = !dir.exists() || fs::read_dir(dir).is_ok_and(|mut all| all.next().is_none());
+        let what = "is neither an empty folder nor an earlier comparison; choose another --out";
+        (earlier || free).then_some(()).ok_or_else(|| BadInput(format!("{} {what}", dir.display())))
+    }
+
     /// Writes the CSV files, the charts, the page and the findings.
     pub fn write(&self, dir: &Path, look: &Look) -> Result<()> {
+        fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         self.write_csv(dir)?;
         let names = Names::of(self.sides);
         let mut figures = chart::comparison_figures(self.sides, self.comparison, &names);
@@ -95,8 +105,8 @@ impl Compared<'_> {
         });
         let mut value = json!({
             "reference": self.comparison.reference.label,
-            "threshold": self.comparison.threshold,
-            "gate": self.gate.map(|gate| gate.to_string()),
+            "threshold": self.comparison.judging.threshold,
+            "gate": self.comparison.gate().map(|gate| gate.to_string()),
             "findings": findings.collect::<Vec<_>>(),
         });
         value["configs"] = super::json::array(rows::configs(self.comparison));

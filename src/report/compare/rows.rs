@@ -9,13 +9,15 @@ use crate::model::{CYCLE_STAGE, Config};
 use crate::report::columns::{Row, write_csv};
 use crate::report::tables::blank_trial;
 
+pub const CONFIGS: &str = "comparison.csv";
+
 pub fn write(dir: &Path, comparison: &Comparison) -> Result<()> {
     let (trial, side) = (&blank_trial(), comparison.reference);
     let point = &Point { config: &trial.ticket.config, trials: vec![trial] };
     let pair =
         ConfigPair { reference: point, candidate: point, ratio: None, verdict: Verdict::Same };
     let sample = config_row(side, side, Pairing::Separate, &pair);
-    write_csv(&dir.join("comparison.csv"), sample, configs(comparison))?;
+    write_csv(&dir.join(CONFIGS), sample, configs(comparison))?;
     let sample = series_row(side, side, point.config, CYCLE_STAGE, None);
     write_csv(&dir.join("comparison-series.csv"), sample, series(comparison))?;
     write_csv(&dir.join("unmatched.csv"), unmatched_row(side, side, point), unmatched(comparison))

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 
 use super::tone;
 use crate::analysis::{
-    Candidate, Comparison, ConfigPair, Gate, Obstacle, Pairing, Point, Power, SeriesPair, Verdict,
+    Candidate, Comparison, ConfigPair, Gate, Obstacle, Pairing, Point, Power, SeriesPair, Side,
+    Verdict,
 };
 use crate::model::units::count;
 use crate::report::document::{Finding, Tone, at_most};
 use crate::report::names::{Names, join, scoped};
 use crate::report::text::{factor, percent, range, some_of, times};
 
-pub fn gate(gate: Gate, comparison: &Comparison) -> Finding {
-    let threshold = percent(comparison.threshold);
+pub fn gate(comparison: &Comparison) -> Option<Finding> {
+    let gate = comparison.gate()?;
+    let threshold = percent(comparison.judging.threshold);
     let (tone, why) = match gate {
         Gate::Passed => (Tone::Good, format!("nothing broke, and nothing is {threshold} slower")),
         Gate::Failed => (Tone::Bad, format!("something broke, or is over {threshold} slower")),
@@ -22,7 +24,7 @@ pub fn gate(gate: Gate, comparison: &Comparison) -> Finding {
             (Tone::Caution, why)
         }
     };
-    Finding::new(tone, format!("Regression gate {gate}: {why}."))
+    Some(Finding::new(tone, format!("Regression gate {gate}: {why}.")))
 }
 
 /// What broke or was fixed, then the speed of each series, clear differences first.
@@ -34,7 +36,15 @@ pub fn conclusions(comparison: &Comparison, names: &Names) -> Vec<Finding> {
     let changes = |verdict| {
         pairs().filter_map(move |(candidate, pair)| {
             let lowest = pair.configs.iter().find(|config| config.verdict == verdict)?;
-            Some(change(comparison, candidate, lowest, names))
+            let mut finding = change(comparison, candidate, lowest, names);
+            // Bisection may have found a count below the lowest that both sides ran.
+            let first = pair.candidate.first_failure().map(|first| &first.trial.ticket.config);
+            if let Some(first) = first.filter(|first| first.threads < lowest.candidate.threads())
+                && verdict == Verdict::Broke
+            {
+                finding.text += &format!(" Its first failure is at {}.", first.load());
+            }
+            Some(finding)
         })
     };
     let mut speeds: Vec<Finding> =
@@ -85,7 +95,7 @@ fn speed(
     let figure = format!("{}x the throughput {load} ({evidence})", factor(ratio.value()));
     let mut text = match ratio.verdict {
         Verdict::Same => {
-            let threshold = percent(comparison.threshold);
+            let threshold = percent(comparison.judging.threshold);
             format!("{label} is the same as {reference}, within {threshold}: {figure}.")
         }
         verdict if ratio.differs() => format!("{label} is {verdict} than {reference}: {figure}."),
@@ -137,7 +147,7 @@ pub fn cautions(comparison: &Comparison, names: &Names) -> Vec<Finding> {
     cautions
 }
 
-fn about(comparison: &Comparison, candidate: &Candidate, names: &Names) -> Vec<String> {
+fn about<'a>(comparison: &Comparison, candidate: &Candidate<'a>, names: &Names) -> Vec<String> {
     let (label, reference) = (&candidate.side.label, &comparison.reference.label);
     let obstacle = candidate.obstacle.as_ref().map(|obstacle| {
         let Obstacle { column, reference: ours, candidate: theirs } = obstacle;
@@ -167,8 +177,13 @@ fn about(comparison: &Comparison, candidate: &Candidate, names: &Names) -> Vec<S
         let configs = some_of(points.iter().map(|point| names.config(point.config)), 3, "; ");
         (!points.is_empty()).then(|| format!("Not matched, on {has} but not {lacks}: {configs}."))
     };
-    let ours = only(&candidate.only_in_reference, reference, label);
-    let theirs = only(&candidate.only_in_candidate, label, reference);
+    // Within one run, thread counts differ only where a failure was bisected, which is no news.
+    let news = |points: &[&'a Point<'a>], side: &Side| -> Vec<&'a Point<'a>> {
+        let expected = |point| candidate.pairing == Pairing::ByRound && side.bisected(point);
+        points.iter().copied().filter(|point| !expected(point)).collect()
+    };
+    let ours = only(&news(&candidate.only_in_reference, comparison.reference), reference, label);
+    let theirs = only(&news(&candidate.only_in_candidate, candidate.side), label, reference);
     [obstacle, kernels, same_run, nothing, ours, theirs].into_iter().flatten().collect()
 }
 

@@ -1,0 +1,56 @@
+//! `clstress compare`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::console::{self, OutputArgs};
+use super::gate::GateArgs;
+use super::look::LookArgs;
+use super::{Exit, sweep};
+use crate::model::BadInput;
+use crate::report::Compared;
+use crate::{analysis, record};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run folders or results.csv files. The first target of the first is the reference
+    #[arg(value_name = "RUN", required = true)]
+    runs: Vec<PathBuf>,
+
+    /// Also write comparison.csv, charts and a page, in a new folder or over an earlier comparison
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    gate: GateArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    look: LookArgs,
+}
+
+pub fn main(args: &Args) -> Result<Exit> {
+    args.out.as_deref().map(Compared::ensure_place).transpose()?;
+    let runs = &record::read_inputs(&args.runs)?;
+    let look = &args.look.look();
+    look.check(runs)?;
+    let sides = &look.sides(runs);
+    let comparison = &analysis::compare(sides, args.gate.judging()).ok_or_else(|| {
+        BadInput("there is only one target; give a second run, or a run with several".into())
+    })?;
+    let compared = Compared { sides, comparison };
+    let printed = match args.output.json {
+        true => console::print_json(&compared.json()),
+        false => console::print(&compared.summary()),
+    };
+    let written = args.out.iter().try_for_each(|dir| {
+        compared.write(dir, look)?;
+        args.output.note(&format!("\nreport: {}", dir.join("report.html").display()));
+        Ok(())
+    });
+    let done = [printed, written].map(|done| sweep::or_trouble(done.map(|()| Exit::Success)));
+    Ok(done.into_iter().fold(Exit::of_gate(comparison.gate()), Exit::min))
+}
