@@ -58,8 +58,12 @@ impl std::fmt::Display for Growth {
 }
 
 /// Every resource that kept growing. Threads and handles come first, since they also take memory.
-pub fn growth(samples: &[Sample]) -> Vec<Growth> {
-    Resource::ALL.into_iter().filter_map(|resource| growth_of(resource, samples)).collect()
+///
+/// Memory counts only as far as `kept_bytes` bears it out: the rest of its growth is free heap.
+pub fn growth(samples: &[Sample], kept_bytes: u64) -> Vec<Growth> {
+    let all = Resource::ALL.into_iter().filter_map(|resource| growth_of(resource, samples));
+    all.filter(|growth| growth.resource != Resource::Memory || growth.amount <= kept_bytes)
+        .collect()
 }
 
 fn growth_of(resource: Resource, samples: &[Sample]) -> Option<Growth> {
@@ -93,6 +97,10 @@ mod tests {
     use super::*;
 
     fn memory(bytes_after: impl Fn(u64) -> u64) -> Vec<Growth> {
+        growth(&samples(bytes_after), u64::MAX)
+    }
+
+    fn samples(bytes_after: impl Fn(u64) -> u64) -> Vec<Sample> {
         let sample = |cycles| {
             let memory_bytes = Some(50_000_000 + bytes_after(cycles));
             Sample {
@@ -100,7 +108,7 @@ mod tests {
                 vitals: Vitals { memory_bytes, threads: Some(9), ..Vitals::default() },
             }
         };
-        growth(&(0..4000).step_by(100).map(sample).collect::<Vec<_>>())
+        (0..4000).step_by(100).map(sample).collect()
     }
 
     #[test]
@@ -115,6 +123,7 @@ mod tests {
         assert_eq!(memory(|cycles| cycles.min(1500) * 4096), [], "a cache that fills");
         assert_eq!(memory(|cycles| cycles / 2500 * 9_000_000), [], "one step");
         assert_eq!(memory(|cycles| cycles % 500 * 90_000), [], "a sawtooth");
+        assert_eq!(growth(&samples(|cycles| cycles * 1024), 50_000), [], "free heap");
         let settling = memory(|cycles| (9e7 * (1.0 - (cycles as f64 / -900.0).exp())) as u64);
         assert!(!settling[0].steady);
     }

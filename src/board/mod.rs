@@ -72,6 +72,8 @@ pub struct Header {
     pub window_ns: AtomicU64,
     /// The worker's CPU time in those windows, without that of its checking threads.
     pub cpu_ns: AtomicU64,
+    /// How much of the latest window's growth was not free heap; `u64::MAX` if that is unknown.
+    pub kept_bytes: AtomicU64,
 }
 
 /// Marks the types that live on the board.

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::analysis::leak::{self, Growth, Resource};
 use crate::model::{Assignment, Interval, Phase, Settings, Status};
-use crate::scenarios::Scenario;
+use crate::scenarios::{Counts, Scenario};
 use crate::supervisor::{self, Observed, run_trial};
 
 const RERUN_FACTOR: f64 = 4.0;
@@ -21,13 +21,17 @@ pub fn attempt(
     pulse: &mut dyn FnMut(Option<Interval>) -> Result<()>,
 ) -> Result<Observed> {
     let mut first = run_trial(scenario, assignment.clone(), pulse)?;
-    let suspects = leak::growth(&first.samples);
+    let suspects = leak::growth(&first.samples, first.kept_bytes);
     let window_s = first.measures.as_ref().and_then(|measures| measures.window_s);
     let (Status::Pass, Some(window_s), Some(suspect)) =
         (first.outcome.status, window_s, suspects.first())
     else {
         return Ok(first);
     };
+    if scenario.counts != Counts::Everything {
+        first.outcome.notes.push(format!("{suspect}, which is no leak in this scenario"));
+        return Ok(first);
+    }
     let factor = RERUN_FACTOR.max(SHORTEST_RERUN_S / window_s);
     let confirmed = if window_s >= LONG_WINDOW_S {
         suspects.clone()
@@ -43,7 +47,7 @@ pub fn attempt(
             rerun.outcome.notes.push(format!("this was a longer rerun, after {suspect}"));
             return Ok(rerun);
         }
-        leak::growth(&rerun.samples)
+        leak::growth(&rerun.samples, rerun.kept_bytes)
     } else {
         first.outcome.notes.push(format!("{suspect}; a longer rerun would not fit in memory"));
         return Ok(first);

@@ -7,7 +7,7 @@ use std::sync::RwLock;
 use std::time::Duration;
 
 use super::parts::{Meeting, NewLane, WORDS, lane, workload};
-use super::{Axis, Scenario};
+use super::{Axis, Counts, Scenario};
 use crate::board::Lap;
 use crate::cl::{self, Access, Context, DeviceHandle, Event, Gate, Memory, Queue, Result, Sink};
 use crate::model::{Assignment, Basis};
@@ -31,7 +31,7 @@ pub const VARIANTS: &[Scenario] = &[
 
 const FAILING: Scenario = Scenario {
     basis: Basis::Robustness,
-    only_crashes: true,
+    counts: Counts::OnlyCrashes,
     stages: &["create", "fail", "release"],
     axes: &[Axis::Threads],
     ..Scenario::USUAL

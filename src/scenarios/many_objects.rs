@@ -1,7 +1,7 @@
 //! Many plain buffers stay alive, and take turns as a kernel's argument: `gl-sharing`'s control.
 
 use super::parts::{INCREMENT, Input, NewLane, Site, checked_lane, workload};
-use super::{Scenario, footprint_per_thread, noise};
+use super::{Counts, Scenario, footprint_per_thread, noise};
 use crate::cl::{Access, Launch, Memory, Program, Queue, Result};
 use crate::model::Wait;
 
@@ -27,6 +27,8 @@ const fn variant<const COUNT: usize>(name: &'static str, about: &'static str) ->
         name,
         about,
         meaning: "Pack small arrays into a few large buffers.",
+        // A driver may allocate at each buffer's first turn, which can go on for a whole window.
+        counts: Counts::AllButLeaks,
         stages: &["kernel", "read"],
         footprint: |config| footprint_per_thread(config, COUNT as u64 * BYTES, BYTES),
         start: |assignment| workload(Site::building(assignment, INCREMENT, "")?, in_turn::<COUNT>),

@@ -54,3 +54,26 @@ pub fn noise(seed: u64, index: usize) -> u32 {
     let mixed = (mixed ^ (mixed >> 15) ^ (seed >> 32) as u32).wrapping_mul(0x85eb_ca6b);
     mixed ^ (mixed >> 13)
 }
+
+#[cfg(test)]
+mod tests {
+    /// The integration tests take their list of variants from that table too.
+    #[test]
+    fn the_manual_has_a_row_for_every_variant() {
+        let rows = include_str!("../../docs/scenarios.md")
+            .lines()
+            .map(|line| line.split('|').map(str::trim).collect());
+        let rows: Vec<Vec<_>> =
+            rows.filter(|row: &Vec<_>| row.len() == 7 && row[1].starts_with('`')).collect();
+        assert_eq!(rows.len(), super::all().count());
+        for (scenario, row) in super::all().zip(rows) {
+            assert_eq!(row[1].trim_matches('`'), scenario.name);
+            assert_eq!(row[4], scenario.basis.to_string());
+            let (mut listed, mut stages) =
+                (Vec::from_iter(row[5].split(", ")), scenario.stages.to_vec());
+            listed.sort_unstable();
+            stages.sort_unstable();
+            assert_eq!(listed, stages);
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! One thread loads the OpenCL library, lists the devices and unloads it, again and again.
 
-use super::Scenario;
 use super::parts::{lane, workload};
+use super::{Counts, Scenario};
 use crate::board::Call;
 use crate::cl::{self, Result};
 use crate::model::{Basis, Footprint, Target};
@@ -22,6 +22,8 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
 
 pub(super) const RELOADING: Scenario = Scenario {
     basis: Basis::Robustness,
+    // Loaders lose a little at every load, which is not the driver's doing.
+    counts: Counts::AllButLeaks,
     axes: &[],
     footprint: |_| Footprint::default(),
     ..Scenario::USUAL

@@ -15,8 +15,7 @@ pub struct Scenario {
     /// What a failure means for an application, in one sentence.
     pub meaning: &'static str,
     pub basis: Basis,
-    /// The specification allows any behaviour here, so an error, a hang or a leak is no failure.
-    pub only_crashes: bool,
+    pub counts: Counts,
     pub shape: Shape,
     /// The parts of a cycle that [`Lap::time`] numbers from 0.
     pub stages: &'static [&'static str],
@@ -35,7 +34,7 @@ impl Scenario {
         about: "",
         meaning: "",
         basis: Basis::Spec,
-        only_crashes: false,
+        counts: Counts::Everything,
         shape: Shape::Loop { processes: 1 },
         stages: &[],
         axes: &[Axis::Threads, Axis::GlobalLock],
@@ -57,6 +56,16 @@ impl Scenario {
 pub(super) fn footprint_per_thread(config: &Config, device: u64, largest_object: u64) -> Footprint {
     let threads = u64::from(config.threads);
     Footprint { device: threads * device, host: threads * 2 * largest_object, largest_object }
+}
+
+/// What may be held against the driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counts {
+    Everything,
+    /// Growth has an innocent cause here.
+    AllButLeaks,
+    /// The specification allows any behaviour here.
+    OnlyCrashes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

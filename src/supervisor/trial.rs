@@ -21,6 +21,8 @@ pub struct Observed {
     pub measures: Option<Measures>,
     /// Taken during the last process's window.
     pub samples: Vec<Sample>,
+    /// How much of that window's growth was not free heap.
+    pub kept_bytes: u64,
     /// What the last process printed, bounded.
     pub output: String,
     pub timelines: Vec<Timeline>,
@@ -31,7 +33,7 @@ pub struct Observed {
 impl Observed {
     fn of(outcome: Outcome) -> Self {
         let (samples, output, timelines) = Default::default();
-        Self { outcome, measures: None, samples, output, timelines, survivor: None }
+        Self { outcome, measures: None, samples, kept_bytes: 0, output, timelines, survivor: None }
     }
 
     fn not_started(error: &std::io::Error) -> Self {
@@ -93,6 +95,7 @@ pub fn run_trial(
     });
     observed.outcome.notes.append(&mut watch.notes);
     observed.samples = watch.sampler.samples;
+    observed.kept_bytes = board.header().kept_bytes.load(Relaxed);
     observed.timelines = board.seats().filter_map(Seat::timeline).collect();
     Ok(observed)
 }

@@ -1,13 +1,16 @@
 //! The process that loads the driver. It takes its job from the board and answers only there.
 
 mod death;
+mod excuse;
+mod heap;
 mod measure;
 mod threads;
 mod window;
 
 use crate::board::{Board, Call};
+use crate::cl;
 use crate::model::{Assignment, Job, Phase};
-use crate::{cl, scenarios};
+use crate::scenarios::{self, Counts};
 
 /// Does the job on the board that is this process's standard input. Returns only if there is none.
 pub fn main() -> std::io::Error {
@@ -40,6 +43,9 @@ fn run_trial(board: &'static Board, assignment: &Assignment) -> cl::Result<()> {
     }
     death::watch_for_crashes(assignment.hold_for_debugger);
     board.header().set_phase(Phase::Setup);
+    if scenario.counts == Counts::OnlyCrashes {
+        excuse::all_but_crashes(board, assignment.settings.timeout)?;
+    }
     let workload = (scenario.start)(assignment)?;
     // Again, since drivers replace the handlers while they start.
     death::watch_for_crashes(assignment.hold_for_debugger);

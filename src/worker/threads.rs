@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cpu_time::ProcessTime;
 
+use super::heap::Census;
 use super::measure::Loop;
 use super::window::Window;
 use crate::board::{Board, Call, Lap, Seat};
@@ -85,11 +86,12 @@ pub fn run(
             || ProcessTime::now().as_duration().saturating_sub(workload.checking_cpu());
         let cycles_wanted = board.cycles() + settings.min_cycles * u64::from(config.threads);
         gate.when_all_arrive(|| advance(Phase::WarmUp));
-        let cpu_at_open = gate.when_all_arrive(|| {
+        let (census_at_open, cpu_at_open) = gate.when_all_arrive(|| {
+            let census = Census::take();
             advance(Phase::Measure);
             let cpu = driver_cpu();
             window.open();
-            cpu
+            (census, cpu)
         });
         let close = || {
             if !header.has_fault() {
@@ -108,6 +110,8 @@ pub fn run(
                 close();
             }
             advance(Phase::Release);
+            let kept = census_at_open.and_then(|earlier| Some(Census::take()?.kept_since(earlier)));
+            header.kept_bytes.store(kept.unwrap_or(u64::MAX), Relaxed);
         });
         for (seat, handle) in threads {
             handle.join().expect("a panic ends the process");

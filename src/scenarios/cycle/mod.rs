@@ -9,7 +9,7 @@ pub mod matmul;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Axis, Lane, Scenario, Shape, Workload};
+use super::{Axis, Counts, Lane, Scenario, Shape, Workload};
 use crate::cl::{self, Access, Context, DeviceHandle, HostBuffer, Memory, Program, Queue, Result};
 use crate::model::{
     Assignment, Basis, Config, DEFAULT_SCENARIO, Footprint, HostMemory, Sharing, Transfer, Verify,
@@ -23,7 +23,7 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
     about: "writes an image, multiplies it by a matrix and reads the result",
     meaning: "Ordinary uploads, launches and downloads are not safe on this driver under this load.",
     basis: Basis::Spec,
-    only_crashes: false,
+    counts: Counts::Everything,
     shape: Shape::Loop { processes: 1 },
     stages: &["write", "kernel", "read"],
     axes: &[

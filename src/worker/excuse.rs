@@ -1,0 +1,39 @@
+//! Skips a trial in which the driver blocks, where the specification lets it.
+
+use std::time::Duration;
+
+use super::death;
+use super::window::GLANCE;
+use crate::board::{Board, Call};
+use crate::cl;
+
+/// Waiting out the whole timeout would prove nothing more.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+
+/// From now on, only a crash is the driver's fault. This acts before the supervisor's `timeout`.
+pub fn all_but_crashes(board: &'static Board, timeout: Duration) -> cl::Result<()> {
+    cl::count_only_crashes();
+    let watch = move || {
+        let call = blocked_call(board, LONGEST_WAIT.min(timeout / 2));
+        let _ = cl::skip(format!("{call} did not return; only a crash counts here"));
+        death::leave_now()
+    };
+    let spawned = std::thread::Builder::new().spawn(watch);
+    spawned.map(drop).map_err(|error| cl::abort(format!("the OS refused a thread: {error}")))
+}
+
+/// Waits until a thread has been in one call for `limit`. Counting naps leaves out a suspension.
+fn blocked_call(board: &Board, limit: Duration) -> Call {
+    let mut watched: Vec<_> = board.seats().map(|seat| (seat, 0, Duration::ZERO)).collect();
+    loop {
+        std::thread::sleep(GLANCE);
+        for (seat, progress, waited) in &mut watched {
+            let moved = std::mem::replace(progress, seat.progress()) != *progress;
+            match seat.call().filter(|_| !moved) {
+                Some(call) if *waited >= limit => return call,
+                Some(_) => *waited += GLANCE,
+                None => *waited = Duration::ZERO,
+            }
+        }
+    }
+}
