@@ -1,0 +1,156 @@
+//! The faults that Debian's drivers really have are found, and the drivers without them pass.
+#![cfg(target_os = "linux")]
+
+mod common;
+
+use common::{Bench, CLOVER, Driver, OCLGRIND, POCL, RUSTICL, Row, column};
+
+/// A race gets this long to show. Its trial ends as soon as it does.
+const UNTIL_IT_FAILS: &str = "--duration 60s";
+
+/// The one trial of a sweep, which must fail.
+#[track_caller]
+fn failure(driver: Driver, arguments: &str) -> Row {
+    let bench = Bench::on(driver);
+    bench.sweep(&format!("{arguments} {UNTIL_IT_FAILS}")).exits(1);
+    let [row] = bench.results().try_into().unwrap();
+    row
+}
+
+#[track_caller]
+fn passes(driver: Driver, arguments: &str) {
+    let bench = Bench::on(driver);
+    bench.sweep(&format!("{arguments} --cycles 5")).exits(0);
+    let rows = bench.results();
+    assert!(column(&rows, "status").iter().all(|&status| status == "pass"), "{rows:?}");
+}
+
+#[test]
+fn oclgrind_crashes_in_the_cycle_with_two_threads_only() {
+    let cycle = "--mem 16KiB --queue private --threads";
+    assert_eq!(failure(OCLGRIND, &format!("{cycle} 2"))["status"], "crash");
+    passes(OCLGRIND, &format!("{cycle} 1 --matrix 16"));
+    passes(POCL, &format!("{cycle} 2"));
+    passes(RUSTICL, &format!("{cycle} 2"));
+}
+
+#[test]
+fn clover_crashes_in_the_cycle_with_one_thread() {
+    assert_eq!(failure(CLOVER, "--mem 16KiB --queue private --threads 1")["status"], "crash");
+}
+
+#[test]
+fn oclgrind_crashes_when_short_lived_threads_release_queues() {
+    assert_eq!(
+        failure(OCLGRIND, "--scenario queue-churn:in-flight --threads 4")["status"],
+        "crash"
+    );
+    passes(POCL, "--scenario queue-churn --threads 4");
+    passes(RUSTICL, "--scenario queue-churn --threads 4");
+}
+
+#[test]
+fn pocl_hides_its_device_from_a_second_thread_at_a_cold_start() {
+    let row = failure(POCL, "--scenario cold-start --threads 2");
+    assert_eq!(
+        [&row["status"], &row["failed_call"], &row["error_code"]],
+        ["error", "clGetDeviceIDs", "-1"]
+    );
+    passes(POCL, "--scenario cold-start --threads 1");
+    passes(RUSTICL, "--scenario cold-start --threads 2");
+}
+
+#[test]
+fn pocl_aborts_when_a_callback_releases_its_user_event() {
+    let arguments = "--scenario events:release-in-callback --threads 1";
+    let row = failure(POCL, arguments);
+    assert_eq!([&row["status"], &row["failed_call"]], ["crash", "clSetUserEventStatus"]);
+    passes(RUSTICL, arguments);
+}
+
+#[test]
+fn pocl_aborts_when_two_threads_fail_two_gates() {
+    let gates = "--scenario events:fail-two-gates --threads";
+    assert_eq!(failure(POCL, &format!("{gates} 2"))["status"], "crash");
+    passes(POCL, &format!("{gates} 1"));
+    passes(RUSTICL, &format!("{gates} 2"));
+}
+
+#[test]
+fn rusticl_returns_early_from_a_finish_after_a_flush() {
+    let row = failure(RUSTICL, "--scenario flush-finish:private --mem 16KiB --threads 1");
+    assert_eq!([&row["status"], &row["failed_call"]], ["wrong", "clFinish"]);
+    passes(POCL, "--scenario flush-finish --mem 16KiB --threads 1,4");
+}
+
+#[test]
+fn oclgrind_never_runs_a_callback_set_after_completion() {
+    let row = failure(OCLGRIND, "--scenario events:callbacks --threads 1 --timeout 3s");
+    assert_eq!(
+        [&row["status"], &row["reason"]],
+        ["wrong", "a callback set after completion never ran"]
+    );
+}
+
+#[test]
+fn vulkan_and_opencl_coexist_on_mesa() {
+    passes(RUSTICL, "--scenario coexist:vulkan");
+}
+
+#[test]
+fn a_scenario_that_cannot_run_says_why() {
+    for (bench, scenario, reason) in [
+        (Bench::on(POCL), "gl-sharing:128-at-once", "lacks cl_khr_gl_sharing"),
+        (
+            Bench::on(POCL).layer("gl-sharing").env("__EGL_VENDOR_LIBRARY_FILENAMES", "none"),
+            "gl-sharing:128-at-once",
+            "EGL",
+        ),
+        (Bench::on(POCL).layer("no-images"), "mem-churn:images", "no images"),
+        (Bench::on(POCL), "coexist:cuda", "cuda"),
+        (Bench::on(POCL).env("VK_ICD_FILENAMES", "none"), "coexist:vulkan", "vulkan does not work"),
+    ] {
+        bench.sweep(&format!("--scenario {scenario} --threads 1")).exits(3);
+        let [row] = bench.results().try_into().unwrap();
+        assert_eq!(row["status"], "skipped");
+        assert!(row["reason"].to_lowercase().contains(&reason.to_lowercase()), "{row:?}");
+    }
+}
+
+#[test]
+fn after_a_failed_event_only_a_crash_counts() {
+    for (rule, status) in [
+        ("error call=clEnqueueReadBuffer code=-14", "pass"),
+        ("leak call=clFlush fds=1", "pass"),
+        ("error call=clCreateContext nth=2 code=-5", "skipped"),
+        ("hang call=clReleaseCommandQueue", "skipped"),
+        ("segv call=clFlush", "crash"),
+    ] {
+        let bench = Bench::on(POCL).layer(rule);
+        bench.sweep("--scenario events:behind-failed --threads 1 --timeout 4s --duration 400ms");
+        bench.assert_fired(rule.split(' ').next().unwrap());
+        assert_eq!(column(&bench.results(), "status"), [status], "{rule}");
+    }
+}
+
+#[test]
+fn building_leaves_nothing_in_the_users_cache() {
+    let bench = Bench::on(POCL);
+    let cache = bench.path("cache");
+    let bench = bench.env("XDG_CACHE_HOME", &cache);
+    let programs =
+        || bench.program("find").arg(&cache).args(["-name", "program.bc"]).output().unwrap().stdout;
+    bench.clstress("--scenario build:distinct --threads 2 --cycles 1 --out new").exits(0);
+    assert_eq!(String::from_utf8(programs()).unwrap(), "");
+    bench.clstress("--scenario many-objects:128 --threads 1 --cycles 1 --out fixed").exits(0);
+    assert!(!programs().is_empty(), "the driver does not cache here at all");
+}
+
+/// Each queue of this driver is megabytes of short-lived allocations on a new thread.
+#[test]
+fn a_heap_that_settles_and_a_loader_that_loses_memory_are_no_leaks() {
+    Bench::on(RUSTICL)
+        .sweep("--scenario queue-churn:tls-destructor,context-churn --threads 8")
+        .exits(0);
+    Bench::on(POCL).sweep("--scenario reload").exits(0);
+}

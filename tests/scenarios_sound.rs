@@ -1,0 +1,123 @@
+//! The scenarios' own calls and kernels are legal, and their checks can fail.
+#![cfg(target_os = "linux")]
+
+mod common;
+
+use common::{Bench, Driver, OCLGRIND, POCL, RUSTICL, column};
+
+/// Every variant that runs without a GPU. A unit test keeps the manual's table complete.
+fn variants() -> Vec<&'static str> {
+    let rows =
+        include_str!("../docs/scenarios.md").lines().filter(|row| row.matches('|').count() == 6);
+    let names = rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next());
+    let names: Vec<_> = names.filter(|&name| name != "coexist:cuda").collect();
+    assert!(names.len() > 20);
+    names
+}
+
+/// A driver that has none of the faults that `variant` looks for.
+fn sound_driver(variant: &str) -> Driver {
+    match variant {
+        "cold-start" | "events:release-in-callback" | "events:fail-two-gates" => RUSTICL,
+        _ => POCL,
+    }
+}
+
+/// Runs one short trial, and gives its status.
+fn status(bench: &Bench, variant: &str, more: &str) -> String {
+    let axes = match variant {
+        "cycle" => "--mem 16KiB --matrix 16 --queue private",
+        _ if variant.starts_with("flush-finish") => "--mem 16KiB",
+        _ => "",
+    };
+    // Each cycle of these is a process with a cold compiler.
+    let cycles = if variant.starts_with("build") { 1 } else { 3 };
+    let finished = bench.sweep(&format!("--scenario {variant} --cycles {cycles} {axes} {more}"));
+    assert_ne!(finished.code, Some(2), "{}", finished.stderr);
+    column(&bench.results(), "status").concat()
+}
+
+#[test]
+fn every_variant_passes_times_its_stages_and_balances_its_references() {
+    for variant in variants() {
+        let bench = Bench::on(sound_driver(variant)).layer("count; gl-sharing");
+        assert_eq!(status(&bench, variant, "--threads 3"), "pass", "{variant}");
+        let log = bench.layer_log();
+        let counts: Vec<_> =
+            log.lines().filter(|line| !line.starts_with("fired gl-sharing")).collect();
+        // One process lists the devices, and at least one runs the trial.
+        assert!(
+            counts.len() >= 2 && counts.iter().all(|&line| line == "balance ok"),
+            "{variant}: {log}"
+        );
+        let stages = bench.csv("run/latency.csv");
+        let row = include_str!("../docs/scenarios.md")
+            .lines()
+            .find(|row| row.starts_with(&format!("| `{variant}` |")));
+        assert_eq!(
+            stages.len(),
+            row.unwrap().rsplit('|').nth(1).unwrap().split(',').count() + 1,
+            "{variant}"
+        );
+    }
+}
+
+fn checking_oclgrind() -> Bench {
+    let bench = Bench::on(OCLGRIND).env("OCLGRIND_CHECK_API", "1").env("OCLGRIND_DATA_RACES", "1");
+    let log = bench.path("oclgrind.log");
+    bench.env("OCLGRIND_UNIFORM_WRITES", "1").env("OCLGRIND_LOG", log)
+}
+
+/// The API check fails the call that it objects to, and so the trial. The others write to the log.
+#[test]
+fn oclgrind_finds_nothing_wrong_in_any_variant() {
+    // It has the faults that the first two look for, and no Vulkan device is of its kind.
+    let impossible = ["events:callbacks", "events:release-in-callback", "coexist:vulkan"];
+    for variant in variants().into_iter().filter(|variant| !impossible.contains(variant)) {
+        let bench = checking_oclgrind().layer("gl-sharing");
+        assert_eq!(status(&bench, variant, "--threads 1"), "pass", "{variant}");
+        if variant != "reload" {
+            assert_eq!(bench.read("oclgrind.log"), "", "{variant}");
+        }
+    }
+}
+
+#[test]
+fn oclgrind_would_find_a_missing_barrier() {
+    let bench = checking_oclgrind().env("OCLGRIND_BUILD_OPTIONS", "-Dbarrier=(void)");
+    status(&bench, "sub-buffers", "--threads 1");
+    assert!(bench.read("oclgrind.log").contains("data race"));
+}
+
+#[test]
+fn every_variant_that_moves_data_notices_a_stale_read() {
+    let without_data = [
+        "cold-start",
+        "queue-churn:tls",
+        "queue-churn:pool",
+        "context-churn",
+        "events:release",
+        "events:fail",
+        "events:behind",
+        "reload",
+        "coexist",
+        "gl-sharing",
+    ];
+    for variant in variants() {
+        if !without_data.iter().any(|prefix| variant.starts_with(prefix)) {
+            let call = if matches!(variant, "mem-churn:images") { "Image" } else { "Buffer" };
+            let from = if variant.starts_with("build") { 1 } else { 3 };
+            let bench =
+                Bench::on(POCL).layer(&format!("drop call=clEnqueueRead{call} from={from}"));
+            assert_eq!(status(&bench, variant, "--threads 1"), "wrong", "{variant}");
+            bench.assert_fired("drop");
+        }
+    }
+}
+
+#[test]
+fn gl_sharing_notices_a_kernel_that_never_reached_opengl() {
+    let bench = Bench::on(POCL).layer("gl-sharing; drop call=clEnqueueNDRangeKernel from=3");
+    assert_eq!(status(&bench, "gl-sharing:128-at-once", "--threads 1"), "wrong");
+    bench.assert_fired("drop");
+}
