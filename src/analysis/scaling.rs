@@ -76,7 +76,8 @@ fn starved(point: &Point, measures: &Measures) -> Option<Starvation> {
     let share = measures.cycles().checked_div(counts.len() as u64)?;
     let (&fewest_cycles, &most_cycles) = (counts.iter().min()?, counts.iter().max()?);
     let found = Starvation { threads: point.threads(), fewest_cycles, most_cycles };
-    (share >= MIN_SHARE && fewest_cycles < share / 10).then_some(found)
+    // Other programs starve threads too.
+    (!measures.disturbed && share >= MIN_SHARE && fewest_cycles < share / 10).then_some(found)
 }
 
 /// Private queues over a shared one, from two threads up, for each config that ran with both.

@@ -61,7 +61,11 @@ fn scaling(scaling: Scaling) -> String {
     let mut text =
         format!("Peak: {} cycles/s at {}", number(peak_cycles_per_s), threads(peak_threads));
     if enough_threads < peak_threads {
-        text += &format!("; within {} of that at {}", percent(tolerance), threads(enough_threads));
+        text += &format!(
+            "; already within {} of it at {}",
+            percent(tolerance),
+            threads(enough_threads)
+        );
     }
     if let Some((from, left)) = collapse {
         let (from, left) = (threads(from), percent(left));

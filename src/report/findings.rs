@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::document::{Finding, Tone, at_most};
 use super::names::{Names, join, scoped};
-use super::text::{percent, some_of};
+use super::rerun::environment;
+use super::text::percent;
 use super::{overview, rerun_command};
 use crate::analysis::{FirstFailure, Side, passing_measures};
 use crate::model::units::count;
@@ -78,6 +79,8 @@ pub fn failure(side: &Side, first: &FirstFailure, scope: &str) -> Finding {
             },
         ])),
         outcome.last_message.as_ref().map(|message| format!("the driver printed: {message}")),
+        // The command may pick another device without it.
+        (!info.environment.is_empty()).then(|| format!("environment: {}", environment(info))),
     ];
     Finding {
         tone: overview::tone(outcome.status),
@@ -134,7 +137,11 @@ fn grouped(
     let findings = groups.into_values().map(|(text, trials, places)| {
         let text = if text.is_empty() { text } else { format!(": {text}") };
         let finding = Finding::new(tone, format!("{kind} ({}){text}", count(trials, "trial")));
-        Finding { details: vec![format!("at {}", some_of(places, 1, ""))], ..finding }
+        let others = match places.len() as u64 - 1 {
+            0 => String::new(),
+            more => format!("; likewise at {}", count(more, "more config")),
+        };
+        Finding { details: vec![format!("at {}{others}", places[0])], ..finding }
     });
     at_most(8, findings, "of the kind; see results.csv")
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::document::{Cell, Table};
-use super::rerun::quote;
+use super::rerun::{environment, quote};
 use crate::analysis::Side;
 use crate::model::units;
 
@@ -33,13 +33,7 @@ const SETTING: [Fact; 19] = [
     ("CPUs", |side| known(side.run.info.machine.cpus as u64, |cpus| cpus.to_string())),
     ("host memory", |side| known(side.run.info.machine.memory_bytes, units::bytes)),
     ("loader", |side| side.run.info.loader.clone().unwrap_or_default().path),
-    ("environment", |side| {
-        let variables = side.run.info.environment.iter();
-        variables
-            .map(|(name, value)| format!("{name}={}", quote(value)))
-            .collect::<Vec<_>>()
-            .join(" ")
-    }),
+    ("environment", |side| environment(&side.run.info)),
     ("window", |side| match side.run.info.plan.settings.cycles {
         _ if side.run.info.command.is_empty() => String::new(),
         Some(cycles) => units::count(cycles, "cycle"),

@@ -2,14 +2,11 @@
 
 use super::plain;
 use crate::model::units::duration_flag;
-use crate::model::{Config, RunInfo, Settings};
+use crate::model::{Config, Driver, RunInfo, Settings, Target};
 
 /// One line for a shell.
 pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
-    let mut flags: Vec<(&str, Option<String>)> = Vec::new();
-    // A device's index counts within the whole list of drivers, so all of them are repeated.
-    flags.extend(driver_flags(&info.command).map(|driver| ("driver", Some(driver.to_string()))));
-    flags.extend(info.target(&config.target).map(|t| ("device", Some(t.index.to_string()))));
+    let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
     flags.push(("scenario", Some(config.scenario.clone())));
     flags.push(("threads", Some(config.threads.to_string())));
     flags.extend(config.axes().into_iter().map(|(flag, value)| (flag, Some(value))));
@@ -28,14 +25,38 @@ pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
     line
 }
 
-fn driver_flags(command: &[String]) -> impl Iterator<Item = &str> {
-    command.iter().enumerate().filter_map(|(index, word)| match word.as_str() {
-        "--driver" => command.get(index + 1).map(String::as_str),
-        word => word.strip_prefix("--driver="),
+/// The run's variables, as a shell would set them.
+pub fn environment(info: &RunInfo) -> String {
+    let variables = info.environment.iter().map(|(name, value)| format!("{name}={}", quote(value)));
+    variables.collect::<Vec<_>>().join(" ")
+}
+
+type Flag = (&'static str, Option<String>);
+
+fn target_flags(info: &RunInfo, target: &Target) -> Vec<Flag> {
+    let drivers = || values_of("--driver", &info.command);
+    match &target.isolated {
+        // The driver's default device, which it has by itself too.
+        Some(Driver { label, icd })
+            if drivers().count() > 1 && values_of("--device", &info.command).count() == 0 =>
+        {
+            vec![("driver", Some(format!("{label}={icd}")))]
+        }
+        // An index counts within the whole list of drivers, so all of them are repeated.
+        _ => (drivers().map(|driver| ("driver", Some(driver.to_string()))))
+            .chain([("device", Some(target.index.to_string()))])
+            .collect(),
+    }
+}
+
+fn values_of<'a>(flag: &'a str, command: &'a [String]) -> impl Iterator<Item = &'a str> {
+    command.iter().enumerate().filter_map(move |(index, word)| match word.strip_prefix(flag)? {
+        "" => command.get(index + 1).map(String::as_str),
+        rest => rest.strip_prefix('='),
     })
 }
 
-fn settings_flags(settings: &Settings) -> Vec<(&'static str, Option<String>)> {
+fn settings_flags(settings: &Settings) -> Vec<Flag> {
     let mut flags = match settings.cycles {
         Some(cycles) => vec![("cycles", Some(cycles.to_string()))],
         None => vec![

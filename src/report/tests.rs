@@ -50,6 +50,13 @@ fn a_failure_is_a_sentence_with_its_command() {
          --mem 5MiB --queue private --context shared --matrix 64 --kernel rows --transfer image \
          --host-memory pageable --wait event --duration 250ms"
     );
+    run.info.targets[1].isolated = Some(Driver { label: "b".into(), icd: "/b.icd".into() });
+    assert_says(
+        &rerun_command(&run.info, &config("b", 1)),
+        "clstress --driver b=/b.icd --scenario",
+    );
+    run.info.command.push("--device=all".into());
+    assert_says(&rerun_command(&run.info, &config("b", 1)), "b=b.icd --device 1 --scenario");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::axis::Axis;
 use super::figure::{Figure, Key};
 use super::grid::Grid;
-use super::overlay::{latency_axis, shared_queue_note};
+use super::overlay::{caveats, latency_axis, shared_queue_note};
 use super::palette::{self, Colour};
 use super::xy::{Dot, Line, Xy};
 use super::{Figures, soak};
@@ -13,6 +13,7 @@ use crate::analysis::{Point, Series, Side};
 use crate::model::units::{self, count};
 use crate::model::{CYCLE_STAGE, Config, PROFILE_PARTS, Status, percentile_us};
 use crate::report::names::{Names, join};
+use crate::report::text::trim_zeros;
 
 type Subject<'a> = (&'a Side<'a>, &'a Series<'a>);
 
@@ -42,6 +43,7 @@ pub fn detail_figures(sides: &[Side], names: &Names) -> Figures {
 
 fn figure(kind: &str, title: &str, (side, series): Subject, plot: Xy, names: &Names) -> Figure {
     let mut figure = Figure::new(kind, title, &names.full(side, &series.key), plot);
+    figure.notes = caveats([(side, series)].into_iter());
     figure.notes.extend(shared_queue_note([series].into_iter()));
     figure.about(names.common(), [side])
 }
@@ -59,10 +61,12 @@ fn percentiles(subject: Subject, names: &Names) -> Option<Figure> {
     }
     let reach = lines.iter().flat_map(|line| &line.dots).map(|dot| dot.x).reduce(f64::max)?;
     let mut x = Axis::log("percentile", [2.0, reach]);
-    let ticks =
-        [(2.0, "50"), (10.0, "90"), (1e2, "99"), (1e3, "99.9"), (1e4, "99.99"), (1e5, "99.999")];
-    let ticks = ticks.into_iter().filter(|&(one_in, _)| one_in <= reach);
-    x.ticks = ticks.map(|(one_in, percent)| (one_in, format!("{percent}%"))).collect();
+    let between = [5.0, 20.0, 50.0].into_iter().filter(|_| reach <= 100.0);
+    let mut ticks: Vec<f64> = [2.0, 1e1, 1e2, 1e3, 1e4, 1e5].into_iter().chain(between).collect();
+    ticks.retain(|&one_in| one_in <= reach);
+    ticks.sort_by(f64::total_cmp);
+    let percent = |one_in: f64| trim_zeros(format!("{:.3}", 100.0 - 100.0 / one_in)) + "%";
+    x.ticks = ticks.into_iter().map(|one_in| (one_in, percent(one_in))).collect();
     let plot = Xy::of_lines(x, latency_axis("time per cycle", &lines), lines);
     Some(Figure { legend, ..figure("percentiles", "Latency by percentile", subject, plot, names) })
 }
@@ -145,6 +149,8 @@ fn status_map(rows: &[Subject], names: &Names) -> Figure {
     let columns = Axis::places("threads", counts.iter().map(u32::to_string));
     let grid = Grid { columns, rows: rows.iter().map(row).collect() };
     let legend = grid.legend();
-    let figure = Figure::new("status", "Status by threads and memory per thread", "", grid);
+    let gaps = grid.rows.iter().any(|(_, cells)| cells.contains(&None));
+    let mut figure = Figure::new("status", "Status by threads and memory per thread", "", grid);
+    figure.notes.extend(gaps.then(|| "An empty place was not tried.".to_string()));
     Figure { legend, ..figure.about(names.common(), rows.iter().map(|&(side, _)| side)) }
 }

@@ -1,6 +1,6 @@
 //! Charts that lay several series or targets over each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Figures;
 use super::axis::Axis;
@@ -8,7 +8,7 @@ use super::figure::{Figure, Key};
 use super::palette::{self, SERIES};
 use super::xy::{Dot, Line, Stroke, Xy, heights};
 use crate::analysis::{Point, Series, Side, passing_measures};
-use crate::model::{Config, Sharing, Status, Trial, units};
+use crate::model::{Config, Matmul, Sharing, Status, Trial, units};
 use crate::report::findings::SHARED_QUEUE;
 use crate::report::names::{Names, join};
 use crate::report::text::{latency, trim_zeros};
@@ -88,8 +88,34 @@ impl<'a> Panel<'a> {
         };
         let legend = self.indices().into_iter().zip(&self.members).map(entry).collect();
         let figure = Figure::new(kind, title, &self.scope, plot);
-        Figure { legend, ..figure.about(names.common(), self.sides()) }
+        Figure { legend, notes: self.caveats(), ..figure.about(names.common(), self.sides()) }
     }
+
+    pub fn caveats(&self) -> Vec<String> {
+        caveats(self.members.iter().map(|&(side, series, _)| (side, series)))
+    }
+}
+
+/// What a reader who sees only the chart must know about its speeds.
+pub fn caveats<'a>(shown: impl Iterator<Item = (&'a Side<'a>, &'a Series<'a>)>) -> Vec<String> {
+    let (mut passed, mut disturbed, mut seen) = (0, 0, BTreeSet::new());
+    let mut kernels: BTreeMap<Matmul, BTreeSet<&str>> = BTreeMap::new();
+    for (side, series) in shown.filter(|(side, series)| seen.insert((side.position, &series.key))) {
+        passed += series.points.iter().flat_map(Point::passing).count();
+        disturbed += series.points.iter().map(Point::disturbed).sum::<usize>();
+        if let Some(kernel) = series.key.kernel {
+            kernels.entry(kernel).or_default().insert(&side.label);
+        }
+    }
+    let users: BTreeSet<_> = kernels.values().collect();
+    let each = kernels.iter().map(|(kernel, sides)| format!("{kernel} on {}", join(sides)));
+    let kernels = format!("Different kernels: {}.", each.collect::<Vec<_>>().join("; "));
+    let load = format!("Other programs or a pause disturbed {disturbed} of {passed} trials.");
+    (users.len() > 1)
+        .then_some(kernels)
+        .into_iter()
+        .chain((disturbed > 0).then_some(load))
+        .collect()
 }
 
 pub fn shared_queue_note<'a>(mut series: impl Iterator<Item = &'a Series<'a>>) -> Option<String> {

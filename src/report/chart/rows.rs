@@ -41,7 +41,7 @@ impl Plot for Rows {
         let pitch = area.height() / self.rows.len() as f64;
         let font = Font { size: LABEL.size.min(pitch * 0.9), ..LABEL };
         let names = font.widest(self.rows.iter().map(|row| &row.name)).min(area.width() * 0.36);
-        let remarks = font.widest(self.rows.iter().map(|row| &row.remark)).min(area.width() * 0.3);
+        let remarks = font.widest(self.rows.iter().map(|row| &row.remark)).min(area.width() * 0.33);
         area.left += names + 12.0;
         area.right -= remarks + 12.0;
         let x = |value: f64| self.axis.place(value, (area.left, area.right));

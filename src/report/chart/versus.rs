@@ -4,7 +4,7 @@ use super::Figures;
 use super::axis::Axis;
 use super::detail::{mean_times, stack_legend, time_unit};
 use super::figure::{Figure, Key};
-use super::overlay::{Panel, panels, shared_queue_note};
+use super::overlay::{Panel, caveats, panels, shared_queue_note};
 use super::palette::{self, SERIES};
 use super::rows::{Row, Rows};
 use super::xy::{Dot, Line, Xy, heights};
@@ -40,6 +40,9 @@ type Pair<'a> = (&'a Candidate<'a>, &'a SeriesPair<'a>);
 fn ratio_figure(figure: Figure, pairs: &[Pair], comparison: &Comparison, names: &Names) -> Figure {
     let sides = [comparison.reference].into_iter().chain(pairs.iter().map(|(of, _)| of.side));
     let mut figure = figure.about(names.common(), sides);
+    figure.notes = caveats(pairs.iter().flat_map(|(of, pair)| {
+        [(comparison.reference, pair.reference), (of.side, pair.candidate)]
+    }));
     let ratios = pairs.iter().flat_map(|(_, pair)| &pair.configs).filter_map(|config| config.ratio);
     let rounds = ratios.map(|ratio| ratio.estimate.count).max().unwrap_or(0);
     let separate = pairs.iter().any(|(of, _)| of.pairing == Pairing::Separate);
@@ -79,13 +82,15 @@ fn ratio_rows(pairs: &[Pair], comparison: &Comparison, names: &Names) -> Figure 
             let dot = dot(config);
             let figures = match config.ratio.filter(|_| dot.y.is_some()) {
                 Some(ratio) => times(&ratio),
-                None => format!("{} to {}:", config.reference.status(), config.candidate.status()),
+                None => {
+                    format!("{} against {}", config.candidate.status(), config.reference.status())
+                }
             };
             rows.push(Row {
                 name: join([label, &names.config(config.candidate.config)]),
                 dot: dot.y.map(|ratio| (ratio, of.side.position)),
                 interval: dot.interval,
-                remark: format!("{figures} {}", config.verdict),
+                remark: format!("{figures}: {}", config.verdict),
                 ..Row::default()
             });
             dots.push(dot);
@@ -158,10 +163,14 @@ fn stage_times(panel: &Panel, names: &Names) -> Option<Figure> {
     let threads =
         counts.max_by_key(|&threads| (times_at(threads).iter().flatten().count(), threads))?;
     let times = times_at(threads);
-    let longest = times.iter().flatten().map(|parts| parts.iter().sum()).reduce(f64::max)?;
+    let totals = || times.iter().flatten().map(|parts| parts.iter().sum());
+    let longest = totals().reduce(f64::max)?;
+    // On one scale, the stages of a far quicker target would be too thin to see.
+    let as_shares = totals().any(|total| total < longest / 20.0);
     let (unit, us) = time_unit(longest);
     let rows = panel.members.iter().zip(&times).map(|((_, series, name), parts)| {
         let mut total = 0.0;
+        let us = if as_shares { parts.iter().flatten().sum::<f64>() / 100.0 } else { us };
         let bars = parts.iter().flatten().enumerate().map(|(index, time)| {
             total += time;
             ((total - time) / us, total / us, palette::series(index))
@@ -174,10 +183,14 @@ fn stage_times(panel: &Panel, names: &Names) -> Option<Figure> {
         };
         Row { name: name.clone(), bars, remark, ..Row::default() }
     });
-    let axis = Axis::linear(&format!("mean time, {unit}"), [longest / us]);
+    let axis = match as_shares {
+        true => Axis::linear("percent of the target's own mean time, given at the right", [100.0]),
+        false => Axis::linear(&format!("mean time, {unit}"), [longest / us]),
+    };
     let plot = Rows { axis, rows: rows.collect(), rule: None };
     let title = format!("Time per stage at {}", count(threads.into(), "thread"));
     let mut figure = Figure::new("target-stages", &title, &panel.scope, plot);
+    figure.notes = panel.caveats();
     figure.notes.extend(shared_queue_note(panel.series()));
     Some(Figure { legend: stack_legend(steps), ..figure.about(names.common(), panel.sides()) })
 }

@@ -1,0 +1,206 @@
+//! `clstress compare` and the regression gate. Known speeds come from written-out tables, since no
+//! test may depend on how fast this machine is.
+
+mod common;
+
+use std::fs;
+
+use common::{Bench, POCL, column};
+
+const HEADER: &str = "run_id,trial_id,round,started,workload_version,target,device,scenario,\
+    threads,mem_bytes,matrix,kernel,queue,context,transfer,host_memory,wait,status,window_s,cycles,\
+    cycles_per_s";
+
+/// Ten rounds of one run at 1 and 2 threads, in which each target has its speed within 0.3%.
+fn table(run_id: &str, targets: &[(&str, f64)]) -> String {
+    let mut lines = vec![HEADER.to_string()];
+    for (round, threads) in (1..=10).flat_map(|round| [(round, 1), (round, 2)]) {
+        for (target, speed) in targets {
+            let id = lines.len();
+            let speed = speed * (1.0 + (id % 7) as f64 / 2000.0);
+            lines.push(format!(
+                "{run_id},{id},{round},2026-01-02T03:04:05Z,1,{target},Some device,cycle,{threads},\
+                 20971520,64,rows,private,shared,image,pageable,event,pass,2,{:.0},{speed:.2}",
+                speed * 2.0
+            ));
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+fn bench_with(files: &[(&str, &str)]) -> Bench {
+    let bench = Bench::on(POCL);
+    files.iter().for_each(|(name, text)| fs::write(bench.path(name), text).unwrap());
+    bench
+}
+
+/// Two labels for PoCL. The layer's `icd=new.icd` picks the second.
+fn two_drivers(bench: &Bench) -> &'static str {
+    for name in ["old.icd", "new.icd"] {
+        fs::copy(POCL.icd, bench.path(name)).unwrap();
+    }
+    "--driver old=old.icd --driver new=new.icd --mem 16KiB --queue private --cycles 5"
+}
+
+#[test]
+fn the_gate_passes_fails_or_says_that_it_cannot_tell() {
+    let bench = bench_with(&[
+        ("same.csv", &table("r", &[("old", 4000.0), ("new", 3900.0)])),
+        ("slow.csv", &table("r", &[("old", 4000.0), ("new", 3200.0)])),
+    ]);
+    let gate =
+        |arguments: &str| bench.clstress(&format!("compare --fail-on-regression {arguments}"));
+    gate("same.csv").exits(0).says("new is the same as old").says("Regression gate passed");
+    gate("slow.csv").exits(1).says("new is slower than old: 0.80x").says("Regression gate failed");
+    gate("slow.csv --threshold 25%").exits(0);
+    gate("same.csv --threshold 1%").exits(1);
+    gate("same.csv --threshold 0.1").exits(2).says("for example --threshold 5%");
+    assert!(!bench.clstress("compare slow.csv").exits(0).stdout.contains("gate"));
+
+    let one_round: Vec<_> = bench.read("slow.csv").lines().take(5).map(String::from).collect();
+    fs::write(bench.path("once.csv"), one_round.join("\n")).unwrap();
+    gate("once.csv --out out").exits(4).says("--repeat 5 would detect a slowdown of");
+    let rows = bench.csv("out/comparison.csv");
+    assert_eq!(column(&rows, "verdict"), ["inconclusive"; 2]);
+    assert_eq!(column(&rows, "ratio_low"), [""; 2]);
+    assert!(rows[0]["ratio"].starts_with("0.80"));
+}
+
+#[test]
+fn separate_runs_are_matched_by_config_and_doubted_more() {
+    let other = table("s", &[("gpu", 2000.0)]).replace("Some device", "Another device");
+    let bench = bench_with(&[
+        ("a.csv", &table("r", &[("cpu", 4000.0)])),
+        ("b.csv", &other.replace("cycle,2,", "cycle,4,").replace(",rows,", ",tile,")),
+        ("newer.csv", &other.replace("Z,1,", "Z,2,")),
+    ]);
+    (bench.clstress("compare a.csv b.csv --out out").exits(0))
+        .says("gpu is slower than cpu: 0.50x")
+        .says("these are separate runs")
+        .says("Different kernels: gpu ran tile and cpu ran rows")
+        .says("Not matched, on cpu but not gpu: 2 threads x 20 MiB")
+        .says("Another device");
+    let row = &bench.csv("out/comparison.csv")[0];
+    assert!(row["ratio_high"].parse::<f64>().unwrap() > 0.52 && row["paired"] == "false");
+    assert_eq!(column(&bench.csv("out/unmatched.csv"), "threads"), ["2", "4"]);
+    (bench.clstress("compare a.csv newer.csv --fail-on-regression").exits(4))
+        .says("No speed verdict for gpu: its workload_version is 2");
+}
+
+#[test]
+fn a_table_that_was_saved_again_gives_the_same_result() {
+    let plain = table("r", &[("old", 4000.0), ("new", 3200.0)]);
+    let each_line = |change: &dyn Fn(&str) -> String| {
+        plain.lines().map(|line| change(line) + "\r\n").collect::<String>()
+    };
+    let german = plain.replace(',', ";").replace('.', ",");
+    let utf16 = format!("\u{feff}{}", plain.replace(',', "\t"));
+    let forms: [(&str, Vec<u8>); 8] = [
+        ("a BOM and CRLF", format!("\u{feff}{}", each_line(&str::to_string)).into()),
+        ("UTF-16 with tabs", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("decimal commas", german.replace("20971520", "20.971.520").into()),
+        ("thousands", plain.replace("20971520", "\"20,971,520\"").into()),
+        ("a title", format!("Our results,,\n\n{}", plain.replace('\n', "\n,,,\n")).into()),
+        ("capitals", plain.replace(HEADER, &HEADER.to_uppercase().replace('_', " ")).into()),
+        (
+            "other columns",
+            each_line(&|line| line.rsplit(',').chain(["x"]).collect::<Vec<_>>().join(",")).into(),
+        ),
+        ("other dates", plain.replace("2026-01-02T03:04:05Z", "1/2/26 3:04 AM").into()),
+    ];
+    let bench = bench_with(&[("plain.csv", &plain)]);
+    let expected = bench.clstress("compare plain.csv --json").exits(0).says("0.80x").stdout;
+    for (form, bytes) in forms {
+        fs::write(bench.path("saved.csv"), bytes).unwrap();
+        assert_eq!(bench.clstress("compare saved.csv --json").exits(0).stdout, expected, "{form}");
+    }
+}
+
+#[test]
+fn a_damaged_table_is_refused_with_its_cause() {
+    let plain = table("r", &[("old", 4000.0), ("new", 3200.0)]);
+    let bench = Bench::on(POCL);
+    for (text, cause) in [
+        (String::new(), "no header"),
+        (HEADER.to_string(), "no trials below the header"),
+        (plain.replace(",kernel,", ",colonel,"), "line 1: the header lacks kernel"),
+        (plain.replace("20971520", "2.1E+07"), "line 2: mem_bytes is \"2.1E+07\""),
+        (plain.replacen("pass", "passt", 1), "line 2: status is \"passt\""),
+        (plain.replacen("4002.00", "4002,00", 1), "line 2: 22 cells under a header of 21"),
+        (
+            plain.replacen("4002.00", "400200", 1),
+            "line 2: cycles_per_s is not cycles over window_s",
+        ),
+        (plain.replacen("r,2,", "r,1,", 1), "trial_id 1 appears twice"),
+        (plain[..plain.len() - 30].to_string(), "line 41: "),
+    ] {
+        fs::write(bench.path("bad.csv"), text).unwrap();
+        bench.clstress("compare bad.csv").exits(2).says("bad.csv: ").says(cause);
+    }
+    bench.clstress("compare missing.csv").exits(2).says("missing.csv: ");
+    bench.clstress("compare .").exits(2).says("not a run folder");
+}
+
+#[test]
+fn a_comparison_replaces_only_an_earlier_comparison() {
+    let bench = bench_with(&[
+        ("two.csv", &table("r", &[("old", 4000.0), ("new", 3200.0)])),
+        ("one.csv", &table("s", &[("old", 4000.0)])),
+        ("report.html", "mine"),
+    ]);
+    bench.clstress("compare two.csv --out .").exits(2).says("choose another --out");
+    assert_eq!(bench.read("report.html"), "mine");
+    bench.clstress("compare one.csv --out out").exits(2).says("only one target");
+    bench.clstress("compare two.csv --label typo=x").exits(2).says("they are: old, new");
+    bench.clstress("compare two.csv --out out").exits(0);
+    bench.clstress("compare two.csv one.csv --out out --label new=Next").exits(0);
+    let rows = bench.csv("out/comparison.csv");
+    assert_eq!(column(&rows, "target"), ["Next", "Next", "old#2", "old#2"]);
+}
+
+#[test]
+fn a_run_and_its_table_compare_alike() {
+    let bench = Bench::on(POCL);
+    let drivers = two_drivers(&bench);
+    bench.sweep(&format!("{drivers} --threads 1,2 --repeat 2")).exits(0).says("verdict");
+    bench.clstress("compare run --out folder").exits(0);
+    bench.clstress("compare run/results.csv --out table").exits(0);
+    bench.clstress("compare run --out run").exits(2);
+    assert_eq!(bench.read("folder/comparison.csv"), bench.read("run/comparison.csv"));
+    let (folder, table) = (bench.csv("folder/comparison.csv"), bench.csv("table/comparison.csv"));
+    assert_eq!(column(&table, "paired"), ["true"; 2]);
+    for (a, b) in folder.iter().zip(&table) {
+        let [a, b] = [a, b].map(|row| row["ratio"].parse::<f64>().unwrap());
+        assert!((a / b - 1.0).abs() < 1e-5, "{a} and {b}");
+    }
+    let stages = bench.csv("folder/comparison-series.csv");
+    assert_eq!(column(&stages, "stage"), ["cycle", "write", "kernel", "read"]);
+}
+
+#[test]
+fn a_new_crash_is_broke_and_the_other_way_round_fixed() {
+    let bench = Bench::on(POCL).layer("segv call=clEnqueueNDRangeKernel threads=3 icd=new.icd");
+    let drivers = two_drivers(&bench);
+    let finished = (bench.sweep(&format!("{drivers} --threads 1,4 --fail-on-regression")).exits(1))
+        .says("new broke at 4 threads x 16 KiB: crash (SIGSEGV)")
+        .says("Its first failure is at 3 threads")
+        .says("Regression gate failed");
+    assert!(!finished.stdout.contains("Not matched"), "bisection is no mismatch");
+    bench.assert_fired("segv");
+    bench.clstress("compare run/results.csv").exits(0);
+    bench.clstress("compare run/results.csv --fail-on-regression").exits(1);
+
+    let turned = bench.read("run/results.csv").replace(",0\n", ",2\n");
+    fs::write(bench.path("turned.csv"), turned).unwrap();
+    bench.clstress("compare turned.csv").exits(0).says("old fixed 4 threads x 16 KiB");
+}
+
+#[test]
+fn a_sweep_keeps_its_gate() {
+    let bench = Bench::on(POCL);
+    bench.sweep("--fail-on-regression").exits(2).says("needs two targets");
+    let drivers = two_drivers(&bench);
+    (bench.sweep(&format!("{drivers} --threads 1 --fail-on-regression --threshold 7%")).exits(4))
+        .says("cannot rule out a failure or a slowdown of 7%");
+    bench.clstress("resume run").exits(4).says("Regression gate inconclusive");
+}
