@@ -59,7 +59,9 @@ impl Bench {
     /// Puts the test layer over the driver, with these rules.
     pub fn layer(self, rules: &str) -> Self {
         let log = self.path("layer.log");
-        self.env("OPENCL_LAYERS", &*LAYER).env("CLSTRESS_LAYER", rules).env("CLSTRESS_LAYER_LOG", log)
+        self.env("OPENCL_LAYERS", &*LAYER)
+            .env("CLSTRESS_LAYER", rules)
+            .env("CLSTRESS_LAYER_LOG", log)
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -90,7 +92,8 @@ impl Bench {
     }
 
     pub fn read(&self, relative: &str) -> String {
-        fs::read_to_string(self.path(relative)).unwrap_or_else(|error| panic!("{relative}: {error}"))
+        fs::read_to_string(self.path(relative))
+            .unwrap_or_else(|error| panic!("{relative}: {error}"))
     }
 
     pub fn csv(&self, relative: &str) -> Vec<Row> {
@@ -125,7 +128,11 @@ pub struct Finished {
 impl From<Output> for Finished {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -140,7 +147,10 @@ impl Finished {
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         let Self { stdout, stderr, .. } = &self;
-        assert!(stdout.contains(text) || stderr.contains(text), "no {text:?} in\n{stdout}\n{stderr}");
+        assert!(
+            stdout.contains(text) || stderr.contains(text),
+            "no {text:?} in\n{stdout}\n{stderr}"
+        );
         self
     }
 }
