@@ -78,3 +78,20 @@ fn module_path(address: *const ()) -> Option<String> {
             .then(|| std::ffi::CStr::from_ptr(info.dli_fname).to_string_lossy().into_owned())
     }
 }
+
+#[cfg(windows)]
+fn module_path(address: *const ()) -> Option<String> {
+    use windows_sys::Win32::System::LibraryLoader::{
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+        GetModuleFileNameW, GetModuleHandleExW,
+    };
+    let flags =
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
+    let (mut module, mut path) = (std::ptr::null_mut(), [0; 1024]);
+    // SAFETY: with these flags the first call takes any address, and `path` goes with its length.
+    let length = unsafe {
+        (GetModuleHandleExW(flags, address.cast(), &raw mut module) != 0)
+            .then(|| GetModuleFileNameW(module, path.as_mut_ptr(), path.len() as u32))
+    }?;
+    Some(String::from_utf16_lossy(&path[..length as usize]))
+}

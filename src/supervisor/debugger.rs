@@ -4,14 +4,18 @@ use std::io::ErrorKind;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use super::facts::State;
 use super::is_interrupted;
 use super::output::last_line;
-use super::process::{Process, State};
+use super::process::Process;
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 
 /// The stacks of all threads, or why there are none.
 pub fn stacks(worker: &Process) -> Result<String, String> {
+    if cfg!(windows) {
+        return Err("clstress takes none on Windows".into());
+    }
     let mut command = Command::new("gdb");
     command.args(["-nx", "-batch", "-iex", "set auto-load off", "-ex", "thread apply all bt 40"]);
     // Without its servers, gdb asks no other machine for symbols.

@@ -2,6 +2,7 @@
 
 mod debugger;
 mod driver;
+mod facts;
 mod interrupt;
 mod machine;
 mod naming;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::facts::Death;
 use super::output::last_line;
-use super::process::Death;
 use crate::board::{Board, Call, Seat};
 use crate::model::units::duration_flag;
 use crate::model::{Fault, Outcome, Phase, Status};

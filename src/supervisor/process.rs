@@ -5,6 +5,7 @@ use std::io;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use super::facts::State;
 use super::output::Output;
 use super::{driver, os};
 use crate::model::{Driver, Vitals, WORKER_ARGUMENT};
@@ -13,25 +14,6 @@ use crate::model::{Driver, Vitals, WORKER_ARGUMENT};
 const DYING_TIME: Duration = Duration::from_secs(30);
 /// A program that the driver started may keep the pipe open.
 const LAST_WORDS_TIME: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    Running,
-    #[cfg_attr(windows, allow(dead_code, reason = "nothing stops a process there"))]
-    Stopped,
-    Exited,
-}
-
-/// How a process ended by itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Death {
-    Exit(i32),
-    /// A signal or an exception that the process caused.
-    Fault(String),
-    /// A signal from another program, or from a limit.
-    #[cfg_attr(windows, allow(dead_code, reason = "it looks like an exit there"))]
-    Outside(String),
-}
 
 pub struct Process {
     child: Child,

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use super::facts::Death;
 use super::naming::{self, Ending};
-use super::process::{Death, Process};
+use super::process::Process;
 use super::watch::{End, Watch};
 use super::{debugger, os};
 use crate::board::{Board, Lap, Seat, Size, Timeline};

@@ -16,8 +16,7 @@ use nix::sys::signal::{SigHandler, Signal, killpg, raise, signal};
 use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 
-use super::process::{Death, State};
-use super::sampler::CpuTimes;
+use super::facts::{CpuTimes, Death, State};
 use crate::model::Vitals;
 
 /// The group that follows our stop and continue; 0 for none.

@@ -3,8 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
+use super::facts::State;
 use super::is_interrupted;
-use super::process::{Process, State};
+use super::process::Process;
 use super::sampler::{Sampler, Slicer};
 use super::stall::Stalls;
 use crate::board::Board;
