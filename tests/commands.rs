@@ -23,7 +23,10 @@ fn two_drivers() -> Bench {
 #[test]
 fn with_nothing_to_run_on_it_says_what_to_install_or_set() {
     for command in ["devices", TINY] {
-        let no_loader = Bench::on(POCL).env("OPENCL_DYLIB_PATH", "/nonexistent/libOpenCL.so.1");
+        let no_loader = Bench::on(POCL).env("LD_LIBRARY_PATH", ".");
+        for name in ["libOpenCL.so.1", "libOpenCL.so"] {
+            fs::write(no_loader.path(name), "the dynamic linker stops at this file").unwrap();
+        }
         no_loader.clstress(command).exits(3).says("apt install ocl-icd-libopencl1");
         let no_platform = Bench::on(POCL).env("OCL_ICD_VENDORS", ".");
         no_platform.clstress(command).exits(3).says("no OpenCL platform").says("pocl-opencl-icd");

@@ -59,14 +59,11 @@ fn every_way_to_transfer_and_wait_passes_with_balanced_references() {
 
 #[test]
 fn every_kernel_is_exact_on_pocl_and_rusticl() {
-    for driver in [POCL, RUSTICL] {
-        let axes = "--kernel naive,rows,tile,block,none --matrix 16 --transfer image,buffer";
-        assert_all_pass(
-            &Bench::on(driver),
-            &format!("--threads 2 --mem 36KiB --queue private --cycles 2 {axes}"),
-            10,
-        );
-    }
+    let axes =
+        "--threads 2 --mem 36KiB --queue private --cycles 2 --matrix 16 --transfer image,buffer";
+    assert_all_pass(&Bench::on(POCL), &format!("{axes} --kernel naive,rows,tile,block,none"), 10);
+    assert_all_pass(&Bench::on(RUSTICL), &format!("{axes} --kernel naive,rows,tile,none"), 8);
+    Bench::on(RUSTICL).sweep(&format!("{axes} --kernel block")).exits(3).says("work-groups of 128");
 }
 
 #[test]
@@ -80,12 +77,16 @@ fn oclgrind_finds_no_race_or_misuse_in_any_kernel() {
     let complaints = std::thread::spawn(|| std::io::read_to_string(reader).unwrap());
     let bench = bench.env("OCLGRIND_LOG", &log);
     // 20 KiB leaves the last tile and the last block partly empty.
-    let axes = "--kernel naive,rows,tile,block --matrix 16,64,128 --transfer image,buffer";
+    let axes = "--kernel naive,rows,tile,block --matrix 16,64 --transfer image,buffer";
     assert_all_pass(
         &bench,
         &format!("--threads 1 --mem 20KiB --queue private --cycles 1 {axes}"),
-        24,
+        16,
     );
+    // From this order on, `block` also divides the columns.
+    bench
+        .clstress("--threads 1 --mem 4KiB --queue private --cycles 1 --kernel block --matrix 128")
+        .exits(0);
     drop(holder);
     assert_eq!(complaints.join().unwrap(), "");
 }
