@@ -1,6 +1,7 @@
 //! What the trials say: first failures, scaling and comparisons. Pure functions, with no I/O.
 
 mod comparison;
+pub mod diagnosis;
 mod failure;
 mod gate;
 mod health;

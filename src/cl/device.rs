@@ -62,8 +62,7 @@ impl DeviceHandle {
                     continue;
                 }
                 if twins_left == 0 {
-                    let since_1_2 =
-                        !["OpenCL 1.0", "OpenCL 1.1"].iter().any(|old| version.starts_with(old));
+                    let since_1_2 = target.platform.is_since_1_2();
                     return Ok(Self { platform, device, since_1_2 });
                 }
                 twins_left -= 1;

@@ -5,6 +5,7 @@ mod check;
 mod compare;
 mod console;
 mod devices;
+mod diagnose;
 mod exit;
 mod gate;
 mod look;
@@ -52,6 +53,8 @@ enum Command {
     Check(check::Args),
     /// Set targets side by side, from one run or many
     Compare(compare::Args),
+    /// Shrink and explain a failure, and write a bug report with a C reproducer
+    Diagnose(diagnose::Args),
     /// Rebuild a run's tables, charts and page from its record
     Report(report::Args),
     /// Go on after Ctrl-C, a kill or a reboot
@@ -97,6 +100,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Devices(args) => devices::main(&args),
         Command::Check(args) => check::main(args),
         Command::Compare(args) => compare::main(&args),
+        Command::Diagnose(args) => diagnose::main(&args),
         Command::Report(args) => report::main(&args),
         Command::Resume(args) => resume::main(&args),
         Command::Completions { shell } => manual::completions(shell, Cli::command()),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::console::{self, OutputArgs};
 use super::look::LookArgs;
-use super::{Exit, sweep};
+use super::{Exit, diagnose, sweep};
 use crate::{report, runner, supervisor};
 
 #[derive(clap::Args)]
@@ -26,6 +26,9 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
+    if runner::is_diagnosis(&args.run) {
+        return diagnose::main(&diagnose::Args::resuming(&args.run, args.retry_lost, args.output));
+    }
     supervisor::catch_interrupts()?;
     let mut folder = runner::open(&args.run)?;
     let look = &args.look.look();

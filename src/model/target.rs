@@ -35,6 +35,11 @@ pub struct Platform {
 }
 
 impl Platform {
+    /// Whether it has the calls of OpenCL 1.2.
+    pub fn is_since_1_2(&self) -> bool {
+        !["OpenCL 1.0", "OpenCL 1.1"].iter().any(|old| self.version.starts_with(old))
+    }
+
     /// "libpocl.so.2, 512000 bytes, 2023-01-05T10:00:00Z": tells two builds of one version apart.
     pub fn build(&self) -> Option<String> {
         let Library { path, bytes, modified } = self.library.as_ref()?;

@@ -2,6 +2,7 @@
 
 mod admission;
 mod axes;
+pub mod search;
 mod sweep;
 mod targets;
 

@@ -5,6 +5,7 @@ mod card;
 mod chart;
 mod columns;
 mod compare;
+pub mod diagnosis;
 mod document;
 mod files;
 mod findings;

@@ -80,7 +80,7 @@ impl Page<'_> {
     }
 }
 
-fn markdown_table(table: &Table) -> String {
+pub fn markdown_table(table: &Table) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let rule = |column| if table.is_numeric(column) { "---:" } else { "---" }.to_string();
     let mut out = line(table.header.iter().map(|name| markdown(name)).collect());

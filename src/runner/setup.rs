@@ -76,7 +76,7 @@ pub fn ensure_same_drivers(info: &RunInfo) -> Result<()> {
     Ok(())
 }
 
-fn is_same(a: &Target, b: &Target) -> bool {
+pub(super) fn is_same(a: &Target, b: &Target) -> bool {
     identity(a) == identity(b) && a.device.twin == b.device.twin
 }
 

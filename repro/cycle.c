@@ -1,0 +1,271 @@
+{%- let shared_context = config.context != Some(Sharing::Private) -%}
+{%- let shared_queue = shared_context && config.queue == Some(Sharing::Shared) -%}
+{%- let pinned = config.host_memory == Some(HostMemory::Pinned) -%}
+{%- let image = config.transfer != Some(Transfer::Buffer) -%}
+{%- let blocking = config.wait == Some(Wait::Blocking) -%}
+{%- let finishing = config.wait == Some(Wait::Finish) -%}
+{%- let events = profiled || !(blocking || finishing) -%}
+{%- let recipe = self.matmul() -%}
+{%- let launches = recipe.is_some() -%}
+{%- let block = self.either(blocking, "CL_TRUE", "CL_FALSE") -%}
+{%- let event = self.either(events, "&event", "NULL") -%}
+
+{%- macro wait_for(must_finish) -%}
+{%- if must_finish %}
+    CL(clFinish(queue));
+{%- if profiled %}
+{% include "../repro/parts/stamps.c" %}
+    CL(clReleaseEvent(event));
+{%- endif %}
+{%- else if events %}
+    complete(event);
+{%- endif %}
+{%- endmacro -%}
+
+#define N {{ self.order() }} /* the columns of A and C, and the order of B */
+#define ROWS ((size_t){{ self.bytes() / 4 / self.order() }})
+#define BYTES (ROWS * N * sizeof(float))
+#define PERIOD 251 /* the input repeats after this many rows, and each cycle starts at another */
+#define INPUT_BYTES (BYTES + PERIOD * N * sizeof(float))
+{%- if launches %}
+
+/* C = A x B */
+{% include "../repro/parts/source.c" %}
+{%- endif %}
+
+{% if image -%}
+static const size_t origin[3] = {0, 0, 0}, region[3] = { {{- self.image_size().0 }}, {{ self.image_size().1 }}, 1};
+{% endif -%}
+static float rows[PERIOD][N], b_values[N][N]{% if verifies %}, expected[PERIOD][N]{% endif %}{% if !pinned %}, *input{% endif %};
+{%- if pinned %}
+
+/* Host memory that the driver has pinned. */
+struct pinned { cl_mem buffer; cl_command_queue queue; float *floats; };
+
+static struct pinned pin(cl_context context, size_t bytes)
+{
+    cl_mem buffer = NEW(clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &status));
+    cl_command_queue queue = NEW(clCreateCommandQueue(context, device, 0, &status));
+    cl_map_flags both = CL_MAP_READ | CL_MAP_WRITE;
+    float *floats = NEW(clEnqueueMapBuffer(queue, buffer, CL_TRUE, both, 0, bytes, 0, NULL, NULL, &status));
+    return (struct pinned){buffer, queue, floats};
+}
+
+static void unpin(struct pinned memory)
+{
+    CL(clEnqueueUnmapMemObject(memory.queue, memory.buffer, memory.floats, 0, NULL, NULL));
+    CL(clFinish(memory.queue));
+    CL(clReleaseMemObject(memory.buffer));
+    CL(clReleaseCommandQueue(memory.queue));
+}
+{%- endif %}
+
+static void fill_input(float *floats)
+{
+    for (size_t row = 0; row < ROWS + PERIOD; row++) memcpy(floats + row * N, rows[row % PERIOD], sizeof *rows);
+}
+
+{% if shared_context -%}
+/* All threads share these. */
+static cl_context context;
+{%- else -%}
+/* Each thread has its own. */
+static _Thread_local cl_context context;
+{%- endif %}
+{%- let scope = self.either(shared_context, "static", "static _Thread_local") %}
+{%- if launches %}
+{{ scope }} cl_program program;
+{%- endif %}
+{{ scope }} cl_mem b;
+{%- if shared_queue %}
+static cl_command_queue queue;
+{%- endif %}
+{%- if pinned %}
+{{ scope }} struct pinned pinned_input;
+{%- endif %}
+
+static void open_context(void)
+{
+    context = new_context();
+{%- if let Some(recipe) = recipe %}
+    program = build(context, source, {{ c_text::string(recipe.options) }});
+{%- endif %}
+    b = NEW(clCreateBuffer(context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, sizeof b_values, b_values, &status));
+{%- if shared_queue %}
+    queue = NEW(clCreateCommandQueue(context, device, {{ self.queue_flags() }}, &status));
+{%- endif %}
+{%- if pinned %}
+    pinned_input = pin(context, INPUT_BYTES);
+    fill_input(pinned_input.floats);
+{%- endif %}
+}
+
+static void close_context(void)
+{
+{%- if pinned %}
+    unpin(pinned_input);
+{%- endif %}
+{%- if shared_queue %}
+    CL(clReleaseCommandQueue(queue));
+{%- endif %}
+    CL(clReleaseMemObject(b));
+{%- if launches %}
+    CL(clReleaseProgram(program));
+{%- endif %}
+    CL(clReleaseContext(context));
+}
+
+/* The entries are small integers, so that every sum is exact on any device. */
+static void set_up(void)
+{
+    for (int i = 0; i < PERIOD * N; i++) rows[i / N][i % N] = 1 + rand() % 11;
+    for (int i = 0; i < N * N; i++) b_values[i / N][i % N] = 1 + rand() % 11;
+{%- if verifies && launches %}
+    for (int i = 0; i < PERIOD * N; i++)
+        for (int k = 0; k < N; k++) expected[i / N][i % N] += rows[i / N][k] * b_values[k][i % N];
+{%- else if verifies %}
+    memcpy(expected, rows, sizeof rows);
+{%- endif %}
+{%- if !pinned %}
+    fill_input(input = allocate(INPUT_BYTES));
+{%- endif %}
+    pick_device();
+{%- if shared_context %}
+    open_context();
+{%- endif %}
+}
+
+static void write_a(cl_command_queue queue, cl_mem a, const float *from)
+{
+{%- if events %}
+    cl_event event;
+{%- endif %}
+{%- if image %}
+    CL(clEnqueueWriteImage(queue, a, {{ block }}, origin, region, 0, 0, from, 0, NULL, {{ event }}));
+{%- else %}
+    CL(clEnqueueWriteBuffer(queue, a, {{ block }}, 0, BYTES, from, 0, NULL, {{ event }}));
+{%- endif %}
+{%- call wait_for(finishing) %}{% endcall %}
+}
+{%- if let Some(recipe) = recipe %}
+
+static void launch(cl_command_queue queue, cl_kernel kernel)
+{
+{%- if events %}
+    cl_event event;
+{%- endif %}
+{%- if let Some(group) = recipe.launch.group %}
+    size_t items = {{ recipe.launch.items }}, group = {{ group }};
+    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &group, 0, NULL, {{ event }}));
+{%- else %}
+    size_t items = {{ recipe.launch.items }};
+    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, {{ event }}));
+{%- endif %}
+{%- call wait_for(finishing || blocking) %}{% endcall %}
+}
+{%- endif %}
+
+static void read_image(cl_command_queue queue, cl_mem image, float *to)
+{
+{%- if events %}
+    cl_event event;
+{%- endif %}
+    CL(clEnqueueReadImage(queue, image, {{ block }}, origin, region, 0, 0, to, 0, NULL, {{ event }}));
+{%- call wait_for(finishing) %}{% endcall %}
+}
+
+static void read_buffer(cl_command_queue queue, cl_mem buffer, float *to)
+{
+{%- if events %}
+    cl_event event;
+{%- endif %}
+    CL(clEnqueueReadBuffer(queue, buffer, {{ block }}, 0, BYTES, to, 0, NULL, {{ event }}));
+{%- call wait_for(finishing) %}{% endcall %}
+}
+
+/* Fractions use the low bits, which small integers leave at zero. */
+static void round_trip(cl_command_queue queue, cl_mem a, float *data, int thread)
+{
+    for (size_t i = 0; i < ROWS * N; i++) data[i] = (i + thread) / 3.0;
+    write_a(queue, a, data);
+    memset(data, 0, BYTES);
+    read_{% if image %}image{% else %}buffer{% endif %}(queue, a, data);
+    for (size_t i = 0; i < ROWS * N; i++)
+        if (data[i] != (float)((i + thread) / 3.0)) FAIL("float %lu came back changed", (unsigned long)i);
+}
+
+static void *stress(void *number)
+{
+    int thread = (intptr_t)number;
+{%- if !shared_context %}
+    open_context();
+{%- endif %}
+{%- if !shared_queue %}
+    cl_command_queue queue = NEW(clCreateCommandQueue(context, device, {{ self.queue_flags() }}, &status));
+{%- endif %}
+{%- if image %}
+    cl_mem a = new_image(context, region[0], region[1]);
+{%- else %}
+    cl_mem a = NEW(clCreateBuffer(context, CL_MEM_READ_ONLY, BYTES, NULL, &status));
+{%- endif %}
+    cl_mem c = NEW(clCreateBuffer(context, CL_MEM_WRITE_ONLY, BYTES, NULL, &status));
+{%- if let Some(recipe) = recipe %}
+    cl_kernel kernel = NEW(clCreateKernel(program, "matmul", &status));
+{%- if let Some(group) = recipe.launch.group %}
+    size_t largest;
+    CL(clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof largest, &largest, NULL));
+    if (largest < {{ group }}) QUIT(2, "this device's work-groups are too small");
+{%- endif %}
+    cl_mem arguments[] = {a, b, c};
+    for (int i = 0; i < 3; i++) CL(clSetKernelArg(kernel, i, sizeof(cl_mem), &arguments[i]));
+{%- endif %}
+{%- if pinned %}
+    struct pinned pinned_result = pin(context, BYTES);
+    float *input = pinned_input.floats, *result = pinned_result.floats;
+{%- else %}
+    float *result = allocate(BYTES);
+{%- endif %}
+
+    for (long cycle = 0; next_cycle(cycle); cycle++) {
+{%- if verifies %}
+        if (cycle == 0) round_trip(queue, a, result, thread);
+{%- endif %}
+        size_t first = (thread * 37 + cycle) % PERIOD;
+        write_a(queue, a, input + first * N);
+{%- if launches %}
+        launch(queue, kernel);
+        read_buffer(queue, c, result);
+{%- else %}
+        read_{% if image %}image{% else %}buffer{% endif %}(queue, a, result);
+{%- endif %}
+{%- if verifies %}
+        for (size_t row = 0; row < ROWS; row++)
+            if (memcmp(result + row * N, expected[(first + row) % PERIOD], sizeof *expected))
+                FAIL("thread %d, cycle %ld: row %lu of the result is wrong", thread, cycle, (unsigned long)row);
+{%- endif %}
+    }
+
+{% if pinned %}    unpin(pinned_result);{% else %}    free(result);{% endif %}
+{%- if launches %}
+    CL(clReleaseKernel(kernel));
+{%- endif %}
+    CL(clReleaseMemObject(a));
+    CL(clReleaseMemObject(c));
+{%- if !shared_queue %}
+    CL(clReleaseCommandQueue(queue));
+{%- endif %}
+{%- if !shared_context %}
+    close_context();
+{%- endif %}
+    return NULL;
+}
+
+static void tear_down(void)
+{
+{%- if shared_context %}
+    close_context();
+{%- endif %}
+{%- if !pinned %}
+    free(input);
+{%- endif %}
+}

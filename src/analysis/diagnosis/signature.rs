@@ -1,0 +1,63 @@
+//! What tells one way of failing from another.
+
+use crate::model::{Outcome, Status, Trial};
+
+/// Figures are left out of the texts, since addresses and offsets differ every time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    status: Status,
+    signal: Option<String>,
+    code: Option<i32>,
+    call: Option<String>,
+    /// Which check failed. Only `wrong` has no other mark.
+    check: Option<String>,
+    message: Option<String>,
+}
+
+impl Signature {
+    pub fn of(outcome: &Outcome) -> Self {
+        Self {
+            status: outcome.status,
+            signal: outcome.signal.clone(),
+            code: outcome.error_code,
+            call: outcome.failed_call.clone(),
+            check: (outcome.status == Status::Wrong).then(|| without_figures(&outcome.reason)),
+            message: outcome.last_message.as_deref().map(without_figures),
+        }
+    }
+}
+
+fn without_figures(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric());
+    let words = words.filter(|word| word.starts_with(char::is_alphabetic));
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// The failed trials, grouped by signature, the commonest first. No group is empty.
+pub fn by_signature<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Vec<Vec<&'a Trial>> {
+    let mut groups: Vec<(Signature, Vec<&Trial>)> = Vec::new();
+    for trial in trials.into_iter().filter(|trial| trial.outcome.status.is_failure()) {
+        let signature = Signature::of(&trial.outcome);
+        match groups.iter_mut().find(|(known, _)| *known == signature) {
+            Some((_, group)) => group.push(trial),
+            None => groups.push((signature, vec![trial])),
+        }
+    }
+    groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.len()));
+    groups.into_iter().map(|(_, group)| group).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_figures_may_differ_within_a_signature() {
+        let printed = |message: &str| {
+            let last_message = Some(message.to_string());
+            Signature::of(&Outcome { last_message, ..Outcome::new(Status::Crash, "") })
+        };
+        assert_eq!(printed("bad block 0x7f3a at 12"), printed("bad block 0x55e1 at 4096"));
+        assert_ne!(printed("double free"), printed("corrupted size"));
+    }
+}

@@ -1,0 +1,51 @@
+//! `clstress diagnose`.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::console::{self, OutputArgs};
+use super::{Exit, parse};
+use crate::runner::{self, Options, Request};
+use crate::supervisor;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run folder; the results go to RUN/diagnosis
+    run: PathBuf,
+
+    /// The failure to explain, a trial_id from results.csv [default: the smallest failure]
+    #[arg(long, value_name = "ID")]
+    trial: Option<u32>,
+
+    /// The time for all of this diagnosis, counting earlier commands' too [default: 5m, or as before]
+    #[arg(long, value_name = "TIME", value_parser = parse::duration)]
+    budget: Option<Duration>,
+
+    /// Also run what made the machine go down
+    #[arg(long)]
+    retry_lost: bool,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl Args {
+    /// Goes on with the diagnosis in `dir`.
+    pub fn resuming(dir: &Path, retry_lost: bool, output: OutputArgs) -> Self {
+        Self { run: dir.into(), trial: None, budget: None, retry_lost, output }
+    }
+}
+
+pub fn main(args: &Args) -> Result<Exit> {
+    let Args { ref run, trial, budget, retry_lost, output } = *args;
+    supervisor::catch_interrupts()?;
+    let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
+    let found = runner::diagnose(&Request { dir: run, trial, budget, retry_lost, options, note })?;
+    match output.json {
+        true => console::print_json(&found.json)?,
+        false => console::print(&found.summary)?,
+    }
+    Ok(if supervisor::is_interrupted() { Exit::Interrupted } else { Exit::of(&found.run) })
+}

@@ -1,0 +1,44 @@
+//! The configs that differ from a failing one in one thing.
+
+use crate::model::limits::MATRIX_ORDERS;
+use crate::model::{Config, HostMemory, Matmul, Sharing, Transfer, Wait};
+use crate::scenarios::cycle::layout::fit;
+
+/// The likeliest workarounds first. `lockable` says whether the scenario can take a global lock.
+pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<Config> {
+    let mut all = Vec::new();
+    let mut change = |applies: bool, edit: &dyn Fn(&mut Config)| {
+        let mut config = base.clone();
+        edit(&mut config);
+        if applies && config != *base {
+            all.push(config);
+        }
+    };
+    let concurrent = base.threads > 1;
+    let launches = base.kernel.is_some_and(|kernel| kernel != Matmul::None);
+
+    change(concurrent && lockable, &|config| config.global_lock = true);
+    change(launches, &|config| config.kernel = Some(Matmul::None));
+    for order in base.matrix.into_iter().flat_map(|order| [order * 2, order / 2]) {
+        // An order that needs another size would change two things.
+        let keeps_size = |bytes| fit(bytes, order) == bytes;
+        let fits = MATRIX_ORDERS.contains(&order) && base.mem_bytes.is_none_or(keeps_size);
+        change(launches && fits, &|config| config.matrix = Some(order));
+    }
+    change(base.transfer.is_some(), &|config| config.transfer = Some(Transfer::Buffer));
+    change(concurrent && base.queue.is_some(), &|config| config.queue = Some(Sharing::Private));
+    change(concurrent && base.context.is_some(), &|config| {
+        config.context = Some(Sharing::Private);
+        config.queue = config.queue.and(Some(Sharing::Private));
+    });
+    for target in other_targets {
+        change(true, &|config| config.target.clone_from(target));
+    }
+    change(launches, &|config| config.kernel = Some(Matmul::Naive));
+    change(base.wait.is_some(), &|config| {
+        config.wait =
+            Some(if base.wait == Some(Wait::Event) { Wait::Blocking } else { Wait::Event })
+    });
+    change(base.host_memory.is_some(), &|config| config.host_memory = Some(HostMemory::Pageable));
+    all
+}

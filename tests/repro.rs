@@ -1,0 +1,156 @@
+//! Holds every `repro.c` to its scenario.
+
+mod common;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use common::{Bench, Driver, Finished, OCLGRIND, POCL, RUSTICL};
+
+/// They have the clstress command instead.
+const WITHOUT_REPRODUCER: [&str; 2] = ["gl-sharing", "coexist"];
+/// The reproducer finds its device in its own way, so these are compared only as a set.
+const DISCOVERY: [&str; 4] =
+    ["clGetPlatformIDs", "clGetPlatformInfo", "clGetDeviceIDs", "clGetDeviceInfo"];
+
+/// What the threads called, in no order of threads.
+#[derive(Debug, PartialEq)]
+struct Calls {
+    threads: Vec<Vec<String>>,
+    discovery: BTreeSet<String>,
+}
+
+/// Reads and empties the layer's record.
+fn take_calls(bench: &Bench) -> Calls {
+    let record = bench.read("calls");
+    fs::remove_file(bench.path("calls")).unwrap();
+    let (mut by_thread, mut discovery) = (BTreeMap::<_, Vec<String>>::new(), BTreeSet::new());
+    for (thread, call) in record.lines().map(|line| line.split_once(' ').unwrap()) {
+        match DISCOVERY.contains(&call) {
+            true => drop(discovery.insert(call.to_string())),
+            false => by_thread.entry(thread).or_default().push(call.into()),
+        }
+    }
+    let mut threads: Vec<_> = by_thread.into_values().collect();
+    for calls in &mut threads {
+        // Rust does not fix the order in which a closure drops what it holds.
+        let both_release = |a: &String, b: &String| [a, b].iter().all(|c| c.contains("Release"));
+        calls.chunk_by_mut(both_release).for_each(<[_]>::sort);
+    }
+    threads.sort();
+    Calls { threads, discovery }
+}
+
+fn compile(bench: &Bench, compiler: &str, arguments: &str) {
+    let mut command = bench.program(compiler);
+    command.args(["-Wall", "-Werror", "run/diagnosis/repro.c"]).args(arguments.split(' '));
+    let output = command.output().unwrap_or_else(|error| panic!("{compiler}: {error}"));
+    Finished::from(output).exits(0);
+}
+
+/// Writes the reproducer of a passing run, by recording that its trial froze the machine.
+fn write_reproducer(bench: &Bench) {
+    let record = bench.read("run/trials.jsonl").replace(r#""status":"pass""#, r#""status":"lost""#);
+    fs::write(bench.path("run/trials.jsonl"), record).unwrap();
+    bench.clstress("diagnose run").says("--retry-lost");
+}
+
+fn assert_same_calls(driver: Driver, flags: &str) {
+    let bench = Bench::on(driver).layer("");
+    let bench = bench.env("CLSTRESS_LAYER_CALLS", "calls");
+    bench.sweep(&format!("{flags} --cycles 2")).exits(0);
+    let mut expected = take_calls(&bench);
+    write_reproducer(&bench);
+    take_calls(&bench);
+
+    fs::create_dir(bench.path("include")).unwrap();
+    std::os::unix::fs::symlink("/usr/include/CL", bench.path("include/CL")).unwrap();
+    compile(&bench, "x86_64-w64-mingw32-gcc", "-Iinclude -fsyntax-only");
+    compile(&bench, "cc", "-lOpenCL -lpthread -ldl");
+    Finished::from(bench.program("./a.out").output().unwrap()).exits(0).says("passed");
+    let mut made = take_calls(&bench);
+    if flags.contains("fail") {
+        // These look at a read until it ends, which takes a varying number of looks.
+        let threads = made.threads.iter_mut().chain(&mut expected.threads);
+        threads.for_each(|calls| calls.dedup_by(|a, b| a == b && a == "clGetEventInfo"));
+    }
+    assert_eq!(made, expected, "{flags}");
+}
+
+/// The scenarios that have a reproducer, and what each takes.
+fn scenarios() -> Vec<(String, bool)> {
+    let plan = Bench::on(POCL).clstress("check --dry-run --json --threads 1,2").exits(0).stdout;
+    let plan: serde_json::Value = serde_json::from_str(&plan).unwrap();
+    let groups = plan["plan"]["groups"].as_array().unwrap().iter().map(|group| {
+        let name = group["series"][0]["scenario"].as_str().unwrap().to_string();
+        (name, group["thread_counts"].as_array().unwrap().len() > 1)
+    });
+    let mut all: Vec<_> = groups.collect();
+    all.retain(|(name, _)| !WITHOUT_REPRODUCER.iter().any(|family| name.starts_with(family)));
+    all.dedup();
+    all
+}
+
+fn assert_scenarios_match(half: usize) {
+    let all = scenarios();
+    assert!(all.len() >= 24, "{all:?}");
+    for (name, threaded) in all.into_iter().skip(half).step_by(2) {
+        // Where threads hand work to each other, only one thread's calls are the same every time.
+        let timed = ["pool", "last-release", "two-gates"].iter().any(|end| name.ends_with(end));
+        // Each driver has faults of its own, which would cut the calls short.
+        let (driver, safe_in_threads) = match name.split(':').next().unwrap() {
+            "cold-start" | "events" | "reload" => (RUSTICL, true),
+            "flush-finish" | "mem-churn" | "queue-churn" => (POCL, true),
+            _ => (OCLGRIND, false),
+        };
+        let threads = if threaded && safe_in_threads && !timed { 2 } else { 1 };
+        let sized = name == "cycle" || name.starts_with("flush-finish");
+        let size = if sized { "--mem 16KiB" } else { "" };
+        let queue = if name == "cycle" { "--queue private" } else { "" };
+        assert_same_calls(driver, &format!("--scenario {name} --threads {threads} {size} {queue}"));
+    }
+}
+
+#[test]
+fn the_even_scenarios_make_the_same_calls() {
+    assert_scenarios_match(0);
+}
+
+#[test]
+fn the_odd_scenarios_make_the_same_calls() {
+    assert_scenarios_match(1);
+}
+
+#[test]
+fn every_axis_of_the_cycle_makes_the_same_calls() {
+    for axes in [
+        "--queue shared --kernel rows --wait blocking --host-memory pinned",
+        "--queue private --kernel block --context private --transfer buffer --wait finish --profile",
+        "--queue private --kernel none --context private --host-memory pinned --global-lock",
+        "--queue shared --kernel none --transfer buffer --verify off --wait finish",
+        "--queue private --kernel tile --matrix 16 --wait blocking --profile",
+    ] {
+        assert_same_calls(POCL, &format!("--threads 2 --mem 16KiB {axes}"));
+    }
+}
+
+/// Each fault of the layer must end the reproducer with a failure, and nothing else may.
+#[test]
+fn the_reproducer_notices_each_kind_of_fault() {
+    for (rule, verdict) in [
+        ("error call=clEnqueueReadBuffer code=-5", "error -5 from clEnqueueReadBuffer"),
+        ("flip call=clEnqueueReadBuffer offset=4000", "row 15 of the result is wrong"),
+        ("drop call=clEnqueueWriteImage from=3", "of the result is wrong"),
+        ("exit call=clEnqueueNDRangeKernel", "the driver called exit()"),
+        ("hang call=clReleaseContext", "hang: no call returned"),
+        ("leak call=clEnqueueReadBuffer bytes=20000", "leak: "),
+    ] {
+        let bench = Bench::on(POCL).layer(rule);
+        bench
+            .sweep("--threads 1 --mem 16KiB --queue private --duration 500ms --timeout 3s")
+            .exits(1);
+        bench.assert_fired(rule.split(' ').next().unwrap());
+        bench.clstress("diagnose run --budget 1ms").says("repro.c failed in 1 of 1").says(verdict);
+        compile(&bench, "cc", "-fsyntax-only");
+    }
+}
