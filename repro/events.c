@@ -1,6 +1,6 @@
 {% include "../repro/parts/site.c" %}
 
-static void CL_CALLBACK count(cl_event event, cl_int state, void *counter)
+static void CL_CALLBACK on_complete(cl_event event, cl_int state, void *counter)
 {
     if (state != CL_COMPLETE) FAIL("a callback for CL_COMPLETE was given the status %d", state);
 {%- if variant == "release-in-callback" %}
@@ -23,7 +23,7 @@ static void *stress(void *number)
     static atomic_long delivered[THREADS];
     for (long cycle = 0; next_cycle(cycle); cycle++) {
         cl_event event = NEW(clCreateUserEvent(context, &status));
-        CL(clSetEventCallback(event, CL_COMPLETE, count, &delivered[thread]));
+        CL(clSetEventCallback(event, CL_COMPLETE, on_complete, &delivered[thread]));
         CL(clSetUserEventStatus(event, CL_COMPLETE));
         await_callbacks(&delivered[thread], cycle + 1);
     }
@@ -53,7 +53,7 @@ static void *stress(void *number)
         CL(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, sizeof input, input, 1, &gate, &write));
         CL(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, sizeof output, output, 0, NULL, &read));
 {%- if variant == "callbacks" %}
-        CL(clSetEventCallback(read, CL_COMPLETE, count, &early[thread]));
+        CL(clSetEventCallback(read, CL_COMPLETE, on_complete, &early[thread]));
 {%- else %}
         if (status_of(write) == CL_COMPLETE || status_of(read) == CL_COMPLETE)
             FAIL("a command was complete before its user event was set");
@@ -63,7 +63,7 @@ static void *stress(void *number)
         CL(clWaitForEvents(1, &read));
         CL(clWaitForEvents(1, &write));
 {%- if variant == "callbacks" %}
-        CL(clSetEventCallback(read, CL_COMPLETE, count, &late[thread]));
+        CL(clSetEventCallback(read, CL_COMPLETE, on_complete, &late[thread]));
 {%- endif %}
         CL(clReleaseEvent(read));
         CL(clReleaseEvent(write));

@@ -63,6 +63,8 @@ pub fn without_unused_functions(source: &str) -> String {
 /// Whether code, outside comments and literals, calls or passes `function`.
 fn names(source: &str, function: &str) -> bool {
     let code = source.lines().filter(|line| !line.trim_start().starts_with(['/', '*', '"']));
+    let code = code.filter_map(|line| line.split("/*").next());
+    let code = code.flat_map(|line| line.split('"').step_by(2));
     let mut words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
     words.any(|word| word == function)
 }
