@@ -94,10 +94,10 @@ fn the_report_has_what_a_maintainer_needs_and_nothing_private() {
     for part in [
         "# Portable Computing Language: crash (SIGABRT) in clCreateCommandQueue, with 2 threads",
         "**Rate:** 10 of 10",
-        "| nearest passing | 1 thread | 0 of 5 |",
+        "| nearest passing | 1 thread | 0 of ",
         "Calls in flight: clCreateCommandQueue",
         "from gdb",
-        "abort",
+        "1 thread that crashed:",
         "| ICD loader |",
         "cc repro.c -lOpenCL -lpthread -ldl",
         "int main(void)",

@@ -3,7 +3,7 @@
 use std::fmt::{Result, Write};
 
 use super::sentences::{repro_result, symptom};
-use super::{Case, ReproRuns};
+use super::{Case, ReproRuns, stacks};
 use crate::report::document::Table;
 use crate::report::names::join;
 use crate::report::page::markdown_table;
@@ -70,7 +70,7 @@ impl Case<'_> {
             let (libraries, only) = (reproducer.libraries.join(" "), only.collect::<String>());
             let run = format!("cc repro.c {libraries}\n{only}./a.out");
             writeln!(out, "\nThe C file at the end needs only the OpenCL headers.")?;
-            writeln!(out, "{}\n\n{}", self.prose(&repro_result(runs)), script(&run))?;
+            write!(out, "{}\n\n{}", self.prose(&repro_result(runs)), script(&run))?;
         }
         let subject = self.diagnosis.subject();
         let lead = if repro.is_some() { "Or with" } else { "With" };
@@ -98,13 +98,16 @@ impl Case<'_> {
             let output = self.excerpt("text", &tail.join("\n"), LINE_CHARS);
             write!(out, "\n{part} driver's output:\n\n{output}")?;
         }
-        if let Some(stacks) = &outcome.stacks {
-            let mut lines: Vec<&str> = stacks.trim().lines().collect();
+        if let Some(stacks) = outcome.stacks.as_deref().map(stacks::condensed) {
+            let mut lines: Vec<&str> = stacks.lines().collect();
             if lines.len() > STACK_LINES {
                 lines.splice(STACK_LINES.., ["[the rest is in diagnosis.json]"]);
             }
             let stacks = self.excerpt("text", &lines.join("\n"), LINE_CHARS);
-            write!(out, "\nThe stacks of all threads, from gdb:\n\n{stacks}")?;
+            write!(
+                out,
+                "\nThe stacks of all threads, from gdb, down to the first frame of the test program:\n\n{stacks}"
+            )?;
         }
         Ok(())
     }

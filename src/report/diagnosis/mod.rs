@@ -7,6 +7,7 @@ mod json;
 mod privacy;
 mod repro;
 mod sentences;
+mod stacks;
 mod tables;
 
 use std::path::Path;
