@@ -175,6 +175,12 @@ fn a_run_and_its_table_compare_alike() {
     }
     let stages = bench.csv("folder/comparison-series.csv");
     assert_eq!(column(&stages, "stage"), ["cycle", "write", "kernel", "read"]);
+
+    fs::remove_file(bench.path("run/trials.jsonl")).unwrap();
+    bench.clstress("compare run").exits(0).says("verdict");
+    let retyped = bench.read("run/results.csv").replacen(",new,", ",New,", 1);
+    fs::write(bench.path("run/results.csv"), retyped).unwrap();
+    bench.clstress("compare run").exits(2).says("the target \"New\" is spelled \"new\" here");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::journal;
 use super::table::read_table;
 use crate::model::{PackedHistogram, Run};
 
@@ -17,6 +18,10 @@ pub fn read_inputs(paths: &[PathBuf]) -> Result<Vec<Run>> {
 fn read_input(path: &Path) -> Result<Vec<Run>> {
     if !path.is_dir() {
         return Ok(read_table(path)?);
+    }
+    let table = path.join("results.csv");
+    if table.exists() && !path.join(journal::NAME).exists() {
+        return Ok(read_table(&table)?);
     }
     let mut run = super::read(path)?;
     run.intervals = Vec::new();

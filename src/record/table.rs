@@ -129,9 +129,7 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
         )));
     }
     let (info, trial) = (info(cells)?, trial(cells)?);
-    let same_run =
-        |other: &RunInfo| (&other.run_id, &other.machine) == (&info.run_id, &info.machine);
-    let index = drafts.iter().rposition(|draft| same_run(&draft.info));
+    let index = drafts.iter().rposition(|draft| draft.info.run_id == info.run_id);
     let draft = match index {
         Some(index) => &mut drafts[index],
         None => drafts.push_mut(Draft {
@@ -148,7 +146,13 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
     let rank = (cells.whole("target_order")?, id);
     match draft.targets.get_mut(label) {
         Some((first, _)) => *first = rank.min(*first),
-        None => drop(draft.targets.insert(label.clone(), (rank, target(cells)?))),
+        None => {
+            let mut known = draft.targets.iter().filter(|_| rank.0.is_some());
+            if let Some((other, _)) = known.find(|(_, ((order, _), _))| *order == rank.0) {
+                return Err(cells.flaw(format!("the target {other:?} is spelled {label:?} here")));
+            }
+            draft.targets.insert(label.clone(), (rank, target(cells)?));
+        }
     }
     let was_rerun =
         |trial: &Trial| matches!(trial.outcome.status, Status::Interrupted | Status::Lost);

@@ -144,7 +144,8 @@ impl<'a> Cells<'a> {
         column: &str,
         read: impl Fn(&Self, &str) -> Result<Option<T>, Flaw>,
     ) -> Result<T, Flaw> {
-        read(self, column)?.ok_or_else(|| self.flaw(format!("{column} is empty")))
+        read(self, column)?
+            .ok_or_else(|| self.flaw(format!("{column} is empty; is this row a trial?")))
     }
 
     pub fn name(&self, column: &str) -> Result<Option<String>, Flaw> {

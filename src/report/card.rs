@@ -59,20 +59,24 @@ impl<'a> Card<'a> {
         Self { sides, rows: analysis::scenarios(run).into_iter().map(row).collect() }
     }
 
-    /// With `about`, a last column says what each scenario does.
-    pub fn table(&self, about: bool) -> Table {
+    pub fn glossary(&self) -> Table {
+        let row =
+            |row: &CardRow| Some(vec![Cell::text(row.scenario), Cell::text(&row.info?.about)]);
+        Table::new(&["scenario", "every thread"], self.rows.iter().filter_map(row), usize::MAX)
+    }
+
+    pub fn table(&self) -> Table {
         let cell = |health: &Option<Health>| match health {
             Some(health) => Cell::text(verdict(health)).toned(overview::tone(health.status())),
             None => Cell::text(NOT_RUN).toned(Tone::Caution),
         };
         let row = |row: &CardRow| {
-            let about = row.info.filter(|_| about).map_or("", |info| &info.about);
             let mut cells = vec![Cell::text(row.scenario), Cell::text(row.basis_word())];
-            cells.extend(row.cells.iter().map(cell).chain([Cell::text(about)]));
+            cells.extend(row.cells.iter().map(cell));
             cells
         };
         let mut header = vec!["scenario", "basis"];
-        header.extend(self.sides.iter().map(|side| side.label.as_str()).chain(["every thread"]));
+        header.extend(self.sides.iter().map(|side| side.label.as_str()));
         let table = Table::new(&header, self.rows.iter().map(row), usize::MAX);
         let failed = self.rows.iter().flat_map(|row| &row.cells).flatten();
         let failed = failed.filter(|health| health.failure.is_some()).count();

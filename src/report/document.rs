@@ -2,6 +2,8 @@
 //!
 //! Text is stored raw. Each of those makes it safe for its medium.
 
+use super::text::range;
+
 #[derive(Clone, Debug, Default)]
 pub struct Section {
     pub heading: String,
@@ -111,8 +113,8 @@ impl Cell {
 
     /// "0.91 to 1.04".
     pub fn interval(interval: Option<(f64, f64)>, word: fn(f64) -> String) -> Self {
-        let Some((low, high)) = interval else { return Self::default() };
-        Self::measure(Some(low), |low| format!("{} to {}", word(low), word(high)))
+        let Some(ends) = interval else { return Self::default() };
+        Self::measure(Some(ends.0), |_| range(ends, word))
     }
 
     pub fn toned(self, tone: Tone) -> Self {
@@ -126,6 +128,8 @@ pub struct Picture {
     pub name: String,
     pub description: String,
     pub svg: String,
+    /// The same chart, laid out for a phone.
+    pub narrow_svg: String,
 }
 
 impl From<Finding> for Block {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::document::{Cell, Table};
+use super::document::{Cell, Section, Table};
 use super::rerun::{environment, quote};
 use crate::analysis::Side;
 use crate::model::units;
@@ -17,13 +17,16 @@ fn known(value: u64, word: fn(u64) -> String) -> String {
     if value == 0 { String::new() } else { word(value) }
 }
 
+const DRIVER: Fact = ("driver", |side| side.target.device.driver_version.clone());
+const BUILD: Fact = ("driver build", |side| side.target.platform.build().unwrap_or_default());
+
 const SETTING: [Fact; 19] = [
     ("device", |side| side.target.device.name.clone()),
     ("device id", |side| side.target.device.id.clone().unwrap_or_default()),
     ("platform", |side| side.target.platform.name.clone()),
     ("platform version", |side| side.target.platform.version.clone()),
-    ("driver", |side| side.target.device.driver_version.clone()),
-    ("driver build", |side| side.target.platform.build().unwrap_or_default()),
+    DRIVER,
+    BUILD,
     ("compute units", |side| known(side.target.device.compute_units.into(), |n| n.to_string())),
     ("device memory", |side| known(side.target.device.memory_bytes, units::bytes)),
     ("host", |side| side.run.info.machine.host.clone()),
@@ -72,12 +75,26 @@ pub fn known_facts<'a>(side: &'a Side) -> impl Iterator<Item = (&'static str, St
     facts.filter(|(_, value)| !value.is_empty())
 }
 
-pub fn facts(sides: &[Side]) -> Table {
-    table(sides, SETTING.iter().chain(&ORIGIN).filter(|fact| values(sides, fact) > 0).collect())
+/// What differs between the sides, then what they share.
+pub fn sections(sides: &[Side]) -> [Section; 2] {
+    let known = SETTING.iter().chain(&ORIGIN).filter(|fact| values(sides, fact) > 0);
+    // A value that is unknown on one side may not be the same there.
+    let is_shared = |(_, value): &&Fact| sides.iter().all(|side| value(side) == value(&sides[0]));
+    let (shared, varying): (Vec<&Fact>, Vec<&Fact>) = known.partition(is_shared);
+    let rows =
+        shared.iter().map(|(name, value)| vec![Cell::text(name), Cell::text(value(&sides[0]))]);
+    [
+        Section::new("What differs", [table(sides, varying)]),
+        Section::new("Machine", [Table::new(&["property", "value"], rows, usize::MAX)]),
+    ]
 }
 
+/// The few differences that may explain a ratio.
 pub fn differences(sides: &[Side]) -> Table {
-    table(sides, SETTING.iter().filter(|fact| values(sides, fact) > 1).collect())
+    // The build matters where one version has two.
+    let build_is_news = values(sides, &BUILD) > values(sides, &DRIVER);
+    let differs = |fact: &&Fact| values(sides, fact) > 1 && (fact.0 != BUILD.0 || build_is_news);
+    table(sides, SETTING.iter().filter(differs).collect())
 }
 
 fn table(sides: &[Side], facts: Vec<&Fact>) -> Table {

@@ -44,6 +44,15 @@ impl Page<'_> {
         plain(text)
     }
 
+    /// A command wraps only between these, never inside a flag.
+    fn words(&self, command: &str) -> Vec<String> {
+        command.split_inclusive(' ').map(plain).collect()
+    }
+
+    fn numeric_columns(&self, table: &Table) -> Vec<bool> {
+        (0..table.header.len()).map(|column| table.is_numeric(column)).collect()
+    }
+
     fn base64(&self, svg: &str) -> String {
         STANDARD.encode(svg)
     }

@@ -33,7 +33,7 @@ pub fn summary(run: &Run) -> String {
     let remarks = Section::new("Remarks", findings::remarks(sides, &names));
     if let Some(card) = card(run, sides) {
         return terminal::render(&[
-            Section::new("Health card", [card.table(false)]),
+            Section::new("Health card", [card.table()]),
             remarks,
             Section::new("Failures", card.failures()),
             Section::new("Findings", card.totals()),
@@ -65,19 +65,20 @@ pub fn write_all(dir: &Path, run: &Run, look: &Look) -> Result<()> {
     hlog::write(dir, run)?;
 
     let mut figures = Figures::default();
+    let mut tables = vec![Section::new("Configs", [overview::full(sides, &names)])];
+    tables[0].blocks.extend(findings::shared_queue(sides).map(Block::from));
     let mut sections = match card(run, sides) {
         Some(card) => {
             figures.extend(chart::card_figures(&card));
+            tables.insert(0, Section::new("Scenarios", [card.glossary()]));
             vec![
                 Section::new("Findings", card.totals()),
-                Section::new("Health card", [card.table(true)]),
+                Section::new("Health card", [card.table()]),
                 Section::new("Failures", card.failures()),
             ]
         }
         None => vec![outcome(sides, &names)],
     };
-    let mut tables = vec![Section::new("Configs", [overview::full(sides, &names)])];
-    tables[0].blocks.extend(findings::shared_queue(sides).map(Block::from));
     if let Some(comparison) = &comparison(run, sides) {
         let compared = Compared { sides, comparison };
         compared.write_csv(dir)?;
@@ -93,7 +94,7 @@ pub fn write_all(dir: &Path, run: &Run, look: &Look) -> Result<()> {
     sections.push(Section::new("Remarks", findings::remarks(sides, &names)));
     sections.push(Section::new("Charts", chart::save(dir, figures, look)?));
     sections.extend(tables);
-    sections.push(Section::new("Machine", [machine::facts(sides)]));
+    sections.extend(machine::sections(sides));
 
     let kind = if run.info.plan.purpose == Purpose::Check { "check" } else { "run" };
     let title = look.title.clone().unwrap_or(format!("clstress {kind}"));

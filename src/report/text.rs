@@ -109,13 +109,13 @@ pub fn factor(value: f64) -> String {
 }
 
 /// "0.41 to 0.52".
-pub fn range((low, high): (f64, f64)) -> String {
-    format!("{} to {}", factor(low), factor(high))
+pub fn range((low, high): (f64, f64), word: fn(f64) -> String) -> String {
+    if high / low > 1e6 { "too wide".into() } else { format!("{} to {}", word(low), word(high)) }
 }
 
 /// "0.46x (0.41 to 0.52)".
 pub fn times(ratio: &Ratio) -> String {
-    let interval = ratio.interval.map(|ends| format!(" ({})", range(ends)));
+    let interval = ratio.interval.map(|ends| format!(" ({})", range(ends, factor)));
     format!("{}x{}", factor(ratio.value()), interval.unwrap_or_default())
 }
 

@@ -64,6 +64,21 @@ impl Font {
         }
     }
 
+    /// `text` in at most `limit` lines of `width` pixels, parted at spaces.
+    pub fn wrap(self, text: &str, width: f64, limit: usize) -> Vec<String> {
+        let text = shorten(text, 400);
+        let (mut lines, mut rest) = (Vec::new(), text.trim());
+        while lines.len() + 1 < limit && self.width(rest) > width {
+            let spaces = rest.match_indices(' ').map(|(index, _)| index);
+            let fitting = spaces.take_while(|&end| self.width(&rest[..end]) <= width);
+            let Some(end) = fitting.last() else { break };
+            lines.push(rest[..end].to_string());
+            rest = rest[end..].trim();
+        }
+        lines.extend((!rest.is_empty()).then(|| self.fit(rest, width)));
+        lines
+    }
+
     /// Up to a quarter smaller, where that makes `text` fit in `width` pixels.
     pub fn shrunk_to(self, text: &str, width: f64) -> Self {
         let size = self.size * (width / self.width(&shorten(text, 400))).clamp(0.75, 1.0);

@@ -50,9 +50,9 @@ impl Plot for Cells {
 
     fn draw(&self, canvas: &mut Canvas, area: Area) {
         let pitch = area.height().max(10.0) / (self.rows.len() + 1) as f64;
-        let font = Font { size: LABEL.size.min(pitch * 0.75), ..LABEL };
+        let font = Font { size: LABEL.size.min(pitch * 0.75).min(area.width() / 48.0), ..LABEL };
         let names = font.widest(self.rows.iter().map(|row| &row.scenario));
-        let names = names.min(area.width() * 0.3).max(font.size * 5.0);
+        let names = names.min(area.width() * 0.35).max(font.size * 5.0);
         let basis_left = area.left + names + 14.0;
         let left = basis_left + font.width("robustness") + 14.0;
         let width = (area.right - left) / self.targets.len() as f64;
@@ -77,6 +77,9 @@ impl Plot for Cells {
                 canvas.fill(cell, *colour);
                 let font = Font { colour: palette::lettering(*colour), ..font };
                 let font = font.shrunk_to(text, width - 8.0);
+                // Rather the status and the count alone than both halves cut.
+                let fits = font.width(text) <= width - 6.0;
+                let text = if fits { text } else { text.split(" thread").next().unwrap_or(text) };
                 canvas.text(&font.fit(text, width - 6.0), (x, y), Align::Centre, font);
             }
         }

@@ -8,6 +8,8 @@ use crate::report::{Look, machine};
 
 const MARGIN: f64 = 16.0;
 pub const DEFAULT_SIZE: (u32, u32) = (900, 540);
+pub const NARROW_SIZE: (u32, u32) = (480, 420);
+const MIN_PLOT_HEIGHT: f64 = 280.0;
 
 /// The part of a chart between its legend and its footer.
 pub trait Plot: Send + Sync {
@@ -77,11 +79,15 @@ impl Figure {
         join([&self.title, &self.subtitle])
     }
 
-    pub fn lay_out(&self, look: &Look) -> Canvas {
+    /// Unless the user chose a size, the chart is as wide as `usual` and as high as it needs.
+    pub fn lay_out(&self, look: &Look, usual: (u32, u32)) -> Canvas {
         let size = look.size.unwrap_or_else(|| {
-            let ((width, height), (_, area)) = (DEFAULT_SIZE, self.frame(look, DEFAULT_SIZE));
-            let extra = self.plot.best_height().map_or(0.0, |best| best - area.height());
-            (width, (f64::from(height) + extra) as u32)
+            // So high that nothing in the frame is squeezed.
+            const TALL: u32 = 2000;
+            let frame = f64::from(TALL) - self.frame(look, (usual.0, TALL)).1.height();
+            let room = f64::from(usual.1) - frame;
+            let best = self.plot.best_height().unwrap_or(room.max(MIN_PLOT_HEIGHT));
+            (usual.0, (frame + best) as u32)
         });
         let (mut canvas, area) = self.frame(look, size);
         self.plot.draw(&mut canvas, area);
@@ -99,9 +105,7 @@ impl Figure {
             None => (&self.title, self.subtitle.clone()),
         };
         heading(&mut canvas, &mut area, title, TITLE);
-        for line in wrap(&subtitle, area.width()) {
-            heading(&mut canvas, &mut area, &line, TICK);
-        }
+        heading(&mut canvas, &mut area, &subtitle, TICK);
         self.draw_legend(&mut canvas, &mut area);
         self.draw_footer(&mut canvas, &mut area);
         (canvas, area)
@@ -130,17 +134,18 @@ impl Figure {
 
     fn draw_footer(&self, canvas: &mut Canvas, area: &mut Area) {
         const ROW: f64 = 14.0;
-        let columns = if self.devices.len() > 4 { 2 } else { 1 };
-        let devices = self.devices[..self.devices.len().min(10)].chunks(columns);
-        let lines: Vec<&[String]> = self.notes.chunks(1).chain(devices).collect();
-        area.bottom -= ROW * lines.len() as f64;
+        let devices = &self.devices[..self.devices.len().min(10)];
+        let each = if devices.len() > 4 { 1 } else { 2 };
+        let notes = self.notes.iter().flat_map(|note| SMALL.wrap(note, area.width(), 2));
+        let devices = devices.iter().flat_map(|device| SMALL.wrap(device, area.width(), each));
+        let lines: Vec<String> = notes.chain(devices).collect();
+        // In a size that is too low for all this, the plot comes first.
+        let pitch = ROW.min(area.height() * 0.6 / lines.len() as f64).max(1.0);
+        let font = Font { size: SMALL.size * pitch / ROW, ..SMALL };
+        area.bottom -= pitch * lines.len() as f64;
         for (row, line) in lines.iter().enumerate() {
-            let width = area.width() / line.len() as f64;
-            for (column, text) in line.iter().enumerate() {
-                let at =
-                    (area.left + width * column as f64, area.bottom + ROW * (row as f64 + 0.5));
-                canvas.text(&SMALL.fit(text, width - 8.0), at, Align::Left, SMALL);
-            }
+            let at = (area.left, area.bottom + pitch * (row as f64 + 0.5));
+            canvas.text(line, at, Align::Left, font);
         }
         area.bottom -= 6.0;
     }
@@ -148,17 +153,9 @@ impl Figure {
 
 fn heading(canvas: &mut Canvas, area: &mut Area, text: &str, font: Font) {
     let height = font.size * 1.45;
-    let at = (area.left, area.top + height / 2.0);
-    canvas.text(&font.fit(text, area.width()), at, Align::Left, font);
-    area.top += height;
-}
-
-/// One line, or two parted at a comma.
-fn wrap(text: &str, width: f64) -> Vec<String> {
-    let commas = text.match_indices(", ").map(|(index, _)| index + 1);
-    match commas.take_while(|&end| TICK.width(&text[..end]) <= width).last() {
-        Some(end) if TICK.width(text) > width => vec![text[..end].into(), text[end..].into()],
-        _ => vec![text.to_string()],
+    for line in font.wrap(text, area.width(), 2) {
+        canvas.text(&line, (area.left, area.top + height / 2.0), Align::Left, font);
+        area.top += height;
     }
 }
 

@@ -74,11 +74,13 @@ pub fn save(dir: &Path, figures: Figures, look: &Look) -> Result<Vec<Block>> {
     };
     let named: Vec<_> = figures.list.iter().filter_map(|f| Some((unique(f)?, f))).collect();
     let picture = |(name, figure): &(String, &Figure)| -> Result<Block> {
-        let canvas = figure.lay_out(look);
+        let canvas = figure.lay_out(look, figure::DEFAULT_SIZE);
         let svg = paint::svg(&canvas)?;
         files::replace(&charts.join(format!("{name}.svg")), &svg)?;
         paint::png(&canvas, &charts.join(format!("{name}.png")))?;
-        Ok(Picture { name: name.clone(), description: figure.description(), svg }.into())
+        let narrow = figure.lay_out(&Look { size: None, ..look.clone() }, figure::NARROW_SIZE);
+        let (name, narrow_svg) = (name.clone(), paint::svg(&narrow)?);
+        Ok(Picture { name, description: figure.description(), svg, narrow_svg }.into())
     };
     let bitmap_bytes = paint::bitmap_bytes(look.size.unwrap_or(figure::DEFAULT_SIZE));
     let threads = (BITMAP_BUDGET_BYTES / bitmap_bytes).clamp(1, num_cpus::get());

@@ -1,7 +1,7 @@
 //! Named rows of bars or intervals along one axis.
 
 use super::axis::Axis;
-use super::canvas::{Align, Area, Canvas, Font, LABEL};
+use super::canvas::{Align, Area, Canvas, Font, LABEL, Spot};
 use super::figure::Plot;
 use super::palette::{self, Colour, GRID, INK};
 
@@ -21,7 +21,7 @@ pub struct Row {
 /// Roomy for a few rows, and still legible for many. It includes the axis below them.
 pub fn height_of_rows(rows: usize) -> f64 {
     let rows = rows as f64;
-    Axis::HEIGHT + (rows * 48.0).min(rows * 20.0 + 100.0)
+    Axis::HEIGHT + (rows * 48.0).min(rows * 27.0 + 60.0)
 }
 
 pub struct Rows {
@@ -40,8 +40,18 @@ impl Plot for Rows {
         area.bottom = (area.bottom - Axis::HEIGHT).max(area.top + 10.0);
         let pitch = area.height() / self.rows.len() as f64;
         let font = Font { size: LABEL.size.min(pitch * 0.9), ..LABEL };
-        let names = font.widest(self.rows.iter().map(|row| &row.name)).min(area.width() * 0.36);
+        // Where the sides are narrow, a text takes two lines if the rows leave room.
+        let limit = if pitch >= 2.2 * font.size { 2 } else { 1 };
+        let names = font.widest(self.rows.iter().map(|row| &row.name)).min(area.width() * 0.3);
         let remarks = font.widest(self.rows.iter().map(|row| &row.remark)).min(area.width() * 0.33);
+        let beside = |canvas: &mut Canvas, text: &str, width: f64, (x, y): Spot, align: Align| {
+            let font = font.shrunk_to(text, if limit > 1 { width * 1.6 } else { width });
+            let lines = font.wrap(text, width + 2.0, limit);
+            for (nth, line) in lines.iter().enumerate() {
+                let down = (nth as f64 - (lines.len() - 1) as f64 / 2.0) * font.size * 1.1;
+                canvas.text(line, (x, y + down), align, font);
+            }
+        };
         area.left += names + 12.0;
         area.right -= remarks + 12.0;
         let x = |value: f64| self.axis.place(value, (area.left, area.right));
@@ -55,8 +65,8 @@ impl Plot for Rows {
         self.axis.draw_below(canvas, area);
         for (index, row) in self.rows.iter().enumerate() {
             let (y, half) = (area.top + pitch * (index as f64 + 0.5), (pitch * 0.34).min(22.0));
-            canvas.text(&font.fit(&row.name, names), (area.left - 12.0, y), Align::Right, font);
-            canvas.text(&font.fit(&row.remark, remarks), (area.right + 12.0, y), Align::Left, font);
+            beside(canvas, &row.name, names, (area.left - 12.0, y), Align::Right);
+            beside(canvas, &row.remark, remarks, (area.right + 12.0, y), Align::Left);
             for &(from, to, colour) in &row.bars {
                 let bar = Area { left: x(from), top: y - half, right: x(to), bottom: y + half };
                 canvas.fill(bar, colour);

@@ -57,12 +57,11 @@ impl Compared<'_> {
         Section::new("Comparison", findings.chain(sentences::cautions(self.comparison, names)))
     }
 
-    pub(super) fn tables(&self, names: &Names) -> [Section; 4] {
+    pub(super) fn tables(&self, names: &Names) -> [Section; 3] {
         [
             Section::new("Ratio per config", [tables::configs(self.comparison, names, 2000)]),
             Section::new("Ratio per series and stage", [tables::series(self.comparison, names)]),
             Section::new("Configs without a match", [tables::unmatched(self.comparison, names)]),
-            Section::new("What differs", [machine::differences(self.sides)]),
         ]
     }
 
@@ -90,7 +89,7 @@ impl Compared<'_> {
         let mut sections = vec![self.findings(&names), Section::new("Charts", charts)];
         sections.extend(self.tables(&names));
         sections.push(Section::new("Failures", findings::failures(self.sides, &names)));
-        sections.push(Section::new("Machines", [machine::facts(self.sides)]));
+        sections.extend(machine::sections(self.sides));
         let title = look.title.as_deref().unwrap_or("clstress comparison");
         let mut subtitles = machine::devices(self.sides);
         subtitles.push(format!("The reference is {}.", self.comparison.reference.label));

@@ -89,7 +89,10 @@ fn speed(
         _ => format!("over {first} to {}", last.load()),
     };
     let evidence = join([
-        ratio.interval.map(|ends| format!("95% interval {}", range(ends))).unwrap_or_default(),
+        ratio
+            .interval
+            .map(|ends| format!("95% interval {}", range(ends, factor)))
+            .unwrap_or_default(),
         count(ratio.estimate.count as u64, "round"),
     ]);
     let figure = format!("{}x the throughput {load} ({evidence})", factor(ratio.value()));
