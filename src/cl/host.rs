@@ -36,6 +36,16 @@ impl HostBuffer {
         Ok(Self { start, words, owner: Some(Owner::Pageable { _pages: pages }) })
     }
 
+    /// Quicker to read through, where the OS agrees. Only for memory that no driver sees.
+    pub fn in_huge_pages(words: usize) -> Result<Self> {
+        let buffer = Self::pageable(words)?;
+        #[cfg(target_os = "linux")]
+        if let Some(Owner::Pageable { _pages: pages }) = &buffer.owner {
+            let _ = pages.advise(memmap2::Advice::HugePage);
+        }
+        Ok(buffer)
+    }
+
     /// A mapped `CL_MEM_ALLOC_HOST_PTR` buffer, which is how drivers hand out pinned memory.
     pub fn pinned(context: &Context, words: usize) -> Result<Self> {
         let buffer = Memory::buffer_with_flags(context, CL_MEM_ALLOC_HOST_PTR, words * 4)?;

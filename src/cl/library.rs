@@ -23,7 +23,9 @@ pub(super) fn of_loader() -> Option<Library> {
 
 /// The name under which cl3 opens the loader.
 pub(super) fn loader_name() -> std::ffi::OsString {
-    std::env::var_os("OPENCL_DYLIB_PATH").unwrap_or_else(|| {
+    let chosen = std::env::var("OPENCL_DYLIB_PATH").unwrap_or_default();
+    let found = chosen.split(';').find(|path| std::path::Path::new(path).is_file());
+    found.map(Into::into).unwrap_or_else(|| {
         match std::env::consts::OS {
             "windows" => "OpenCL.dll",
             "macos" => "/System/Library/Frameworks/OpenCL.framework/OpenCL",

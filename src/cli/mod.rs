@@ -28,7 +28,6 @@ use exit::Exit;
 const EXAMPLE: &str = "Example: clstress --threads 1..64:x2 --mem 1MiB,20MiB --queue private";
 
 /// Stress OpenCL drivers from many host threads, and survive whatever they do.
-///
 /// With no command, clstress runs a sweep. Stressing a faulty GPU driver can freeze the machine:
 /// save your work first.
 #[derive(Parser)]

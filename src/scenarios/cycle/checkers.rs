@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use cpu_time::ThreadTime;
 
-use super::data::first_difference;
+use super::exact::first_difference;
 use crate::cl::{HostBuffer, Result, abort};
 use crate::model::units::MIB;
 use crate::model::{Device, DeviceKind};

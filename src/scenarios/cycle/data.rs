@@ -11,8 +11,6 @@ use crate::scenarios::noise;
 const MAX_ENTRY: u32 = 11;
 /// Enough distinct windows that no cache of recent inputs could serve them.
 const WINDOWS: usize = 4096;
-/// A few words fewer than a first-level cache holds, with their expected values.
-const COMPARE_WORDS: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub struct Pool {
@@ -101,18 +99,6 @@ pub fn float_bits(entry: u16) -> u32 {
     f32::from(entry).to_bits()
 }
 
-/// The index of the first word of `result` that is not, bit for bit, its expected value.
-pub fn first_difference(result: &[u32], expected: &[u16]) -> Option<usize> {
-    let pieces = result.chunks(COMPARE_WORDS).zip(expected[..result.len()].chunks(COMPARE_WORDS));
-    pieces.enumerate().find_map(|(piece, (result, expected))| {
-        let differences = || result.iter().zip(expected).map(|(&word, &e)| word ^ float_bits(e));
-        // A loop with no early exit becomes vector instructions.
-        (differences().fold(0, |any, bits| any | bits) != 0).then(|| {
-            piece * COMPARE_WORDS + differences().position(|bits| bits != 0).unwrap_or_default()
-        })
-    })
-}
-
 /// Random bits that are a normal float: a driver may rewrite NaNs and denormals in an image.
 pub fn random_float(seed: u64, index: usize) -> u32 {
     const EXPONENT_LOW: u32 = 1 << 23;
@@ -153,20 +139,6 @@ mod tests {
                 assert!(own.len() >= 7 && own.iter().all(|&window| owners.insert(window)));
             }
             assert!(owners.iter().all(|window| window + pool.window_words <= pool.words()));
-        }
-    }
-
-    #[test]
-    fn every_flipped_bit_is_found() {
-        let expected: Vec<u16> = (0..2500).collect();
-        let good: Vec<u32> = expected.iter().copied().map(float_bits).collect();
-        assert_eq!(first_difference(&good, &expected), None);
-        for (index, bit) in
-            [0, 1023, 1024, 2499].into_iter().flat_map(|i| (0..32).map(move |b| (i, b)))
-        {
-            let mut bad = good.clone();
-            bad[index] ^= 1 << bit;
-            assert_eq!(first_difference(&bad, &expected), Some(index));
         }
     }
 

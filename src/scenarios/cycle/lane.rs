@@ -3,7 +3,8 @@
 use std::ops::Deref;
 
 use super::checkers::{Checkers, Posted};
-use super::data::{first_difference, float_bits, random_float};
+use super::data::{float_bits, random_float};
+use super::exact::first_difference;
 use super::layout::image_size;
 use super::{Cycle, Site, Spec, dimensions};
 use crate::board::Lap;

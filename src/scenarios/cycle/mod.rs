@@ -2,6 +2,7 @@
 
 mod checkers;
 mod data;
+mod exact;
 mod lane;
 pub mod layout;
 pub mod matmul;
@@ -119,7 +120,7 @@ impl Cycle {
             spec.pageable_input = Some(spec.filled(HostBuffer::pageable(pool.words())?));
         }
         if settings.verify == Verify::Full {
-            let mut expected = HostBuffer::pageable(pool.words() / 2)?;
+            let mut expected = HostBuffer::in_huge_pages(pool.words() / 2)?;
             pool.expect(spec.recipe.is_some(), bytemuck::cast_slice_mut(&mut expected));
             spec.expected = Some(Arc::new(expected));
         }
