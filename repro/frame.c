@@ -242,7 +242,7 @@ int main({% if respawns %}int argc, char **argv{% else %}void{% endif %})
         for (int process = 1; process <= PROCESSES; process++) {
             int status = system(command); /* the exit code is in the second byte, except on Windows */
             if (status == 2 << 8 || status == 2) return 2;
-            if (status) QUIT(1, "FAILED: in process %d", process);
+            if (status) QUIT(1, "FAILED: process %d ended with wait status %#x", process, status);
         }
         puts("passed");
         return 0;

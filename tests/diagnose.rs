@@ -42,15 +42,16 @@ fn assert_reproducer_tells_apart(bench: &Bench, sound: Driver) {
     Finished::from(elsewhere.program("./a.out").output().unwrap()).exits(0).says("passed");
 }
 
-/// The founding report at 1/256 of its size.
+/// The founding report at 1/512 of its size.
 #[test]
 fn a_memory_budget_is_found_from_one_size() {
-    let bench = Bench::on(OCLGRIND).layer("budget bytes=581632 overhead=1024");
-    let flags = "--threads 8 --mem 80KiB --queue private --matrix 16 --cycles 1 --global-lock";
+    let bench =
+        Bench::on(RUSTICL).layer("budget bytes=290816 overhead=512").env("PATH", "/nowhere");
+    let flags = "--threads 8 --mem 40KiB --queue private --matrix 16 --kernel naive --cycles 1";
     let found = diagnose(&bench, flags);
     bench.assert_fired("budget");
     assert_eq!(found["follows"], "total_memory");
-    assert_eq!(found["total_memory_bytes"], 560 << 10);
+    assert_eq!(found["total_memory_bytes"], 280 << 10);
     assert_eq!(control(&found, "matrix order 32")["effect"], "still_fails");
     assert_eq!(control(&found, "no kernel launch")["effect"], "avoids");
 }

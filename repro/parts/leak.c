@@ -23,7 +23,7 @@ static void watch_for_leaks(void)
 {
     enum { PERIODS = 4 };
     const char *names[] = {"KiB of memory", "open files", "threads"};
-    long noise[] = {256, THREADS, THREADS}, before[3] = {0}, growing[3] = {0};
+    long noise[] = {64, THREADS, THREADS}, before[3] = {0}, growing[3] = {0};
     for (int period = 0; period <= PERIODS; period++) {
         if (period) sleep_ms(RUN_MS);
         long now[] = {resident_kib(), entries_in("/proc/self/fd"), entries_in("/proc/self/task")};

@@ -107,7 +107,6 @@ pub struct Diagnosis<'a> {
     pub onsets: Vec<(Tested<'a>, Vec<Tested<'a>>)>,
     /// What each control changes one thing in.
     pub control_base: Option<Tested<'a>>,
-    /// Workarounds first.
     pub controls: Vec<Control<'a>>,
     /// The failed trial to show in full: one with stacks if there is any, and the smallest such.
     pub exhibit: &'a Trial,
@@ -132,7 +131,6 @@ impl<'a> Diagnosis<'a> {
         if let Some(base) = &control_base {
             let probes = ledger.probes().filter(|probe| ledger.is_control(&probe.config));
             controls.extend(probes.map(|p| Control::new(Tested::new(ledger, p.clone()), base)));
-            controls.sort_by_key(|control| control.effect);
         }
 
         let failed = smallest.iter().chain([&original]).flat_map(|t| t.failures.concat());
@@ -171,6 +169,14 @@ impl<'a> Diagnosis<'a> {
     pub fn workarounds(&self) -> impl Iterator<Item = &Control<'a>> {
         self.controls.iter().filter(|control| control.effect == Effect::Avoids)
     }
+}
+
+/// The flags by which `control` differs from `base`, besides target and load. The lock has no value.
+pub fn changed_axes(base: &Config, control: &Config) -> Vec<(&'static str, String)> {
+    let mut axes = control.axes();
+    axes.retain(|axis| axis.0 != "mem" && !base.axes().contains(axis));
+    axes.extend((control.global_lock && !base.global_lock).then(|| ("global-lock", String::new())));
+    axes
 }
 
 /// The closest load that always passed with fewer threads, then the closest with less memory.

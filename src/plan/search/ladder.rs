@@ -65,9 +65,10 @@ impl Ladder {
         nearest.map(|(_, probe)| probe.clone())
     }
 
-    /// The rung under the top one.
-    pub fn next_to_top(&self) -> Option<Probe> {
-        self.0.iter().nth_back(1).map(|(_, probe)| probe.clone())
+    /// The rung under the lowest one that fails.
+    pub fn below_failure(&self, fails: impl Fn(&Probe) -> bool) -> Option<Probe> {
+        let lowest = self.0.iter().position(|(_, probe)| fails(probe))?;
+        self.0[..lowest].last().map(|(_, probe)| probe.clone())
     }
 }
 

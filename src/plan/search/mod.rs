@@ -7,7 +7,7 @@ mod steps;
 mod tests;
 
 use super::{Order, Planner};
-use crate::analysis::diagnosis::{Ledger, Load, Probe, SearchEnd};
+use crate::analysis::diagnosis::{Ledger, Load, Probe, SearchEnd, changed_axes};
 use crate::model::{Config, Status, Trial};
 use steps::Steps;
 
@@ -163,6 +163,9 @@ impl Planner for Search {
     }
 
     fn activity(&self) -> Option<String> {
-        self.affordable().map(|(activity, _)| activity.to_string())
+        let (activity, Probe { config, .. }) = self.affordable()?;
+        let changes = changed_axes(&self.ledger.failure.ticket.config, &config).into_iter();
+        let flags = changes.map(|(flag, value)| format!("--{flag} {value}").trim_end().to_string());
+        Some(flags.fold(activity.to_string(), |text, flag| format!("{text}, {flag}")))
     }
 }

@@ -45,29 +45,27 @@ impl Steps<'_> {
 
     pub fn confirm_smallest(&self) -> Option<Probe> {
         let smallest = self.ledger.smallest()?;
-        let rate = self.ledger.rate_at(self.ledger.original());
-        self.clear(self.neighbours(smallest), rate, CONVINCING)
+        self.confirm(self.neighbours(smallest))
             .or_else(|| self.measure(self.ledger.at(smallest)))
             .or_else(|| self.measure(self.ledger.at(self.control_load()?)))
     }
 
     pub fn change_one_thing(&self) -> Option<Probe> {
         let base = self.control_load()?;
-        self.clear(self.controls(base), self.ledger.rate_at(base), CONVINCING)
+        self.clear(self.controls(base), self.ledger.rate_at(base))
     }
 
     /// Trades threads for memory, both ways, for as long as their product may be what decides.
     pub fn trade_threads_for_memory(&self) -> Option<Probe> {
         let smallest = self.ledger.smallest()?;
-        let rate = self.ledger.rate_at(self.ledger.original());
         let passes = self.highest_passes();
         // A pass far above the total would make trading pointless, so it is confirmed first.
         let far_above = |probe: &&Probe| {
             Load::of(&probe.config).total_bytes() >= smallest.total_bytes().map(well_above)
         };
-        self.clear(passes.iter().filter(far_above).cloned().collect(), rate, CONVINCING)
+        self.confirm(passes.iter().filter(far_above).cloned().collect())
             .or_else(|| self.trades(smallest))
-            .or_else(|| self.clear(passes, rate, CONVINCING))
+            .or_else(|| self.confirm(passes))
     }
 
     pub fn shrink_cycles(&self) -> Option<Probe> {
@@ -76,8 +74,12 @@ impl Steps<'_> {
         let failed = trials.filter(|trial| trial.outcome.status.is_failure());
         let done = failed.flat_map(|trial| &trial.measures).flat_map(|m| &m.thread_cycles).max();
         let most = done.map_or(1, |done| done + 1);
-        self.bisect(&Ladder::of_cycles(self.ledger, smallest, most, self.brief.run_cycles))
-            .or_else(|| self.measure(self.ledger.fewest_cycles(smallest)?.clone()))
+        self.bisect(&Ladder::of_cycles(self.ledger, smallest, most, self.brief.run_cycles)).or_else(
+            || {
+                let fewest = self.ledger.fewest_cycles(smallest)?;
+                self.lacks(fewest, ATTEMPTS_IF_CERTAIN).then(|| fewest.clone())
+            },
+        )
     }
 
     /// Spends spare time on the figures that the report will quote.
@@ -91,10 +93,12 @@ impl Steps<'_> {
             })
         };
         let rates = [ledger.original(), smallest, base];
+        let onsets = Boundary::of(ledger).onsets().into_iter().map(|load| ledger.at(load));
         let wanted = (rates.map(|load| (ledger.at(load), 2 * ATTEMPTS_IF_CERTAIN)).into_iter())
             .chain(thorough(self.controls(base), base))
             .chain(thorough(self.neighbours(smallest), smallest))
-            .chain(thorough(self.highest_passes(), ledger.original()));
+            .chain(thorough(self.highest_passes(), ledger.original()))
+            .chain(thorough(onsets.collect(), smallest));
         self.least_tried(wanted)
     }
 
@@ -120,7 +124,11 @@ impl Steps<'_> {
         let fewer = [1, smallest.threads / 2].into_iter().filter(|_| smallest.threads > 1);
         let fewer = fewer.map(larger).find(|&load| self.can_run(&self.ledger.at(load)));
         let fewer_threads = fewer.map(|top| Ladder::of_sizes(self.ledger, top));
-        more_threads.chain(fewer_threads).find_map(|ladder| self.bisect(&ladder))
+        // Each ladder's edge is confirmed at once, so that one is enough if time runs out.
+        more_threads.chain(fewer_threads).find_map(|ladder| {
+            let edge = ladder.below_failure(|probe| self.ledger.rate(probe).fails());
+            self.bisect(&ladder).or_else(|| self.confirm(edge.into_iter().collect()))
+        })
     }
 
     /// Controls need a failure that is frequent and not on the very edge of a memory limit, where
@@ -143,7 +151,11 @@ impl Steps<'_> {
     /// One step below `load` in threads, and one in size.
     fn neighbours(&self, load: Load) -> Vec<Probe> {
         let ladders = [Ladder::of_threads(self.ledger, load), Ladder::of_sizes(self.ledger, load)];
-        ladders.iter().filter_map(Ladder::next_to_top).collect()
+        let failing = self.ledger.at(load);
+        ladders
+            .iter()
+            .filter_map(|ladder| ladder.below_failure(|probe| *probe == failing))
+            .collect()
     }
 
     /// The passing loads that lie within no other: what the failure follows rests on them.
@@ -164,9 +176,14 @@ impl Steps<'_> {
         self.lacks(&probe, attempts).then_some(probe)
     }
 
-    /// Asks for `probes` in turn, until each has failed or passed more often than `luck` explains.
-    fn clear(&self, probes: Vec<Probe>, failing: Rate, luck: f64) -> Option<Probe> {
-        let needed = failing.passes_needed(luck);
+    /// [`Self::clear`] for other loads of the original config.
+    fn confirm(&self, probes: Vec<Probe>) -> Option<Probe> {
+        self.clear(probes, self.ledger.rate_at(self.ledger.original()))
+    }
+
+    /// Asks for `probes` in turn, until each has failed or has passed convincingly.
+    fn clear(&self, probes: Vec<Probe>, failing: Rate) -> Option<Probe> {
+        let needed = failing.passes_needed(CONVINCING);
         let passing = probes.into_iter().filter(|probe| !self.ledger.rate(probe).fails());
         self.least_tried(passing.map(|probe| (probe, needed)))
     }

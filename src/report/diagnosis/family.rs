@@ -28,10 +28,9 @@ impl Family {
 
     /// What the reproducer is linked with.
     pub fn libraries(self) -> &'static [&'static str] {
-        match self {
-            Self::Reload => &["-lpthread", "-ldl"],
-            _ => &["-lOpenCL", "-lpthread", "-ldl"],
-        }
+        const ALL: &[&str] = &["-lOpenCL", "-lpthread", "-ldl"];
+        // `reload` must be able to unload OpenCL, and MinGW has no libdl.
+        &ALL[usize::from(self == Self::Reload)..ALL.len() - usize::from(cfg!(windows))]
     }
 
     /// The main thread makes calls before the others start.

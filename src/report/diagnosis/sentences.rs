@@ -1,7 +1,7 @@
 //! A diagnosis in sentences, shared by the terminal and the files.
 
 use super::{Case, ReproRuns};
-use crate::analysis::diagnosis::{Effect, Follows, SearchEnd, Tested};
+use crate::analysis::diagnosis::{Effect, Follows, SearchEnd, Tested, changed_axes};
 use crate::model::units::{bytes, count};
 use crate::model::{Basis, Config, Matmul, Settings, Sharing, Status, Trial};
 use crate::report::names::join;
@@ -79,7 +79,10 @@ impl Case<'_> {
                 let is_elsewhere = control.tested.config().target != self.target.label;
                 control.effect == effect && is_elsewhere == elsewhere
             });
-            found.map(|control| self.change(control.tested.config())).collect::<Vec<_>>().join("; ")
+            found
+                .map(|control| self.change(control.tested.config()))
+                .collect::<Vec<_>>()
+                .join(if elsewhere { ", and " } else { ", or with " })
         };
         for (lead, list) in [
             ("It goes away with", changes(Effect::Avoids, false)),
@@ -106,11 +109,11 @@ impl Case<'_> {
         let size = |size: Option<u64>| bytes(size.unwrap_or_default());
         match self.diagnosis.follows {
             Follows::Threads => {
-                format!("It follows the number of threads, and begins at {threads}.")
+                format!("It follows the number of threads: the fewest that failed is {threads}.")
             }
             Follows::Mem => {
                 format!(
-                    "It follows the size of each thread's memory, and begins at {}.",
+                    "It follows the size of each thread's memory: the least that failed is {}.",
                     size(mem_bytes)
                 )
             }
@@ -153,9 +156,8 @@ impl Case<'_> {
         if let Some(target) = self.here.target(&control.target).filter(|t| t.label != base.target) {
             return format!("on {}", target.description());
         }
-        let differs = |(flag, value): &(_, String)| !base.axes().contains(&(*flag, value.clone()));
         let phrase = |(flag, value): (&str, String)| match flag {
-            "mem" => String::new(),
+            "global-lock" => "one global lock around every call".into(),
             "queue" if control.context == Some(Sharing::Private) => String::new(),
             "queue" | "context" => format!("a {value} {flag} for each thread"),
             "matrix" => format!("matrix order {value}"),
@@ -165,9 +167,7 @@ impl Case<'_> {
             "host-memory" => format!("{value} host memory"),
             _ => format!("{value} {flag}s"),
         };
-        let lock = control.global_lock && !base.global_lock;
-        let lock = lock.then(|| "one global lock around every call".to_string());
-        join(control.axes().into_iter().filter(differs).map(phrase).chain(lock))
+        join(changed_axes(base, control).into_iter().map(phrase))
     }
 
     pub(super) fn rerun(&self, tested: &Tested) -> String {

@@ -59,7 +59,9 @@ impl Case<'_> {
         };
         let base = self.diagnosis.control_base.iter();
         let base = base.map(|base| row(format!("none ({})", base.config().load()), "fails", base));
-        let controls = self.diagnosis.controls.iter().map(|control| {
+        let mut controls: Vec<_> = self.diagnosis.controls.iter().collect();
+        controls.sort_by_key(|control| (control.effect, self.change(control.tested.config())));
+        let controls = controls.into_iter().map(|control| {
             let effect = match control.effect {
                 Effect::Avoids => "passes",
                 Effect::FailsDifferently => "fails differently",

@@ -1,5 +1,6 @@
 //! Builds `repro.c` and runs it a few times.
 
+use std::env::consts::EXE_EXTENSION;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -47,7 +48,9 @@ impl Trying<'_> {
         let io = |error: std::io::Error| error.to_string();
         // Not the temporary folder, where programs may be forbidden to run.
         let scratch = tempfile::Builder::new().prefix(".build").tempdir_in(self.dir).map_err(io)?;
-        let program = std::path::absolute(scratch.path().join("repro")).map_err(io)?;
+        let program =
+            std::path::absolute(scratch.path().join("repro").with_extension(EXE_EXTENSION))
+                .map_err(io)?;
         self.compile(&program)?;
         let mut marker = File::create(self.dir.join(MARKER)).map_err(io)?;
         marker.write_all(supervisor::boot_id().unwrap_or_default().as_bytes()).map_err(io)?;
