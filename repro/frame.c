@@ -50,7 +50,7 @@ static atomic_int call_returned, compiling{% if !once %}, keep_going = RUN_MS > 
 
 /* Leaves at once: other threads are in the driver, whose exit handlers could hide the fault. */
 #define QUIT(code, ...) (fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), fflush(stderr), _exit(code))
-{%- if scenario.only_crashes %}
+{%- if scenario.counts == scenarios::Counts::OnlyCrashes %}
 #define FAIL(...) QUIT(2, "gave up, since only a crash counts here: " __VA_ARGS__)
 {%- else %}
 #define FAIL(...) QUIT(1, "FAILED: " __VA_ARGS__)

@@ -19,11 +19,11 @@ mod trial;
 mod watch;
 
 pub use driver::{environment, resolve_icd};
+pub use facts::Death;
 pub use interrupt::{catch_interrupts, is_interrupted};
 pub use machine::{free_memory_bytes, machine};
 pub use os::boot_id;
 pub use output::last_line;
-pub use process::Death;
 pub use program::{Ran, run_program};
 pub use survey::survey;
 pub use trial::{Observed, run_trial};

@@ -4,7 +4,8 @@ use std::io;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::process::{Death, Process, State};
+use super::facts::{Death, State};
+use super::process::Process;
 use super::{driver, is_interrupted, os};
 use crate::model::Driver;
 

@@ -206,12 +206,13 @@ impl Steps<'_> {
         self.ledger.rate(probe).attempts < attempts.min(MAX_ATTEMPTS) && self.can_run(probe)
     }
 
-    /// A skip would only repeat. Anything else that gave no result gets a second chance.
+    /// A config that was refused unrun would be refused again. One that ran without a result is
+    /// given up when that is what it usually does.
     fn can_run(&self, probe: &Probe) -> bool {
         let trials = self.ledger.trials(probe);
-        let fruitless = trials.len() - self.ledger.evidence(probe).count();
-        let skipped = trials.iter().any(|trial| trial.outcome.status == Status::Skipped);
-        !skipped && fruitless < 2 && !self.brief.may_freeze(&probe.config)
+        let results = self.ledger.evidence(probe).count();
+        let refused = trials.iter().any(|t| t.outcome.status == Status::Skipped && t.wall_s == 0.0);
+        !refused && trials.len() - results < results + 2 && !self.brief.may_freeze(&probe.config)
     }
 }
 
