@@ -26,6 +26,11 @@ impl Resource {
         }
     }
 
+    /// Drivers keep pools for each thread, which can fill as evenly as a leak grows, up to this.
+    fn pools(self, threads: u64) -> u64 {
+        if self == Self::Memory { (1024 + 128 * threads) * KIB } else { 0 }
+    }
+
     /// The least growth from one part to the next that counts.
     fn step(self) -> u64 {
         if self == Self::Memory { 64 * KIB } else { 2 }
@@ -38,8 +43,8 @@ pub struct Growth {
     pub resource: Resource,
     pub amount: u64,
     pub cycles: u64,
-    /// It went on at one rate per cycle, within a factor of two.
-    pub steady: bool,
+    /// It went on at one rate per cycle, within a factor of two, and beyond what pools explain.
+    pub conclusive: bool,
 }
 
 impl std::fmt::Display for Growth {
@@ -89,7 +94,14 @@ fn growth_of(resource: Resource, samples: &[Sample]) -> Option<Growth> {
     // The first step still holds the start-up.
     let (first, last) = (floors[1], floors[PARTS - 1]);
     let steady = (0.5..=2.0).contains(&(rates[2] / rates[1]));
-    Some(Growth { resource, amount: last.1 - first.1, cycles: last.0 - first.0, steady })
+    let (amount, cycles) = (last.1 - first.1, last.0 - first.0);
+    let threads = samples.iter().filter_map(|sample| sample.vitals.threads).max().unwrap_or(0);
+    Some(Growth {
+        resource,
+        amount,
+        cycles,
+        conclusive: steady && amount > resource.pools(threads),
+    })
 }
 
 #[cfg(test)]
@@ -113,9 +125,9 @@ mod tests {
 
     #[test]
     fn a_leak_is_steady_growth_even_under_a_sawtooth() {
-        let [found] = memory(|cycles| cycles * 1024 + cycles % 200 * 50_000)[..] else { panic!() };
-        assert!(found.steady);
-        assert_eq!(found.to_string(), "memory grew by 1.95 MiB in 2000 cycles (1 KiB per cycle)");
+        let [found] = memory(|cycles| cycles * 2048 + cycles % 200 * 50_000)[..] else { panic!() };
+        assert!(found.conclusive);
+        assert_eq!(found.to_string(), "memory grew by 3.91 MiB in 2000 cycles (2 KiB per cycle)");
     }
 
     #[test]
@@ -124,7 +136,8 @@ mod tests {
         assert_eq!(memory(|cycles| cycles / 2500 * 9_000_000), [], "one step");
         assert_eq!(memory(|cycles| cycles % 500 * 90_000), [], "a sawtooth");
         assert_eq!(growth(&samples(|cycles| cycles * 1024), 50_000), [], "free heap");
+        assert!(!memory(|cycles| cycles * 200)[0].conclusive, "small pools that fill evenly");
         let settling = memory(|cycles| (9e7 * (1.0 - (cycles as f64 / -900.0).exp())) as u64);
-        assert!(!settling[0].steady);
+        assert!(!settling[0].conclusive);
     }
 }

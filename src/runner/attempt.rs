@@ -52,14 +52,14 @@ pub fn attempt(
         first.outcome.notes.push(format!("{suspect}; a longer rerun would not fit in memory"));
         return Ok(first);
     };
-    match confirmed.iter().find(|growth| growth.steady) {
+    match confirmed.iter().find(|growth| growth.conclusive) {
         Some(leak) => {
             first.outcome.status = Status::Leak;
             first.outcome.reason = leak.to_string();
             first.outcome.phase = Some(Phase::Measure);
         }
         None => {
-            first.outcome.notes.push(format!("{suspect}, but not in proportion over a longer time"))
+            first.outcome.notes.push(format!("{suspect}, but a longer run did not confirm a leak"))
         }
     }
     Ok(first)
