@@ -176,6 +176,13 @@ impl<'a> Candidate<'a> {
     }
 }
 
+impl ConfigPair<'_> {
+    /// Whether a disturbed trial is part of the ratio.
+    pub fn is_disturbed(&self) -> bool {
+        self.ratio.is_some() && self.reference.disturbed() + self.candidate.disturbed() > 0
+    }
+}
+
 impl<'a> SeriesPair<'a> {
     /// The stage that clearly differs the way the series does, and holds most of the difference.
     pub fn cause(&self) -> Option<&StagePair<'a>> {

@@ -9,7 +9,7 @@ use super::text::percent;
 use super::{overview, rerun_command};
 use crate::analysis::{FirstFailure, Side, passing_measures};
 use crate::model::units::count;
-use crate::model::{Basis, DEFAULT_SCENARIO, Purpose, Sharing, Status, Trial, Verify};
+use crate::model::{Basis, DEFAULT_SCENARIO, Sharing, Status, Trial, Verify};
 
 /// "28 trials: 26 pass, 1 crash, 1 skipped."
 pub fn tally(sides: &[Side]) -> Finding {
@@ -105,8 +105,7 @@ pub fn remarks(sides: &[Side], names: &Names) -> Vec<Finding> {
     remarks.extend(grouped(sides, names, Tone::Caution, interrupted, reasons(Status::Interrupted)));
     remarks.extend(grouped(sides, names, Tone::Neutral, "skipped", reasons(Status::Skipped)));
     remarks.extend(grouped(sides, names, Tone::Neutral, "note", |t| t.outcome.notes.clone()));
-    // A check says nothing about speed.
-    let about_speed = sides.iter().any(|side| side.run.info.plan.purpose == Purpose::Sweep);
+    let about_speed = sides.iter().any(|side| overview::is_about_speed(side.run));
     remarks.extend(disturbance(sides).filter(|_| about_speed));
     if sides.iter().any(|side| side.run.info.plan.settings.verify == Verify::Off) {
         remarks.push(Finding::new(Tone::Caution, "Results were not checked (--verify off)."));

@@ -30,7 +30,7 @@ mod trace;
 
 pub use compare::Compared;
 pub use json::json;
-pub use junit::{junit, write_junit};
+pub use junit::write_junit;
 pub use look::Look;
 pub use preview::{devices, introduction, no_device, plan};
 pub use rerun::{quote, rerun_command};

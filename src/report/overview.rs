@@ -4,13 +4,18 @@ use super::document::{Cell, Table, Tone};
 use super::names::Names;
 use super::text::{latency, number};
 use crate::analysis::{Point, Series, Side};
-use crate::model::{Measures, Status};
+use crate::model::{Measures, Purpose, Run, Status};
 
 const HEADER: [&str; 9] =
     ["target", "series", "threads", "status", "cycles/s", "95% interval", "GB/s", "p50", "p99"];
 
 /// A longer series is thinned in the terminal.
 const SHORT_SERIES: usize = 10;
+
+/// Only a sweep's trials are long enough, and alike enough, to say anything about speed.
+pub fn is_about_speed(run: &Run) -> bool {
+    run.info.plan.purpose == Purpose::Sweep
+}
 
 pub fn tone(status: Status) -> Tone {
     match status {
@@ -58,7 +63,7 @@ fn landmarks<'s, 'a>(series: &'s Series<'a>) -> impl Iterator<Item = &'s Point<'
 fn row(side: &Side, point: &Point, names: &Names) -> Vec<Cell> {
     let status = match (point.status(), point.failed(), point.attempts()) {
         (status, failed @ 1.., attempts @ 2..) => format!("{status} {failed}/{attempts}"),
-        (status, ..) if point.disturbed() > 0 => format!("{status}*"),
+        (status, ..) if point.disturbed() > 0 && is_about_speed(side.run) => format!("{status}*"),
         (status, ..) => status.to_string(),
     };
     vec![

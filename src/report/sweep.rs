@@ -9,21 +9,17 @@ use super::card::Card;
 use super::chart::{self, Figures};
 use super::document::{Block, Section};
 use super::names::Names;
+use super::overview::is_about_speed;
 use super::{Compared, Look, advice, findings, hlog, machine, overview, page, rollup, terminal};
 use crate::analysis::{self, Comparison, Side};
 use crate::model::{Purpose, Run};
-
-/// Only a sweep's trials are long enough, and alike enough, to say anything about speed.
-fn is_sweep(run: &Run) -> bool {
-    run.info.plan.purpose == Purpose::Sweep
-}
 
 fn card<'a>(run: &'a Run, sides: &'a [Side]) -> Option<Card<'a>> {
     (run.info.plan.purpose == Purpose::Check).then(|| Card::new(run, sides))
 }
 
 pub fn comparison<'a>(run: &Run, sides: &'a [Side]) -> Option<Comparison<'a>> {
-    is_sweep(run).then(|| analysis::compare(sides, run.info.plan.judging)).flatten()
+    is_about_speed(run).then(|| analysis::compare(sides, run.info.plan.judging)).flatten()
 }
 
 /// The table and the sentences that end a run in the terminal, the most important last.
@@ -40,7 +36,7 @@ pub fn summary(run: &Run) -> String {
         ]);
     }
     let mut sections = Vec::new();
-    if is_sweep(run) {
+    if is_about_speed(run) {
         sections.push(Section::new("Configs", [overview::compact(sides, &names)]));
         let advice = advice::advice(sides, &names).into_iter();
         sections.push(Section::new("Speed", advice.chain(findings::shared_queue(sides))));
@@ -86,7 +82,7 @@ pub fn write_all(dir: &Path, run: &Run, look: &Look) -> Result<()> {
         figures.extend(chart::comparison_figures(sides, comparison, &names));
         tables.extend(compared.tables(&names));
     }
-    if is_sweep(run) {
+    if is_about_speed(run) {
         sections.push(Section::new("Speed", advice::advice(sides, &names)));
         figures.extend(chart::overlay_figures(sides, &names));
         figures.extend(chart::detail_figures(sides, &names));

@@ -246,7 +246,7 @@ fn the_card_gives_the_worst_of_each_scenario_in_the_order_run() {
 
 #[test]
 fn junit_blames_the_driver_only_for_failures() {
-    let xml = junit(&check());
+    let xml = junit::junit(&check());
     let document = roxmltree::Document::parse(&xml).unwrap();
     let named = |name| document.descendants().filter(move |node| node.has_tag_name(name));
     let counts = ["name", "tests", "failures", "errors", "skipped"];

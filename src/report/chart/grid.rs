@@ -6,7 +6,7 @@ use super::axis::Axis;
 use super::canvas::{Align, Area, Canvas, Font, LABEL};
 use super::figure::{Key, Plot};
 use super::palette::{self, Colour};
-use super::rows::height_of_rows;
+use super::rows::{height_of_rows, space_rows};
 use crate::model::Status;
 
 pub struct Grid {
@@ -33,9 +33,7 @@ impl Plot for Grid {
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Area) {
-        area.bottom = (area.bottom - Axis::HEIGHT).max(area.top + 10.0);
-        let pitch = area.height() / self.rows.len() as f64;
-        let font = Font { size: LABEL.size.min(pitch * 0.9), ..LABEL };
+        let (pitch, font) = space_rows(&mut area, self.rows.len());
         let names = font.widest(self.rows.iter().map(|(name, _)| name)).min(area.width() * 0.36);
         area.left += names + 6.0;
         self.columns.draw_below(canvas, area);

@@ -24,6 +24,13 @@ pub fn height_of_rows(rows: usize) -> f64 {
     Axis::HEIGHT + (rows * 48.0).min(rows * 27.0 + 60.0)
 }
 
+/// Takes the axis' room off `area`. Gives the distance between rows, and a font that fits it.
+pub fn space_rows(area: &mut Area, rows: usize) -> (f64, Font) {
+    area.bottom = (area.bottom - Axis::HEIGHT).max(area.top + 10.0);
+    let pitch = area.height() / rows as f64;
+    (pitch, Font { size: LABEL.size.min(pitch * 0.9), ..LABEL })
+}
+
 pub struct Rows {
     pub axis: Axis,
     pub rows: Vec<Row>,
@@ -37,9 +44,7 @@ impl Plot for Rows {
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Area) {
-        area.bottom = (area.bottom - Axis::HEIGHT).max(area.top + 10.0);
-        let pitch = area.height() / self.rows.len() as f64;
-        let font = Font { size: LABEL.size.min(pitch * 0.9), ..LABEL };
+        let (pitch, font) = space_rows(&mut area, self.rows.len());
         // Where the sides are narrow, a text takes two lines if the rows leave room.
         let limit = if pitch >= 2.2 * font.size { 2 } else { 1 };
         let names = font.widest(self.rows.iter().map(|row| &row.name)).min(area.width() * 0.3);

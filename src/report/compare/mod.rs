@@ -17,6 +17,8 @@ use super::{Look, chart, findings, machine, page, terminal};
 use crate::analysis::{Comparison, Side, Verdict};
 use crate::model::BadInput;
 
+const TERMINAL_ROWS: usize = 64;
+
 /// A comparison, ready to be shown.
 pub struct Compared<'a> {
     pub sides: &'a [Side<'a>],
@@ -43,8 +45,14 @@ impl Compared<'_> {
     pub(super) fn brief(&self, names: &Names) -> [Section; 3] {
         let mut conclusions = sentences::conclusions(self.comparison, names);
         conclusions.extend(sentences::gate(self.comparison));
+        let mut ratios = tables::configs(self.comparison, names, TERMINAL_ROWS);
+        let configs: usize = self.comparison.candidates.iter().map(|c| c.configs().count()).sum();
+        let rest = format!(
+            "({TERMINAL_ROWS} of {configs} ratios; comparison.csv, in the --out folder, has all)"
+        );
+        ratios.note = ratios.note.and(Some(rest));
         [
-            Section::new("Ratios", [tables::configs(self.comparison, names, 64)]),
+            Section::new("Ratios", [ratios]),
             Section::new("Cautions", sentences::cautions(self.comparison, names)),
             Section::new("Comparison", conclusions),
         ]

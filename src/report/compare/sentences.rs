@@ -138,11 +138,10 @@ pub fn cautions(comparison: &Comparison, names: &Names) -> Vec<Finding> {
             .to_string()
     });
     let configs = comparison.candidates.iter().flat_map(Candidate::configs);
-    let disturbed =
-        configs.filter(|c| c.reference.disturbed() + c.candidate.disturbed() > 0).count();
+    let disturbed = configs.filter(|c| c.is_disturbed()).count();
     let disturbed = (disturbed > 0).then(|| {
         let ratios = count(disturbed as u64, "ratio");
-        format!("* Trials disturbed by other programs or a pause are part of {ratios}.")
+        format!("* Other programs or a pause disturbed trials behind {ratios}.")
     });
     let general = [separate, disturbed].into_iter().flatten();
     cautions.extend(general.map(|text| Finding::new(Tone::Caution, text)));

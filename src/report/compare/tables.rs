@@ -25,7 +25,7 @@ fn speed_or_status(point: &Point) -> Cell {
 pub fn configs(comparison: &Comparison, names: &Names, limit: usize) -> Table {
     let rows = comparison.candidates.iter().flat_map(|candidate| {
         candidate.configs().map(|pair| {
-            let disturbed = pair.reference.disturbed() + pair.candidate.disturbed() > 0;
+            let disturbed = pair.is_disturbed();
             let mut row = vec![
                 Cell::text(&candidate.side.label),
                 Cell::text(names.series(pair.candidate.config)),
