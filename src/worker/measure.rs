@@ -82,7 +82,7 @@ impl Loop<'_> {
             let now = now_ns();
             match intended_ns.saturating_sub(now) {
                 0 => return Some(now - intended_ns),
-                ..=SLEEP_SLACK_NS => std::thread::yield_now(),
+                1..=SLEEP_SLACK_NS => std::thread::yield_now(),
                 early_ns => {
                     std::thread::sleep(Duration::from_nanos(early_ns - SLEEP_SLACK_NS).min(GLANCE))
                 }
