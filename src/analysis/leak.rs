@@ -43,8 +43,20 @@ pub struct Growth {
     pub resource: Resource,
     pub amount: u64,
     pub cycles: u64,
-    /// It went on at one rate per cycle, within a factor of two, and beyond what pools explain.
-    pub conclusive: bool,
+    /// It went on at one rate per cycle, within a factor of two.
+    steady: bool,
+    pools: u64,
+}
+
+impl Growth {
+    pub fn is_conclusive(&self) -> bool {
+        self.steady && self.would_outgrow_pools(1.0)
+    }
+
+    /// Whether a run that is `factor` times as long could show more than pools explain.
+    pub fn would_outgrow_pools(&self, factor: f64) -> bool {
+        self.amount as f64 * factor > self.pools as f64
+    }
 }
 
 impl std::fmt::Display for Growth {
@@ -96,12 +108,7 @@ fn growth_of(resource: Resource, samples: &[Sample]) -> Option<Growth> {
     let steady = (0.5..=2.0).contains(&(rates[2] / rates[1]));
     let (amount, cycles) = (last.1 - first.1, last.0 - first.0);
     let threads = samples.iter().filter_map(|sample| sample.vitals.threads).max().unwrap_or(0);
-    Some(Growth {
-        resource,
-        amount,
-        cycles,
-        conclusive: steady && amount > resource.pools(threads),
-    })
+    Some(Growth { resource, amount, cycles, steady, pools: resource.pools(threads) })
 }
 
 #[cfg(test)]
@@ -126,8 +133,14 @@ mod tests {
     #[test]
     fn a_leak_is_steady_growth_even_under_a_sawtooth() {
         let [found] = memory(|cycles| cycles * 2048 + cycles % 200 * 50_000)[..] else { panic!() };
-        assert!(found.conclusive);
+        assert!(found.is_conclusive());
         assert_eq!(found.to_string(), "memory grew by 3.91 MiB in 2000 cycles (2 KiB per cycle)");
+    }
+
+    #[test]
+    fn a_rerun_is_worth_its_time_only_if_it_could_convince() {
+        let [small] = memory(|cycles| cycles * 200)[..] else { panic!() };
+        assert!(!small.would_outgrow_pools(4.0) && small.would_outgrow_pools(8.0));
     }
 
     #[test]
@@ -136,8 +149,8 @@ mod tests {
         assert_eq!(memory(|cycles| cycles / 2500 * 9_000_000), [], "one step");
         assert_eq!(memory(|cycles| cycles % 500 * 90_000), [], "a sawtooth");
         assert_eq!(growth(&samples(|cycles| cycles * 1024), 50_000), [], "free heap");
-        assert!(!memory(|cycles| cycles * 200)[0].conclusive, "small pools that fill evenly");
+        assert!(!memory(|cycles| cycles * 200)[0].is_conclusive(), "small pools that fill evenly");
         let settling = memory(|cycles| (9e7 * (1.0 - (cycles as f64 / -900.0).exp())) as u64);
-        assert!(!settling[0].conclusive);
+        assert!(!settling[0].is_conclusive());
     }
 }

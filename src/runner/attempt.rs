@@ -35,6 +35,9 @@ pub fn attempt(
     let factor = RERUN_FACTOR.max(SHORTEST_RERUN_S / window_s);
     let confirmed = if window_s >= LONG_WINDOW_S {
         suspects.clone()
+    } else if !suspects.iter().any(|growth| growth.would_outgrow_pools(factor)) {
+        first.outcome.notes.push(format!("{suspect}, too little to tell from a pool that fills"));
+        return Ok(first);
     } else if let Some(factor) = affordable(factor, &suspects) {
         let settings = Settings {
             duration: Duration::from_secs_f64(window_s * factor),
@@ -52,7 +55,7 @@ pub fn attempt(
         first.outcome.notes.push(format!("{suspect}; a longer rerun would not fit in memory"));
         return Ok(first);
     };
-    match confirmed.iter().find(|growth| growth.conclusive) {
+    match confirmed.iter().find(|growth| growth.is_conclusive()) {
         Some(leak) => {
             first.outcome.status = Status::Leak;
             first.outcome.reason = leak.to_string();
