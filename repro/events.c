@@ -5,6 +5,8 @@ static void CL_CALLBACK on_complete(cl_event event, cl_int state, void *counter)
     if (state != CL_COMPLETE) FAIL("a callback for CL_COMPLETE was given the status %d", state);
 {%- if variant == "release-in-callback" %}
     check(clReleaseEvent(event), "clReleaseEvent"); /* the program's only reference */
+{%- else %}
+    (void)event;
 {%- endif %}
     ++*(atomic_long *)counter;
 }

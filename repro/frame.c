@@ -27,6 +27,11 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+{%- if respawns %}
+#ifndef _WIN32
+#include <sys/wait.h>
+#endif
+{%- endif %}
 
 #define PLATFORM {{ platform }}
 #define DEVICE {{ device }}
@@ -240,9 +245,12 @@ int main({% if respawns %}int argc, char **argv{% else %}void{% endif %})
         char command[4200];
         snprintf(command, sizeof command, "\"%s\" child", argv[0]);
         for (int process = 1; process <= PROCESSES; process++) {
-            int status = system(command); /* the exit code is in the second byte, except on Windows */
-            if (status == 2 << 8 || status == 2) return 2;
-            if (status) QUIT(1, "FAILED: process %d ended with wait status %#x", process, status);
+            int status = system(command);
+#ifndef _WIN32
+            status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+#endif
+            if (status == 2) return 2;
+            if (status) QUIT(1, "FAILED: process %d ended with status %d", process, status);
         }
         puts("passed");
         return 0;

@@ -1,6 +1,8 @@
 #define ORDER 32
-#define ELEMENT_WORDS {% if doubles %}2 /* doubles; for floats, make it 1 and drop -DDOUBLE */{% else %}1{% endif %}
+#define ELEMENT_WORDS (doubles ? 2 : 1)
 #define WORDS (ORDER * ORDER * ELEMENT_WORDS)
+
+static int doubles;
 
 {% include "../repro/parts/site.c" %}
 

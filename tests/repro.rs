@@ -56,8 +56,7 @@ fn write_reproducer(bench: &Bench) {
 }
 
 fn assert_same_calls(driver: Driver, flags: &str) {
-    let bench = Bench::on(driver).layer("");
-    let bench = bench.env("CLSTRESS_LAYER_CALLS", "calls");
+    let bench = Bench::on(driver).layer("").env("CLSTRESS_LAYER_CALLS", "calls");
     bench.sweep(&format!("{flags} --cycles 2")).exits(0);
     let mut expected = take_calls(&bench);
     write_reproducer(&bench);
@@ -65,7 +64,7 @@ fn assert_same_calls(driver: Driver, flags: &str) {
 
     fs::create_dir(bench.path("include")).unwrap();
     std::os::unix::fs::symlink("/usr/include/CL", bench.path("include/CL")).unwrap();
-    compile(&bench, "x86_64-w64-mingw32-gcc", "-Iinclude -fsyntax-only");
+    compile(&bench, "x86_64-w64-mingw32-gcc", "-Iinclude -c");
     compile(&bench, "cc", "-lOpenCL -lpthread -ldl");
     Finished::from(bench.program("./a.out").output().unwrap()).exits(0).says("passed");
     let mut made = take_calls(&bench);
@@ -134,7 +133,7 @@ fn every_axis_of_the_cycle_makes_the_same_calls() {
     }
 }
 
-/// Each fault of the layer must end the reproducer with a failure, and nothing else may.
+/// Each fault ends the reproducer with a failure, and the same program passes without the fault.
 #[test]
 fn the_reproducer_notices_each_kind_of_fault() {
     for (rule, verdict) in [
@@ -151,6 +150,8 @@ fn the_reproducer_notices_each_kind_of_fault() {
             .exits(1);
         bench.assert_fired(rule.split(' ').next().unwrap());
         bench.clstress("diagnose run --budget 1ms").says("repro.c failed in 1 of 1").says(verdict);
-        compile(&bench, "cc", "-fsyntax-only");
+        compile(&bench, "cc", "-lOpenCL -lpthread -ldl");
+        let sound = bench.program("./a.out").env_remove("OPENCL_LAYERS").output().unwrap();
+        Finished::from(sound).exits(0);
     }
 }

@@ -17,8 +17,13 @@ static void set_up(void)
 {
     pick_device();
     context = new_context();
-{%- if builds %}
-    program = build(context, source, "{% if family == Family::SubBuffers && doubles %}-DDOUBLE{% endif %}");
+{%- if family == Family::SubBuffers %}
+    static char extensions[1 << 16];
+    CL(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof extensions, extensions, NULL));
+    doubles = !!strstr(extensions, "cl_khr_fp64");
+    program = build(context, source, doubles ? "-DDOUBLE" : "");
+{%- else if builds %}
+    program = build(context, source, "");
 {%- endif %}
 {%- if variant == "shared" %}
     queue = NEW(clCreateCommandQueue(context, device, 0, &status));

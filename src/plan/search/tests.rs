@@ -241,7 +241,7 @@ fn no_load_or_two_conditions_are_not_called_a_limit() {
 
 #[test]
 fn luck_is_seldom_taken_for_a_workaround() {
-    let fooled = (0..40).filter(|&seed| {
+    let fooled = (0..200).filter(|&seed| {
         let mut luck = Noise(seed);
         let mut search = start(&config(4, SMALLEST_BYTES), Status::Crash, brief(1000.0));
         drive(&mut search, |order| crashes_if(order.config.threads > 1 && luck.uniform() < 0.3));
@@ -249,7 +249,9 @@ fn luck_is_seldom_taken_for_a_workaround() {
         assert_eq!(diagnosis.subject().config().threads, 2);
         diagnosis.workarounds().count() > 0
     });
-    assert!(fooled.count() <= 1);
+    // Nine controls, each left with one chance in a thousand, make about two of these searches.
+    let fooled = fooled.count();
+    assert!(fooled <= 5, "{fooled}");
 }
 
 #[test]

@@ -36,7 +36,6 @@ struct Source<'a> {
     device: String,
     twin: usize,
     since_1_2: bool,
-    doubles: bool,
     profiled: bool,
     verifies: bool,
     cycles: u64,
@@ -117,7 +116,6 @@ impl Case<'_> {
             device: c_text::string(self.privacy.public_start(&target.device.name)),
             twin: target.device.twin,
             since_1_2: target.platform.is_since_1_2(),
-            doubles: target.device.has_extension("cl_khr_fp64"),
             profiled: family == Family::SubBuffers
                 || settings.profile && scenario.has(scenarios::Axis::Profile),
             verifies: settings.verify == Verify::Full,
