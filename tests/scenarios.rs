@@ -50,11 +50,13 @@ fn oclgrind_crashes_when_short_lived_threads_release_queues() {
 }
 
 #[test]
-fn pocl_hides_its_device_from_a_second_thread_at_a_cold_start() {
+fn pocl_fails_a_second_thread_at_a_cold_start() {
     let row = failure(POCL, "--scenario cold-start --threads 2");
-    assert_eq!(
-        [&row["status"], &row["failed_call"], &row["error_code"]],
-        ["error", "clGetDeviceIDs", "-1"]
+    // The late thread finds no device, or one that is only half made.
+    let seen = ["status", "failed_call", "error_code"].map(|name| row[name].as_str());
+    assert!(
+        matches!(seen, ["error", "clGetDeviceIDs", "-1"] | ["crash", "clGetDeviceInfo", _]),
+        "{row:?}"
     );
     passes(POCL, "--scenario cold-start --threads 1");
     passes(RUSTICL, "--scenario cold-start --threads 2");
