@@ -166,6 +166,26 @@ fn what_froze_the_machine_runs_only_when_asked() {
 }
 
 #[test]
+fn a_reproducer_that_froze_the_machine_runs_only_when_asked() {
+    let bench = Bench::on(POCL).layer("abort call=clCreateCommandQueue");
+    bench.sweep(&format!("{QUICK} --threads 1")).exits(1);
+    bench.clstress("diagnose run --budget 1ms").says("repro.c failed in 1 of 1");
+    fs::write(bench.path("run/diagnosis/.repro-running"), "an earlier boot").unwrap();
+    bench.clstress("diagnose run").says("it may freeze the machine");
+    bench.clstress("diagnose run --retry-lost").says("repro.c failed in 1 of 1");
+}
+
+#[test]
+fn a_scenario_with_another_api_gives_the_command_instead_of_a_reproducer() {
+    let bench = Bench::on(POCL).layer("gl-sharing; abort call=clEnqueueAcquireGLObjects");
+    bench.sweep("--scenario gl-sharing:128-at-once --threads 1 --cycles 1").exits(1);
+    bench.clstress("diagnose run --budget 1ms");
+    let report = bench.read("run/diagnosis/bug-report.md");
+    assert!(report.contains("--scenario gl-sharing:128-at-once") && !report.contains("repro.c"));
+    assert!(diagnosis(&bench)["repro"].is_null() && !bench.path("run/diagnosis/repro.c").exists());
+}
+
+#[test]
 fn bad_requests_are_named_and_write_nothing() {
     let bench = Bench::on(POCL).layer(AT_TWO_THREADS);
     bench.clstress("diagnose run").exits(2).says("not a run folder");

@@ -122,10 +122,7 @@ impl Case<'_> {
                 size(self.diagnosis.total_bytes)
             ),
             Follows::Always => {
-                format!(
-                    "It needs neither load nor concurrency: {} fails.",
-                    smallest.config().load()
-                )
+                format!("It does not depend on load: even {} fails.", smallest.config().load())
             }
             Follows::Unknown => {
                 "The trials do not show that it follows threads, size or their product alone."
