@@ -9,7 +9,7 @@ use crate::report::{Look, machine};
 const MARGIN: f64 = 16.0;
 pub const DEFAULT_SIZE: (u32, u32) = (900, 540);
 pub const NARROW_SIZE: (u32, u32) = (480, 420);
-const MIN_PLOT_HEIGHT: f64 = 280.0;
+const MIN_PLOT_HEIGHT: f64 = 330.0;
 
 /// The part of a chart between its legend and its footer.
 pub trait Plot: Send + Sync {
@@ -107,7 +107,9 @@ impl Figure {
         heading(&mut canvas, &mut area, title, TITLE);
         heading(&mut canvas, &mut area, &subtitle, TICK);
         self.draw_legend(&mut canvas, &mut area);
-        self.draw_footer(&mut canvas, &mut area);
+        // In a chosen size that is too low for everything, the plot comes first.
+        let most = area.height() * if look.size.is_some() { 0.33 } else { 1.0 };
+        self.draw_footer(&mut canvas, &mut area, most);
         (canvas, area)
     }
 
@@ -132,15 +134,14 @@ impl Figure {
         area.top += if self.legend.is_empty() { 4.0 } else { ROW + 6.0 };
     }
 
-    fn draw_footer(&self, canvas: &mut Canvas, area: &mut Area) {
+    fn draw_footer(&self, canvas: &mut Canvas, area: &mut Area, max_height: f64) {
         const ROW: f64 = 14.0;
         let devices = &self.devices[..self.devices.len().min(10)];
         let each = if devices.len() > 4 { 1 } else { 2 };
         let notes = self.notes.iter().flat_map(|note| SMALL.wrap(note, area.width(), 2));
         let devices = devices.iter().flat_map(|device| SMALL.wrap(device, area.width(), each));
         let lines: Vec<String> = notes.chain(devices).collect();
-        // In a size that is too low for all this, the plot comes first.
-        let pitch = ROW.min(area.height() * 0.6 / lines.len() as f64).max(1.0);
+        let pitch = ROW.min(max_height / lines.len() as f64).max(1.0);
         let font = Font { size: SMALL.size * pitch / ROW, ..SMALL };
         area.bottom -= pitch * lines.len() as f64;
         for (row, line) in lines.iter().enumerate() {

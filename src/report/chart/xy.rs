@@ -69,7 +69,7 @@ impl Plot for Xy {
         let lanes_top = area.top + 2.0;
         area.top = lanes_top + lane * failing.len() as f64 + 6.0;
         area.bottom = (area.bottom - Axis::HEIGHT).max(area.top + 10.0);
-        let room = area.height() + 2.0 * Axis::HEIGHT;
+        let room = area.height() + Axis::HEIGHT / 2.0;
         let font = LABEL.shrunk_to(&self.y.label, room);
         let middle = (area.left + 6.0, (area.top + area.bottom) / 2.0);
         canvas.upright(&font.fit(&self.y.label, room), middle, font);
