@@ -106,3 +106,20 @@ fn verify_off_checks_nothing_and_says_so() {
     let [row] = bench.results().try_into().unwrap();
     assert_eq!((&*row["verify"], &*row["verify_share"]), ("off", ""));
 }
+
+/// Every read takes 1 s, so time is up while the second cycle is under way.
+#[test]
+fn the_window_waits_for_a_cycle_under_way_but_not_for_a_stall() {
+    let cycles_and_window = |rules: &str| {
+        let bench =
+            Bench::on(POCL).layer(&format!("sleep ms=1000 call=clEnqueueReadBuffer; {rules}"));
+        bench.sweep(&format!("{SMALL} --threads 1 --duration 1600ms --min-cycles 1")).exits(0);
+        bench.assert_fired("sleep");
+        let [row] = bench.results().try_into().unwrap();
+        (number(&row, "cycles"), number(&row, "window_s"))
+    };
+    let (cycles, window_s) = cycles_and_window("");
+    assert!(cycles == 2.0 && window_s >= 2.0, "{cycles} in {window_s}");
+    let (cycles, window_s) = cycles_and_window("sleep ms=5000 call=clEnqueueNDRangeKernel nth=3");
+    assert!(cycles == 1.0 && window_s < 7.0, "{cycles} in {window_s}");
+}

@@ -31,16 +31,17 @@ impl Loop<'_> {
         let checks = self.assignment.settings.verify == Verify::Full;
         let mut lap = Lap::default();
         let mut last_check_ns = u64::MAX;
-        let mut ended_ns = 0;
+        let mut last_counted_ns = 0;
         for done in 0..window.fixed_cycles.unwrap_or(u64::MAX) {
             let Some(late_ns) = self.wait_for_turn(done) else { break };
             seat.set_current_cycle(Some(done + 1));
             lane.cycle(&mut lap)?;
-            ended_ns = now_ns();
+            let ended_ns = now_ns();
             let counts = window.contains(ended_ns);
             if counts {
                 lap.commit(self.scenario.stages.len(), late_ns, latencies);
                 seat.count_cycle();
+                last_counted_ns = ended_ns;
             }
             if checks {
                 let cpu = (last_check_ns > LONG_CHECK_NS).then(ThreadTime::now);
@@ -56,7 +57,7 @@ impl Loop<'_> {
                 }
             }
         }
-        window.note_last_cycle(ended_ns);
+        window.extend_to(last_counted_ns);
         seat.set_current_cycle(None);
         lane.settle()
     }
@@ -71,7 +72,7 @@ impl Loop<'_> {
             self.window.opened_ns().saturating_add((place as f64 / rate * 1e9) as u64)
         });
         loop {
-            if self.window.is_closed() || self.seat.header.has_fault() {
+            if self.window.is_closing() || self.seat.header.has_fault() {
                 return None;
             }
             if self.seat.header.paused.load(Relaxed) != 0 {

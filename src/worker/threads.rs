@@ -93,21 +93,14 @@ pub fn run(
             window.open();
             (census, cpu)
         });
-        let close = || {
-            if !header.has_fault() {
-                header
-                    .cpu_ns
-                    .fetch_add(driver_cpu().saturating_sub(cpu_at_open).as_nanos() as u64, Relaxed);
-                header.window_ns.fetch_add(window.length_ns(), Relaxed);
-            }
-        };
         if window.fixed_cycles.is_none() {
             window.keep(board, settings, cycles_wanted);
-            close();
         }
         gate.when_all_arrive(|| {
-            if window.fixed_cycles.is_some() {
-                close();
+            if !header.has_fault() {
+                let cpu = driver_cpu().saturating_sub(cpu_at_open);
+                header.cpu_ns.fetch_add(cpu.as_nanos() as u64, Relaxed);
+                header.window_ns.fetch_add(window.length_ns(), Relaxed);
             }
             advance(Phase::Release);
             let kept = census_at_open.and_then(|earlier| Some(Census::take()?.kept_since(earlier)));

@@ -1,4 +1,7 @@
 //! The one window that all threads measure in.
+//!
+//! When its time is up no cycle starts, and it ends with the last of those under way. Cutting them
+//! off would lose half a cycle per thread, which at 64 slow threads looks like a collapse.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,25 +11,28 @@ use crate::board::{Board, now_ns};
 use crate::model::Settings;
 
 const STILL_OPEN: u64 = u64::MAX;
+/// How many mean cycles the window waits for those under way. A stalled one must not stretch it.
+const GRACE_CYCLES: f64 = 2.0;
 /// The longest sleep between looks at the board.
 pub const GLANCE: Duration = Duration::from_millis(50);
 
 #[repr(align(128))]
 pub struct Window {
     opened_ns: AtomicU64,
-    closed_ns: AtomicU64,
-    /// With a fixed count the window has no length of its own: it ends with the last cycle.
+    /// A cycle that ends after this does not count.
+    deadline_ns: AtomicU64,
+    ended_ns: AtomicU64,
+    /// With a fixed count the window has no time of its own.
     pub fixed_cycles: Option<u64>,
-    last_cycle_ns: AtomicU64,
 }
 
 impl Window {
     pub fn new(fixed_cycles: Option<u64>) -> Self {
         Self {
             opened_ns: AtomicU64::new(0),
-            closed_ns: AtomicU64::new(STILL_OPEN),
+            deadline_ns: AtomicU64::new(STILL_OPEN),
             fixed_cycles,
-            last_cycle_ns: AtomicU64::new(0),
+            ended_ns: AtomicU64::new(0),
         }
     }
 
@@ -38,20 +44,19 @@ impl Window {
         self.opened_ns.load(Relaxed)
     }
 
-    pub fn is_closed(&self) -> bool {
-        self.closed_ns.load(Relaxed) != STILL_OPEN
+    pub fn is_closing(&self) -> bool {
+        self.deadline_ns.load(Relaxed) != STILL_OPEN
     }
 
     pub fn contains(&self, time_ns: u64) -> bool {
-        time_ns <= self.closed_ns.load(Relaxed)
+        time_ns <= self.deadline_ns.load(Relaxed)
     }
 
-    /// A thread's last cycle ended at this time.
-    pub fn note_last_cycle(&self, time_ns: u64) {
-        self.last_cycle_ns.fetch_max(time_ns, Relaxed);
+    pub fn extend_to(&self, time_ns: u64) {
+        self.ended_ns.fetch_max(time_ns, Relaxed);
     }
 
-    /// Waits out the duration and the minimum of cycles, or until a fault, and closes the window.
+    /// Waits out the duration and the minimum of cycles, or until a fault, and begins to close.
     pub fn keep(&self, board: &Board, settings: &Settings, cycles_wanted: u64) {
         let due_ns = self.opened_ns().saturating_add(settings.duration.as_nanos() as u64);
         while !board.header().has_fault() {
@@ -61,12 +66,15 @@ impl Window {
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
         }
-        self.closed_ns.store(now_ns(), Relaxed);
+        let now = now_ns();
+        let per_thread = board.cycles() as f64 / board.stress_seats().count() as f64;
+        let mean_cycle_ns = (now - self.opened_ns()) as f64 / per_thread.max(1.0);
+        self.deadline_ns.store(now + (GRACE_CYCLES * mean_cycle_ns) as u64, Relaxed);
+        self.extend_to(now);
     }
 
-    /// Valid once the window is closed, or, with a fixed count, once every thread is done.
+    /// Valid once every thread is done.
     pub fn length_ns(&self) -> u64 {
-        let end = if self.fixed_cycles.is_some() { &self.last_cycle_ns } else { &self.closed_ns };
-        end.load(Relaxed).saturating_sub(self.opened_ns())
+        self.ended_ns.load(Relaxed).saturating_sub(self.opened_ns())
     }
 }
