@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValue, TypedValueParser};
 use strum::VariantNames;
 
-use crate::model::limits::{MAX_CONFIGS, MAX_DURATION, MAX_MEM_BYTES, MAX_THREADS};
+use crate::model::limits::{MATRIX_ORDERS, MAX_CONFIGS, MAX_DURATION, MAX_MEM_BYTES, MAX_THREADS};
 use crate::model::units;
 
 type Parsed<T> = Result<T, String>;
@@ -31,7 +31,7 @@ pub fn sizes(text: &str) -> Parsed<List> {
 }
 
 pub fn matrix_orders(text: &str) -> Parsed<List> {
-    let allowed = |order: &u64| order.is_power_of_two() && (16..=512).contains(order);
+    let allowed = |order: &u64| order.is_power_of_two() && MATRIX_ORDERS.contains(&(*order as u32));
     (list(text, thread_count, None).ok().filter(|orders| orders.0.iter().all(allowed))).ok_or_else(
         || "an order is a power of two from 16 to 512; for example 64 or 16..512:x2".into(),
     )

@@ -2,15 +2,12 @@
 
 use std::collections::HashSet;
 
-use crate::model::limits::MAX_CONFIGS;
+use crate::model::limits::{MATRIX_ORDERS, MAX_CONFIGS};
 use crate::model::{
     BadInput, Config, HostMemory, Matmul, SeriesGroup, Sharing, Target, Transfer, Wait,
 };
 use crate::scenarios::cycle::{layout, matmul};
 use crate::scenarios::{Axis, Scenario};
-
-/// The order that sizes are fitted to in a scenario with no matrix.
-const SMALLEST_ORDER: u32 = 16;
 
 /// The values of every axis. None of the lists is empty.
 pub struct Axes {
@@ -114,7 +111,7 @@ impl Product<'_> {
 
 /// Rounds the size and makes the choices that depend on the device.
 fn settle(open: &Config, scenario: &Scenario, target: &Target) -> Config {
-    let order = open.matrix.unwrap_or(SMALLEST_ORDER);
+    let order = open.matrix.unwrap_or(*MATRIX_ORDERS.start());
     let mem_bytes = open.mem_bytes.map(|bytes| layout::fit(bytes, order));
     let auto = || matmul::auto(&target.device, mem_bytes.unwrap_or(0));
     let usual = if target.device.max_image.is_some() { Transfer::Image } else { Transfer::Buffer };

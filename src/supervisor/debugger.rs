@@ -1,13 +1,12 @@
 //! Takes the stacks of a crashed or hung worker with gdb.
 
 use std::io::ErrorKind;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
-use super::facts::State;
-use super::is_interrupted;
 use super::output::last_line;
 use super::process::Process;
+use super::program::{Ran, run_program};
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 
@@ -19,19 +18,15 @@ pub fn stacks(worker: &Process) -> Result<String, String> {
     let mut command = Command::new("gdb");
     command.args(["-nx", "-batch", "-iex", "set auto-load off", "-ex", "thread apply all bt 40"]);
     // Without its servers, gdb asks no other machine for symbols.
-    command.args(["-p", &worker.id().to_string()]).env("DEBUGINFOD_URLS", "").stdin(Stdio::null());
-    let mut gdb = Process::spawn(command).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => "gdb is not installed".to_string(),
-        _ => format!("gdb could not start: {error}"),
-    })?;
-    let deadline = Instant::now() + TIME_LIMIT;
-    while gdb.wait(Duration::from_millis(50)) != State::Exited {
-        if is_interrupted() || Instant::now() > deadline {
-            gdb.end();
-            return Err("gdb did not finish in time".into());
+    command.args(["-p", &worker.id().to_string()]).env("DEBUGINFOD_URLS", "");
+    let output = match run_program(command, None, TIME_LIMIT) {
+        Ok(Ran { death: Some(_), output }) => output,
+        Ok(_) => return Err("gdb did not finish in time".into()),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return Err("gdb is not installed".into());
         }
-    }
-    let output = gdb.end().output;
+        Err(error) => return Err(format!("gdb could not start: {error}")),
+    };
     let wanted = |line: &&str| line.starts_with('#') || line.starts_with("Thread ");
     let lines: Vec<_> =
         output.lines().skip_while(|line| !line.starts_with("Thread ")).filter(wanted).collect();
