@@ -1,6 +1,6 @@
 //! Where each series first fails.
 
-use super::{Point, Series, series};
+use super::{Point, Series};
 use crate::model::{Status, Trial};
 
 /// The lowest failing thread count of a series.
@@ -26,9 +26,4 @@ impl<'a> Series<'a> {
             attempts: point.attempts(),
         })
     }
-}
-
-/// One for each failing series.
-pub fn first_failures<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Vec<FirstFailure<'a>> {
-    series(trials).iter().filter_map(Series::first_failure).collect()
 }

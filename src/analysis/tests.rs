@@ -169,7 +169,8 @@ fn the_first_failure_is_the_lowest_whatever_the_order() {
     run.ended(config("a", 8), 2, Status::Aborted);
     let trial = &run.trials[3];
     let expected = FirstFailure { trial, last_passing_threads: Some(27), failed: 1, attempts: 2 };
-    assert_eq!(first_failures(&run.trials), [expected]);
+    let found: Vec<_> = series(&run.trials).iter().filter_map(Series::first_failure).collect();
+    assert_eq!(found, [expected]);
 }
 
 #[test]

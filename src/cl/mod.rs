@@ -115,8 +115,7 @@ pub use cuda::Cuda;
 pub use device::{DeviceHandle, Limits};
 pub use event::{Event, Gate};
 pub use fault::{
-    Result, Stop, abort, count_only_crashes, has_fault, skip, tolerating, wrong, wrong_after,
-    wrong_data,
+    Result, abort, count_only_crashes, has_fault, skip, tolerating, wrong, wrong_after, wrong_data,
 };
 pub use gl::GlDisplay;
 pub use gl_sharing::SharedBuffers;

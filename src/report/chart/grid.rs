@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::axis::Axis;
-use super::canvas::{Align, Area, Canvas, Font, LABEL};
+use super::canvas::{Align, Area, Canvas, Font};
 use super::figure::{Key, Plot};
 use super::palette::{self, Colour};
 use super::rows::{height_of_rows, space_rows};
