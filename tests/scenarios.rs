@@ -73,7 +73,10 @@ fn pocl_aborts_when_a_callback_releases_its_user_event() {
 #[test]
 fn pocl_aborts_when_two_threads_fail_two_gates() {
     let gates = "--scenario events:fail-two-gates --threads";
-    assert_eq!(failure(POCL, &format!("{gates} 2"))["status"], "crash");
+    // On a busy machine two threads seldom run at the same instant.
+    let bench = Bench::on(POCL);
+    bench.sweep(&format!("{gates} 2,4,8,16 --fail-fast --duration 30s")).exits(1);
+    assert_eq!(column(&bench.results(), "status").last(), Some(&"crash"));
     passes(POCL, &format!("{gates} 1"));
     passes(RUSTICL, &format!("{gates} 2"));
 }

@@ -167,6 +167,8 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
+        #![proptest_config(crate::model::made_up::seeded())]
+
         #[test]
         fn buckets_are_hdrhistograms(bits in 0..42u32, fraction in 0.0..1.0f64) {
             let ns = ((1u64 << bits) as f64 * (1.0 + fraction)) as u64;

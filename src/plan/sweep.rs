@@ -235,6 +235,8 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(crate::model::made_up::seeded())]
+
         #[test]
         fn a_resumed_sweep_is_the_same_sweep(stop in 0..60usize, from in 1..70u32) {
             let plan = plan(&["a", "b"], &[1, 2, 4, 8, 16, 32, 64], 2);

@@ -29,15 +29,18 @@ pub(super) const RELOADING: Scenario = Scenario {
     ..Scenario::USUAL
 };
 
+const FILENAMES: &str = "OCL_ICD_FILENAMES";
+
 /// Only the target's own platform is compared: another driver's trouble is not this target's.
 pub(super) struct Reloads<'a> {
     target: &'a Target,
     first: Option<Vec<String>>,
+    filenames: Option<std::ffi::OsString>,
 }
 
 impl<'a> Reloads<'a> {
     pub fn new(target: &'a Target) -> Self {
-        Self { target, first: None }
+        Self { target, first: None, filenames: std::env::var_os(FILENAMES) }
     }
 
     pub fn round(&mut self) -> Result<()> {
@@ -55,6 +58,10 @@ impl<'a> Reloads<'a> {
                 self.first = devices;
                 Ok(())
             }
+            (Some(_), None) if std::env::var_os(FILENAMES) != self.filenames => Err(cl::wrong_after(
+                Call::clGetPlatformIDs,
+                format!("{platform} is gone after a reload: the loader, not the driver, damaged {FILENAMES}"),
+            )),
             (Some(_), None) => Err(cl::wrong_after(
                 Call::clGetPlatformIDs,
                 format!("{platform} is gone after a reload"),

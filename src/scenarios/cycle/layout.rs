@@ -43,6 +43,8 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(crate::model::made_up::seeded())]
+
         #[test]
         fn a_fitted_size_is_a_whole_image_and_fits_again(
             bits in 0..36u32, fraction in 0.0..1.0f64, order_bits in 4..=9u32,
