@@ -256,6 +256,10 @@ int main({% if respawns %}int argc, char **argv{% else %}void{% endif %})
         return 0;
     }
 {%- endif %}
+{%- if cold %}
+    /* To sort several platforms, ocl-icd would list their devices first, from one thread. */
+    putenv("OCL_ICD_PLATFORM_SORT=none");
+{%- endif %}
     start_thread(alarm_thread, NULL);
 {%- if exits_early %}
     atexit(catch_early_exit);

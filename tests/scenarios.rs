@@ -58,6 +58,11 @@ fn pocl_fails_a_second_thread_at_a_cold_start() {
         matches!(seen, ["error", "clGetDeviceIDs", "-1"] | ["crash", "clGetDeviceInfo", _]),
         "{row:?}"
     );
+    // The loader warms the drivers up when it has several to sort.
+    let among_others = Bench::on(POCL).env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors");
+    among_others
+        .sweep(&format!("--device pocl --scenario cold-start --threads 2 {UNTIL_IT_FAILS}"))
+        .exits(1);
     passes(POCL, "--scenario cold-start --threads 1");
     passes(RUSTICL, "--scenario cold-start --threads 2");
 }

@@ -34,8 +34,15 @@ pub struct Limits {
 }
 
 impl DeviceHandle {
-    /// Opens the loader, which makes no OpenCL call.
-    pub fn open_loader() {
+    /// Opens the loader so that it leaves the drivers cold. Call it before any thread starts.
+    pub fn open_cold_loader() {
+        // To sort several platforms, ocl-icd lists their devices first, from one thread.
+        // SAFETY: no driver is loaded yet, so no other thread reads the environment.
+        unsafe { std::env::set_var("OCL_ICD_PLATFORM_SORT", "none") };
+        Self::open_loader();
+    }
+
+    fn open_loader() {
         // The first call reports a failure.
         let _ = noted(Call::dlopen, cl3::load_library);
     }

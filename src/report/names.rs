@@ -1,10 +1,13 @@
 //! Short names for configs: only the axes on which they differ.
 
+use std::collections::HashSet;
+
 use crate::analysis::Side;
 use crate::model::{Config, units};
 
 const AXES: usize = 10;
 const MEM: usize = 1;
+const KERNEL: usize = 5;
 
 fn phrases(config: &Config) -> [Option<String>; AXES] {
     [
@@ -53,7 +56,15 @@ impl Names {
             side.series.iter().map(|series| &series.key)
         }
         let mut names = Self::among(sides.iter().flat_map(keys));
-        let each: Vec<Self> = sides.iter().map(|side| Self::among(keys(side))).collect();
+        let within = |side: &Side| {
+            let mut names = Self::among(keys(side));
+            // `auto` also picks by size, and then the kernel tells no two series apart.
+            let mut seen = HashSet::new();
+            names.varies[KERNEL] &=
+                !keys(side).all(|key| seen.insert(Config { kernel: None, ..key.clone() }));
+            names
+        };
+        let each: Vec<Self> = sides.iter().map(within).collect();
         for axis in MEM + 1..AXES {
             if names.varies[axis] && !each.iter().any(|side| side.varies[axis]) {
                 (names.varies[axis], names.first[axis]) = (false, None);
@@ -103,4 +114,29 @@ impl Names {
 /// "[scope] sentence", or the sentence alone.
 pub fn scoped(scope: &str, sentence: &str) -> String {
     if scope.is_empty() { sentence.to_string() } else { format!("[{scope}] {sentence}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::sides;
+    use crate::model::made_up::config;
+    use crate::model::{Matmul, Run};
+
+    #[test]
+    fn the_kernel_is_named_only_where_it_tells_series_apart() {
+        let name_with_second_at = |mib| {
+            let mut run = Run::made_up("run");
+            let second = Config {
+                kernel: Some(Matmul::Block),
+                mem_bytes: Some(mib * units::MIB),
+                ..config("gpu", 1)
+            };
+            run.passed(config("gpu", 1), 1, 1.0);
+            run.passed(second.clone(), 1, 1.0);
+            Names::of(&sides(&[run])).series(&second)
+        };
+        assert_eq!(name_with_second_at(20), "20 MiB");
+        assert_eq!(name_with_second_at(5), "kernel block");
+    }
 }

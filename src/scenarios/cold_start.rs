@@ -17,7 +17,7 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
     shape: Shape::OncePerProcess,
     stages: &["list", "context", "buffer"],
     start: |assignment| {
-        DeviceHandle::open_loader();
+        DeviceHandle::open_cold_loader();
         let assignment = assignment.clone();
         workload(
             Start { assignment, arrived: AtomicU32::new(0), limits: OnceLock::new() },

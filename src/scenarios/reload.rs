@@ -58,10 +58,14 @@ impl<'a> Reloads<'a> {
                 self.first = devices;
                 Ok(())
             }
-            (Some(_), None) if std::env::var_os(FILENAMES) != self.filenames => Err(cl::wrong_after(
-                Call::clGetPlatformIDs,
-                format!("{platform} is gone after a reload: the loader, not the driver, damaged {FILENAMES}"),
-            )),
+            (Some(_), None) if std::env::var_os(FILENAMES) != self.filenames => {
+                Err(cl::wrong_after(
+                    Call::clGetPlatformIDs,
+                    format!(
+                        "{platform} is gone after a reload: the loader, not the driver, damaged {FILENAMES}"
+                    ),
+                ))
+            }
             (Some(_), None) => Err(cl::wrong_after(
                 Call::clGetPlatformIDs,
                 format!("{platform} is gone after a reload"),
