@@ -6,6 +6,7 @@ mod analysis;
 mod board;
 mod cl;
 mod cli;
+mod compare;
 mod model;
 mod plan;
 mod record;

@@ -16,6 +16,7 @@ mod resume;
 mod run;
 mod settings;
 mod sweep;
+mod trend;
 
 use std::process::ExitCode;
 
@@ -52,6 +53,8 @@ enum Command {
     Check(check::Args),
     /// Set targets side by side, from one run or many
     Compare(compare::Args),
+    /// Follow each host and target over time, and find the steps
+    Trend(trend::Args),
     /// Shrink and explain a failure, and write a bug report with a C reproducer
     Diagnose(diagnose::Args),
     /// Rebuild a run's tables, charts and page from its record
@@ -99,6 +102,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Devices(args) => devices::main(&args),
         Command::Check(args) => check::main(args),
         Command::Compare(args) => compare::main(&args),
+        Command::Trend(args) => trend::main(&args),
         Command::Diagnose(args) => diagnose::main(&args),
         Command::Report(args) => report::main(&args),
         Command::Resume(args) => resume::main(&args),

@@ -1,0 +1,1 @@
+//! Targets side by side and over time: matching, statistics, the gate, trends, and what they write.
