@@ -126,6 +126,9 @@ words!(
 
 words!(Verify { Full, Off });
 
+/// The supervisor cuts intervals from outside the worker, and cannot keep up with shorter ones.
+pub const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
+
 /// How each trial of a run is made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -26,6 +26,30 @@ words!(Status {
 });
 
 impl Status {
+    /// The one order in which statuses outrank each other: the highest speaks for them all.
+    ///
+    /// Every failure is above every other status, and a trial that was cut short is above a pass.
+    pub fn severity(self) -> u8 {
+        match self {
+            Self::Skipped => 0,
+            Self::Pass => 1,
+            Self::Interrupted => 2,
+            Self::Aborted => 3,
+            Self::Exhausted => 4,
+            Self::Leak => 5,
+            Self::Error => 6,
+            Self::Wrong => 7,
+            Self::Hang => 8,
+            Self::Crash => 9,
+            Self::Lost => 10,
+        }
+    }
+
+    /// Whether the driver misbehaved. `Exhausted` is a failure that breaks no promise.
+    pub fn is_broken_promise(self) -> bool {
+        self.is_failure() && self != Self::Exhausted
+    }
+
     /// Whether the trial counts against the driver.
     pub fn is_failure(self) -> bool {
         self.is_evidence() && self != Self::Pass

@@ -68,6 +68,9 @@ pub struct Outcome {
     pub faults: Vec<Fault>,
     /// The last line that the driver printed in a failed trial.
     pub last_message: Option<String>,
+    /// Set when the fault is the driver's compiler refusing a valid program. The log may be empty.
+    #[serde(default)]
+    pub build_log: Option<String>,
     /// Of all threads, as gdb printed them.
     #[serde(default)]
     pub stacks: Option<String>,
@@ -88,6 +91,7 @@ impl Outcome {
             signal: None,
             faults: Vec::new(),
             last_message: None,
+            build_log: None,
             stacks: None,
             notes: Vec::new(),
         }
