@@ -34,7 +34,7 @@ pub use junit::write_junit;
 pub use look::Look;
 pub use preview::{devices, introduction, no_device, plan};
 pub use rerun::{quote, rerun_command};
-pub use sweep::{summary, write_all};
+pub use sweep::{comparison, summary, write_all};
 pub use tables::Tables;
 pub use text::plain;
 pub use trace::chrome_trace;
