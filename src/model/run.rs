@@ -46,13 +46,30 @@ impl RunInfo {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ScenarioInfo {
     pub basis: Basis,
     /// What every thread does.
     pub about: String,
     /// What a failure means for an application, in one sentence.
     pub meaning: String,
+    /// The part of the specification that a failure breaks.
+    #[serde(default)]
+    pub section: String,
+    /// Speeds are comparable only between equal revisions. Empty for a native scenario.
+    #[serde(default)]
+    pub revision: String,
+    /// What `--scenario-file` named.
+    #[serde(default)]
+    pub file: Option<ScenarioFile>,
+}
+
+/// The text of a scenario file, with the kernel files that it names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ScenarioFile {
+    pub text: String,
+    /// By the name that the text gives.
+    pub kernels: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -78,8 +78,10 @@ words!(
 
 words!(
     /// What a failure of a scenario means.
+    #[derive(Default)]
     Basis {
         /// A broken promise of the specification.
+        #[default]
         Spec,
         /// Applications rely on it; the specification does not promise it.
         Robustness,

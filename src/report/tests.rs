@@ -213,7 +213,9 @@ fn check() -> Run {
     };
     for (scenario, basis) in [("cycle", Basis::Spec), ("reload", Basis::Robustness)] {
         let (about, meaning) = ("works".into(), format!("Avoid {scenario}."));
-        run.info.scenarios.insert(scenario.into(), ScenarioInfo { basis, about, meaning });
+        run.info
+            .scenarios
+            .insert(scenario.into(), ScenarioInfo { basis, about, meaning, ..Default::default() });
     }
     for target in ["a", "<b>"] {
         run.passed(of(target, "cycle", 1), 1, 10.0);

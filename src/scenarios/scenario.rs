@@ -48,7 +48,12 @@ impl Scenario {
     }
 
     pub fn info(&self) -> ScenarioInfo {
-        ScenarioInfo { basis: self.basis, about: self.about.into(), meaning: self.meaning.into() }
+        ScenarioInfo {
+            basis: self.basis,
+            about: self.about.into(),
+            meaning: self.meaning.into(),
+            ..ScenarioInfo::default()
+        }
     }
 }
 
