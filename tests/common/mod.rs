@@ -1,5 +1,7 @@
-//! Runs the real binary on real drivers, in a folder of its own. A missing driver fails the test.
+//! Runs the real binary on real drivers, in a folder of its own.
 #![allow(dead_code, reason = "each test file uses a part")]
+
+mod drivers;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -11,17 +13,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Driver {
-    pub icd: &'static str,
-    pub env: &'static [(&'static str, &'static str)],
-}
-
-pub const POCL: Driver = Driver { icd: "/etc/OpenCL/vendors/pocl.icd", env: &[] };
-pub const RUSTICL: Driver =
-    Driver { icd: "/etc/OpenCL/vendors/rusticl.icd", env: &[("RUSTICL_ENABLE", "llvmpipe")] };
-pub const CLOVER: Driver = Driver { icd: "/etc/OpenCL/vendors/mesa.icd", env: &[("LP_CL", "1")] };
-pub const OCLGRIND: Driver = Driver { icd: "/usr/lib/oclgrind/liboclgrind-rt-icd.so", env: &[] };
+pub use drivers::*;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_clstress");
 
@@ -45,9 +37,10 @@ pub struct Bench {
 
 impl Bench {
     pub fn on(driver: Driver) -> Self {
-        assert!(Path::new(driver.icd).exists(), "{} is missing; run scripts/test", driver.icd);
+        let Driver { name, icd, .. } = driver;
+        assert!(Path::new(icd).exists(), "{name} is missing ({icd}); run scripts/test");
         let bench = Self { dir: TempDir::new().unwrap(), env: BTreeMap::new() };
-        let bench = bench.env("OCL_ICD_VENDORS", driver.icd);
+        let bench = bench.env("OCL_ICD_VENDORS", icd);
         driver.env.iter().fold(bench, |bench, (name, value)| bench.env(name, value))
     }
 
