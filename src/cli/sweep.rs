@@ -11,7 +11,7 @@ use super::devices::DriverArgs;
 use super::look::LookArgs;
 use super::settings::SettingArgs;
 use crate::model::limits::MAX_TRIALS;
-use crate::model::{BadInput, Judging, Plan, Purpose, Run, RunInfo, Target};
+use crate::model::{BadInput, Plan, Purpose, Run, RunInfo, Target};
 use crate::plan::{self, Choice, Sweep};
 use crate::record::Folder;
 use crate::report::{self, Look};
@@ -63,7 +63,7 @@ impl SweepArgs {
             rounds: self.settings.repeat,
             after_failure: self.settings.after_failure(),
             settings: self.settings.settings(),
-            judging: Judging::default(),
+            ..Plan::default()
         };
         if plan.trials() > MAX_TRIALS {
             bail!(BadInput(format!("that is more than {MAX_TRIALS} trials; lower --repeat")));

@@ -1,11 +1,12 @@
 //! `run.json`.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Read, Write};
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use crate::files;
 use crate::model::limits::MAX_TEXT_BYTES;
 use crate::model::{BadInput, FORMAT, RunInfo, units};
 
@@ -13,21 +14,10 @@ pub const NAME: &str = "run.json";
 
 /// The file is whole and on the disk, or absent.
 pub fn write(dir: &Path, info: &RunInfo) -> Result<()> {
-    let path = dir.join(NAME);
-    let draft = path.with_added_extension("tmp");
-    let write = || {
-        let mut file = File::create(&draft)?;
-        file.write_all(&serde_json::to_vec_pretty(info)?)?;
-        file.write_all(b"\n")?;
-        file.sync_all()?;
-        drop(file);
-        fs::rename(&draft, &path)
-    };
-    write()
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
-        .with_context(|| format!("cannot write {}", path.display()))
+    files::replace_durably(&dir.join(NAME), serde_json::to_string_pretty(info)? + "\n")
 }
 
+/// Reads `run.json` alone.
 pub fn read(dir: &Path) -> Result<RunInfo, BadInput> {
     let path = dir.join(NAME);
     let mut bytes = Vec::new();

@@ -12,6 +12,7 @@ use std::path::Path;
 pub use folder::Folder;
 pub use inputs::read_inputs;
 pub use journal::Boot;
+pub use manifest::read as read_info;
 
 use crate::model::Run;
 

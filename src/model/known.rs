@@ -1,0 +1,86 @@
+//! Known failures: those that do not fail a command.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Config, Outcome, Status, words};
+
+words!(
+    /// What an entry covers. But for `Race`, it is the status of the same name.
+    FailureKind {
+        /// Shows as a crash, a hang, an error or wrong data, by luck.
+        Race,
+        Crash,
+        Hang,
+        Error,
+        Wrong,
+        Leak,
+        Exhausted,
+        Lost,
+    }
+);
+
+impl FailureKind {
+    /// The narrowest kind that covers `status`, if that is a failure.
+    pub fn of(status: Status) -> Option<Self> {
+        Some(match status {
+            Status::Crash => Self::Crash,
+            Status::Hang => Self::Hang,
+            Status::Error => Self::Error,
+            Status::Wrong => Self::Wrong,
+            Status::Leak => Self::Leak,
+            Status::Exhausted => Self::Exhausted,
+            Status::Lost => Self::Lost,
+            Status::Pass | Status::Skipped | Status::Interrupted | Status::Aborted => return None,
+        })
+    }
+
+    pub fn covers(self, status: Status) -> bool {
+        match (self, Self::of(status)) {
+            // A race's error may have any code, and so look like a refusal.
+            (Self::Race, Some(kind)) => !matches!(kind, Self::Leak | Self::Lost),
+            (_, kind) => kind == Some(self),
+        }
+    }
+}
+
+/// One entry of a file of known failures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KnownFailure {
+    /// `scenario:variant`, or `scenario` for all its variants.
+    pub scenario: String,
+    /// `None` for every target.
+    pub target: Option<String>,
+    pub kind: FailureKind,
+    /// Narrows the entry to failures in this call.
+    pub call: Option<String>,
+    /// It passes at times, so a pass is no sign of a fix.
+    pub flaky: bool,
+    /// `false` keeps the scenario from running at all.
+    pub run: bool,
+    pub note: Option<String>,
+}
+
+impl KnownFailure {
+    /// Whether the entry is about this config's scenario and target.
+    pub fn concerns(&self, config: &Config) -> bool {
+        self.names_scenario(&config.scenario) && self.names_target(&config.target)
+    }
+
+    pub fn names_scenario(&self, name: &str) -> bool {
+        let family = name.split(':').next().unwrap_or(name);
+        [name, family].iter().any(|name| name.eq_ignore_ascii_case(&self.scenario))
+    }
+
+    pub fn names_target(&self, label: &str) -> bool {
+        self.target.as_ref().is_none_or(|target| target.eq_ignore_ascii_case(label))
+    }
+
+    pub fn covers(&self, config: &Config, outcome: &Outcome) -> bool {
+        let in_call = |call: &String| {
+            outcome.failed_call.as_ref().is_some_and(|failed| failed.eq_ignore_ascii_case(call))
+        };
+        self.concerns(config)
+            && self.kind.covers(outcome.status)
+            && self.call.as_ref().is_none_or(in_call)
+    }
+}
