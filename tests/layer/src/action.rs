@@ -2,9 +2,10 @@
 
 use crate::call::{Call, Next, Outcome};
 use crate::device::{self, Disguise};
-use crate::fault::{self, Leak};
+use crate::growth::{self, Leak};
 use crate::rule::Rule;
-use crate::{budget, count, gl_sharing, transfer};
+use crate::transfer::Damage;
+use crate::{budget, compiler, count, fault, gl_sharing, sub_buffer, transfer};
 use std::time::Duration;
 
 #[derive(Debug, PartialEq)]
@@ -16,11 +17,19 @@ pub enum Action {
     Error { code: i32 },
     Hang,
     HangAtExit,
+    CrashAtExit,
+    Stop,
     Sleep(Duration),
     Slow { percent: u32 },
     Flood { bytes: usize },
     Leak(Leak),
+    Backlog { bytes: usize, threads: usize, rest: Duration },
+    Cache { bytes: usize, limit: usize },
+    FailBuild,
+    ShiftOrigin,
     Flip { offset: usize },
+    Overrun { bytes: usize, before: bool },
+    DropLowBits,
     FlipInput { offset: usize },
     Drop,
     Device(Disguise),
@@ -32,13 +41,26 @@ pub enum Action {
 impl Action {
     pub fn applies_to(&self, call: &str) -> bool {
         match self {
-            Self::Flip { .. } => transfer::READS.contains(&call),
+            Self::Flip { .. } | Self::Overrun { .. } => transfer::READS.contains(&call),
+            Self::DropLowBits => transfer::READS.contains(&call) || transfer::WRITES.contains(&call),
+            Self::FailBuild => compiler::BUILDS.contains(&call),
+            Self::ShiftOrigin => call == "clCreateSubBuffer",
             Self::FlipInput { .. } => transfer::WRITES.contains(&call),
             Self::Drop => transfer::can_drop(call),
             Self::Device(disguise) => disguise.applies_to(call),
             Self::Budget { .. } => transfer::LAUNCHES.contains(&call),
             Self::GlSharing { .. } => gl_sharing::applies_to(call),
             _ => true,
+        }
+    }
+
+    /// The calls that it must see to do its work, though it never fires on them.
+    pub fn relies_on(&self, call: &str) -> bool {
+        match self {
+            Self::Budget { .. } => budget::creates_image(call),
+            Self::FailBuild => call == "clGetProgramBuildInfo",
+            Self::ShiftOrigin => call == "clCreateBuffer",
+            _ => false,
         }
     }
 
@@ -61,9 +83,12 @@ pub fn apply(rule: &'static Rule, call: Call, next: Next) -> Outcome {
         Action::Budget { bytes, overhead } => {
             return budget::enforce(rule, *bytes, *overhead, call, next);
         }
-        Action::HangAtExit => {
+        Action::FailBuild => return compiler::fail(rule, call, next),
+        Action::ShiftOrigin => return sub_buffer::shift_origin(rule, call, next),
+        Action::HangAtExit | Action::CrashAtExit => {
             if rule.is_due(&call) {
-                fault::hang_at_exit(rule, call.name());
+                let end = if rule.action == Action::HangAtExit { fault::hang } else { fault::segv };
+                fault::fail_at_exit(&rule.name, call.name(), end);
             }
         }
         // The actions above decide for themselves when they fire.
@@ -74,12 +99,21 @@ pub fn apply(rule: &'static Rule, call: Call, next: Next) -> Outcome {
         Action::Exit => std::process::exit(0),
         Action::Error { code } => return Outcome::status(*code),
         Action::Hang => fault::hang(),
+        Action::Stop => fault::stop(),
         Action::Sleep(stall) => std::thread::sleep(*stall),
         Action::Slow { percent } => return fault::stretch(rule, *percent, call, next),
         Action::Flood { bytes } => fault::flood(*bytes),
         Action::Leak(leak) => leak.happen(),
-        Action::Flip { offset } => return transfer::flip_output(*offset, call, next),
-        Action::FlipInput { offset } => return transfer::flip_input(*offset, call, next),
+        Action::Backlog { bytes, threads, rest } => growth::add_to_backlog(*bytes, *threads, *rest),
+        Action::Cache { bytes, limit } => growth::add_to_cache(*bytes, *limit),
+        &Action::Flip { offset } => return transfer::damage(Damage::Bit { offset }, call, next),
+        &Action::FlipInput { offset } => {
+            return transfer::damage(Damage::Mantissa { offset }, call, next);
+        }
+        &Action::Overrun { bytes, before } => {
+            return transfer::damage(Damage::Outside { bytes, before }, call, next);
+        }
+        Action::DropLowBits => return transfer::damage(Damage::LowBits, call, next),
         Action::Drop => return call.complete_with_marker(),
     }
     next(call)

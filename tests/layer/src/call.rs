@@ -5,6 +5,8 @@ use std::ffi::CStr;
 
 pub const SUCCESS: i32 = 0;
 pub const DEVICE_NOT_FOUND: i32 = -1;
+pub const BUILD_PROGRAM_FAILURE: i32 = -11;
+pub const COMPILE_PROGRAM_FAILURE: i32 = -15;
 pub const INVALID_VALUE: i32 = -30;
 pub const INVALID_OPERATION: i32 = -59;
 pub const INVALID_GL_OBJECT: i32 = -60;

@@ -1,4 +1,4 @@
-//! Faults of the process as a whole: crashes, hangs, delays, noise and leaks.
+//! Faults of the process as a whole: crashes, hangs, delays and noise.
 
 use crate::call::{Call, Next, Outcome};
 use crate::rule::{MAX_RULES, Rule};
@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::io::{Write, stderr, stdout};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
-use std::{hint, mem, thread};
+use std::{hint, thread};
 
 pub fn die(message: &str) -> ! {
     let _ = stderr().write_all(format!("clstress-test-layer: {message}\n").as_bytes());
@@ -39,18 +39,25 @@ pub fn at_exit(handler: extern "C" fn()) {
     }
 }
 
-/// The rule counts as fired only when the exit comes, which a process can avoid with `_exit`.
-pub fn hang_at_exit(rule: &'static Rule, call: &'static str) {
-    static CAUSE: OnceLock<(&Rule, &str)> = OnceLock::new();
+/// It is logged only when the exit comes, which a process can avoid with `_exit`.
+pub fn fail_at_exit(action: &'static str, cause: &'static str, end: fn() -> !) {
+    type Failure = (&'static str, &'static str, fn() -> !);
+    static FAILURE: OnceLock<Failure> = OnceLock::new();
     extern "C" fn handler() {
-        let (rule, call) = CAUSE.wait();
-        rule.announce(call);
-        hang()
+        let (action, cause, end) = FAILURE.wait();
+        crate::log::fired(action, cause);
+        end()
     }
-    CAUSE.get_or_init(|| {
+    FAILURE.get_or_init(|| {
         at_exit(handler);
-        (rule, call)
+        (action, cause, end)
     });
+}
+
+/// The call goes on if someone continues the process.
+pub fn stop() {
+    // SAFETY: sending a signal touches no memory.
+    unsafe { libc::raise(libc::SIGSTOP) };
 }
 
 /// Spins for a share of the time since this rule last let the thread go. An enqueue spins first,
@@ -77,25 +84,4 @@ pub fn flood(bytes: usize) {
     // Like a driver's printf, it does not care whether anyone listens.
     let _ = stdout().write_all(&noise).and_then(|()| stdout().flush());
     let _ = stderr().write_all(&noise);
-}
-
-/// What each matching call loses.
-#[derive(Debug, Default, PartialEq)]
-pub struct Leak {
-    pub bytes: usize,
-    pub fds: usize,
-    pub threads: usize,
-}
-
-impl Leak {
-    pub fn happen(&self) {
-        hint::black_box(vec![0xa5u8; self.bytes].leak());
-        // A leak that reaches the system's limit stops growing; what fails next is the application's.
-        for _ in 0..self.fds {
-            mem::forget(std::fs::File::open("/dev/null"));
-        }
-        for _ in 0..self.threads {
-            let _ = thread::Builder::new().stack_size(64 << 10).spawn(|| hang());
-        }
-    }
 }

@@ -2,7 +2,7 @@
 
 use crate::action::Action;
 use crate::device::Disguise;
-use crate::fault::Leak;
+use crate::growth::Leak;
 use crate::rule::{Conditions, MAX_RULES, Rule};
 use crate::table;
 use std::num::NonZeroU64;
@@ -20,7 +20,7 @@ pub fn rules(text: &str) -> Parsed<Vec<Rule>> {
     if rules.len() > MAX_RULES {
         return Err(format!("more than {MAX_RULES} rules"));
     }
-    for name in ["count", "budget", "gl-sharing"] {
+    for name in ["count", "budget", "gl-sharing", "backlog", "cache"] {
         if rules.iter().filter(|rule| rule.name == name).count() > 1 {
             return Err(format!("more than one `{name}` rule"));
         }
@@ -57,10 +57,18 @@ fn action(name: &str, keys: &mut Keys) -> Parsed<Action> {
         "error" => Action::Error { code: keys.required("code")? },
         "hang" => Action::Hang,
         "hang-at-exit" => Action::HangAtExit,
+        "crash-at-exit" => Action::CrashAtExit,
+        "stop" => Action::Stop,
         "sleep" => Action::Sleep(Duration::from_millis(keys.required("ms")?)),
         "slow" => Action::Slow { percent: keys.required("percent")? },
         "flood" => Action::Flood { bytes: keys.required("bytes")? },
         "leak" => Action::Leak(leak(keys)?),
+        "backlog" => backlog(keys)?,
+        "cache" => Action::Cache { bytes: keys.required("bytes")?, limit: keys.required("limit")? },
+        "fail-build" => Action::FailBuild,
+        "shift-origin" => Action::ShiftOrigin,
+        "overrun" => Action::Overrun { bytes: keys.required("bytes")?, before: keys.flag("before") },
+        "drop-low-bits" => Action::DropLowBits,
         "flip" => Action::Flip { offset: keys.or_zero("offset")? },
         "flip-input" => Action::FlipInput { offset: keys.or_zero("offset")? },
         "drop" => Action::Drop,
@@ -85,13 +93,25 @@ fn action(name: &str, keys: &mut Keys) -> Parsed<Action> {
 fn leak(keys: &mut Keys) -> Parsed<Leak> {
     let leak = Leak {
         bytes: keys.or_zero("bytes")?,
+        shared: keys.or_zero("shared")?,
+        file: keys.or_zero("file")?,
+        mappings: keys.or_zero("mappings")?,
         fds: keys.or_zero("fds")?,
         threads: keys.or_zero("threads")?,
     };
     if leak == Leak::default() {
-        return Err("missing `bytes=`, `fds=` or `threads=`".into());
+        return Err("missing `bytes=`, `shared=`, `file=`, `mappings=`, `fds=` or `threads=`".into());
     }
     Ok(leak)
+}
+
+fn backlog(keys: &mut Keys) -> Parsed<Action> {
+    let (bytes, threads) = (keys.or_zero("bytes")?, keys.or_zero("threads")?);
+    if (bytes, threads) == (0, 0) {
+        return Err("missing `bytes=` or `threads=`".into());
+    }
+    let rest = Duration::from_millis(keys.optional("rest-ms")?.unwrap_or(100));
+    Ok(Action::Backlog { bytes, threads, rest })
 }
 
 fn conditions(keys: &mut Keys) -> Parsed<Conditions> {
@@ -100,7 +120,10 @@ fn conditions(keys: &mut Keys) -> Parsed<Conditions> {
         call: keys.optional("call")?.map(known).transpose()?.map(|signature| signature.name),
         nth: keys.ordinal("nth")?,
         from: keys.ordinal("from")?,
-        // `leak` has taken this key already, as its amount.
+        until: keys.ordinal("until")?,
+        every: keys.ordinal("every")?,
+        after: keys.optional("after-ms")?.map(Duration::from_millis),
+        // `leak` and `backlog` have taken this key already, as an amount.
         threads: keys.ordinal("threads")?,
         process: keys.ordinal("process")?,
         icd: None,
@@ -156,13 +179,16 @@ mod tests {
     #[test]
     fn reads_rules_with_their_conditions() {
         let text = " error code=-9999 call=clFinish nth=3 from=2 threads=4 process=5 icd=a=b \
-                    in=tls-destructor ;; count;";
+                    until=9 every=6 after-ms=7 in=tls-destructor ;; count;";
         let [error, count] = &rules(text).unwrap()[..] else { panic!("expected two rules") };
         assert_eq!(error.action, Action::Error { code: -9999 });
         let expected = Conditions {
             call: Some("clFinish"),
             nth: Some(3),
             from: Some(2),
+            until: Some(9),
+            every: Some(6),
+            after: Some(Duration::from_millis(7)),
             threads: Some(4),
             process: Some(5),
             icd: Some("a=b".into()),

@@ -2,10 +2,11 @@
 
 use crate::action::Action;
 use crate::call::Call;
-use crate::{budget, count, log, tls_destructor};
+use crate::{count, log, tls_destructor};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
+use std::time::{Duration, Instant};
 
 /// Per-thread state is a fixed array, which has no destructor and so outlasts the application's.
 pub const MAX_RULES: usize = 32;
@@ -19,6 +20,10 @@ pub struct Conditions {
     pub call: Option<&'static str>,
     pub nth: Option<u64>,
     pub from: Option<u64>,
+    pub until: Option<u64>,
+    pub every: Option<u64>,
+    /// Since the first call that met the conditions which do not count calls.
+    pub after: Option<Duration>,
     pub threads: Option<u64>,
     pub process: Option<u64>,
     pub icd: Option<String>,
@@ -34,6 +39,7 @@ pub struct Rule {
     pub action: Action,
     pub conditions: Conditions,
     calls_matched: AtomicU64,
+    first_matched: OnceLock<Instant>,
     threads_seen: AtomicU64,
     process_number: OnceLock<u64>,
     announced: Once,
@@ -47,6 +53,7 @@ impl Rule {
             action,
             conditions,
             calls_matched: AtomicU64::new(0),
+            first_matched: OnceLock::new(),
             threads_seen: AtomicU64::new(0),
             process_number: OnceLock::new(),
             announced: Once::new(),
@@ -68,8 +75,7 @@ impl Rule {
     }
 
     pub fn intercepts(&self, call: &str) -> bool {
-        let charged = matches!(self.action, Action::Budget { .. }) && budget::creates_image(call);
-        charged || self.action.applies_to(call) && self.names(call)
+        self.action.relies_on(call) || self.action.applies_to(call) && self.names(call)
     }
 
     /// Counts the call, and says whether it meets every condition.
@@ -78,12 +84,14 @@ impl Rule {
         let matches = self.names(call.name())
             && (!when.in_tls_destructor || tls_destructor::is_running())
             && when.process.is_none_or(|wanted| wanted == self.process_number())
-            && when.threads.is_none_or(|wanted| self.count_thread() >= wanted);
-        if !matches || (when.nth.is_none() && when.from.is_none()) {
+            && when.threads.is_none_or(|wanted| self.count_thread() >= wanted)
+            && when.after.is_none_or(|wait| self.first_matched.get_or_init(Instant::now).elapsed() >= wait);
+        if !matches || [when.nth, when.from, when.until, when.every] == [None; 4] {
             return matches;
         }
         let number = self.calls_matched.fetch_add(1, Relaxed) + 1;
         when.nth.is_none_or(|nth| number == nth) && when.from.is_none_or(|from| number >= from)
+&& when.until.is_none_or(|until| number <= until) && when.every.is_none_or(|every| number.is_multiple_of(every))
     }
 
     /// Like `is_due`, and logs it.
@@ -98,6 +106,10 @@ impl Rule {
     /// Logs the first firing. Other threads wait for the line, so that their fault cannot beat it.
     pub fn announce(&self, call: &str) {
         self.announced.call_once(|| log::fired(&self.name, call));
+    }
+
+    pub fn has_fired(&self) -> bool {
+        self.announced.is_completed()
     }
 
     fn process_number(&self) -> u64 {

@@ -56,56 +56,108 @@ fn runs_native_kernels(queue: usize) -> bool {
     }
 }
 
-/// Follows the read with a command that flips the bit, and gives the caller that command's event.
-pub fn flip_output(offset: usize, call: Call, next: Next) -> Outcome {
-    extern "C" fn flip(argument: *const *mut u8) {
-        // SAFETY: the argument points into the read's memory, which lives until the caller's event ends.
-        unsafe { *argument.read_unaligned() ^= 1 };
+/// What happens to the host memory of a transfer.
+#[derive(Clone, Copy)]
+pub enum Damage {
+    /// The lowest bit of this byte flips.
+    Bit { offset: usize },
+    /// The lowest bit of the float at this byte flips.
+    Mantissa { offset: usize },
+    /// Every word loses its low 16 bits.
+    LowBits,
+    /// So many bytes next to the memory are overwritten.
+    Outside { bytes: usize, before: bool },
+}
+
+impl Damage {
+    /// # Safety
+    /// `start` points to `length` bytes that nothing else uses. To write outside them is the fault
+    /// that was asked for.
+    unsafe fn inflict(self, start: *mut u8, length: usize) {
+        // SAFETY: the caller's promise.
+        let data = unsafe { std::slice::from_raw_parts_mut(start, length) };
+        let change = |word: &mut [u8; 4], to: fn(u32) -> u32| {
+            *word = to(u32::from_ne_bytes(*word)).to_ne_bytes();
+        };
+        match self {
+            Self::Bit { offset } if length > 0 => data[offset % length] ^= 1,
+            Self::Mantissa { offset } if length >= 4 => {
+                change(&mut data.as_chunks_mut().0[offset / 4 % (length / 4)], |word| word ^ 1);
+            }
+            Self::Bit { .. } | Self::Mantissa { .. } => {}
+            Self::LowBits => {
+                data.as_chunks_mut().0.iter_mut().for_each(|word| change(word, |w| w & !0xffff));
+            }
+            Self::Outside { bytes, before } => {
+                let from = if before { start.wrapping_sub(bytes) } else { start.wrapping_add(length) };
+                // SAFETY: the caller's promise.
+                unsafe { from.write_bytes(0xee, bytes) };
+            }
+        }
+    }
+}
+
+pub fn damage(damage: Damage, call: Call, next: Next) -> Outcome {
+    if READS.contains(&call.name()) {
+        damage_output(damage, call, next)
+    } else {
+        damage_input(damage, call, next)
+    }
+}
+
+/// Follows the read with a command that does the damage, and gives the caller that command's event.
+fn damage_output(damage: Damage, call: Call, next: Next) -> Outcome {
+    type Job = (Damage, *mut u8, usize);
+    extern "C" fn inflict(job: *const Job) {
+        // SAFETY: the job describes the read's memory, which lives until the caller's event ends.
+        unsafe {
+            let (damage, start, length) = job.read_unaligned();
+            damage.inflict(start, length);
+        }
     }
     let read = match start(call, next) {
         Ok(event) => event,
         Err(failure) => return failure,
     };
-    let byte = call.arg("host") + offset % host_length(&call).max(1);
-    let mut flipped = 0usize;
-    // SAFETY: the queue is the caller's, the layer holds the event, and the driver copies the argument.
+    let job: Job = (damage, call.arg("host") as _, host_length(&call));
+    let mut damaged = 0usize;
+    // SAFETY: the queue is the caller's, the layer holds the event, and the driver copies the job.
     unsafe {
         let enqueued = runs_native_kernels(call.arg("queue"))
             && SUCCESS
                 == driver::clEnqueueNativeKernel(
                     call.arg("queue"),
-                    flip as *const () as usize,
-                    &raw const byte as usize,
-                    size_of::<usize>(),
+                    inflict as *const () as usize,
+                    &raw const job as usize,
+                    size_of::<Job>(),
                     0,
                     0,
                     0,
                     1,
                     &raw const read as usize,
-                    &raw mut flipped as usize,
+                    &raw mut damaged as usize,
                 );
         if !enqueued {
             // Without native kernels, the only way is to wait for the data here.
             driver::clWaitForEvents(1, &raw const read as usize);
-            flip((&raw const byte).cast());
+            inflict(&raw const job);
             return call.complete_with(read);
         }
         driver::clReleaseEvent(read);
     }
-    call.complete_with(flipped)
+    call.complete_with(damaged)
 }
 
-/// Writes a copy of the data in which the float at `offset` has its lowest bit flipped.
-pub fn flip_input(offset: usize, call: Call, next: Next) -> Outcome {
+/// Writes a damaged copy of the data.
+fn damage_input(damage: Damage, call: Call, next: Next) -> Outcome {
     extern "C" fn free(_event: usize, _status: i32, copy: *mut Vec<u8>) {
         // SAFETY: this is the box made below, and the callback runs once.
         drop(unsafe { Box::from_raw(copy) });
     }
     // SAFETY: the caller's data spans that many bytes.
     let mut copy = unsafe { call::slice::<u8>(call.arg("host"), host_length(&call)) }.to_vec();
-    let floats = copy.as_chunks_mut::<4>().0;
-    let Some(index) = (offset / 4).checked_rem(floats.len()) else { return next(call) };
-    floats[index] = (u32::from_ne_bytes(floats[index]) ^ 1).to_ne_bytes();
+    // SAFETY: the copy is the layer's own, and no rule writes outside the memory of a write.
+    unsafe { damage.inflict(copy.as_mut_ptr(), copy.len()) };
 
     let write = match start(call.with("host", copy.as_ptr() as usize), next) {
         Ok(event) => event,
