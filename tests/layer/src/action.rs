@@ -3,6 +3,7 @@
 use crate::call::{Call, Next, Outcome};
 use crate::device::{self, Disguise};
 use crate::growth::{self, Leak};
+use crate::limits::{self, Limit};
 use crate::rule::Rule;
 use crate::transfer::Damage;
 use crate::{budget, compiler, count, fault, gl_sharing, sub_buffer, transfer};
@@ -33,6 +34,7 @@ pub enum Action {
     FlipInput { offset: usize },
     Drop,
     Device(Disguise),
+    Limit(Limit),
     Budget { bytes: usize, overhead: usize },
     GlSharing { lock_up: Option<usize> },
     Count,
@@ -42,12 +44,15 @@ impl Action {
     pub fn applies_to(&self, call: &str) -> bool {
         match self {
             Self::Flip { .. } | Self::Overrun { .. } => transfer::READS.contains(&call),
-            Self::DropLowBits => transfer::READS.contains(&call) || transfer::WRITES.contains(&call),
+            Self::DropLowBits => {
+                transfer::READS.contains(&call) || transfer::WRITES.contains(&call)
+            }
             Self::FailBuild => compiler::BUILDS.contains(&call),
             Self::ShiftOrigin => call == "clCreateSubBuffer",
             Self::FlipInput { .. } => transfer::WRITES.contains(&call),
             Self::Drop => transfer::can_drop(call),
             Self::Device(disguise) => disguise.applies_to(call),
+            Self::Limit(limit) => limit.applies_to(call),
             Self::Budget { .. } => transfer::LAUNCHES.contains(&call),
             Self::GlSharing { .. } => gl_sharing::applies_to(call),
             _ => true,
@@ -80,6 +85,7 @@ pub fn apply(rule: &'static Rule, call: Call, next: Next) -> Outcome {
         Action::Count => return count::track(call, next),
         Action::GlSharing { lock_up } => return gl_sharing::supply(rule, *lock_up, call, next),
         Action::Device(disguise) => return device::disguise(rule, disguise, call, next),
+        Action::Limit(limit) => return limits::enforce(rule, limit, call, next),
         Action::Budget { bytes, overhead } => {
             return budget::enforce(rule, *bytes, *overhead, call, next);
         }

@@ -16,9 +16,29 @@ const MAX_ARGUMENTS: usize = 14;
 /// What a parameter or result holds. A list's length is the parameter before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
+    /// A size, or a result that is no object.
     Word,
     Uint,
     Int,
+    Flags,
+    /// What it points to is the application's own business.
+    Pointer,
+    /// Host memory, or a place in an SVM allocation.
+    Address,
+    Text,
+    /// An origin or a region.
+    Triple,
+    /// A size for each dimension of a launch.
+    WorkSizes,
+    /// A sub-buffer's origin and size.
+    Part,
+    Format,
+    Shape,
+    Properties,
+    Sources,
+    /// A kernel's argument.
+    Value,
+    Platform,
     Context,
     Device,
     Event,
@@ -27,6 +47,7 @@ pub enum Role {
     Program,
     Queue,
     Sampler,
+    Svm,
     Devices,
     Events,
     Mems,
@@ -35,6 +56,30 @@ pub enum Role {
     EventOut,
     KernelsOut,
     StatusOut,
+}
+
+impl Role {
+    pub fn is_object(self) -> bool {
+        use Role::{Context, Device, Event, Kernel, Mem, Program, Queue, Sampler, Svm};
+        matches!(self, Context | Device | Event | Kernel | Mem | Program | Queue | Sampler | Svm)
+    }
+
+    /// The kind of object in a list.
+    pub fn listed(self) -> Option<Self> {
+        match self {
+            Self::Devices => Some(Self::Device),
+            Self::Events => Some(Self::Event),
+            Self::Mems => Some(Self::Mem),
+            Self::Programs => Some(Self::Program),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
 }
 
 pub struct Signature {
@@ -176,6 +221,36 @@ impl Call {
             )
         };
         if status == SUCCESS { self.complete_with(event) } else { Outcome::status(status) }
+    }
+
+    /// Passes the call on, and also gives the kind and handle of each object that it created.
+    pub fn creating(self, next: Next) -> (Outcome, Vec<(Role, usize)>) {
+        let mut filled = 0u32;
+        let fills_array = matches!(self.name(), "clCreateKernelsInProgram" | "clCreateSubDevices");
+        let outcome =
+            next(if fills_array { self.with("count_out", &raw mut filled as usize) } else { self });
+        let mut created = Vec::new();
+        if self.signature.result.is_object() && outcome.value != 0 {
+            created.push((self.signature.result, outcome.value));
+        }
+        if !outcome.succeeded() {
+            return (outcome, created);
+        }
+        if fills_array {
+            self.store("count_out", filled);
+        }
+        for &(name, role) in self.signature.parameters {
+            let (kind, count) = match role {
+                Role::EventOut => (Role::Event, 1),
+                Role::KernelsOut => (Role::Kernel, filled),
+                Role::DevicesOut => (Role::Device, filled),
+                _ => continue,
+            };
+            // SAFETY: the call succeeded, so it wrote that many handles.
+            let handles = unsafe { slice(self.arg(name), count as usize) };
+            created.extend(handles.iter().map(|&handle| (kind, handle)));
+        }
+        (outcome, created)
     }
 
     pub fn send_to_driver(mut self) -> Outcome {

@@ -13,57 +13,26 @@ static HELD: Mutex<BTreeMap<(Role, usize), usize>> = Mutex::new(BTreeMap::new())
 
 pub fn track(call: Call, next: Next) -> Outcome {
     check_arguments(&call);
-    let mut created = 0u32;
-    let fills_array = matches!(call.name(), "clCreateKernelsInProgram" | "clCreateSubDevices");
-    let outcome =
-        next(if fills_array { call.with("count_out", &raw mut created as usize) } else { call });
-
+    let (outcome, created) = call.creating(next);
     let mut held = HELD.lock().unwrap();
-    let mut hold = |kind, handle| *held.entry((kind, handle)).or_default() += 1;
-    if is_object(call.signature.result) && outcome.value != 0 {
-        hold(call.signature.result, outcome.value);
-    }
-    if !outcome.succeeded() {
-        return outcome;
-    }
-    if fills_array {
-        call.store("count_out", created);
-    }
-    for &(name, role) in call.signature.parameters {
-        let (kind, count) = match role {
-            Role::EventOut => (Role::Event, 1),
-            Role::KernelsOut => (Role::Kernel, created),
-            Role::DevicesOut => (Role::Device, created),
-            _ => continue,
-        };
-        // SAFETY: the call succeeded, so it wrote that many handles.
-        for &handle in unsafe { call::slice(call.arg(name), count as usize) } {
-            hold(kind, handle);
-        }
+    for object in created {
+        *held.entry(object).or_default() += 1;
     }
     outcome
-}
-
-fn is_object(role: Role) -> bool {
-    use Role::{Context, Device, Event, Kernel, Mem, Program, Queue, Sampler};
-    matches!(role, Context | Device | Event | Kernel | Mem | Program | Queue | Sampler)
 }
 
 /// Checks that every object passed is live, and counts a retain or a release.
 fn check_arguments(call: &Call) {
     let mut held = HELD.lock().unwrap();
-    let misuse = |kind, handle: usize| {
-        log::line(&format!("misuse {} {} {handle:#x}", call.name(), kind_name(kind)));
+    let misuse = |kind: Role, handle: usize| {
+        log::line(&format!("misuse {} {kind} {handle:#x}", call.name()));
     };
     for &(name, role) in call.signature.parameters {
         let single = [call.arg(name)];
-        let (kind, handles) = match role {
-            Role::Devices => (Role::Device, call.list(name)),
-            Role::Events => (Role::Event, call.list(name)),
-            Role::Mems => (Role::Mem, call.list(name)),
-            Role::Programs => (Role::Program, call.list(name)),
-            _ if is_object(role) => (role, &single[..]),
-            _ => continue,
+        let (kind, handles) = match role.listed() {
+            Some(kind) => (kind, call.list(name)),
+            None if role.is_object() => (role, &single[..]),
+            None => continue,
         };
         for &handle in handles {
             match held.get_mut(&(kind, handle)) {
@@ -71,7 +40,9 @@ fn check_arguments(call: &Call) {
                 None if kind == Role::Device => {}
                 None | Some(0) => misuse(kind, handle),
                 Some(references) if call.name().starts_with("clRetain") => *references += 1,
-                Some(references) if call.name().starts_with("clRelease") => *references -= 1,
+                Some(references) if call.name().starts_with("clRelease") || kind == Role::Svm => {
+                    *references -= 1
+                }
                 Some(_) => {}
             }
         }
@@ -91,18 +62,13 @@ fn check_arguments(call: &Call) {
     }
 }
 
-fn kind_name(kind: Role) -> String {
-    format!("{kind:?}").to_lowercase()
-}
-
 pub fn report_at_exit() {
     extern "C" fn report() {
         let mut balance = BTreeMap::<Role, usize>::new();
         for (&(kind, _), &references) in HELD.lock().unwrap().iter().filter(|(_, n)| **n > 0) {
             *balance.entry(kind).or_default() += references;
         }
-        let kinds: Vec<_> =
-            balance.iter().map(|(&kind, n)| format!("{}=+{n}", kind_name(kind))).collect();
+        let kinds: Vec<_> = balance.iter().map(|(&kind, n)| format!("{kind}=+{n}")).collect();
         log::line(&format!(
             "balance {}",
             if kinds.is_empty() { "ok".into() } else { kinds.join(" ") }

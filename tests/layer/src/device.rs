@@ -6,8 +6,13 @@ use crate::table::{self, driver};
 
 const DEVICE_TYPE: usize = 0x1000;
 const IMAGE_SUPPORT: usize = 0x1016;
-const DEVICE_NAME: usize = 0x102B;
-const DRIVER_VERSION: usize = 0x102D;
+pub const PLATFORM_NAME: usize = 0x0902;
+pub const PLATFORM_VENDOR: usize = 0x0903;
+pub const DEVICE_NAME: usize = 0x102B;
+pub const DEVICE_VENDOR: usize = 0x102C;
+pub const DRIVER_VERSION: usize = 0x102D;
+const EXTENSIONS: usize = 0x1030;
+pub const BOARD_NAME_AMD: usize = 0x4038;
 
 const TYPE_DEFAULT: usize = 1;
 const TYPE_GPU: usize = 4;
@@ -18,8 +23,11 @@ pub enum Disguise {
     NoImages,
     NoDevices,
     VanishAfterReload,
-    Name(Vec<u8>),
-    DriverVersion(String),
+    /// The answer to one query of a platform or device.
+    Text {
+        query: usize,
+        bytes: Vec<u8>,
+    },
     /// Applies to the devices whose real name contains `name`.
     Gpu {
         name: String,
@@ -37,22 +45,23 @@ impl Disguise {
                 crate::budget::creates_image(call) || call == "clGetSupportedImageFormats"
             }
             Self::Gpu { .. } => call == "clGetDeviceIDs",
-            Self::Name(_) | Self::DriverVersion(_) => false,
+            Self::Text { .. } => call == "clGetPlatformInfo",
         }
     }
 }
 
 pub fn disguise(rule: &Rule, disguise: &Disguise, call: Call, next: Next) -> Outcome {
     let fires = || rule.fires(&call);
-    let text = |bytes: &[u8]| call.answer(&[bytes, &[0]].concat());
     match (disguise, call.get("query")) {
         (Disguise::NoDevices, _) if fires() => answer_devices(&call, &[]),
         (Disguise::VanishAfterReload, _) if crate::was_reloaded() && fires() => {
             answer_devices(&call, &[])
         }
-        (Disguise::Name(name), Some(DEVICE_NAME)) if fires() => text(name),
-        (Disguise::DriverVersion(version), Some(DRIVER_VERSION)) if fires() => {
-            text(version.as_bytes())
+        (Disguise::Text { query, bytes }, Some(asked)) if asked == *query && fires() => {
+            call.answer(&[bytes, &[0][..]].concat())
+        }
+        (Disguise::Text { query: BOARD_NAME_AMD, .. }, Some(EXTENSIONS)) => {
+            call.answer(&[b"cl_amd_device_attribute_query ", &call.ask(next)[..]].concat())
         }
         (Disguise::NoImages, Some(IMAGE_SUPPORT)) if fires() => call.answer(&0u32.to_ne_bytes()),
         (Disguise::NoImages, None) if fires() => {
@@ -111,7 +120,7 @@ fn list(platform: usize, device_type: usize) -> Vec<usize> {
     devices.into_iter().take(count as usize).collect()
 }
 
-fn is_named(device: usize, part: &str) -> bool {
+pub fn is_named(device: usize, part: &str) -> bool {
     let signature = table::find("clGetDeviceInfo").expect("a call in the table");
     // SAFETY: the device is live, and the query has no outputs yet.
     let query = unsafe { Call::new(signature, &[device, DEVICE_NAME, 0, 0, 0]) };

@@ -5,6 +5,7 @@
 #![cfg(all(target_os = "linux", target_pointer_width = "64"))]
 
 mod action;
+mod arguments;
 mod budget;
 mod call;
 mod compiler;
@@ -15,6 +16,7 @@ mod fault;
 mod gl_buffer;
 mod gl_sharing;
 mod growth;
+mod limits;
 mod log;
 mod parse;
 mod rule;
@@ -35,6 +37,7 @@ struct Layer {
     /// The table that the loader gets.
     entries: [usize; SLOTS],
     calls: Option<log::CallRecord>,
+    arguments: Option<log::CallRecord>,
 }
 
 static LAYER: OnceLock<Layer> = OnceLock::new();
@@ -55,12 +58,13 @@ impl Layer {
         let mut layer = Self {
             chains: [const { Vec::new() }; SLOTS],
             entries: [0; SLOTS],
-            calls: log::CallRecord::from_environment(),
+            calls: log::CallRecord::named_in("CLSTRESS_LAYER_CALLS"),
+            arguments: log::CallRecord::named_in("CLSTRESS_LAYER_ARGS"),
         };
         for signature in SIGNATURES {
             let chain = &mut layer.chains[signature.slot];
             chain.extend(rules.iter().filter(|rule| rule.intercepts(signature.name)));
-            if !chain.is_empty() || layer.calls.is_some() {
+            if !chain.is_empty() || layer.calls.is_some() || layer.arguments.is_some() {
                 layer.entries[signature.slot] = (signature.entry)();
             }
         }
@@ -86,7 +90,11 @@ fn intercept(call: Call) -> Outcome {
     if let Some(calls) = &layer.calls {
         calls.append(call.name());
     }
-    run_chain(&layer.chains[call.signature.slot], call)
+    let rules = |call: Call| run_chain(&layer.chains[call.signature.slot], call);
+    match &layer.arguments {
+        Some(file) => arguments::record(file, call, &rules),
+        None => rules(call),
+    }
 }
 
 fn run_chain(chain: &[&'static Rule], call: Call) -> Outcome {

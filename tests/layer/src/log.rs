@@ -44,8 +44,8 @@ pub fn take_process_number(rule_index: usize) -> u64 {
 pub struct CallRecord(File);
 
 impl CallRecord {
-    pub fn from_environment() -> Option<Self> {
-        path_in("CLSTRESS_LAYER_CALLS").map(|path| Self(open(&path)))
+    pub fn named_in(variable: &str) -> Option<Self> {
+        path_in(variable).map(|path| Self(open(&path)))
     }
 
     pub fn append(&self, call: &str) {

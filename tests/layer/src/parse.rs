@@ -1,8 +1,9 @@
 //! The text of `CLSTRESS_LAYER`.
 
 use crate::action::Action;
-use crate::device::Disguise;
+use crate::device::{self, Disguise};
 use crate::growth::Leak;
+use crate::limits::Limit;
 use crate::rule::{Conditions, MAX_RULES, Rule};
 use crate::table;
 use std::num::NonZeroU64;
@@ -35,7 +36,7 @@ fn rule(index: usize, text: &str) -> Parsed<Rule> {
     let action = action(name, &mut keys)?;
     let mut when = match action {
         // These hold only if they see every call.
-        Action::Count | Action::GlSharing { .. } => Conditions::default(),
+        Action::Count | Action::GlSharing { .. } | Action::Limit(_) => Conditions::default(),
         _ => conditions(&mut keys)?,
     };
     when.icd = keys.optional("icd")?;
@@ -67,7 +68,9 @@ fn action(name: &str, keys: &mut Keys) -> Parsed<Action> {
         "cache" => Action::Cache { bytes: keys.required("bytes")?, limit: keys.required("limit")? },
         "fail-build" => Action::FailBuild,
         "shift-origin" => Action::ShiftOrigin,
-        "overrun" => Action::Overrun { bytes: keys.required("bytes")?, before: keys.flag("before") },
+        "overrun" => {
+            Action::Overrun { bytes: keys.required("bytes")?, before: keys.flag("before") }
+        }
         "drop-low-bits" => Action::DropLowBits,
         "flip" => Action::Flip { offset: keys.or_zero("offset")? },
         "flip-input" => Action::FlipInput { offset: keys.or_zero("offset")? },
@@ -75,8 +78,20 @@ fn action(name: &str, keys: &mut Keys) -> Parsed<Action> {
         "no-images" => Action::Device(Disguise::NoImages),
         "no-devices" => Action::Device(Disguise::NoDevices),
         "vanish-after-reload" => Action::Device(Disguise::VanishAfterReload),
-        "device-name" => Action::Device(Disguise::Name(hex(&keys.required::<String>("hex")?)?)),
-        "driver-version" => Action::Device(Disguise::DriverVersion(keys.required("text")?)),
+        "platform-name" => text(device::PLATFORM_NAME, keys)?,
+        "platform-vendor" => text(device::PLATFORM_VENDOR, keys)?,
+        "device-name" => text(device::DEVICE_NAME, keys)?,
+        "device-vendor" => text(device::DEVICE_VENDOR, keys)?,
+        "driver-version" => text(device::DRIVER_VERSION, keys)?,
+        "board-name" => text(device::BOARD_NAME_AMD, keys)?,
+        "no-compiler" => Action::Limit(Limit::NoCompiler),
+        "unavailable" => {
+            Action::Limit(Limit::Unavailable { name: keys.optional("name")?.unwrap_or_default() })
+        }
+        "opencl" => Action::Limit(version(keys)?),
+        "work-items" => Action::Limit(Limit::WorkItems(keys.required("max")?)),
+        "work-group" => Action::Limit(Limit::WorkGroup(keys.required("max")?)),
+        "local-memory" => Action::Limit(Limit::LocalMemory(keys.required("bytes")?)),
         "device-type" if keys.flag("gpu") => {
             Action::Device(Disguise::Gpu { name: keys.optional("name")?.unwrap_or_default() })
         }
@@ -90,6 +105,21 @@ fn action(name: &str, keys: &mut Keys) -> Parsed<Action> {
     })
 }
 
+fn text(query: usize, keys: &mut Keys) -> Parsed<Action> {
+    let bytes = match keys.optional::<String>("hex")? {
+        Some(digits) => hex(&digits)?,
+        None => keys.required::<String>("text")?.into_bytes(),
+    };
+    Ok(Action::Device(Disguise::Text { query, bytes }))
+}
+
+fn version(keys: &mut Keys) -> Parsed<Limit> {
+    let version: String = keys.required("version")?;
+    let minor = ["1.0", "1.1", "1.2"].iter().position(|known| *known == version);
+    let minor = minor.ok_or(format!("bad value `version={version}`"))? as u8;
+    Ok(Limit::Version { minor, device_only: keys.flag("device-only") })
+}
+
 fn leak(keys: &mut Keys) -> Parsed<Leak> {
     let leak = Leak {
         bytes: keys.or_zero("bytes")?,
@@ -100,7 +130,9 @@ fn leak(keys: &mut Keys) -> Parsed<Leak> {
         threads: keys.or_zero("threads")?,
     };
     if leak == Leak::default() {
-        return Err("missing `bytes=`, `shared=`, `file=`, `mappings=`, `fds=` or `threads=`".into());
+        return Err(
+            "missing `bytes=`, `shared=`, `file=`, `mappings=`, `fds=` or `threads=`".into()
+        );
     }
     Ok(leak)
 }
@@ -208,7 +240,13 @@ mod tests {
     #[test]
     fn a_device_name_is_any_bytes() {
         let name = rule(0, "device-name hex=00fF3b").unwrap();
-        assert_eq!(name.action, Action::Device(Disguise::Name(vec![0, 255, b';'])));
+        assert_eq!(
+            name.action,
+            Action::Device(Disguise::Text {
+                query: device::DEVICE_NAME,
+                bytes: vec![0, 255, b';']
+            })
+        );
     }
 
     #[test]

@@ -85,13 +85,17 @@ impl Rule {
             && (!when.in_tls_destructor || tls_destructor::is_running())
             && when.process.is_none_or(|wanted| wanted == self.process_number())
             && when.threads.is_none_or(|wanted| self.count_thread() >= wanted)
-            && when.after.is_none_or(|wait| self.first_matched.get_or_init(Instant::now).elapsed() >= wait);
+            && when
+                .after
+                .is_none_or(|wait| self.first_matched.get_or_init(Instant::now).elapsed() >= wait);
         if !matches || [when.nth, when.from, when.until, when.every] == [None; 4] {
             return matches;
         }
         let number = self.calls_matched.fetch_add(1, Relaxed) + 1;
-        when.nth.is_none_or(|nth| number == nth) && when.from.is_none_or(|from| number >= from)
-&& when.until.is_none_or(|until| number <= until) && when.every.is_none_or(|every| number.is_multiple_of(every))
+        when.nth.is_none_or(|nth| number == nth)
+            && when.from.is_none_or(|from| number >= from)
+            && when.until.is_none_or(|until| number <= until)
+            && when.every.is_none_or(|every| number.is_multiple_of(every))
     }
 
     /// Like `is_due`, and logs it.

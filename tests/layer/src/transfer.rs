@@ -89,7 +89,8 @@ impl Damage {
                 data.as_chunks_mut().0.iter_mut().for_each(|word| change(word, |w| w & !0xffff));
             }
             Self::Outside { bytes, before } => {
-                let from = if before { start.wrapping_sub(bytes) } else { start.wrapping_add(length) };
+                let from =
+                    if before { start.wrapping_sub(bytes) } else { start.wrapping_add(length) };
                 // SAFETY: the caller's promise.
                 unsafe { from.write_bytes(0xee, bytes) };
             }
