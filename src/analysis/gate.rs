@@ -1,10 +1,8 @@
 //! The regression gate: it fails only on proof of harm, and passes only on proof of none.
 
-use std::slice;
-
 use super::stats::ALPHA;
-use super::{Candidate, Comparison, ConfigPair, Point, Ratio, Side, Verdict, compare, sides};
-use crate::model::{Run, Status};
+use super::{Candidate, Comparison, ConfigPair, Point, Ratio, Side, Verdict};
+use crate::model::Status;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -28,12 +26,6 @@ impl Comparison<'_> {
             }
         })
     }
-}
-
-/// The gate among a run's own targets, if its plan has one.
-pub fn gate_of(run: &Run) -> Option<Gate> {
-    let judging = Some(run.info.plan.judging).filter(|judging| judging.gate)?;
-    compare(&sides(slice::from_ref(run)), judging)?.gate()
 }
 
 fn regressed(candidate: &Candidate, floor: f64) -> bool {

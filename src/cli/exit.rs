@@ -1,6 +1,6 @@
 //! Exit statuses.
 
-use crate::analysis::{self, Gate};
+use crate::compare::GateResult;
 use crate::model::{Run, Status};
 
 /// When several apply, the first of these counts: combine them with `min`.
@@ -21,21 +21,20 @@ impl Exit {
     pub fn of(run: &Run) -> Self {
         let any =
             |test: fn(Status) -> bool| run.trials.iter().any(|trial| test(trial.outcome.status));
-        let gate = Self::of_gate(analysis::gate_of(run));
         if any(Status::is_failure) {
             Self::Failure
         } else if any(|status| status == Status::Aborted) || !any(Status::is_evidence) {
-            Self::Trouble.min(gate)
+            Self::Trouble
         } else {
-            gate
+            Self::Success
         }
     }
 
-    pub fn of_gate(gate: Option<Gate>) -> Self {
+    pub fn of_gate(gate: Option<GateResult>) -> Self {
         match gate {
-            Some(Gate::Failed) => Self::Failure,
-            Some(Gate::Inconclusive) => Self::Inconclusive,
-            Some(Gate::Passed) | None => Self::Success,
+            Some(GateResult::Failed) => Self::Failure,
+            Some(GateResult::Inconclusive) => Self::Inconclusive,
+            Some(GateResult::Passed) | None => Self::Success,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What `run`, `check` and `resume` have in common: start a planned run, and end it with its report.
 
 use std::path::PathBuf;
+use std::slice;
 
 use anyhow::{Result, bail};
 
@@ -10,6 +11,7 @@ use super::console::{self, OutputArgs};
 use super::devices::DriverArgs;
 use super::look::LookArgs;
 use super::settings::SettingArgs;
+use crate::compare::RunReport;
 use crate::model::limits::MAX_TRIALS;
 use crate::model::{BadInput, Plan, Purpose, Run, RunInfo, Target};
 use crate::plan::{self, Choice, Sweep};
@@ -114,17 +116,19 @@ pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look:
 
 /// Prints the results, and writes the files that derive from the whole run.
 pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
+    let sides = look.sides(slice::from_ref(folder.run()));
+    let results = RunReport::new(folder.run(), &sides);
     let printed = match output.json {
-        true => console::print_json(&report::json(folder.run())),
-        false => console::print(&report::summary(folder.run())),
+        true => console::print_json(&results.json()),
+        false => console::print(&results.summary()),
     };
-    let written = report::write_all(folder.dir(), folder.run(), look);
+    let written = results.write(folder.dir(), look);
     if written.is_ok() {
         output.note(&format!("\nreport: {}", folder.dir().join("report.html").display()));
     }
     let [printed, written] =
         [printed, written].map(|done| or_trouble(done.map(|()| Exit::Success)));
-    printed.min(written)
+    printed.min(written).min(Exit::of_gate(results.gate()))
 }
 
 /// Reports an error without letting it hide a failure that the run has found.

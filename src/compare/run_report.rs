@@ -26,7 +26,7 @@ impl<'a> RunReport<'a> {
     }
 
     pub fn json(&self) -> Value {
-        let mut value = report::json(self.run);
+        let mut value = report::json(self.run, self.sides);
         if let Some(comparison) = &self.comparison {
             value["comparison"] = Compared { sides: self.sides, comparison }.json();
         }

@@ -1,6 +1,7 @@
 //! The order of a sweep's trials: round by round, up each series, then into the gap below a failure.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -18,6 +19,8 @@ type Statuses = BTreeMap<u32, Status>;
 
 pub struct Sweep {
     plan: Plan,
+    /// The plan's groups, in stretches whose trials take turns.
+    stretches: Vec<Range<usize>>,
     retry_lost: bool,
     seen: HashMap<(u32, Config), Statuses>,
     /// The round and thread count at which a series took the machine down.
@@ -25,7 +28,7 @@ pub struct Sweep {
     failed: bool,
     /// All trials before this place are done.
     round: u32,
-    group: usize,
+    stretch: usize,
     slot: usize,
     passed_slots: usize,
 }
@@ -33,15 +36,15 @@ pub struct Sweep {
 impl Sweep {
     pub fn new(plan: &Plan, retry_lost: bool) -> Self {
         let (seen, lost) = Default::default();
-        let plan = plan.clone();
         Self {
-            plan,
+            plan: plan.clone(),
+            stretches: stretches(plan),
             retry_lost,
             seen,
             lost,
             failed: false,
             round: 1,
-            group: 0,
+            stretch: 0,
             slot: 0,
             passed_slots: 0,
         }
@@ -59,17 +62,20 @@ impl Sweep {
             .map(|(&threads, &status)| (threads, status))
     }
 
-    /// The series and thread count at the current slot. Targets take turns in shuffled order.
-    fn planned<'a>(&self, group: &'a SeriesGroup) -> Option<(&'a Config, u32)> {
-        let (step, turn) =
-            (self.slot.checked_div(group.series.len())?, self.slot % group.series.len());
-        let threads = *group.thread_counts.get(step)?;
-        let place = u64::from(self.round) << 40 | (self.group as u64) << 20 | step as u64;
-        let mut shuffled: Vec<&Config> = group.series.iter().collect();
-        shuffled.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(
-            self.plan.settings.seed.rotate_left(52) ^ place,
-        ));
-        Some((shuffled[turn], threads))
+    /// The series and thread count at the current slot. Modes take turns in shuffled order, and
+    /// within each the targets.
+    fn planned<'a>(&self, groups: &'a [SeriesGroup]) -> Option<(&'a Config, u32)> {
+        let width: usize = groups.iter().map(|group| group.series.len()).sum();
+        let (step, turn) = (self.slot.checked_div(width)?, self.slot % width);
+        let threads = *groups[0].thread_counts.get(step)?;
+        let place = u64::from(self.round) << 40 | (self.stretch as u64) << 20 | step as u64;
+        let seed = self.plan.settings.seed.rotate_left(52) ^ place;
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut modes: Vec<Vec<&Config>> =
+            groups.iter().map(|group| group.series.iter().collect()).collect();
+        modes.iter_mut().for_each(|targets| targets.shuffle(&mut random));
+        modes.shuffle(&mut random);
+        Some((modes.concat()[turn], threads))
     }
 
     fn skip_reason(&self, series: &Config, threads: u32) -> Option<String> {
@@ -102,6 +108,21 @@ impl Sweep {
     }
 }
 
+/// The modes of one scenario and size take turns, where rounds will give a verdict on them.
+fn stretches(plan: &Plan) -> Vec<Range<usize>> {
+    fn work(group: &SeriesGroup) -> impl PartialEq {
+        let first = group.series.first();
+        (first.map(|series| (&series.scenario, series.mem_bytes)), &group.thread_counts)
+    }
+    let compared = plan.purpose == Purpose::Sweep && plan.rounds > 1;
+    let mut end = 0;
+    let place = |groups: &[SeriesGroup]| {
+        end += groups.len();
+        end - groups.len()..end
+    };
+    plan.groups.chunk_by(|a, b| compared && work(a) == work(b)).map(place).collect()
+}
+
 fn order(round: u32, series: &Config, threads: u32) -> Order {
     Order { round, config: series.with_threads(threads), ..Order::default() }
 }
@@ -117,23 +138,26 @@ impl Planner for Sweep {
             return None;
         }
         while self.round <= self.plan.rounds {
-            let Some(group) = self.plan.groups.get(self.group) else {
-                (self.round, self.group) = (self.round + 1, 0);
+            let Some(stretch) = self.stretches.get(self.stretch) else {
+                (self.round, self.stretch) = (self.round + 1, 0);
                 continue;
             };
-            if let Some((series, threads)) = self.planned(group) {
+            let groups = &self.plan.groups[stretch.clone()];
+            if let Some((series, threads)) = self.planned(groups) {
                 if !self.statuses(self.round, series).contains_key(&threads) {
                     let skip = self.skip_reason(series, threads);
                     return Some(Order { skip, ..order(self.round, series, threads) });
                 }
                 self.slot += 1;
                 self.passed_slots += 1;
-            } else if let Some(order) =
-                group.series.iter().find_map(|series| self.follow_up(series))
+            } else if let Some(order) = groups
+                .iter()
+                .flat_map(|group| &group.series)
+                .find_map(|series| self.follow_up(series))
             {
                 return Some(order);
             } else {
-                (self.group, self.slot) = (self.group + 1, 0);
+                (self.stretch, self.slot) = (self.stretch + 1, 0);
             }
         }
         None
@@ -158,7 +182,7 @@ impl Planner for Sweep {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Ticket;
+    use crate::model::{Sharing, Ticket};
 
     fn plan(targets: &[&str], thread_counts: &[u32], rounds: u32) -> Plan {
         let series =
@@ -232,6 +256,24 @@ mod tests {
             trials.chunks(2).map(|p| (&p[0].ticket.config, &p[1].ticket.config)).collect();
         assert!(pairs.iter().all(|(x, y)| x.threads == y.threads && x.target != y.target));
         assert!((30..=70).contains(&pairs.iter().filter(|(first, _)| first.target == "a").count()));
+    }
+
+    #[test]
+    fn modes_take_turns_too() {
+        let mut plan = plan(&["a", "b"], &[1, 2], 50);
+        plan.groups.push(plan.groups[0].clone());
+        for (group, queue) in plan.groups.iter_mut().zip([Sharing::Private, Sharing::Shared]) {
+            group.series.iter_mut().for_each(|series| series.queue = Some(queue));
+        }
+        let trials = run(Sweep::new(&plan, false), Vec::new(), 999, |_| Status::Pass);
+        let configs: Vec<_> = trials.iter().map(|trial| &trial.ticket.config).collect();
+        assert_eq!(configs.len(), 400);
+        assert!(configs.chunks(2).all(|c| c[0].queue == c[1].queue && c[0].target != c[1].target));
+        assert!(
+            configs.chunks(4).all(|c| c[0].threads == c[3].threads && c[0].queue != c[3].queue)
+        );
+        let private_first = configs.chunks(4).filter(|c| c[0].queue == Some(Sharing::Private));
+        assert!((30..=70).contains(&private_first.count()));
     }
 
     proptest::proptest! {
