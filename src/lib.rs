@@ -15,6 +15,7 @@ mod report;
 mod runner;
 mod scenarios;
 mod supervisor;
+mod vitals;
 mod worker;
 
 pub use cli::main;
