@@ -51,15 +51,17 @@ fn an_early_exit_is_a_crash_whatever_its_code() {
 }
 
 #[test]
-fn error_codes_are_named_and_a_refusal_is_a_limit() {
-    for (code, status, name) in [
-        ("-36", "error", "CL_INVALID_COMMAND_QUEUE (-36)"),
-        ("-9999", "error", "unknown code -9999"),
-        ("-5", "exhausted", "CL_OUT_OF_RESOURCES (-5)"),
+fn error_codes_are_named() {
+    for (code, name) in [
+        ("-36", "CL_INVALID_COMMAND_QUEUE (-36)"),
+        ("-1127", "CL_PAGE_FAULT_IMG (-1127)"),
+        ("-777", "Intel's code for a GPU hang (-777)"),
+        ("-9999", "NVIDIA's code for an illegal memory access (-9999)"),
+        ("-4242", "unknown code -4242"),
     ] {
         let (bench, row) =
             failure(&format!("error code={code} call=clEnqueueReadBuffer nth=3"), "--threads 1");
-        assert_cells(&row, &[("status", status), ("error_code", code)]);
+        assert_cells(&row, &[("status", "error"), ("error_code", code)]);
         assert_eq!(row["reason"], format!("{name} from clEnqueueReadBuffer"));
         let [error] = bench.csv("run/errors.csv").try_into().unwrap();
         assert_cells(&error, &[("thread", "0"), ("call", "clEnqueueReadBuffer"), ("cycle", "2")]);

@@ -1,5 +1,13 @@
 //! The places where a thread can be in somebody else's code.
 
+impl Call {
+    /// Whether all that the call does is to wait for commands.
+    #[inline]
+    pub fn is_wait(self) -> bool {
+        matches!(self, Self::clWaitForEvents | Self::clFinish)
+    }
+}
+
 /// Variants are spelled as the functions are, so that one token names both.
 #[allow(non_camel_case_types)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::FromRepr)]

@@ -62,7 +62,10 @@ pub struct Header {
     size: Json<128>,
     pub job: Json<{ 1 << 16 }>,
     pub listing: Json<{ 1 << 20 }>,
+    /// Of the first build that failed.
+    pub build_log: Json<{ 1 << 16 }>,
     phase: AtomicU32,
+    warm: AtomicU32,
     fault_count: AtomicU32,
     /// Non-zero while the supervisor wants the threads to rest between cycles.
     pub paused: AtomicU32,
@@ -181,6 +184,7 @@ impl Board {
     pub fn assign(&self, job: &Job) {
         self.header().job.store(job);
         self.header().set_phase(Phase::Start);
+        self.header().warm.store(0, Relaxed);
         self.header().dying_seat.store(0, Relaxed);
         self.seats().for_each(|seat| seat.vacate());
     }
@@ -197,6 +201,15 @@ impl Header {
 
     pub fn set_phase(&self, phase: Phase) {
         self.phase.store(phase as u32, Release);
+    }
+
+    /// Whether every thread of this process has completed a cycle.
+    pub fn is_warm(&self) -> bool {
+        self.warm.load(Relaxed) != 0
+    }
+
+    pub fn set_warm(&self) {
+        self.warm.store(1, Relaxed);
     }
 
     pub fn has_fault(&self) -> bool {

@@ -14,6 +14,8 @@ const MESSAGE_CHARS: usize = 300;
 pub(super) struct Slot {
     call: AtomicU32,
     patient: AtomicU32,
+    /// From a launch until a wait returns.
+    launching: AtomicU32,
     progress: AtomicU64,
     current_cycle: AtomicU64,
     cycles: AtomicU64,
@@ -65,10 +67,16 @@ impl Seat<'_> {
     pub fn during<T>(self, call: Call, body: impl FnOnce() -> T) -> T {
         let outer = self.slot.call.load(Relaxed);
         self.enter(call);
+        if call == Call::clEnqueueNDRangeKernel {
+            self.slot.launching.store(1, Relaxed);
+        }
         let span = (!self.spans.is_empty()).then(|| self.begin_span(call));
         let result = body();
         if let Some(span) = span {
             span.end_ns.store(now_ns(), Relaxed);
+        }
+        if call.is_wait() {
+            self.slot.launching.store(0, Relaxed);
         }
         self.slot.call.store(outer, Relaxed);
         self.beat();
@@ -97,6 +105,7 @@ impl Seat<'_> {
 
     pub(super) fn vacate(self) {
         self.leave();
+        self.slot.launching.store(0, Relaxed);
         self.slot.spans_begun.store(0, Relaxed);
     }
 
@@ -122,8 +131,10 @@ impl Seat<'_> {
         result
     }
 
+    /// Whether the thread is in a call that may be compiling: a build, or a first launch.
     pub fn is_patient(self) -> bool {
-        self.slot.patient.load(Relaxed) != 0
+        let first_launch = self.slot.launching.load(Relaxed) != 0 && !self.header.is_warm();
+        self.call().is_some() && (first_launch || self.slot.patient.load(Relaxed) != 0)
     }
 
     pub fn set_current_cycle(self, cycle: Option<u64>) {

@@ -63,10 +63,12 @@ pub(super) fn record(status: Status, message: String, details: impl FnOnce(&mut 
     Stop(())
 }
 
-/// "CL_OUT_OF_RESOURCES (-5)". A vendor's own code keeps its number.
+/// "CL_OUT_OF_RESOURCES (-5)". Codes that no header names keep their number too.
 pub(super) fn code_name(code: i32) -> String {
-    match error_text(code) {
-        name if name.starts_with("CL_") => format!("{name} ({code})"),
+    match (code, error_text(code)) {
+        (-777, _) => "Intel's code for a GPU hang (-777)".into(),
+        (-9999, _) => "NVIDIA's code for an illegal memory access (-9999)".into(),
+        (_, name) if name.starts_with("CL_") => format!("{name} ({code})"),
         _ => format!("unknown code {code}"),
     }
 }
@@ -76,16 +78,31 @@ pub(super) fn failed_call(call: Call, code: i32) -> Stop {
     if TOLERANT.get() {
         return Stop(());
     }
-    let status = match code {
-        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY => {
-            Status::Exhausted
-        }
-        _ => Status::Error,
+    let cycled = seat_or_guest().is_some_and(|seat| seat.header.is_warm() || seat.cycles() > 0);
+    let message = format!("{} from {call}", code_name(code));
+    let (status, message) = match call {
+        _ if is_refusal(call, code, cycled) => (Status::Exhausted, message),
+        Call::clBuildProgram => (Status::Error, format!("the driver's compiler failed: {message}")),
+        _ => (Status::Error, message),
     };
-    record(status, format!("{} from {call}", code_name(code)), |fault| {
+    record(status, message, |fault| {
         fault.call = Some(call.to_string());
         fault.code = Some(code);
     })
+}
+
+/// Whether `code` refuses memory where it is first asked for or used.
+///
+/// Once the same cycle has passed, only a new object asks for any. `CL_OUT_OF_RESOURCES` is no
+/// refusal even then, nor from a wait: it is also how drivers report that the GPU was reset.
+fn is_refusal(call: Call, code: i32, cycled: bool) -> bool {
+    let is_a = |kind| call.to_string().starts_with(kind);
+    match code {
+        _ if is_a("clRelease") => false,
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => !cycled || is_a("clCreate"),
+        CL_OUT_OF_RESOURCES => !cycled && !call.is_wait(),
+        _ => false,
+    }
 }
 
 /// A call of another API than OpenCL failed with `code`, a number of that API's.

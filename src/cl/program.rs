@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
+use std::sync::Once;
 
 use opencl3::kernel::CL_KERNEL_WORK_GROUP_SIZE;
 use opencl3::program::{CL_PROGRAM_BUILD_LOG, get_program_build_info};
 use opencl3::types::{cl_kernel, cl_mem};
 
-use super::watch::{noted, patiently};
+use super::watch::{board, noted, patiently};
 use super::{Context, DeviceHandle, Memory, Result};
 use crate::board::Call;
 
@@ -20,7 +21,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// A failed build prints its log, which the trial's log then keeps.
+    /// A failed build leaves its log on the board, and prints all of it for the trial's log.
     pub fn build(context: &Context, source: &str, options: &str) -> Result<Self> {
         let options = CString::new(options).expect("build options hold no NUL");
         let (text, length) = (source.as_ptr().cast(), source.len());
@@ -37,7 +38,7 @@ impl Program {
         if built.is_err() {
             let ask = || get_program_build_info(raw, id, CL_PROGRAM_BUILD_LOG);
             if let Ok(log) = noted(Call::clGetProgramBuildInfo, ask) {
-                eprintln!("{}", String::from(log));
+                keep_log(String::from(log).trim_end_matches(['\0', '\n']));
             }
         }
         built.map(|()| program)
@@ -47,6 +48,17 @@ impl Program {
         // SAFETY: the program is built, and the name ends in NUL.
         let raw = unsafe { create!(clCreateKernel(self.reference.0, name.as_ptr())) }?;
         Ok(Kernel { reference: KernelRef(raw), device: self.device })
+    }
+}
+
+fn keep_log(log: &str) {
+    /// So many fit their place on the board even if each is escaped.
+    const KEPT_CHARS: usize = 8000;
+    static FIRST: Once = Once::new();
+    eprintln!("{log}");
+    if let Some(board) = board() {
+        let start: String = log.chars().take(KEPT_CHARS).collect();
+        FIRST.call_once(|| board.header().build_log.store(&start));
     }
 }
 

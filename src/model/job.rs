@@ -7,6 +7,9 @@ use super::{Config, Device, Library, Platform, Settings, Target};
 /// The hidden first argument that makes this program a worker.
 pub const WORKER_ARGUMENT: &str = "__worker";
 
+/// How a worker leaves after a fault. No driver is likely to leave with this code.
+pub const EXIT_AFTER_FAULT: i32 = 86;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Job {
     List,

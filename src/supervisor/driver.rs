@@ -12,41 +12,36 @@ const FILENAMES: &str = "OCL_ICD_FILENAMES";
 const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
 
 /// The beginnings of the variables that loaders and drivers read.
+#[rustfmt::skip]
 const PREFIXES: &[&str] = &[
-    "OCL_",
-    "OPENCL_",
-    "CL_",
-    "POCL_",
-    "RUSTICL_",
-    "CLOVER_",
-    "OCLGRIND_",
-    "CLVK_",
-    "LP_",
-    "MESA_",
-    "GALLIUM_",
-    "GPU_",
-    "AMD_OCL_",
-    "HSA_",
-    "ROCR_",
-    "HIP_VISIBLE_",
-    "CUDA_VISIBLE_",
-    "CUDA_CACHE_",
-    "CUDA_DEVICE_",
-    "CUDA_LAUNCH_",
-    "NEO_",
-    "ZE_",
-    "LD_PRELOAD",
-    "LD_LIBRARY_PATH",
+    "OCL_", "OPENCL_", "CL_", "LD_PRELOAD", "LD_LIBRARY_PATH",
+    "POCL_", "OCLGRIND_", "CLVK_",
+    // Mesa.
+    "RUSTICL_", "CLOVER_", "LP_", "MESA_", "GALLIUM_",
+    // NVIDIA.
+    "CUDA_VISIBLE_", "CUDA_CACHE_", "CUDA_DEVICE_", "CUDA_LAUNCH_",
+    // AMD: ROCclr's `utils/flags.hpp`, and the HSA runtime below it.
+    "AMD_", "GPU_", "ROC_", "PAL_", "DEBUG_CLR_", "DEBUG_GPU_", "HSA_", "ROCR_", "HIP_VISIBLE_",
+    "CQ_THREAD_STACK_SIZE", "REMOTE_ALLOC", "DISABLE_DEFERRED_ALLOC",
+    // Intel: compute-runtime's `debug_settings`, and its compiler.
+    "NEO_", "NEORead", "IGC_", "ZE_", "ZEX_", "ONEAPI_PVC_", "OverrideDefaultFP64Settings",
 ];
 /// People mail their runs, and so short a prefix may be another program's too.
-const SECRETS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASSW"];
+const SECRETS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASSW", "AUTH"];
 
 /// The variables that affect OpenCL, and no others.
 pub fn environment() -> BTreeMap<String, String> {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    // With this, Intel's driver reads a thousand more, named like `EnableDirectSubmission`.
+    let intel_debugs = std::env::var_os("NEOReadDebugKeys").is_some();
+    let is_intel_key = |name: &str, value: &str| {
+        let camel_case = name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
+        intel_debugs && camel_case && value.parse::<i64>().is_ok()
+    };
+    let has_prefix = |name: &str| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     std::env::vars_os()
         .map(|(name, value)| (text(name), text(value)))
-        .filter(|(name, _)| PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+        .filter(|(name, value)| has_prefix(name) || is_intel_key(name, value))
         .filter(|(name, _)| !SECRETS.iter().any(|word| name.contains(word)))
         .collect()
 }

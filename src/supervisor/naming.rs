@@ -1,14 +1,17 @@
 //! Names an outcome from what is left on the board and the way that the worker ended.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+use opencl3::error_codes::CL_OUT_OF_RESOURCES;
 
 use super::facts::Death;
 use super::output::last_line;
 use crate::board::{Board, Call, Seat};
 use crate::model::units::duration_flag;
-use crate::model::{Fault, Outcome, Phase, Status};
+use crate::model::{EXIT_AFTER_FAULT, Fault, Outcome, Phase, Status};
 
 pub enum Ending {
     Died(Death),
@@ -17,42 +20,66 @@ pub enum Ending {
         limit: Duration,
         first_stuck: Option<usize>,
     },
+    /// Ended by us after a signal had kept it stopped for this long.
+    Stopped(Duration),
+    /// Ended by us after a fault, when its silence proved nothing more.
+    AfterFault,
     Interrupted,
 }
 
-/// The first fault sets the status; how the process then ended is kept beside it.
+/// The most severe fault sets the status, and of equals the first. All of them are kept.
 pub fn outcome(board: &Board, ending: &Ending, output: &str) -> Outcome {
     let phase = board.header().phase();
     let faults = board.faults();
     let last = match ending {
-        // How a worker leaves after a fault.
-        Ending::Died(Death::Exit(_)) if !faults.is_empty() => None,
+        Ending::Died(Death::Exit(EXIT_AFTER_FAULT)) if !faults.is_empty() => None,
         Ending::Died(Death::Exit(0)) if phase == Phase::Exit => None,
+        Ending::AfterFault if !faults.is_empty() => None,
+        Ending::AfterFault => Some(Outcome::new(Status::Aborted, "the worker's fault was lost")),
         Ending::Died(death) => Some(died(board, death, output)),
         Ending::Silent { limit, first_stuck } => Some(silent(board, *limit, *first_stuck)),
+        Ending::Stopped(limit) => Some(stopped(board, *limit)),
         Ending::Interrupted => Some(Outcome::new(Status::Interrupted, "clstress was stopped")),
     };
-    let mut outcome = match (faults.first(), last) {
-        (None, None) => return Outcome::new(Status::Pass, ""),
-        (None, Some(last)) => Outcome { phase: Some(phase), ..last },
-        (Some(first), last) => {
-            // The short wait after a fault is no evidence of a hang.
-            let later = last.filter(|last| last.status == Status::Crash).map(|last| last.faults);
-            Outcome {
-                phase: Some(first.phase),
-                failed_call: first.call.clone(),
-                error_code: first.code,
-                faults: faults.iter().cloned().chain(later.into_iter().flatten()).collect(),
-                ..Outcome::new(first.status, &first.message)
-            }
-        }
+    let last = last.map(|last| Outcome { phase: Some(phase), ..last });
+    let mut candidates: Vec<_> = faults.iter().map(|fault| recorded(board, fault)).collect();
+    candidates.extend(last.clone());
+    let Some(first) = candidates.first() else { return Outcome::new(Status::Pass, "") };
+    let worst = match first.status {
+        // What follows a fault of ours may be its doing.
+        Status::Aborted => first,
+        _ => candidates.iter().min_by_key(|next| Reverse(next.status.severity())).unwrap_or(first),
     };
-    if outcome.status == Status::Skipped {
-        return Outcome::new(Status::Skipped, outcome.reason);
+    if worst.status == Status::Skipped {
+        return Outcome::new(Status::Skipped, &worst.reason);
+    }
+    let mut outcome = worst.clone();
+    outcome.faults = faults.into_iter().chain(last.into_iter().flat_map(|l| l.faults)).collect();
+    if first.status != worst.status {
+        outcome.notes.push(format!("the first fault was {}", first.summary()));
     }
     if outcome.status != Status::Interrupted {
         outcome.calls_in_flight = calls_in_flight(board);
         outcome.last_message = last_line(output);
+    }
+    outcome
+}
+
+fn recorded(board: &Board, fault: &Fault) -> Outcome {
+    let mut outcome = Outcome {
+        phase: Some(fault.phase),
+        failed_call: fault.call.clone(),
+        error_code: fault.code,
+        ..Outcome::new(fault.status, &fault.message)
+    };
+    if fault.status == Status::Error {
+        if fault.call == Some(Call::clBuildProgram.to_string()) {
+            outcome.build_log = Some(board.header().build_log.load().unwrap_or_default());
+        } else if fault.code == Some(CL_OUT_OF_RESOURCES) {
+            let note = "from a wait, or after cycles have passed, this code is how a GPU reset \
+                        shows; the system's log may say more";
+            outcome.notes.push(note.into());
+        }
     }
     outcome
 }
@@ -63,7 +90,7 @@ fn calls_in_flight(board: &Board) -> Vec<(String, u32)> {
         *counts.entry(call).or_default() += 1;
     }
     let mut calls: Vec<_> = counts.into_iter().map(|(call, n)| (call.to_string(), n)).collect();
-    calls.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    calls.sort_by_key(|&(_, count)| Reverse(count));
     calls
 }
 
@@ -77,6 +104,11 @@ fn busy_with(board: &Board) -> Option<String> {
             format!("{commonest} and {}", crate::model::units::count(others as u64, "other call"))
         }
     })
+}
+
+/// " during clFinish", or nothing.
+fn during(board: &Board) -> String {
+    busy_with(board).map(|calls| format!(" during {calls}")).unwrap_or_default()
 }
 
 fn fault_at(seat: Seat, status: Status, message: &str) -> Fault {
@@ -97,11 +129,16 @@ fn died(board: &Board, death: &Death, output: &str) -> Outcome {
     let dying = dying.and_then(|index| board.seats().nth(index as usize));
     let ours = dying.filter(|seat| seat.index != board.guest_seat().index);
     let call = ours.and_then(Seat::call);
-    let during = busy_with(board).map(|calls| format!(" during {calls}")).unwrap_or_default();
+    let during = during(board);
     let never_started = board.header().phase() == Phase::Start && during.is_empty();
     let (reason, signal) = match death {
         Death::Outside(signal) => {
-            let cause = if signal == "SIGKILL" { ", perhaps for lack of memory" } else { "" };
+            let cause = match signal.as_str() {
+                "SIGKILL" => ", perhaps for lack of memory",
+                "SIGXCPU" => "; raise `ulimit -t`",
+                "SIGXFSZ" => "; raise `ulimit -f`",
+                _ => "",
+            };
             return Outcome::new(Status::Aborted, format!("{signal} ended the worker{cause}"));
         }
         _ if never_started => return Outcome::new(Status::Aborted, "the worker could not start"),
@@ -140,10 +177,7 @@ fn silent(board: &Board, limit: Duration, first_stuck: Option<usize>) -> Outcome
         );
     };
     let first = first_stuck.and_then(|index| board.seats().nth(index)?.call());
-    let failed_call = first.map(|call| call.to_string()).or_else(|| {
-        let [(only, _)] = calls_in_flight(board).try_into().ok()?;
-        Some(only)
-    });
+    let failed_call = first.map(|call| call.to_string()).or_else(|| only_call(board));
     let reason = format!("{} did not return for {limit}", failed_call.as_ref().unwrap_or(&calls));
     let waiting = board.seats().filter(|seat| seat.call().is_some());
     Outcome {
@@ -153,4 +187,15 @@ fn silent(board: &Board, limit: Duration, first_stuck: Option<usize>) -> Outcome
             .collect(),
         ..Outcome::new(Status::Hang, reason)
     }
+}
+
+fn stopped(board: &Board, limit: Duration) -> Outcome {
+    let (during, limit) = (during(board), duration_flag(limit));
+    let reason = format!("a signal stopped the process{during}, and it did not go on for {limit}");
+    Outcome { failed_call: only_call(board), ..Outcome::new(Status::Hang, reason) }
+}
+
+fn only_call(board: &Board) -> Option<String> {
+    let [(only, _)] = calls_in_flight(board).try_into().ok()?;
+    Some(only)
 }

@@ -46,6 +46,12 @@ impl Slicer {
         Self { length, cycle_stage, opened: None, cut_at: Duration::ZERO, counted: new_histogram() }
     }
 
+    pub fn until_next_cut(&self) -> Duration {
+        let Some(opened) = self.opened else { return Duration::MAX };
+        let begun_ns = opened.elapsed().as_nanos() % self.length.as_nanos();
+        self.length - Duration::from_nanos(begun_ns as u64)
+    }
+
     pub fn is_due(&mut self) -> bool {
         let number = |time: Duration| time.as_nanos() / self.length.as_nanos();
         number(self.opened.get_or_insert_with(Instant::now).elapsed()) > number(self.cut_at)

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::naming::{self, Ending};
 use super::process::Process;
-use super::watch::{End, Watch};
-use super::{driver, is_interrupted, os};
+use super::watch::Watch;
+use super::{driver, is_interrupted, naming, os};
 use crate::board::{Board, Size};
 use crate::model::{Driver, Job, Listing, Platform, Settings, Survey, Target};
 
@@ -47,16 +46,11 @@ fn list(only: Option<&Driver>, timeout: Duration) -> Result<Result<Listing, Stri
     };
     let (mut worker, board) = start().context("cannot start a worker")?;
     let settings = &Settings { timeout, ..Settings::default() };
-    let end = Watch::new(&board, settings, 0).follow(&mut worker, false, &mut |_| Ok(()))?;
+    let mut watch = Watch::new(&board, settings, 0);
+    let end = watch.follow(&mut worker, false, &mut |_| Ok(()))?;
     let remains = worker.end();
-    Ok(board.listing().ok_or_else(|| {
-        let ending = match (end, remains.status) {
-            (End::Silent(limit), _) => Ending::Silent { limit, first_stuck: None },
-            (End::Exited, Some(status)) => Ending::Died(os::death(status)),
-            _ => Ending::Interrupted,
-        };
-        naming::outcome(&board, &ending, &remains.output).summary()
-    }))
+    let failure = || naming::outcome(&board, &watch.ending(end, remains.status), &remains.output);
+    Ok(board.listing().ok_or_else(|| failure().summary()))
 }
 
 impl Survey {

@@ -4,11 +4,9 @@ use std::fs::File;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::facts::Death;
-use super::naming::{self, Ending};
 use super::process::Process;
 use super::watch::{End, Watch};
-use super::{debugger, os};
+use super::{debugger, naming, os};
 use crate::board::{Board, Lap, Seat, Size, Timeline};
 use crate::model::{Assignment, Interval, Job, Measures, Outcome, Sample, Status, Verify};
 use crate::scenarios::{Axis, Scenario, Shape};
@@ -61,6 +59,7 @@ pub fn run_trial(
             Err(error) => return Ok(Observed::not_started(&error)),
         };
     let mut watch = Watch::new(&board, settings, scenario.stages.len());
+    watch.independent_threads = scenario.has(Axis::GlobalLock);
     let (began, cpu_before) = (Instant::now(), os::cpu_times());
     let mut observed = loop {
         let mut observed = run_process(&file, &assignment, &mut watch, pulse)?;
@@ -115,21 +114,15 @@ fn run_process(
     };
     let debugged = assignment.hold_for_debugger;
     let mut end = watch.follow(&mut worker, debugged, pulse)?;
-    let stacks =
-        (debugged && matches!(end, End::Held | End::Silent(_))).then(|| debugger::stacks(&worker));
+    let stacks = (debugged && matches!(end, End::Held | End::Silent(_) | End::Stopped(_)))
+        .then(|| debugger::stacks(&worker));
     if end == End::Held {
         worker.resume();
         end = watch.follow(&mut worker, false, pulse)?;
     }
     let id = worker.id();
     let remains = worker.end();
-    let ending = match (end, remains.status) {
-        (End::Silent(limit), _) => Ending::Silent { limit, first_stuck: watch.first_stuck },
-        (End::Interrupted, _) => Ending::Interrupted,
-        (End::Exited | End::Held, Some(status)) => Ending::Died(os::death(status)),
-        (End::Exited | End::Held, None) => Ending::Died(Death::Outside("something unknown".into())),
-    };
-    let mut outcome = naming::outcome(board, &ending, &remains.output);
+    let mut outcome = naming::outcome(board, &watch.ending(end, remains.status), &remains.output);
     match stacks {
         Some(Ok(stacks)) => outcome.stacks = Some(stacks),
         Some(Err(why)) => outcome.notes.push(format!("no stacks: {why}")),

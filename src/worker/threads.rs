@@ -57,7 +57,7 @@ pub fn run(
                 let _ = work(lane);
             }
         };
-        step(&|lane| if once { Ok(()) } else { cl::patiently(|| warm_up(lane, settings.verify)) });
+        step(&|lane| if once { Ok(()) } else { warm_up(lane, settings.verify) });
         step(&|lane| Loop { board, seat, window, assignment, scenario }.run(lane));
         gate.pass();
         drop(lane);
@@ -89,6 +89,9 @@ pub fn run(
         let (census_at_open, cpu_at_open) = gate.when_all_arrive(|| {
             let census = Census::take();
             advance(Phase::Measure);
+            if !once && !header.has_fault() {
+                header.set_warm();
+            }
             let cpu = driver_cpu();
             window.open();
             (census, cpu)
@@ -98,6 +101,7 @@ pub fn run(
         }
         gate.when_all_arrive(|| {
             if !header.has_fault() {
+                header.set_warm();
                 let cpu = driver_cpu().saturating_sub(cpu_at_open);
                 header.cpu_ns.fetch_add(cpu.as_nanos() as u64, Relaxed);
                 header.window_ns.fetch_add(window.length_ns(), Relaxed);

@@ -16,7 +16,7 @@ static HOLD: AtomicBool = AtomicBool::new(false);
 /// Ends the process without the driver's exit handlers, which could hang or hide the first fault.
 pub fn leave_now() -> ! {
     // SAFETY: `_exit` may be called at any time.
-    unsafe { libc::_exit(1) }
+    unsafe { libc::_exit(crate::model::EXIT_AFTER_FAULT) }
 }
 
 /// With `hold`, a crash stops the process where it is, and any debugger may attach to it.

@@ -8,7 +8,7 @@ use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess}
 /// Ends the process without the driver's exit handlers, which could hang or hide the first fault.
 pub fn leave_now() -> ! {
     // SAFETY: a process may end itself at any time.
-    unsafe { TerminateProcess(GetCurrentProcess(), 1) };
+    unsafe { TerminateProcess(GetCurrentProcess(), crate::model::EXIT_AFTER_FAULT as u32) };
     std::process::abort()
 }
 

@@ -1,0 +1,96 @@
+//! The worst fault of a trial sets its status, and no way of stalling goes unnoticed.
+
+mod common;
+
+use common::{Bench, POCL, Row, column};
+
+const SMALL: &str = "--mem 16KiB --queue private --cycles 5";
+
+/// One trial under `rules`, all of which must fire, and fail it.
+fn failure(rules: &str, arguments: &str) -> (Bench, Row) {
+    let bench = Bench::on(POCL).layer(rules);
+    bench.sweep(&format!("{SMALL} {arguments}")).exits(1);
+    rules.split("; ").for_each(|rule| bench.assert_fired(rule.split(' ').next().unwrap()));
+    let [row] = bench.results().try_into().unwrap();
+    (bench, row)
+}
+
+#[test]
+fn a_refusal_does_not_hide_what_follows_it() {
+    // One thread is refused its image while the other is on its way to a worse fault.
+    let refused = "error code=-5 call=clCreateImage nth=2";
+    for (later, status) in
+        [("segv", "crash"), ("exit", "crash"), ("hang", "hang"), ("error code=-36", "error")]
+    {
+        let rules = format!(
+            "{refused}; sleep ms=1500 call=clCreateKernel; {later} call=clSetKernelArg nth=1"
+        );
+        let (bench, row) = failure(&rules, "--threads 2 --timeout 4s");
+        assert_eq!([&row["status"], &row["errors"]], [status, "2"], "{row:?}");
+        assert!(row["notes"].contains("the first fault was exhausted: CL_OUT_OF_RES"), "{row:?}");
+        assert_eq!(column(&bench.csv("run/errors.csv"), "status"), ["exhausted", status]);
+    }
+}
+
+#[test]
+fn exhausted_is_only_where_memory_is_first_asked_for_or_used() {
+    for (rule, status) in [
+        ("code=-5 call=clCreateImage", "exhausted"),
+        ("code=-5 call=clEnqueueNDRangeKernel", "exhausted"),
+        ("code=-4 call=clWaitForEvents", "exhausted"),
+        ("code=-5 call=clWaitForEvents", "error"),
+        ("code=-5 call=clEnqueueNDRangeKernel nth=2", "error"),
+        ("code=-4 call=clEnqueueNDRangeKernel nth=2", "error"),
+        ("code=-6 call=clReleaseEvent", "error"),
+    ] {
+        let (_, row) = failure(&format!("error {rule}"), "--threads 1");
+        assert_eq!(row["status"], status, "{rule}");
+        let may_be_a_reset = status == "error" && rule.contains("-5");
+        assert_eq!(row["notes"].contains("GPU reset"), may_be_a_reset, "{rule}");
+    }
+    for (code, status) in [("-4", "exhausted"), ("-5", "error")] {
+        let bench = Bench::on(POCL).layer(&format!("error code={code} call=clCreateBuffer nth=4"));
+        bench.sweep("--scenario mem-churn:buffers --threads 1 --cycles 5").exits(1);
+        let [row] = bench.results().try_into().unwrap();
+        assert_eq!([&row["status"], &row["phase"]], [status, "measure"]);
+    }
+}
+
+#[test]
+fn a_compiler_that_fails_is_named_and_its_log_is_kept() {
+    let (bench, row) = failure("fail-build", "--threads 1");
+    assert_eq!(row["status"], "error");
+    assert!(row["reason"].starts_with("the driver's compiler failed: CL_BUILD_PROGRAM_FAILURE"));
+    let log = r#""build_log":"injected: this compiler builds nothing""#;
+    assert!(bench.read("run/trials.jsonl").contains(log));
+}
+
+#[test]
+fn a_hang_in_warm_up_gets_the_ordinary_timeout() {
+    for call in ["clEnqueueWriteImage", "clEnqueueReadBuffer"] {
+        let limits = "--threads 1 --timeout 2s --build-timeout 100s";
+        let (_, row) = failure(&format!("hang call={call}"), limits);
+        assert_eq!(row["phase"], "warm-up");
+        assert_eq!(row["reason"], format!("{call} did not return for 2s"));
+    }
+}
+
+#[test]
+fn only_the_first_launch_gets_the_build_timeout() {
+    let limits = "--threads 1 --timeout 2s --build-timeout 100s";
+    let bench = Bench::on(POCL).layer("sleep ms=3000 call=clEnqueueNDRangeKernel nth=1");
+    bench.sweep(&format!("{SMALL} {limits}")).exits(0);
+    bench.assert_fired("sleep");
+    let (_, row) = failure("hang call=clEnqueueNDRangeKernel nth=2", limits);
+    assert_eq!(row["reason"], "clEnqueueNDRangeKernel did not return for 2s");
+}
+
+#[test]
+fn a_worker_that_stops_itself_has_hung() {
+    for call in ["clEnqueueReadBuffer nth=3", "clBuildProgram"] {
+        let (_, row) = failure(&format!("stop call={call}"), "--threads 1 --timeout 2s");
+        assert_eq!(row["status"], "hang");
+        assert!(call.starts_with(&row["failed_call"]) && !row["failed_call"].is_empty());
+        assert!(row["reason"].starts_with("a signal stopped the process"), "{row:?}");
+    }
+}
