@@ -1,4 +1,4 @@
-//! Latencies: timed in a lap, counted on the board, pooled into a histogram.
+//! Latencies: timed in a cycle, counted on the board, pooled into a histogram.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -102,12 +102,12 @@ pub type Split = [u64; PROFILE_PARTS.len()];
 
 /// The times of one cycle. They reach the board only if the cycle ends inside the window.
 #[derive(Default)]
-pub struct Lap {
+pub struct StageTimes {
     stage_ns: [Option<u64>; MAX_STAGES],
     splits: [Option<Split>; MAX_STAGES],
 }
 
-impl Lap {
+impl StageTimes {
     /// The names of a board's stages: the scenario's, the whole cycle, then the profile's.
     pub fn stage_names(stages: &[&str], profile: bool) -> Vec<String> {
         assert!(stages.len() <= MAX_STAGES);
@@ -145,7 +145,7 @@ impl Lap {
         Ok(())
     }
 
-    /// Counts the lap and clears it. The cycle is its stages plus `late_ns`, its wait to start.
+    /// Counts the cycle and clears its times. The cycle is its stages plus `late_ns`, its wait to start.
     pub fn commit(&mut self, stage_count: usize, late_ns: u64, board: &[Latencies]) {
         let mut cycle_ns = late_ns;
         let mut part_counts = board[stage_count + 1..].chunks(PROFILE_PARTS.len());

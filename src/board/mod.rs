@@ -7,7 +7,7 @@
 
 mod call;
 mod latency;
-mod seat;
+mod slot;
 mod text;
 
 use std::fs::File;
@@ -19,11 +19,11 @@ use memmap2::MmapRaw;
 use strum::VariantArray;
 
 pub use call::Call;
-pub use latency::{Lap, Latencies, Split, Tally};
-pub use seat::{Seat, Timeline};
+pub use latency::{Latencies, Split, StageTimes, Tally};
+pub use slot::{Slot, Timeline};
 
 use crate::model::{Fault, Job, Listing, Phase};
-use seat::{Slot, SpanCell};
+use slot::{SlotCells, SpanCell};
 use text::Json;
 
 /// How many of its latest calls each thread keeps for `--trace`.
@@ -38,21 +38,21 @@ pub struct Size {
 }
 
 impl Size {
-    /// The stress threads, the main thread, and one seat for all threads that are not ours.
-    fn seats(self) -> usize {
+    /// The stress threads, the main thread, and one slot for all threads that are not ours.
+    fn slots(self) -> usize {
         self.threads + 2
     }
 
-    fn spans_per_seat(self) -> usize {
+    fn spans_per_slot(self) -> usize {
         if self.traced { TRACE_LENGTH } else { 0 }
     }
 
     /// Where the slots, the latencies and the spans begin, and where the board ends.
     fn offsets(self) -> [usize; 4] {
         let slots = size_of::<Header>();
-        let latencies = slots + self.seats() * size_of::<Slot>();
+        let latencies = slots + self.slots() * size_of::<SlotCells>();
         let spans = latencies + self.threads * self.stages * size_of::<Latencies>();
-        let end = spans + self.seats() * self.spans_per_seat() * size_of::<SpanCell>();
+        let end = spans + self.slots() * self.spans_per_slot() * size_of::<SpanCell>();
         [slots, latencies, spans, end]
     }
 }
@@ -69,8 +69,8 @@ pub struct Header {
     fault_count: AtomicU32,
     /// Non-zero while the supervisor wants the threads to rest between cycles.
     pub paused: AtomicU32,
-    /// One more than the seat of the thread that received a fatal signal.
-    pub dying_seat: AtomicU32,
+    /// One more than the slot of the thread that received a fatal signal.
+    pub dying_slot: AtomicU32,
     /// The lengths of the closed windows, added over the trial's processes.
     pub window_ns: AtomicU64,
     /// The worker's CPU time in those windows, without that of its checking threads.
@@ -87,7 +87,7 @@ unsafe trait Atomics {}
 // SAFETY: each of the four is `repr(C)` and made of integer atomics, arrays of them and `Json`.
 unsafe impl Atomics for Header {}
 // SAFETY: as above.
-unsafe impl Atomics for Slot {}
+unsafe impl Atomics for SlotCells {}
 // SAFETY: as above.
 unsafe impl Atomics for Latencies {}
 // SAFETY: as above.
@@ -129,34 +129,34 @@ impl Board {
         &self.slice(0, 0, 1)[0]
     }
 
-    fn seat(&self, index: usize) -> Seat<'_> {
+    fn slot(&self, index: usize) -> Slot<'_> {
         let [slots, _, spans, _] = self.size.offsets();
-        let length = self.size.spans_per_seat();
-        Seat {
+        let length = self.size.spans_per_slot();
+        Slot {
             index,
             thread: (index < self.size.threads).then_some(index as u32),
             header: self.header(),
-            slot: &self.slice(slots, index, 1)[0],
+            cells: &self.slice(slots, index, 1)[0],
             spans: self.slice(spans, index * length, length),
         }
     }
 
-    /// The stress threads' seats in order, then the main thread's, then the guests'.
-    pub fn seats(&self) -> impl Iterator<Item = Seat<'_>> {
-        (0..self.size.seats()).map(|index| self.seat(index))
+    /// The stress threads' slots in order, then the main thread's, then that of the driver's threads.
+    pub fn slots(&self) -> impl Iterator<Item = Slot<'_>> {
+        (0..self.size.slots()).map(|index| self.slot(index))
     }
 
-    pub fn stress_seats(&self) -> impl Iterator<Item = Seat<'_>> {
-        self.seats().take(self.size.threads)
+    pub fn stress_slots(&self) -> impl Iterator<Item = Slot<'_>> {
+        self.slots().take(self.size.threads)
     }
 
-    pub fn main_seat(&self) -> Seat<'_> {
-        self.seat(self.size.threads)
+    pub fn main_slot(&self) -> Slot<'_> {
+        self.slot(self.size.threads)
     }
 
-    /// Takes the faults of threads that have no seat, such as the driver's callback threads.
-    pub fn guest_seat(&self) -> Seat<'_> {
-        self.seat(self.size.threads + 1)
+    /// Takes the faults of threads that have no slot, such as the driver's callback threads.
+    pub fn drivers_slot(&self) -> Slot<'_> {
+        self.slot(self.size.threads + 1)
     }
 
     /// One stress thread's counts, by stage.
@@ -170,12 +170,12 @@ impl Board {
     }
 
     pub fn cycles(&self) -> u64 {
-        self.stress_seats().map(|seat| seat.cycles()).fold(0, u64::saturating_add)
+        self.stress_slots().map(|slot| slot.cycles()).fold(0, u64::saturating_add)
     }
 
     /// The first fault of each thread, earliest first.
     pub fn faults(&self) -> Vec<Fault> {
-        let mut faults: Vec<_> = self.seats().filter_map(|seat| seat.fault()).collect();
+        let mut faults: Vec<_> = self.slots().filter_map(|slot| slot.fault()).collect();
         faults.sort_by_key(|&(order, _)| order);
         faults.into_iter().map(|(_, fault)| fault).collect()
     }
@@ -185,8 +185,8 @@ impl Board {
         self.header().job.store(job);
         self.header().set_phase(Phase::Start);
         self.header().warm.store(0, Relaxed);
-        self.header().dying_seat.store(0, Relaxed);
-        self.seats().for_each(|seat| seat.vacate());
+        self.header().dying_slot.store(0, Relaxed);
+        self.slots().for_each(|slot| slot.clear());
     }
 
     pub fn listing(&self) -> Option<Listing> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use opencl3::event::CL_COMPLETE;
 use opencl3::types::cl_event;
 
-use super::{Event, Gate, Result, current_seat, has_fault, wrong_after};
+use super::{Event, Gate, Result, current_slot, has_fault, wrong_after};
 use crate::board::Call;
 
 const NAP: Duration = Duration::from_millis(10);
@@ -80,7 +80,7 @@ impl Callbacks {
             let all = ALL_DELIVERED.load(Relaxed);
             quiet = if all == seen { quiet + NAP } else { Duration::ZERO };
             seen = all;
-            current_seat().inspect(|seat| seat.beat());
+            current_slot().inspect(|slot| slot.beat());
         }
     }
 }

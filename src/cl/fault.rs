@@ -8,7 +8,7 @@ use opencl3::error_codes::{
     CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, error_text,
 };
 
-use super::watch::{board, seat_or_guest};
+use super::watch::{board, slot_or_drivers};
 use crate::board::Call;
 use crate::model::{Fault, Status};
 
@@ -46,19 +46,19 @@ pub(super) fn record(status: Status, message: String, details: impl FnOnce(&mut 
     if status.is_failure() && ONLY_CRASHES.load(Relaxed) {
         return skip(format!("{message}; only a crash counts here"));
     }
-    if let Some(seat) = seat_or_guest() {
+    if let Some(slot) = slot_or_drivers() {
         let mut fault = Fault {
-            thread: seat.thread,
+            thread: slot.thread,
             status,
-            phase: seat.header.phase(),
+            phase: slot.header.phase(),
             call: None,
             code: None,
-            cycle: seat.current_cycle(),
+            cycle: slot.current_cycle(),
             offset: None,
             message,
         };
         details(&mut fault);
-        seat.record(fault);
+        slot.record(fault);
     }
     Stop(())
 }
@@ -78,7 +78,7 @@ pub(super) fn failed_call(call: Call, code: i32) -> Stop {
     if TOLERANT.get() {
         return Stop(());
     }
-    let cycled = seat_or_guest().is_some_and(|seat| seat.header.is_warm() || seat.cycles() > 0);
+    let cycled = slot_or_drivers().is_some_and(|slot| slot.header.is_warm() || slot.cycles() > 0);
     let message = format!("{} from {call}", code_name(code));
     let (status, message) = match call {
         _ if is_refusal(call, code, cycled) => (Status::Exhausted, message),

@@ -127,7 +127,7 @@ pub use program::{Kernel, Program};
 pub use queue::{Launch, Queue};
 pub use scratch_cache::ScratchCache;
 pub use vulkan::Vulkan;
-pub use watch::{attach, current_seat, lock_every_call, patiently, seat_or_guest, take_seat};
+pub use watch::{attach, current_slot, lock_every_call, patiently, slot_or_drivers, use_slot};
 
 use crate::board::Call;
 

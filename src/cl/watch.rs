@@ -1,40 +1,40 @@
-//! Ties each thread to its seat, so that every call it makes shows on the board.
+//! Ties each thread to its slot, so that every call it makes shows on the board.
 
 use std::cell::Cell;
 use std::sync::{Mutex, OnceLock};
 
-use crate::board::{Board, Call, Seat};
+use crate::board::{Board, Call, Slot};
 
 static BOARD: OnceLock<&'static Board> = OnceLock::new();
 static GLOBAL_LOCK: OnceLock<Mutex<()>> = OnceLock::new();
 
 thread_local! {
     // Having no destructor, it stays usable in other destructors and in signal handlers.
-    static SEAT: Cell<Option<Seat<'static>>> = const { Cell::new(None) };
+    static SLOT: Cell<Option<Slot<'static>>> = const { Cell::new(None) };
 }
 
-/// Makes `board` this process's, and seats the calling thread as the main one.
+/// Makes `board` this process's, and gives the calling thread the main slot.
 pub fn attach(board: &'static Board) {
     BOARD.get_or_init(|| board);
-    take_seat(board.main_seat());
+    use_slot(board.main_slot());
 }
 
 pub(super) fn board() -> Option<&'static Board> {
     BOARD.get().copied()
 }
 
-pub fn take_seat(seat: Seat<'static>) {
-    SEAT.set(Some(seat));
+pub fn use_slot(slot: Slot<'static>) {
+    SLOT.set(Some(slot));
 }
 
 /// `None` on a thread that is not ours.
-pub fn current_seat() -> Option<Seat<'static>> {
-    SEAT.get()
+pub fn current_slot() -> Option<Slot<'static>> {
+    SLOT.get()
 }
 
-/// The seat that takes the calling thread's faults.
-pub fn seat_or_guest() -> Option<Seat<'static>> {
-    current_seat().or_else(|| board().map(Board::guest_seat))
+/// The slot that takes the calling thread's faults.
+pub fn slot_or_drivers() -> Option<Slot<'static>> {
+    current_slot().or_else(|| board().map(Board::drivers_slot))
 }
 
 /// From now on, only one of our threads at a time is inside the driver.
@@ -45,17 +45,17 @@ pub fn lock_every_call() {
 /// Runs `body`, which enters somebody else's code as `call`.
 #[inline]
 pub(super) fn noted<T>(call: Call, body: impl FnOnce() -> T) -> T {
-    let Some(seat) = current_seat() else { return body() };
+    let Some(slot) = current_slot() else { return body() };
     // A callback's calls must not wait for the lock: its holder may be waiting for the callback.
-    let outermost = || matches!(seat.call(), None | Some(Call::ThreadExit));
+    let outermost = || matches!(slot.call(), None | Some(Call::ThreadExit));
     let _turn = GLOBAL_LOCK.get().filter(|_| outermost()).map(Mutex::lock);
-    seat.during(call, body)
+    slot.during(call, body)
 }
 
 /// Runs `body`, a build or a first launch, under the build timeout.
 pub fn patiently<T>(body: impl FnOnce() -> T) -> T {
-    match current_seat() {
-        Some(seat) => seat.patiently(body),
+    match current_slot() {
+        Some(slot) => slot.patiently(body),
         None => body(),
     }
 }

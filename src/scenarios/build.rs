@@ -57,12 +57,12 @@ fn build_and_run(builds: &Builds, thread: u32) -> NewLane<'_> {
     let buffer = Memory::buffer(context, Access::ReadWrite, WORDS * 4)?;
     checked_lane(
         Input::new(assignment, thread, WORDS)?,
-        move |lap, input, output| {
+        move |times, input, output| {
             // Any call may have to wait for another thread's build.
             cl::patiently(|| {
-                let program = lap.time(COMPILE, || Program::build(context, &source, ""))?;
-                let mut kernel = lap.time(COMPILE, || program.kernel(c"answer"))?;
-                lap.time(RUN, || {
+                let program = times.time(COMPILE, || Program::build(context, &source, ""))?;
+                let mut kernel = times.time(COMPILE, || program.kernel(c"answer"))?;
+                times.time(RUN, || {
                     kernel.bind(&[&buffer])?;
                     queue.write(&buffer, &input.pool, input.first(), Wait::Event)?;
                     queue.launch(
@@ -72,7 +72,7 @@ fn build_and_run(builds: &Builds, thread: u32) -> NewLane<'_> {
                     )?;
                     queue.read(&buffer, output, Wait::Event)
                 })?;
-                lap.time(RELEASE, || drop((kernel, program)));
+                times.time(RELEASE, || drop((kernel, program)));
                 Ok(())
             })
         },

@@ -40,8 +40,8 @@ const OTHER: usize = 1;
 
 fn in_turn<'a>(target: &'a Target, mut visit: impl FnMut() -> Result<()> + 'a) -> NewLane<'a> {
     let mut reloads = Reloads::new(target);
-    lane(move |lap| {
-        lap.time(RELOAD, || reloads.round())?;
-        lap.time(OTHER, &mut visit)
+    lane(move |times| {
+        times.time(RELOAD, || reloads.round())?;
+        times.time(OTHER, &mut visit)
     })
 }

@@ -41,21 +41,22 @@ struct Start {
 fn first_calls(start: &Start, _: u32) -> NewLane<'_> {
     // Kept until all threads are done: releasing beside others is `context-churn`'s subject.
     let mut kept = Vec::new();
-    lane(move |lap| {
+    lane(move |times| {
         // The worker's gate wakes its threads one after another.
         start.arrived.fetch_add(1, Relaxed);
         while start.arrived.load(Relaxed) < start.assignment.config.threads && !cl::has_fault() {
             std::thread::yield_now();
         }
-        let device = lap.time(LIST, || DeviceHandle::find(&start.assignment.target))?;
-        let limits = lap.time(LIST, || device.limits())?;
+        let device = times.time(LIST, || DeviceHandle::find(&start.assignment.target))?;
+        let limits = times.time(LIST, || device.limits())?;
         let first = *start.limits.get_or_init(|| limits);
         if limits != first {
             let message = format!("one thread saw {first:?}, another {limits:?}");
             return Err(cl::wrong_after(Call::clGetDeviceInfo, message));
         }
-        let context = lap.time(CONTEXT, || Context::new(device))?;
-        let buffer = lap.time(BUFFER, || Memory::buffer(&context, Access::ReadWrite, WORDS * 4))?;
+        let context = times.time(CONTEXT, || Context::new(device))?;
+        let buffer =
+            times.time(BUFFER, || Memory::buffer(&context, Access::ReadWrite, WORDS * 4))?;
         kept.push((buffer, context));
         Ok(())
     })

@@ -18,10 +18,10 @@ const QUEUE: usize = 1;
 const RELEASE: usize = 2;
 
 fn churn(device: &DeviceHandle, _: u32) -> NewLane<'_> {
-    lane(|lap| {
-        let context = lap.time(CONTEXT, || Context::new(*device))?;
-        let queue = lap.time(QUEUE, || Queue::new(&context))?;
-        lap.time(RELEASE, || drop((queue, context)));
+    lane(|times| {
+        let context = times.time(CONTEXT, || Context::new(*device))?;
+        let queue = times.time(QUEUE, || Queue::new(&context))?;
+        times.time(RELEASE, || drop((queue, context)));
         Ok(())
     })
 }

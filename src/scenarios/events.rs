@@ -58,26 +58,26 @@ fn queue_and_buffer(site: &Site) -> cl::Result<(Queue, Memory)> {
 
 fn gated(site: &Site, thread: u32) -> NewLane<'_> {
     let (queue, buffer) = queue_and_buffer(site)?;
-    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |lap, input, output| {
-        let gate = lap.time(SUBMIT, || Gate::new(&site.context))?;
-        let mut write = lap.time(SUBMIT, || {
+    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |times, input, output| {
+        let gate = times.time(SUBMIT, || Gate::new(&site.context))?;
+        let mut write = times.time(SUBMIT, || {
             queue.write_later(&buffer, &input.pool, input.first(), &[gate.event()])
         })?;
-        let mut read = lap.time(SUBMIT, || queue.read_later(&buffer, output, &[]))?;
+        let mut read = times.time(SUBMIT, || queue.read_later(&buffer, output, &[]))?;
         if write.event().status()? == 0 || read.event().status()? == 0 {
             let message = "a command was complete before its user event was set";
             return Err(cl::wrong_after(Call::clEnqueueWriteBuffer, message));
         }
-        let _gate = lap.time(WAIT, || gate.open())?;
-        lap.time(WAIT, || read.wait().and_then(|()| write.wait()))
+        let _gate = times.time(WAIT, || gate.open())?;
+        times.time(WAIT, || read.wait().and_then(|()| write.wait()))
     })
 }
 
 fn chained(site: &Site, thread: u32) -> NewLane<'_> {
     let (outer, source) = queue_and_buffer(site)?;
     let (inner, target) = queue_and_buffer(site)?;
-    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |lap, input, output| {
-        let (mut write, _copy, mut read) = lap.time(SUBMIT, || {
+    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |times, input, output| {
+        let (mut write, _copy, mut read) = times.time(SUBMIT, || {
             let write = outer.write_later(&source, &input.pool, input.first(), &[])?;
             outer.flush()?;
             let copy = inner.copy_later(&source, &target, &[write.event()])?;
@@ -85,7 +85,7 @@ fn chained(site: &Site, thread: u32) -> NewLane<'_> {
             let read = outer.read_later(&target, output, &[&copy])?;
             Ok((write, copy, read))
         })?;
-        lap.time(WAIT, || read.wait().and_then(|()| write.wait()))
+        times.time(WAIT, || read.wait().and_then(|()| write.wait()))
     })
 }
 
@@ -93,16 +93,16 @@ fn called_back(site: &Site, thread: u32) -> NewLane<'_> {
     let (queue, buffer) = queue_and_buffer(site)?;
     let mut early = Callbacks::new("set before completion", site.assignment.settings.timeout);
     let mut late = Callbacks::new("set after completion", site.assignment.settings.timeout);
-    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |lap, input, output| {
-        let gate = lap.time(SUBMIT, || Gate::new(&site.context))?;
-        let mut write = lap.time(SUBMIT, || {
+    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |times, input, output| {
+        let gate = times.time(SUBMIT, || Gate::new(&site.context))?;
+        let mut write = times.time(SUBMIT, || {
             queue.write_later(&buffer, &input.pool, input.first(), &[gate.event()])
         })?;
-        let mut read = lap.time(SUBMIT, || queue.read_later(&buffer, output, &[]))?;
-        lap.time(SUBMIT, || early.set_on(read.event()))?;
-        let gate = lap.time(WAIT, || gate.open())?;
-        lap.time(WAIT, || read.wait().and_then(|()| write.wait()))?;
-        lap.time(CALLBACKS, || {
+        let mut read = times.time(SUBMIT, || queue.read_later(&buffer, output, &[]))?;
+        times.time(SUBMIT, || early.set_on(read.event()))?;
+        let gate = times.time(WAIT, || gate.open())?;
+        times.time(WAIT, || read.wait().and_then(|()| write.wait()))?;
+        times.time(CALLBACKS, || {
             late.set_on(read.event())?;
             // A driver may put callbacks off until their event is destroyed.
             drop((read, write, gate));
@@ -113,8 +113,8 @@ fn called_back(site: &Site, thread: u32) -> NewLane<'_> {
 
 fn released_in_callback(site: &Site, _: u32) -> NewLane<'_> {
     let mut callbacks = Callbacks::new("on a user event", site.assignment.settings.timeout);
-    lane(move |lap| {
-        lap.time(SUBMIT, || callbacks.open_and_release(Gate::new(&site.context)?))?;
-        lap.time(WAIT, || callbacks.wait())
+    lane(move |times| {
+        times.time(SUBMIT, || callbacks.open_and_release(Gate::new(&site.context)?))?;
+        times.time(WAIT, || callbacks.wait())
     })
 }

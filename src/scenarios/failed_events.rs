@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::parts::{Meeting, NewLane, WORDS, lane, workload};
 use super::{Axis, Counts, Scenario};
-use crate::board::Lap;
+use crate::board::StageTimes;
 use crate::cl::{self, Access, Context, DeviceHandle, Event, Gate, Memory, Queue, Result, Sink};
 use crate::model::{Assignment, Basis};
 
@@ -61,15 +61,20 @@ impl Failures {
         })
     }
 
-    fn fresh(&self, lap: &mut Lap) -> Result<(Memory, Queue, Context)> {
-        lap.time(CREATE, || {
+    fn fresh(&self, times: &mut StageTimes) -> Result<(Memory, Queue, Context)> {
+        times.time(CREATE, || {
             let context = Context::new(self.device)?;
             let queue = Queue::new(&context)?;
             Ok((Memory::buffer_holding(&context, Access::ReadWrite, &[0; WORDS])?, queue, context))
         })
     }
 
-    fn wind_up(&self, lap: &mut Lap, read: Option<Event>, objects: (Memory, Queue, Context)) {
+    fn wind_up(
+        &self,
+        times: &mut StageTimes,
+        read: Option<Event>,
+        objects: (Memory, Queue, Context),
+    ) {
         // Once this is held, a partner has failed the gate that it took.
         let _alone = self.releases.write();
         cl::tolerating(|| {
@@ -78,39 +83,39 @@ impl Failures {
             for _ in (0..LOOKS).take_while(|_| read.as_ref().is_some_and(under_way)) {
                 std::thread::sleep(BETWEEN_LOOKS);
             }
-            lap.time(RELEASE, || drop((read, objects)));
+            times.time(RELEASE, || drop((read, objects)));
         });
     }
 }
 
 fn two_gates(failures: &Failures, _: u32) -> NewLane<'_> {
     let mut sink = Sink::new(WORDS);
-    lane(move |lap| {
-        let (buffer, queue, context) = failures.fresh(lap)?;
+    lane(move |times| {
+        let (buffer, queue, context) = failures.fresh(times)?;
         let closed = failures.releases.read();
         let (mine, theirs) = (Gate::new(&context)?, Gate::new(&context)?);
         let read = queue.read_and_discard(&buffer, &mut sink, &[mine.event(), theirs.event()])?;
         failures.meeting.together(mine, theirs, |gate| {
-            lap.time(FAIL, || cl::tolerating(|| drop(gate.fail())));
+            times.time(FAIL, || cl::tolerating(|| drop(gate.fail())));
         });
         drop(closed);
-        failures.wind_up(lap, Some(read), (buffer, queue, context));
+        failures.wind_up(times, Some(read), (buffer, queue, context));
         Ok(())
     })
 }
 
 fn behind_failed(failures: &Failures, _: u32) -> NewLane<'_> {
     let mut sink = Sink::new(WORDS);
-    lane(move |lap| {
-        let (buffer, queue, context) = failures.fresh(lap)?;
+    lane(move |times| {
+        let (buffer, queue, context) = failures.fresh(times)?;
         let failed = Gate::new(&context)?.fail()?;
         let enqueue = || {
             let read = queue.read_and_discard(&buffer, &mut sink, &[&failed]).ok();
             drop(failed);
             read
         };
-        let read = lap.time(FAIL, || cl::tolerating(enqueue));
-        failures.wind_up(lap, read, (buffer, queue, context));
+        let read = times.time(FAIL, || cl::tolerating(enqueue));
+        failures.wind_up(times, read, (buffer, queue, context));
         Ok(())
     })
 }

@@ -47,13 +47,13 @@ fn flush_and_finish(site: &Site<Option<Queue>>, thread: u32) -> NewLane<'_> {
     let words = bytes(&site.assignment.config).div_ceil(4) as usize;
     let own = site.shared.is_none().then(|| Queue::new(&site.context)).transpose()?;
     let buffer = Memory::buffer(&site.context, Access::ReadWrite, words * 4)?;
-    round_trip_lane(Input::new(&site.assignment, thread, words)?, move |lap, input, output| {
+    round_trip_lane(Input::new(&site.assignment, thread, words)?, move |times, input, output| {
         let queue = own.as_ref().or(site.shared.as_ref()).expect("one of the two exists");
         let write =
-            lap.time(ENQUEUE, || queue.write_later(&buffer, &input.pool, input.first(), &[]))?;
-        let read = lap.time(ENQUEUE, || queue.read_later(&buffer, output, &[]))?;
-        lap.time(FLUSH, || queue.flush())?;
-        lap.time(FINISH, || queue.finish())?;
+            times.time(ENQUEUE, || queue.write_later(&buffer, &input.pool, input.first(), &[]))?;
+        let read = times.time(ENQUEUE, || queue.read_later(&buffer, output, &[]))?;
+        times.time(FLUSH, || queue.flush())?;
+        times.time(FINISH, || queue.finish())?;
         read.expect_complete("the read", Call::clFinish)?;
         write.expect_complete("the write", Call::clFinish)
     })

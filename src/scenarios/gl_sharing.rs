@@ -2,7 +2,7 @@
 
 use super::parts::{INCREMENT, Input, NewLane, checked_lane, workload};
 use super::{Scenario, footprint_per_thread};
-use crate::board::Lap;
+use crate::board::StageTimes;
 use crate::cl::{
     self, DeviceHandle, GlDisplay, Kernel, Launch, Program, Queue, Result, SharedBuffers,
 };
@@ -71,7 +71,7 @@ fn shares(sharing: &Sharing, thread: u32) -> NewLane<'_> {
     let mut objects = Objects { kernel, queue, shared };
     checked_lane(
         Input::new(&sharing.assignment, thread, WORDS)?,
-        move |lap, input, output| objects.cycle(lap, sharing.per_call, input, output),
+        move |times, input, output| objects.cycle(times, sharing.per_call, input, output),
         |input, _, at| input[at] + 1,
     )
 }
@@ -79,20 +79,20 @@ fn shares(sharing: &Sharing, thread: u32) -> NewLane<'_> {
 impl Objects<'_> {
     fn cycle(
         &mut self,
-        lap: &mut Lap,
+        times: &mut StageTimes,
         per_call: usize,
         input: &Input,
         output: &mut [u32],
     ) -> Result<()> {
         let Self { kernel, queue, shared } = self;
         let chosen = input.round % shared.buffers.len();
-        lap.time(OPENGL, || shared.write_through_gl(chosen, input.words()))?;
-        lap.time(ACQUIRE, || shared.acquire(queue, per_call))?;
-        lap.command(KERNEL, || {
+        times.time(OPENGL, || shared.write_through_gl(chosen, input.words()))?;
+        times.time(ACQUIRE, || shared.acquire(queue, per_call))?;
+        times.command(KERNEL, || {
             kernel.bind(&[&shared.buffers[chosen]])?;
             queue.launch(kernel, Launch { items: WORDS, ..Launch::default() }, Wait::Event)
         })?;
-        lap.time(RELEASE, || shared.release(queue, per_call))?;
-        lap.time(OPENGL, || shared.read_through_gl(chosen, output))
+        times.time(RELEASE, || shared.release(queue, per_call))?;
+        times.time(OPENGL, || shared.read_through_gl(chosen, output))
     }
 }

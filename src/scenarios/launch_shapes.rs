@@ -51,10 +51,11 @@ fn launches(site: &Site<Program>, thread: u32) -> NewLane<'_> {
     })?;
     checked_lane(
         input,
-        move |lap, input, output| {
-            lap.command(WRITE, || queue.write(&buffer, &input.pool, input.first(), Wait::Event))?;
-            lap.command(KERNEL, || queue.launch(&kernel, launch(input.round), Wait::Event))?;
-            lap.command(READ, || queue.read(&buffer, output, Wait::Event))
+        move |times, input, output| {
+            times
+                .command(WRITE, || queue.write(&buffer, &input.pool, input.first(), Wait::Event))?;
+            times.command(KERNEL, || queue.launch(&kernel, launch(input.round), Wait::Event))?;
+            times.command(READ, || queue.read(&buffer, output, Wait::Event))
         },
         move |input, round, at| {
             let (group, offset) = shape(round);

@@ -51,13 +51,13 @@ fn in_turn<const COUNT: usize>(site: &Site<Program>, thread: u32) -> NewLane<'_>
     let mut kernel = site.shared.kernel(c"increment")?;
     checked_lane(
         Input::new(&site.assignment, thread, WORDS)?,
-        move |lap, input, output| {
+        move |times, input, output| {
             let buffer = &buffers[input.round % COUNT];
-            lap.command(KERNEL, || {
+            times.command(KERNEL, || {
                 kernel.bind(&[buffer])?;
                 queue.launch(&kernel, Launch { items: WORDS, ..Launch::default() }, Wait::Event)
             })?;
-            lap.command(READ, || queue.read(buffer, output, Wait::Event))
+            times.command(READ, || queue.read(buffer, output, Wait::Event))
         },
         move |_, round, at| initial(round % COUNT, at).wrapping_add((round / COUNT + 1) as u32),
     )

@@ -58,26 +58,26 @@ type Create = fn(&Context) -> Result<Memory>;
 
 fn mapped(site: &Site<Create>, thread: u32) -> NewLane<'_> {
     let queue = Queue::new(&site.context)?;
-    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |lap, input, output| {
-        let first = lap.time(CREATE, || (site.shared)(&site.context))?;
-        lap.time(MAP, || queue.write_mapped(&first, input.words()))?;
-        let second = lap.time(CREATE, || first.retain())?;
-        lap.time(RELEASE, || drop(first));
-        lap.command(READ, || queue.read(&second, output, Wait::Event))?;
-        lap.time(RELEASE, || drop(second));
+    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |times, input, output| {
+        let first = times.time(CREATE, || (site.shared)(&site.context))?;
+        times.time(MAP, || queue.write_mapped(&first, input.words()))?;
+        let second = times.time(CREATE, || first.retain())?;
+        times.time(RELEASE, || drop(first));
+        times.command(READ, || queue.read(&second, output, Wait::Event))?;
+        times.time(RELEASE, || drop(second));
         Ok(())
     })
 }
 
 fn last_release(site: &Site<Meeting<Memory>>, thread: u32) -> NewLane<'_> {
     let queue = Queue::new(&site.context)?;
-    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |lap, input, output| {
-        let first = lap.time(CREATE, || {
+    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |times, input, output| {
+        let first = times.time(CREATE, || {
             Memory::buffer_holding(&site.context, Access::ReadWrite, input.words())
         })?;
-        let second = lap.time(CREATE, || first.retain())?;
-        lap.command(READ, || queue.read(&first, output, Wait::Event))?;
-        site.shared.together(first, second, |reference| lap.time(RELEASE, || drop(reference)));
+        let second = times.time(CREATE, || first.retain())?;
+        times.command(READ, || queue.read(&first, output, Wait::Event))?;
+        site.shared.together(first, second, |reference| times.time(RELEASE, || drop(reference)));
         Ok(())
     })
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::Scenario;
 use super::parts::{Input, NewLane, Site, WORDS, lane, round_trip_lane, workload};
-use crate::board::{Call, Lap, now_ns};
+use crate::board::{Call, StageTimes, now_ns};
 use crate::cl::{self, Access, Memory, Queue, Result};
 
 pub const VARIANTS: &[Scenario] = &[
@@ -47,9 +47,9 @@ const STACK_BYTES: usize = 1 << 20;
 fn released_by_destructor(site: &Site, _: u32) -> NewLane<'_> {
     thread_local!(static QUEUE: Cell<Option<Queue>> = const { Cell::new(None) });
     let held = Queue::new(&site.context)?;
-    lane(move |lap| {
-        beside(&held, lap, |lap| {
-            QUEUE.set(Some(lap.time(OBTAIN, || Queue::new(&site.context))?));
+    lane(move |times| {
+        beside(&held, times, |times| {
+            QUEUE.set(Some(times.time(OBTAIN, || Queue::new(&site.context))?));
             Ok(())
         })
     })
@@ -58,15 +58,15 @@ fn released_by_destructor(site: &Site, _: u32) -> NewLane<'_> {
 fn released_in_flight(site: &Site, thread: u32) -> NewLane<'_> {
     let held = Queue::new(&site.context)?;
     let buffer = Memory::buffer(&site.context, Access::ReadWrite, WORDS * 4)?;
-    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |lap, input, output| {
-        beside(&held, lap, |lap| {
-            let queue = lap.time(OBTAIN, || Queue::new(&site.context))?;
-            let mut write =
-                lap.time(ENQUEUE, || queue.write_later(&buffer, &input.pool, input.first(), &[]))?;
-            let mut read = lap.time(ENQUEUE, || queue.read_later(&buffer, output, &[]))?;
+    round_trip_lane(Input::new(&site.assignment, thread, WORDS)?, move |times, input, output| {
+        beside(&held, times, |times| {
+            let queue = times.time(OBTAIN, || Queue::new(&site.context))?;
+            let mut write = times
+                .time(ENQUEUE, || queue.write_later(&buffer, &input.pool, input.first(), &[]))?;
+            let mut read = times.time(ENQUEUE, || queue.read_later(&buffer, output, &[]))?;
             // The release flushes the queue, which lives on until its commands are complete.
-            lap.time(RELEASE, || drop(queue));
-            lap.time(WAIT, || write.wait().and_then(|()| read.wait()))
+            times.time(RELEASE, || drop(queue));
+            times.time(WAIT, || write.wait().and_then(|()| read.wait()))
         })
     })
 }
@@ -74,9 +74,9 @@ fn released_in_flight(site: &Site, thread: u32) -> NewLane<'_> {
 fn pooled(site: &Site<Mutex<Vec<Queue>>>, _: u32) -> NewLane<'_> {
     let held = Queue::new(&site.context)?;
     let pool = || site.shared.lock().expect("a panic ends the process");
-    lane(move |lap| {
-        beside(&held, lap, |lap| {
-            lap.time(OBTAIN, || {
+    lane(move |times| {
+        beside(&held, times, |times| {
+            times.time(OBTAIN, || {
                 let idle = pool().pop();
                 let queue = idle.map_or_else(|| Queue::new(&site.context), Ok)?;
                 queue.finish()?;
@@ -87,18 +87,18 @@ fn pooled(site: &Site<Mutex<Vec<Queue>>>, _: u32) -> NewLane<'_> {
     })
 }
 
-/// Runs `work` on a new thread and waits for its end. The thread takes the caller's seat meanwhile.
+/// Runs `work` on a new thread and waits for its end. The thread takes the caller's slot meanwhile.
 fn beside(
     _held: &Queue,
-    lap: &mut Lap,
-    work: impl FnOnce(&mut Lap) -> Result<()> + Send,
+    times: &mut StageTimes,
+    work: impl FnOnce(&mut StageTimes) -> Result<()> + Send,
 ) -> Result<()> {
-    let seat = cl::current_seat().expect("a lane runs on a stress thread");
+    let slot = cl::current_slot().expect("a lane runs on a stress thread");
     let (result, done_ns) = std::thread::scope(|scope| {
         let life = || {
-            cl::take_seat(seat);
-            let result = work(lap);
-            seat.enter(Call::ThreadExit);
+            cl::use_slot(slot);
+            let result = work(times);
+            slot.enter(Call::ThreadExit);
             (result, now_ns())
         };
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, life);
@@ -107,7 +107,7 @@ fn beside(
         // Unlike the end of the scope, this waits for the thread's destructors too.
         Ok(thread.join().expect("a panic ends the process"))
     })?;
-    seat.leave();
-    lap.since(EXIT, done_ns);
+    slot.leave();
+    times.since(EXIT, done_ns);
     result
 }

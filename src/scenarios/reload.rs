@@ -14,7 +14,7 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
     start: |assignment| {
         workload(assignment.target.clone(), |target, _| {
             let mut reloads = Reloads::new(target);
-            lane(move |lap| lap.time(0, || reloads.round()))
+            lane(move |times| times.time(0, || reloads.round()))
         })
     },
     ..RELOADING

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::board::Lap;
+use crate::board::StageTimes;
 use crate::cl::Result;
 use crate::model::{Assignment, Basis, Config, Footprint, ScenarioInfo};
 
@@ -17,7 +17,7 @@ pub struct Scenario {
     pub basis: Basis,
     pub counts: Counts,
     pub shape: Shape,
-    /// The parts of a cycle that [`Lap::time`] numbers from 0.
+    /// The parts of a cycle that [`StageTimes::time`] numbers from 0.
     pub stages: &'static [&'static str],
     pub axes: &'static [Axis],
     pub footprint: fn(&Config) -> Footprint,
@@ -117,7 +117,7 @@ pub trait Lane {
         Ok(())
     }
 
-    fn cycle(&mut self, lap: &mut Lap) -> Result<()>;
+    fn cycle(&mut self, times: &mut StageTimes) -> Result<()>;
 
     /// Checks the cycle that just ran. `--verify off` leaves it out.
     fn check(&mut self) -> Result<()> {

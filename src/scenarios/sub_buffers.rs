@@ -51,11 +51,11 @@ fn transposes(site: &Site<Program>, thread: u32) -> NewLane<'_> {
     let buffers = (from, to, parent);
     checked_lane(
         Input::new(&site.assignment, thread, bytes / 4)?,
-        move |lap, input, output| {
+        move |times, input, output| {
             let (from, to, _parent) = &buffers;
-            lap.command(WRITE, || queue.write(from, &input.pool, input.first(), Wait::Event))?;
-            lap.command(KERNEL, || queue.launch(&kernel, launch, Wait::Event))?;
-            lap.command(READ, || queue.read(to, output, Wait::Event))
+            times.command(WRITE, || queue.write(from, &input.pool, input.first(), Wait::Event))?;
+            times.command(KERNEL, || queue.launch(&kernel, launch, Wait::Event))?;
+            times.command(READ, || queue.read(to, output, Wait::Event))
         },
         move |input, _, at| {
             let (element, word) = (at / element_words, at % element_words);

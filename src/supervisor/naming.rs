@@ -9,13 +9,13 @@ use opencl3::error_codes::CL_OUT_OF_RESOURCES;
 
 use super::facts::Death;
 use super::output::last_line;
-use crate::board::{Board, Call, Seat};
+use crate::board::{Board, Call, Slot};
 use crate::model::units::duration_flag;
 use crate::model::{EXIT_AFTER_FAULT, Fault, Outcome, Phase, Status};
 
 pub enum Ending {
     Died(Death),
-    /// Ended by us after this long a silence. One seat may have got stuck before the others.
+    /// Ended by us after this long a silence. One slot may have got stuck before the others.
     Silent {
         limit: Duration,
         first_stuck: Option<usize>,
@@ -86,7 +86,7 @@ fn recorded(board: &Board, fault: &Fault) -> Outcome {
 
 fn calls_in_flight(board: &Board) -> Vec<(String, u32)> {
     let mut counts: BTreeMap<Call, u32> = BTreeMap::new();
-    for call in board.seats().filter_map(Seat::call) {
+    for call in board.slots().filter_map(Slot::call) {
         *counts.entry(call).or_default() += 1;
     }
     let mut calls: Vec<_> = counts.into_iter().map(|(call, n)| (call.to_string(), n)).collect();
@@ -111,24 +111,24 @@ fn during(board: &Board) -> String {
     busy_with(board).map(|calls| format!(" during {calls}")).unwrap_or_default()
 }
 
-fn fault_at(seat: Seat, status: Status, message: &str) -> Fault {
+fn fault_at(slot: Slot, status: Status, message: &str) -> Fault {
     Fault {
-        thread: seat.thread,
+        thread: slot.thread,
         status,
-        phase: seat.header.phase(),
-        call: seat.call().map(|call| call.to_string()),
+        phase: slot.header.phase(),
+        call: slot.call().map(|call| call.to_string()),
         code: None,
-        cycle: seat.current_cycle(),
+        cycle: slot.current_cycle(),
         offset: None,
         message: message.into(),
     }
 }
 
 fn died(board: &Board, death: &Death, output: &str) -> Outcome {
-    let dying = board.header().dying_seat.load(Relaxed).checked_sub(1);
-    let dying = dying.and_then(|index| board.seats().nth(index as usize));
-    let ours = dying.filter(|seat| seat.index != board.guest_seat().index);
-    let call = ours.and_then(Seat::call);
+    let dying = board.header().dying_slot.load(Relaxed).checked_sub(1);
+    let dying = dying.and_then(|index| board.slots().nth(index as usize));
+    let ours = dying.filter(|slot| slot.index != board.drivers_slot().index);
+    let call = ours.and_then(Slot::call);
     let during = during(board);
     let never_started = board.header().phase() == Phase::Start && during.is_empty();
     let (reason, signal) = match death {
@@ -162,7 +162,7 @@ fn died(board: &Board, death: &Death, output: &str) -> Outcome {
     Outcome {
         failed_call: call.map(|call| call.to_string()),
         signal,
-        faults: vec![fault_at(ours.unwrap_or(board.guest_seat()), Status::Crash, &reason)],
+        faults: vec![fault_at(ours.unwrap_or(board.drivers_slot()), Status::Crash, &reason)],
         notes: Vec::from_iter((ours.is_some() && call.is_none()).then(|| unplaced.into())),
         ..Outcome::new(Status::Crash, reason)
     }
@@ -176,14 +176,14 @@ fn silent(board: &Board, limit: Duration, first_stuck: Option<usize>) -> Outcome
             format!("clstress itself made no progress for {limit}"),
         );
     };
-    let first = first_stuck.and_then(|index| board.seats().nth(index)?.call());
+    let first = first_stuck.and_then(|index| board.slots().nth(index)?.call());
     let failed_call = first.map(|call| call.to_string()).or_else(|| only_call(board));
     let reason = format!("{} did not return for {limit}", failed_call.as_ref().unwrap_or(&calls));
-    let waiting = board.seats().filter(|seat| seat.call().is_some());
+    let waiting = board.slots().filter(|slot| slot.call().is_some());
     Outcome {
         failed_call,
         faults: waiting
-            .map(|seat| fault_at(seat, Status::Hang, "the call did not return"))
+            .map(|slot| fault_at(slot, Status::Hang, "the call did not return"))
             .collect(),
         ..Outcome::new(Status::Hang, reason)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::board::{Board, Seat};
+use crate::board::{Board, Slot};
 use crate::model::{Phase, Settings};
 
 #[derive(Clone, Copy, Default)]
@@ -14,7 +14,7 @@ struct Watched {
 pub struct Stalls {
     timeout: Duration,
     build_timeout: Duration,
-    seats: Vec<Watched>,
+    slots: Vec<Watched>,
     phase: Phase,
     /// Since anything at all happened.
     pub quiet: Duration,
@@ -25,7 +25,7 @@ impl Stalls {
         Self {
             timeout: settings.timeout,
             build_timeout: settings.build_timeout,
-            seats: board.seats().map(|_| Watched::default()).collect(),
+            slots: board.slots().map(|_| Watched::default()).collect(),
             phase: Phase::Start,
             quiet: Duration::ZERO,
         }
@@ -34,10 +34,10 @@ impl Stalls {
     pub fn advance(&mut self, board: &Board, elapsed: Duration) {
         let phase = board.header().phase();
         let mut moved = std::mem::replace(&mut self.phase, phase) != phase;
-        for (seat, watched) in board.seats().zip(&mut self.seats) {
+        for (slot, watched) in board.slots().zip(&mut self.slots) {
             let returned =
-                std::mem::replace(&mut watched.progress, seat.progress()) != watched.progress;
-            let waiting = !returned && seat.call().is_some();
+                std::mem::replace(&mut watched.progress, slot.progress()) != watched.progress;
+            let waiting = !returned && slot.call().is_some();
             watched.stalled = if waiting { watched.stalled + elapsed } else { Duration::ZERO };
             moved |= returned;
         }
@@ -47,8 +47,8 @@ impl Stalls {
     /// The time limit that the whole worker has run over, if any.
     pub fn exceeded(&self, board: &Board) -> Option<Duration> {
         // With no thread in the driver, the time is our own: making large inputs can take long.
-        let in_driver = board.seats().any(|seat| seat.call().is_some());
-        let limit = match board.seats().any(Seat::is_patient) {
+        let in_driver = board.slots().any(|slot| slot.call().is_some());
+        let limit = match board.slots().any(Slot::is_patient) {
             _ if !in_driver => self.build_timeout.max(self.timeout),
             true => self.build_timeout,
             false => self.timeout,
@@ -57,10 +57,10 @@ impl Stalls {
     }
 
     /// The stress threads that have been inside one call for too long, whatever the others do.
-    pub fn stuck<'a>(&'a self, board: &'a Board) -> impl Iterator<Item = Seat<'a>> {
-        board.stress_seats().filter(|&seat| {
-            let limit = if seat.is_patient() { self.build_timeout } else { self.timeout };
-            self.seats[seat.index].stalled >= limit
+    pub fn stuck<'a>(&'a self, board: &'a Board) -> impl Iterator<Item = Slot<'a>> {
+        board.stress_slots().filter(|&slot| {
+            let limit = if slot.is_patient() { self.build_timeout } else { self.timeout };
+            self.slots[slot.index].stalled >= limit
         })
     }
 }

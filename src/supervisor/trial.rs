@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::process::Process;
 use super::watch::{End, Watch};
 use super::{debugger, naming, os};
-use crate::board::{Board, Lap, Seat, Size, Timeline};
+use crate::board::{Board, Size, Slot, StageTimes, Timeline};
 use crate::model::{Assignment, Interval, Job, Measures, Outcome, Sample, Status, Verify};
 use crate::scenarios::{Axis, Scenario, Shape};
 
@@ -50,7 +50,7 @@ pub fn run_trial(
 ) -> anyhow::Result<Observed> {
     assignment.settings.profile &= scenario.has(Axis::Profile);
     let settings = &assignment.settings.clone();
-    let stages = Lap::stage_names(scenario.stages, settings.profile);
+    let stages = StageTimes::stage_names(scenario.stages, settings.profile);
     let threads = assignment.config.threads as usize;
     let size = Size { threads, stages: stages.len(), traced: settings.trace };
     let (board, file) =
@@ -96,7 +96,7 @@ pub fn run_trial(
     observed.outcome.notes.append(&mut watch.notes);
     observed.samples = watch.sampler.samples;
     observed.kept_bytes = board.header().kept_bytes.load(Relaxed);
-    observed.timelines = board.seats().filter_map(Seat::timeline).collect();
+    observed.timelines = board.slots().filter_map(Slot::timeline).collect();
     Ok(observed)
 }
 
@@ -135,18 +135,18 @@ fn run_process(
 
 fn measures(board: &Board, stages: Vec<String>, verify: Verify) -> Measures {
     let header = board.header();
-    let total = |of: fn(Seat) -> u64| board.stress_seats().map(|seat| of(seat) as f64).sum::<f64>();
+    let total = |of: fn(Slot) -> u64| board.stress_slots().map(|slot| of(slot) as f64).sum::<f64>();
     let window_ns = Some(header.window_ns.load(Relaxed) as f64).filter(|&ns| ns > 0.0);
-    let thread_cycles: Vec<u64> = board.stress_seats().map(Seat::cycles).collect();
+    let thread_cycles: Vec<u64> = board.stress_slots().map(Slot::cycles).collect();
     let threads = thread_cycles.len() as f64;
     let checked_ns = window_ns.filter(|_| verify == Verify::Full);
-    let cpu_ns = header.cpu_ns.load(Relaxed) as f64 - total(|seat| seat.checking_cpu_ns());
+    let cpu_ns = header.cpu_ns.load(Relaxed) as f64 - total(|slot| slot.checking_cpu_ns());
     let stages = stages.into_iter().enumerate();
     Measures {
         window_s: window_ns.map(|ns| ns / 1e9),
         thread_cycles,
         verify_share: checked_ns
-            .map(|ns| (total(|seat| seat.checking_ns()) / ns / threads).min(1.0)),
+            .map(|ns| (total(|slot| slot.checking_ns()) / ns / threads).min(1.0)),
         cpu_s_per_cycle: (cpu_ns > 0.0).then(|| cpu_ns / 1e9 / board.cycles() as f64),
         stages: stages.filter_map(|(index, name)| board.tally(index).summarise(name)).collect(),
         ..Measures::default()

@@ -45,7 +45,7 @@ pub struct Watch<'a> {
     slicer: Option<Slicer>,
     /// The window was not one stretch of all threads running.
     pub broken: bool,
-    /// The seat that got stuck while other threads went on.
+    /// The slot that got stuck while other threads went on.
     first_stuck: Option<usize>,
     pub notes: Vec<String>,
 }
@@ -90,7 +90,7 @@ impl<'a> Watch<'a> {
                 State::Exited if header.phase() == Phase::Exit => break End::Exited,
                 _ if is_interrupted() => break End::Interrupted,
                 State::Exited => break End::Exited,
-                State::Stopped if holds && header.dying_seat.load(Relaxed) != 0 => break End::Held,
+                State::Stopped if holds && header.dying_slot.load(Relaxed) != 0 => break End::Held,
                 State::Stopped => stopped_for += elapsed,
                 State::Running => {
                     stopped_for = Duration::ZERO;
@@ -150,13 +150,13 @@ impl<'a> Watch<'a> {
     fn could_still_hang(&self) -> bool {
         let board = self.board;
         self.independent_threads
-            && board.seats().any(|seat| seat.call().is_some())
+            && board.slots().any(|slot| slot.call().is_some())
             && board.faults().iter().all(|fault| fault.status.is_failure())
     }
 
     /// A thread that the others starve is slow, not hung: letting them rest shows which it is.
     fn rest_while_stuck(&mut self, stalls: &Stalls) {
-        let stuck = stalls.stuck(self.board).next().map(|seat| seat.index);
+        let stuck = stalls.stuck(self.board).next().map(|slot| slot.index);
         self.board.header().paused.store(stuck.is_some().into(), Relaxed);
         match (self.first_stuck, stuck) {
             (None, Some(_)) => self.first_stuck = stuck,

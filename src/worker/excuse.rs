@@ -24,12 +24,12 @@ pub fn all_but_crashes(board: &'static Board, timeout: Duration) -> cl::Result<(
 
 /// Waits until a thread has been in one call for `limit`. Counting naps leaves out a suspension.
 fn blocked_call(board: &Board, limit: Duration) -> Call {
-    let mut watched: Vec<_> = board.seats().map(|seat| (seat, 0, Duration::ZERO)).collect();
+    let mut watched: Vec<_> = board.slots().map(|slot| (slot, 0, Duration::ZERO)).collect();
     loop {
         std::thread::sleep(GLANCE);
-        for (seat, progress, waited) in &mut watched {
-            let moved = std::mem::replace(progress, seat.progress()) != *progress;
-            match seat.call().filter(|_| !moved) {
+        for (slot, progress, waited) in &mut watched {
+            let moved = std::mem::replace(progress, slot.progress()) != *progress;
+            match slot.call().filter(|_| !moved) {
                 Some(call) if *waited >= limit => return call,
                 Some(_) => *waited += GLANCE,
                 None => *waited = Duration::ZERO,

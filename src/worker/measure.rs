@@ -6,7 +6,7 @@ use std::time::Duration;
 use cpu_time::ThreadTime;
 
 use super::window::{GLANCE, Window};
-use crate::board::{Board, Lap, Seat, now_ns};
+use crate::board::{Board, Slot, StageTimes, now_ns};
 use crate::cl::Result;
 use crate::model::{Assignment, Verify};
 use crate::scenarios::{Lane, Scenario};
@@ -18,7 +18,7 @@ const SLEEP_SLACK_NS: u64 = 200_000;
 
 pub struct Loop<'a> {
     pub board: &'a Board,
-    pub seat: Seat<'a>,
+    pub slot: Slot<'a>,
     pub window: &'a Window,
     pub assignment: &'a Assignment,
     pub scenario: &'a Scenario,
@@ -26,21 +26,21 @@ pub struct Loop<'a> {
 
 impl Loop<'_> {
     pub fn run(&self, lane: &mut dyn Lane) -> Result<()> {
-        let Self { seat, window, .. } = *self;
-        let latencies = self.board.latencies(seat.index);
+        let Self { slot, window, .. } = *self;
+        let latencies = self.board.latencies(slot.index);
         let checks = self.assignment.settings.verify == Verify::Full;
-        let mut lap = Lap::default();
+        let mut times = StageTimes::default();
         let mut last_check_ns = u64::MAX;
         let mut last_counted_ns = 0;
         for done in 0..window.fixed_cycles.unwrap_or(u64::MAX) {
             let Some(late_ns) = self.wait_for_turn(done) else { break };
-            seat.set_current_cycle(Some(done + 1));
-            lane.cycle(&mut lap)?;
+            slot.set_current_cycle(Some(done + 1));
+            lane.cycle(&mut times)?;
             let ended_ns = now_ns();
             let counts = window.contains(ended_ns);
             if counts {
-                lap.commit(self.scenario.stages.len(), late_ns, latencies);
-                seat.count_cycle();
+                times.commit(self.scenario.stages.len(), late_ns, latencies);
+                slot.count_cycle();
                 last_counted_ns = ended_ns;
             }
             if checks {
@@ -50,7 +50,7 @@ impl Loop<'_> {
                 last_check_ns = now_ns() - began_ns;
                 let short = last_check_ns.min(LONG_CHECK_NS);
                 if counts {
-                    seat.count_checking(
+                    slot.count_checking(
                         last_check_ns,
                         cpu.map_or(short, |cpu| cpu.elapsed().as_nanos() as u64),
                     );
@@ -58,7 +58,7 @@ impl Loop<'_> {
             }
         }
         window.extend_to(last_counted_ns);
-        seat.set_current_cycle(None);
+        slot.set_current_cycle(None);
         lane.settle()
     }
 
@@ -68,14 +68,14 @@ impl Loop<'_> {
         let Assignment { config, settings, .. } = self.assignment;
         // The threads' starts are spread evenly over the schedule.
         let intended_ns = settings.rate.map(|rate| {
-            let place = done * u64::from(config.threads) + self.seat.index as u64;
+            let place = done * u64::from(config.threads) + self.slot.index as u64;
             self.window.opened_ns().saturating_add((place as f64 / rate * 1e9) as u64)
         });
         loop {
-            if self.window.is_closing() || self.seat.header.has_fault() {
+            if self.window.is_closing() || self.slot.header.has_fault() {
                 return None;
             }
-            if self.seat.header.paused.load(Relaxed) != 0 {
+            if self.slot.header.paused.load(Relaxed) != 0 {
                 std::thread::sleep(GLANCE);
                 continue;
             }
@@ -88,7 +88,7 @@ impl Loop<'_> {
                     std::thread::sleep(Duration::from_nanos(early_ns - SLEEP_SLACK_NS).min(GLANCE))
                 }
             }
-            self.seat.beat();
+            self.slot.beat();
         }
     }
 }

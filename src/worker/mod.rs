@@ -32,7 +32,7 @@ pub fn main() -> std::io::Error {
         death::leave_now();
     }
     board.header().set_phase(Phase::Exit);
-    board.main_seat().enter(Call::exit);
+    board.main_slot().enter(Call::exit);
     std::process::exit(0)
 }
 

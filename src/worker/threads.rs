@@ -8,7 +8,7 @@ use cpu_time::ProcessTime;
 use super::heap::Census;
 use super::measure::Loop;
 use super::window::Window;
-use crate::board::{Board, Call, Lap, Seat};
+use crate::board::{Board, Call, Slot, StageTimes};
 use crate::cl;
 use crate::model::{Assignment, Phase, Verify};
 use crate::scenarios::{Lane, Scenario, Shape, Workload};
@@ -47,9 +47,9 @@ pub fn run(
     let window = &Window::new(if once { Some(1) } else { settings.cycles });
     let gate = &Gate(Barrier::new(config.threads as usize + 1));
 
-    let stress = move |seat: Seat<'static>| {
-        cl::take_seat(seat);
-        let mut lane = workload.lane(seat.index as u32).ok();
+    let stress = move |slot: Slot<'static>| {
+        cl::use_slot(slot);
+        let mut lane = workload.lane(slot.index as u32).ok();
         // A step's fault is on the board, where the next step sees it.
         let mut step = |work: &dyn Fn(&mut dyn Lane) -> cl::Result<()>| {
             gate.pass();
@@ -58,23 +58,23 @@ pub fn run(
             }
         };
         step(&|lane| if once { Ok(()) } else { warm_up(lane, settings.verify) });
-        step(&|lane| Loop { board, seat, window, assignment, scenario }.run(lane));
+        step(&|lane| Loop { board, slot, window, assignment, scenario }.run(lane));
         gate.pass();
         drop(lane);
-        seat.enter(Call::ThreadExit);
+        slot.enter(Call::ThreadExit);
     };
 
     std::thread::scope(|scope| {
-        let spawn = |seat: Seat<'static>| {
-            let builder = std::thread::Builder::new().name(format!("stress {}", seat.index));
-            let spawned = builder.stack_size(STACK_BYTES).spawn_scoped(scope, move || stress(seat));
+        let spawn = |slot: Slot<'static>| {
+            let builder = std::thread::Builder::new().name(format!("stress {}", slot.index));
+            let spawned = builder.stack_size(STACK_BYTES).spawn_scoped(scope, move || stress(slot));
             let handle = spawned.unwrap_or_else(|error| {
-                let _ = cl::abort(format!("the OS refused thread {}: {error}", seat.index + 1));
+                let _ = cl::abort(format!("the OS refused thread {}: {error}", slot.index + 1));
                 super::death::leave_now()
             });
-            (seat, handle)
+            (slot, handle)
         };
-        let threads: Vec<_> = board.stress_seats().map(spawn).collect();
+        let threads: Vec<_> = board.stress_slots().map(spawn).collect();
 
         let header = board.header();
         let advance = |phase| {
@@ -110,16 +110,16 @@ pub fn run(
             let kept = census_at_open.and_then(|earlier| Some(Census::take()?.kept_since(earlier)));
             header.kept_bytes.store(kept.unwrap_or(u64::MAX), Relaxed);
         });
-        for (seat, handle) in threads {
+        for (slot, handle) in threads {
             handle.join().expect("a panic ends the process");
-            seat.leave();
+            slot.leave();
         }
     });
 }
 
 fn warm_up(lane: &mut dyn Lane, verify: Verify) -> cl::Result<()> {
     lane.prepare()?;
-    lane.cycle(&mut Lap::default())?;
+    lane.cycle(&mut StageTimes::default())?;
     if verify == Verify::Full {
         lane.check()?;
     }

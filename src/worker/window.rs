@@ -67,7 +67,7 @@ impl Window {
             }
         }
         let now = now_ns();
-        let per_thread = board.cycles() as f64 / board.stress_seats().count() as f64;
+        let per_thread = board.cycles() as f64 / board.stress_slots().count() as f64;
         let mean_cycle_ns = (now - self.opened_ns()) as f64 / per_thread.max(1.0);
         self.deadline_ns.store(now + (GRACE_CYCLES * mean_cycle_ns) as u64, Relaxed);
         self.extend_to(now);

@@ -7,7 +7,7 @@ use super::data::{float_bits, random_float};
 use super::exact::first_difference;
 use super::layout::image_size;
 use super::{Cycle, Site, Spec, dimensions};
-use crate::board::Lap;
+use crate::board::StageTimes;
 use crate::cl::{self, Access, HostBuffer, Kernel, Launch, Memory, Queue, Result};
 use crate::model::{HostMemory, Transfer, Wait};
 use crate::scenarios::Lane;
@@ -151,20 +151,20 @@ impl Lane for CycleLane<'_> {
         Err(cl::wrong_data("a round trip of random bits", index, buffer[index], expected, None))
     }
 
-    fn cycle(&mut self, lap: &mut Lap) -> Result<()> {
+    fn cycle(&mut self, times: &mut StageTimes) -> Result<()> {
         let (queue, wait) = (&*self.queue, self.wait);
         let window = self.spec.pool.window(self.thread, self.cycles_run);
         self.cycles_run += 1;
         self.latest =
-            Origin { window, cycle: cl::current_seat().and_then(|seat| seat.current_cycle()) };
-        lap.command(WRITE, || queue.write(&self.a, &self.site.input, window, wait))?;
+            Origin { window, cycle: cl::current_slot().and_then(|slot| slot.current_cycle()) };
+        times.command(WRITE, || queue.write(&self.a, &self.site.input, window, wait))?;
         let mut output = &self.a;
         if let Some((kernel, launch)) = &self.kernel {
-            lap.command(KERNEL, || queue.launch(kernel, *launch, wait))?;
+            times.command(KERNEL, || queue.launch(kernel, *launch, wait))?;
             output = &self.c;
         }
         let result = self.results.last_mut().expect("at most one of two buffers is posted");
-        lap.command(READ, || queue.read(output, result, wait))
+        times.command(READ, || queue.read(output, result, wait))
     }
 
     fn check(&mut self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Input that is new in every cycle, and lanes that check their whole output against it.
 
 use super::NewLane;
-use crate::board::Lap;
+use crate::board::StageTimes;
 use crate::cl::{self, HostBuffer, Result};
 use crate::model::Assignment;
 use crate::scenarios::{Lane, noise};
@@ -39,7 +39,7 @@ impl Input {
 /// A lane whose cycle must bring its input back unchanged.
 pub fn round_trip_lane<'a>(
     input: Input,
-    cycle: impl FnMut(&mut Lap, &Input, &mut HostBuffer) -> Result<()> + 'a,
+    cycle: impl FnMut(&mut StageTimes, &Input, &mut HostBuffer) -> Result<()> + 'a,
 ) -> NewLane<'a> {
     checked_lane(input, cycle, |words, _, at| words[at])
 }
@@ -47,7 +47,7 @@ pub fn round_trip_lane<'a>(
 /// A lane whose cycle must leave `expected(input, round, index)` in each word of its output.
 pub fn checked_lane<'a>(
     input: Input,
-    cycle: impl FnMut(&mut Lap, &Input, &mut HostBuffer) -> Result<()> + 'a,
+    cycle: impl FnMut(&mut StageTimes, &Input, &mut HostBuffer) -> Result<()> + 'a,
     expected: impl Fn(&[u32], usize, usize) -> u32 + 'a,
 ) -> NewLane<'a> {
     let output = HostBuffer::pageable(input.words)?;
@@ -64,20 +64,20 @@ struct Checked<C, E> {
 
 impl<C, E> Lane for Checked<C, E>
 where
-    C: FnMut(&mut Lap, &Input, &mut HostBuffer) -> Result<()>,
+    C: FnMut(&mut StageTimes, &Input, &mut HostBuffer) -> Result<()>,
     E: Fn(&[u32], usize, usize) -> u32,
 {
-    fn cycle(&mut self, lap: &mut Lap) -> Result<()> {
+    fn cycle(&mut self, times: &mut StageTimes) -> Result<()> {
         self.input.round = self.rounds;
         self.rounds += 1;
-        (self.cycle)(lap, &self.input, &mut self.output)
+        (self.cycle)(times, &self.input, &mut self.output)
     }
 
     fn check(&mut self) -> Result<()> {
         let (words, output) = (self.input.words(), &*self.output);
         let expected = |at| (self.expected)(words, self.input.round, at);
         (0..output.len()).find(|&at| output[at] != expected(at)).map_or(Ok(()), |at| {
-            let cycle = cl::current_seat().and_then(|seat| seat.current_cycle());
+            let cycle = cl::current_slot().and_then(|slot| slot.current_cycle());
             Err(cl::wrong_data("the result", at, output[at], expected(at), cycle))
         })
     }

@@ -7,7 +7,7 @@ pub use data::{Input, checked_lane, round_trip_lane};
 pub use meeting::Meeting;
 
 use super::{Lane, Workload};
-use crate::board::Lap;
+use crate::board::StageTimes;
 use crate::cl::{Context, DeviceHandle, Program, Result};
 use crate::model::Assignment;
 
@@ -36,12 +36,12 @@ pub fn workload<S: Sync + 'static>(
 }
 
 /// A lane that leaves nothing to check after its cycle.
-pub fn lane<'a>(cycle: impl FnMut(&mut Lap) -> Result<()> + 'a) -> NewLane<'a> {
+pub fn lane<'a>(cycle: impl FnMut(&mut StageTimes) -> Result<()> + 'a) -> NewLane<'a> {
     struct Plain<F>(F);
 
-    impl<F: FnMut(&mut Lap) -> Result<()>> Lane for Plain<F> {
-        fn cycle(&mut self, lap: &mut Lap) -> Result<()> {
-            self.0(lap)
+    impl<F: FnMut(&mut StageTimes) -> Result<()>> Lane for Plain<F> {
+        fn cycle(&mut self, times: &mut StageTimes) -> Result<()> {
+            self.0(times)
         }
     }
 

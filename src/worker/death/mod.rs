@@ -11,7 +11,7 @@ pub use os::{leave_now, watch_for_crashes};
 
 /// Notes that the calling thread is the one that crashed. Safe in a signal handler.
 fn note_dying_thread() {
-    if let Some(seat) = crate::cl::seat_or_guest() {
-        let _ = seat.header.dying_seat.compare_exchange(0, seat.index as u32 + 1, Relaxed, Relaxed);
+    if let Some(slot) = crate::cl::slot_or_drivers() {
+        let _ = slot.header.dying_slot.compare_exchange(0, slot.index as u32 + 1, Relaxed, Relaxed);
     }
 }

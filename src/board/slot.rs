@@ -11,7 +11,7 @@ const MESSAGE_CHARS: usize = 300;
 
 /// On cache lines of its own, so that no thread slows another.
 #[repr(C, align(128))]
-pub(super) struct Slot {
+pub(super) struct SlotCells {
     call: AtomicU32,
     patient: AtomicU32,
     /// From a launch until a wait returns.
@@ -50,25 +50,25 @@ pub struct Timeline {
     pub spans: Vec<Span>,
 }
 
-/// Only one thread at a time may write through a seat, faults aside.
+/// Only one thread at a time may write through a slot, faults aside.
 #[derive(Clone, Copy)]
-pub struct Seat<'a> {
+pub struct Slot<'a> {
     pub index: usize,
-    /// The stress thread that sits here, if it is one.
+    /// The stress thread that it belongs to, if any.
     pub thread: Option<u32>,
     pub header: &'a Header,
-    pub(super) slot: &'a Slot,
+    pub(super) cells: &'a SlotCells,
     pub(super) spans: &'a [SpanCell],
 }
 
-impl Seat<'_> {
+impl Slot<'_> {
     /// Runs `body` as `call`. Calls nest when a driver runs a callback on the calling thread.
     #[inline]
     pub fn during<T>(self, call: Call, body: impl FnOnce() -> T) -> T {
-        let outer = self.slot.call.load(Relaxed);
+        let outer = self.cells.call.load(Relaxed);
         self.enter(call);
         if call == Call::clEnqueueNDRangeKernel {
-            self.slot.launching.store(1, Relaxed);
+            self.cells.launching.store(1, Relaxed);
         }
         let span = (!self.spans.is_empty()).then(|| self.begin_span(call));
         let result = body();
@@ -76,114 +76,114 @@ impl Seat<'_> {
             span.end_ns.store(now_ns(), Relaxed);
         }
         if call.is_wait() {
-            self.slot.launching.store(0, Relaxed);
+            self.cells.launching.store(0, Relaxed);
         }
-        self.slot.call.store(outer, Relaxed);
+        self.cells.call.store(outer, Relaxed);
         self.beat();
         result
     }
 
     fn begin_span(&self, call: Call) -> &SpanCell {
-        let span = &self.spans[self.slot.spans_begun.load(Relaxed) as usize % self.spans.len()];
+        let span = &self.spans[self.cells.spans_begun.load(Relaxed) as usize % self.spans.len()];
         span.end_ns.store(0, Relaxed);
         span.start_ns.store(now_ns(), Relaxed);
         span.call.store(call as u64, Relaxed);
-        add(&self.slot.spans_begun, 1);
+        add(&self.cells.spans_begun, 1);
         span
     }
 
     /// Notes a call that this thread will not see return.
     pub fn enter(self, call: Call) {
-        self.slot.call.store(call as u32, Relaxed);
+        self.cells.call.store(call as u32, Relaxed);
     }
 
-    /// Notes that the seat's thread is gone.
+    /// Notes that the slot's thread is gone.
     pub fn leave(self) {
-        self.slot.call.store(0, Relaxed);
+        self.cells.call.store(0, Relaxed);
         self.beat();
     }
 
-    pub(super) fn vacate(self) {
+    pub(super) fn clear(self) {
         self.leave();
-        self.slot.launching.store(0, Relaxed);
-        self.slot.spans_begun.store(0, Relaxed);
+        self.cells.launching.store(0, Relaxed);
+        self.cells.spans_begun.store(0, Relaxed);
     }
 
     pub fn call(self) -> Option<Call> {
-        Call::from_repr(self.slot.call.load(Relaxed))
+        Call::from_repr(self.cells.call.load(Relaxed))
     }
 
     /// Shows the supervisor that this thread is alive.
     pub fn beat(self) {
-        add(&self.slot.progress, 1);
+        add(&self.cells.progress, 1);
     }
 
     /// Changes whenever a call returns.
     pub fn progress(self) -> u64 {
-        self.slot.progress.load(Relaxed)
+        self.cells.progress.load(Relaxed)
     }
 
     /// Runs `body` under the build timeout instead of the ordinary one.
     pub fn patiently<T>(self, body: impl FnOnce() -> T) -> T {
-        let outer = self.slot.patient.swap(1, Relaxed);
+        let outer = self.cells.patient.swap(1, Relaxed);
         let result = body();
-        self.slot.patient.store(outer, Relaxed);
+        self.cells.patient.store(outer, Relaxed);
         result
     }
 
     /// Whether the thread is in a call that may be compiling: a build, or a first launch.
     pub fn is_patient(self) -> bool {
-        let first_launch = self.slot.launching.load(Relaxed) != 0 && !self.header.is_warm();
-        self.call().is_some() && (first_launch || self.slot.patient.load(Relaxed) != 0)
+        let first_launch = self.cells.launching.load(Relaxed) != 0 && !self.header.is_warm();
+        self.call().is_some() && (first_launch || self.cells.patient.load(Relaxed) != 0)
     }
 
     pub fn set_current_cycle(self, cycle: Option<u64>) {
-        self.slot.current_cycle.store(cycle.unwrap_or(0), Relaxed);
+        self.cells.current_cycle.store(cycle.unwrap_or(0), Relaxed);
     }
 
     /// The measured cycle under way, from 1.
     pub fn current_cycle(self) -> Option<u64> {
-        Some(self.slot.current_cycle.load(Relaxed)).filter(|&cycle| cycle != 0)
+        Some(self.cells.current_cycle.load(Relaxed)).filter(|&cycle| cycle != 0)
     }
 
     pub fn count_cycle(self) {
-        add(&self.slot.cycles, 1);
+        add(&self.cells.cycles, 1);
     }
 
     /// The cycles completed inside the window.
     pub fn cycles(self) -> u64 {
-        self.slot.cycles.load(Relaxed)
+        self.cells.cycles.load(Relaxed)
     }
 
     pub fn count_checking(self, wall_ns: u64, cpu_ns: u64) {
-        add(&self.slot.checking_ns, wall_ns);
-        add(&self.slot.checking_cpu_ns, cpu_ns);
+        add(&self.cells.checking_ns, wall_ns);
+        add(&self.cells.checking_cpu_ns, cpu_ns);
     }
 
     pub fn checking_ns(self) -> u64 {
-        self.slot.checking_ns.load(Relaxed)
+        self.cells.checking_ns.load(Relaxed)
     }
 
     pub fn checking_cpu_ns(self) -> u64 {
-        self.slot.checking_cpu_ns.load(Relaxed)
+        self.cells.checking_cpu_ns.load(Relaxed)
     }
 
-    /// Keeps `fault` if it is this seat's first.
+    /// Keeps `fault` if it is this slot's first.
     pub fn record(self, mut fault: Fault) {
         let order = self.header.fault_count.fetch_add(1, Relaxed) + 1;
-        if self.slot.fault_order.compare_exchange(0, order, Release, Relaxed).is_ok() {
+        if self.cells.fault_order.compare_exchange(0, order, Release, Relaxed).is_ok() {
             fault.message = fault.message.chars().take(MESSAGE_CHARS).collect();
-            self.slot.fault.store(&fault);
+            self.cells.fault.store(&fault);
         }
     }
 
     pub(super) fn fault(self) -> Option<(u32, Fault)> {
-        Some((self.slot.fault_order.load(Acquire), self.slot.fault.load()?))
+        Some((self.cells.fault_order.load(Acquire), self.cells.fault.load()?))
     }
 
     /// `None` without `--trace`, or before the first call.
     pub fn timeline(self) -> Option<Timeline> {
-        let begun = self.slot.spans_begun.load(Relaxed) as usize;
+        let begun = self.cells.spans_begun.load(Relaxed) as usize;
         let read = |number: usize| {
             let span = &self.spans[number % self.spans.len()];
             Some(Span {
