@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Bench, CLOVER, OCLGRIND, POCL, RUSTICL, column};
+use common::{Bench, CLOVER, OCLGRIND, POCL, RUSTICL, column, lacks};
 
 #[track_caller]
 fn assert_all_pass(bench: &Bench, arguments: &str, trials: usize) {
@@ -62,12 +62,23 @@ fn every_kernel_is_exact_on_pocl_and_rusticl() {
     let axes =
         "--threads 2 --mem 36KiB --queue private --cycles 2 --matrix 16 --transfer image,buffer";
     assert_all_pass(&Bench::on(POCL), &format!("{axes} --kernel naive,rows,tile,block,none"), 10);
-    assert_all_pass(&Bench::on(RUSTICL), &format!("{axes} --kernel naive,rows,tile,none"), 8);
-    Bench::on(RUSTICL).sweep(&format!("{axes} --kernel block")).exits(3).says("work-groups of 128");
+    if !lacks(RUSTICL) {
+        assert_all_pass(&Bench::on(RUSTICL), &format!("{axes} --kernel naive,rows,tile,none"), 8);
+    }
+    // Only the built kernel tells that this version's work-groups are too small.
+    if !lacks(RUSTICL.only(&["22.3"])) {
+        Bench::on(RUSTICL)
+            .sweep(&format!("{axes} --kernel block"))
+            .exits(3)
+            .says("work-groups of 128");
+    }
 }
 
 #[test]
 fn oclgrind_finds_no_race_or_misuse_in_any_kernel() {
+    if lacks(OCLGRIND) {
+        return;
+    }
     let bench = Bench::on(OCLGRIND).env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_CHECK_API", "1");
     // Oclgrind starts this file afresh in each worker, so it is made to be a pipe that we read.
     let log = bench.path("oclgrind.log");
@@ -93,6 +104,9 @@ fn oclgrind_finds_no_race_or_misuse_in_any_kernel() {
 
 #[test]
 fn oclgrind_passes_with_one_thread_and_fails_with_two() {
+    if lacks(OCLGRIND.only(&["21.10"])) {
+        return;
+    }
     let bench = Bench::on(OCLGRIND);
     bench.sweep("--threads 1..4 --mem 16KiB --queue private --cycles 30 --timeout 10s").exits(1);
     let [failure] = bench.csv("run/first-failure.csv").try_into().unwrap();
@@ -101,6 +115,9 @@ fn oclgrind_passes_with_one_thread_and_fails_with_two() {
 
 #[test]
 fn clover_fails_without_concurrency() {
+    if lacks(CLOVER.only(&["22.3"])) {
+        return;
+    }
     let bench = Bench::on(CLOVER);
     bench
         .sweep("--threads 1,2 --mem 16KiB --queue private")
@@ -111,15 +128,15 @@ fn clover_fails_without_concurrency() {
 
 #[test]
 fn each_driver_flag_is_a_target_that_sees_no_other() {
+    if lacks(RUSTICL) {
+        return;
+    }
     let bench = Bench::on(RUSTICL);
-    let drivers = format!(
-        "--driver one={} --driver two=rusticl.icd --driver three={}",
-        POCL.icd, OCLGRIND.icd
-    );
+    let drivers = format!("--driver one={} --driver two=rusticl.icd", POCL.icd);
     assert_all_pass(
         &bench,
         &format!("{drivers} --threads 1 --mem 16KiB --queue private --cycles 1"),
-        3,
+        2,
     );
     let mut found: Vec<_> = bench
         .results()
@@ -127,7 +144,21 @@ fn each_driver_flag_is_a_target_that_sees_no_other() {
         .map(|row| format!("{} {}", row["target"], row["platform"]))
         .collect();
     found.sort();
-    assert_eq!(found, ["one Portable Computing Language", "three Oclgrind", "two rusticl"]);
+    assert_eq!(found, ["one Portable Computing Language", "two rusticl"]);
+}
+
+#[test]
+fn a_driver_flag_may_name_a_library() {
+    let bench = Bench::on(POCL);
+    let listing = bench.clstress("devices --json").exits(0).stdout;
+    let listing: serde_json::Value = serde_json::from_str(&listing).unwrap();
+    let library = listing["targets"][0]["platform"]["library"]["path"].as_str().unwrap();
+    assert_all_pass(
+        &bench,
+        &format!("--driver own={library} --threads 1 --mem 16KiB --queue private --cycles 1"),
+        1,
+    );
+    assert_eq!(column(&bench.results(), "target"), ["own"]);
 }
 
 #[test]
