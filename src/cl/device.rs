@@ -1,6 +1,8 @@
 //! Platforms and devices, and finding a target's device again in a fresh process.
 
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use opencl3::device::{
     CL_DEVICE_GLOBAL_MEM_SIZE, CL_DEVICE_MAX_COMPUTE_UNITS, CL_DEVICE_MAX_MEM_ALLOC_SIZE,
@@ -11,9 +13,13 @@ use opencl3::platform::Platform;
 use opencl3::types::{cl_device_id, cl_platform_id};
 
 use super::fault::{Result, abort, failed_call, wrong};
+use super::library;
 use super::watch::noted;
 use crate::board::Call;
 use crate::model::Target;
+
+/// Whether the next device found has its library compared with the target's.
+static CONFIRM_LIBRARY: AtomicBool = AtomicBool::new(true);
 
 #[derive(Clone, Copy)]
 pub struct DeviceHandle {
@@ -39,6 +45,8 @@ impl DeviceHandle {
         // To sort several platforms, ocl-icd lists their devices first, from one thread.
         // SAFETY: no driver is loaded yet, so no other thread reads the environment.
         unsafe { std::env::set_var("OCL_ICD_PLATFORM_SORT", "none") };
+        // The comparison would delay the fastest thread, and so hide a race.
+        CONFIRM_LIBRARY.store(false, Relaxed);
         Self::open_loader();
     }
 
@@ -69,6 +77,9 @@ impl DeviceHandle {
                     continue;
                 }
                 if twins_left == 0 {
+                    if CONFIRM_LIBRARY.swap(false, Relaxed) {
+                        confirm_library(platform, target)?;
+                    }
                     let since_1_2 = target.platform.is_since_1_2();
                     return Ok(Self { platform, device, since_1_2 });
                 }
@@ -94,6 +105,21 @@ impl DeviceHandle {
                 max_alloc_bytes: query!(u64, clGetDeviceInfo(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE))?,
             })
         }
+    }
+}
+
+/// Two builds of a driver can have the same names and version.
+fn confirm_library(platform: Platform, target: &Target) -> Result<()> {
+    // Only a platform with `cl_khr_icd` is listed with a library.
+    let Some(listed) = &target.platform.library else { return Ok(()) };
+    match library::of_platform(platform.id()) {
+        Some(mapped) if (mapped.bytes, &mapped.modified) != (listed.bytes, &listed.modified) => {
+            Err(abort(format!(
+                "the worker loaded {}, which is not the library that the run began with; start a new run",
+                mapped.path
+            )))
+        }
+        _ => Ok(()),
     }
 }
 
