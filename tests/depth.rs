@@ -32,11 +32,11 @@ fn options_that_are_off_make_no_calls() {
     bench.sweep(&format!("{SMALL} --threads 1 --cycles 2")).exits(0);
     let calls = bench.read("calls");
     let stress: Vec<_> = calls.lines().filter_map(|line| line.strip_prefix("1 ")).collect();
-    let last_write = stress.iter().rposition(|&call| call == "clEnqueueWriteImage").unwrap();
+    let last_launch = stress.iter().rposition(|&call| call == "clEnqueueNDRangeKernel").unwrap();
     let commands = ["clEnqueueWriteImage", "clEnqueueNDRangeKernel", "clEnqueueReadBuffer"];
     let bare_cycle =
         commands.map(|command| [command, "clWaitForEvents", "clReleaseEvent"]).concat();
-    assert_eq!(stress[last_write..][..9], bare_cycle);
+    assert_eq!(stress[last_launch - 3..][..9], bare_cycle);
     assert!(!bench.path("run/traces").exists() && !bench.path("run/intervals.csv").exists());
 }
 

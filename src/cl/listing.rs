@@ -1,8 +1,9 @@
 //! Lists what is installed. A query that fails costs only the platform or device that it was about.
 
+use opencl3::command_queue::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 use opencl3::device::{
-    CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU,
-    CL_LOCAL,
+    CL_DEVICE_PARTITION_BY_COUNTS, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_TYPE_ACCELERATOR,
+    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_LOCAL,
 };
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
 
@@ -12,6 +13,8 @@ use super::library;
 use super::watch::noted;
 use crate::board::Call;
 use crate::model::{Device, DeviceKind, Listing, Platform};
+
+const AMD_QUERIES: &str = "cl_amd_device_attribute_query";
 
 pub fn list() -> Listing {
     let mut listing = Listing::default();
@@ -43,7 +46,7 @@ pub fn list() -> Listing {
         let ids = noted(Call::clGetDeviceIDs, || handle.get_devices(CL_DEVICE_TYPE_ALL));
         let mut devices: Vec<Device> = Vec::new();
         for id in ids.map_err(|error| note("list its devices", error)).unwrap_or_default() {
-            match noted(Call::clGetDeviceInfo, || describe_device(id.into())) {
+            match noted(Call::clGetDeviceInfo, || describe_device(id.into(), &platform)) {
                 Ok(mut device) => {
                     let same_platform = listing.platforms.iter().filter(|(other, _)| {
                         (&other.name, &other.version) == (&platform.name, &platform.version)
@@ -70,7 +73,17 @@ fn describe_platform(platform: opencl3::platform::Platform) -> opencl3::Result<P
     })
 }
 
-fn describe_device(device: opencl3::device::Device) -> opencl3::Result<Device> {
+/// The numbers in "OpenCL 3.0 CUDA".
+fn version_numbers(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.trim().strip_prefix("OpenCL ")?.split(|c: char| !c.is_ascii_digit());
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}
+
+/// Asks only what the device's version of OpenCL knows.
+fn describe_device(
+    device: opencl3::device::Device,
+    platform: &Platform,
+) -> opencl3::Result<Device> {
     let kinds = [
         (CL_DEVICE_TYPE_GPU, DeviceKind::Gpu),
         (CL_DEVICE_TYPE_CPU, DeviceKind::Cpu),
@@ -88,26 +101,62 @@ fn describe_device(device: opencl3::device::Device) -> opencl3::Result<Device> {
         false => None,
     };
     let local_is_dedicated = device.local_mem_type()? == CL_LOCAL;
+    let local_bytes = device.local_mem_size()?;
+    let version = tidy(device.version()?);
+    let versions =
+        [&version, &platform.version].into_iter().filter_map(|text| version_numbers(text));
+    let opencl = versions.min().unwrap_or((1, 1));
+    let work_items = device.max_work_item_sizes()?;
+    let along = |dimension| work_items.get(dimension).map_or(1, |&items: &usize| items as u64);
     let mut described = Device {
         name: tidy(device.name()?),
+        board_name: None,
+        vendor: tidy(device.vendor()?),
         twin: 0,
         id: None,
         kind,
-        version: tidy(device.version()?),
+        version,
+        opencl,
         driver_version: tidy(device.driver_version()?),
+        available: device.available()?,
+        has_compiler: device.compiler_available()?,
         compute_units: device.max_compute_units()?,
         memory_bytes: device.global_mem_size()?,
         max_alloc_bytes: device.max_mem_alloc_size()?,
-        unified_memory: kind == DeviceKind::Cpu || device.host_unified_memory().unwrap_or(false),
+        unified_memory: kind == DeviceKind::Cpu
+            || opencl >= (1, 1) && device.host_unified_memory().unwrap_or(false),
         max_image,
         max_work_group: device.max_work_group_size()? as u64,
-        dedicated_local_bytes: local_is_dedicated.then_some(device.local_mem_size()?),
-        float_vector_width: device.native_vector_width_float()?,
+        max_work_items: Some([0, 1, 2].map(along)),
+        local_bytes: Some(local_bytes),
+        dedicated_local_bytes: local_is_dedicated.then_some(local_bytes),
+        float_vector_width: if opencl >= (1, 1) {
+            device.native_vector_width_float()?
+        } else {
+            device.max_preferred_vector_width_float()?
+        },
         sub_buffer_align_bytes: u64::from(device.mem_base_addr_align()? / 8),
+        out_of_order: device
+            .queue_on_host_properties()
+            .is_ok_and(|bits| bits & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0),
+        svm: opencl >= (2, 0)
+            && device.svm_mem_capability() & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER != 0,
+        max_sub_devices: if opencl >= (1, 2) { sub_devices(device).unwrap_or(0) } else { 0 },
         extensions: tidy(device.extensions()?).split_whitespace().map(str::to_owned).collect(),
     };
     described.id = hardware_id(device, &described);
+    if described.has_extension(AMD_QUERIES) {
+        let board = device.board_name_amd().map(tidy).ok();
+        described.board_name = board.filter(|board| !board.is_empty() && *board != described.name);
+    }
     Ok(described)
+}
+
+fn sub_devices(device: opencl3::device::Device) -> opencl3::Result<u32> {
+    if !device.partition_properties()?.contains(&(CL_DEVICE_PARTITION_BY_COUNTS as _)) {
+        return Ok(0);
+    }
+    Ok(device.partition_max_sub_devices()?.min(device.max_compute_units()?))
 }
 
 /// The PCI address or the UUID, asked only through extensions that the device has.
@@ -119,7 +168,7 @@ fn hardware_id(device: opencl3::device::Device, described: &Device) -> Option<St
     } else if described.has_extension("cl_khr_device_uuid") {
         let uuid = u128::from_be_bytes(device.uuid_khr().ok()?);
         Some(format!("uuid:{uuid:032x}"))
-    } else if described.has_extension("cl_amd_device_attribute_query") {
+    } else if described.has_extension(AMD_QUERIES) {
         let pci = device.topology_amd().ok()?;
         Some(format!("{:02x}:{:02x}.{:x}", pci.bus, pci.device, pci.function))
     } else {

@@ -119,7 +119,7 @@ pub use fault::{
 };
 pub use gl::GlDisplay;
 pub use gl_sharing::SharedBuffers;
-pub use host::HostBuffer;
+pub use host::{HostBuffer, HostBytes};
 pub use listing::list;
 pub use memory::{Access, Memory};
 pub use pending::Sink;

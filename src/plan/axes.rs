@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::model::limits::{MATRIX_ORDERS, MAX_CONFIGS};
+use crate::model::limits::MAX_CONFIGS;
 use crate::model::{
     BadInput, Config, HostMemory, Matmul, SeriesGroup, Sharing, Target, Transfer, Wait,
 };
-use crate::scenarios::cycle::{layout, matmul};
 use crate::scenarios::{Axis, Scenario};
 
 /// The values of every axis. None of the lists is empty.
@@ -36,8 +35,11 @@ impl Axes {
             let thread_counts = if scenario.has(Axis::Threads) { &self.threads[..] } else { &[1] };
             let each = thread_counts.len() * targets.len();
             for open in self.product(scenario, (MAX_CONFIGS - configs) / each)? {
-                let mut series: Vec<_> =
-                    targets.iter().map(|t| settle(&open, scenario, t)).collect();
+                let on = |target: &Target| Config {
+                    target: target.label.clone(),
+                    ..(scenario.fit)(&open, &target.device)
+                };
+                let mut series: Vec<_> = targets.iter().map(on).collect();
                 // Rounding, or `auto`, can make two values one.
                 series.retain(|config| seen.insert(config.clone()));
                 if !series.is_empty() {
@@ -106,20 +108,5 @@ impl Product<'_> {
                 self.configs.iter().flat_map(|c| values.iter().map(move |v| with(c, v))).collect();
         }
         Ok(())
-    }
-}
-
-/// Rounds the size and makes the choices that depend on the device.
-fn settle(open: &Config, scenario: &Scenario, target: &Target) -> Config {
-    let order = open.matrix.unwrap_or(*MATRIX_ORDERS.start());
-    let mem_bytes = open.mem_bytes.map(|bytes| layout::fit(bytes, order));
-    let auto = || matmul::auto(&target.device, mem_bytes.unwrap_or(0));
-    let usual = if target.device.max_image.is_some() { Transfer::Image } else { Transfer::Buffer };
-    Config {
-        target: target.label.clone(),
-        mem_bytes,
-        kernel: scenario.has(Axis::Kernel).then(|| open.kernel.unwrap_or_else(auto)),
-        transfer: scenario.has(Axis::Transfer).then(|| open.transfer.unwrap_or(usual)),
-        ..open.clone()
     }
 }

@@ -27,7 +27,7 @@ impl Choice {
         let those = |test: &dyn Fn(&Target) -> bool| targets.iter().filter(|t| test(t)).collect();
         let named = |part: &str| {
             let has = |name: &String| name.to_lowercase().contains(part);
-            those(&|t| [&t.label, &t.device.name, &t.platform.name].into_iter().any(has))
+            those(&|t| [&t.label, &t.device.title(), &t.platform.name].into_iter().any(has))
         };
         match self {
             Self::All => those(&|_| true),
@@ -45,7 +45,8 @@ impl Choice {
 
 /// Every target that a choice matches, in the order of the choices.
 ///
-/// With no choice it is the first GPU, else the first device: of each driver if `per_driver`.
+/// With no choice it is the first GPU, else the first device: of each driver if `per_driver`. One
+/// that is not available comes last.
 pub fn choose(
     targets: &[Target],
     choices: &[Choice],
@@ -75,8 +76,8 @@ pub fn choose(
     }
     if choices.is_empty() {
         for group in targets.chunk_by(|a, b| !per_driver || a.isolated == b.isolated) {
-            let gpu = group.iter().find(|target| target.device.kind == DeviceKind::Gpu);
-            chosen.push(gpu.unwrap_or(&group[0]));
+            let rank = |t: &&Target| (!t.device.available, t.device.kind != DeviceKind::Gpu);
+            chosen.extend(group.iter().min_by_key(rank));
         }
     }
     Ok(chosen.into_iter().cloned().collect())
@@ -106,5 +107,15 @@ mod tests {
         assert_eq!(chosen(&["GPU"]), Some(vec![1, 2]));
         assert_eq!(chosen(&["3060", "xeon"]), Some(vec![2, 0]));
         assert_eq!(chosen(&["3"]), None, "a missing index is no part of a name");
+    }
+
+    #[test]
+    fn an_unavailable_gpu_is_not_the_usual_choice() {
+        let target = |kind, available| Target {
+            device: Device { kind, available, ..Device::default() },
+            ..Target::default()
+        };
+        let targets = [target(DeviceKind::Gpu, false), target(DeviceKind::Cpu, true)];
+        assert_eq!(choose(&targets, &[], false).unwrap(), targets[1..]);
     }
 }

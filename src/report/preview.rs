@@ -1,12 +1,11 @@
 //! What is said before any trial runs: the devices, and the plan.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::document::{Block, Cell, Finding, Section, Table, Tone};
 use super::terminal;
-use crate::model::units::{bytes, count};
-use crate::model::{Config, Driver, RunInfo, Survey, Target, Transfer};
+use crate::model::units::bytes;
+use crate::model::{Config, Device, Driver, RunInfo, Survey, Target, Transfer};
 
 const SOFTWARE_DRIVER: &str = if cfg!(windows) {
     "Intel's CPU runtime for OpenCL needs no GPU"
@@ -28,7 +27,7 @@ pub fn devices(survey: &Survey, usual: &[Target]) -> String {
             )),
             Cell::text(&target.label),
             Cell::text(device.kind),
-            Cell::text(&device.name),
+            Cell::text(device.title()),
             Cell::text(&device.driver_version),
             Cell::text(bytes(device.memory_bytes)),
             Cell::text(if device.max_image.is_some() { "yes" } else { "no" }),
@@ -38,8 +37,26 @@ pub fn devices(survey: &Survey, usual: &[Target]) -> String {
     let header = ["index", "target", "kind", "device", "driver", "memory", "images", "id"];
     let mut table = Table::new(&header, survey.targets.iter().map(row), usize::MAX);
     table.note = Some("* used without --device".into());
-    let empty = empty_platforms(survey).into_iter().map(|text| Finding::new(Tone::Neutral, text));
-    terminal::render(&[Section::new("Devices", [table]), Section::new("Hints", empty)])
+    let limited = survey.targets.iter().flat_map(|Target { label, device, .. }| {
+        shortcomings(device).map(move |text| format!("The target {label} {text}."))
+    });
+    let hints =
+        limited.chain(empty_platforms(survey)).map(|text| Finding::new(Tone::Neutral, text));
+    terminal::render(&[Section::new("Devices", [table]), Section::new("Hints", hints)])
+}
+
+/// What keeps much of clstress from running on a device, each to follow "it".
+fn shortcomings(device: &Device) -> impl Iterator<Item = &'static str> {
+    [
+        (!device.available, "is not available, so every trial on it is skipped"),
+        (!device.has_compiler, "has no compiler, so nothing launches a kernel"),
+        (
+            !device.is_thread_safe(),
+            "has OpenCL 1.0, which is not thread-safe, so it gets one thread at a time",
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(applies, text)| applies.then_some(text))
 }
 
 fn empty_platforms(survey: &Survey) -> Vec<String> {
@@ -80,12 +97,13 @@ pub fn no_device(
     lines.join("\n")
 }
 
-/// The chosen devices, and the size of the plan.
+/// The chosen devices, and what they lack.
 pub fn introduction(info: &RunInfo) -> String {
     let plan = &info.plan;
     let mut lines = Vec::new();
     for target in &info.targets {
         lines.push(format!("device {}: {}", target.label, super::plain(&target.description())));
+        lines.extend(shortcomings(&target.device).map(|text| format!("  it {text}")));
         let mut series = plan.groups.iter().flat_map(|group| &group.series);
         let buffered =
             |c: &Config| c.target == target.label && c.transfer == Some(Transfer::Buffer);
@@ -93,15 +111,6 @@ pub fn introduction(info: &RunInfo) -> String {
             lines.push("  it has no images, so buffers take their place".into());
         }
     }
-    let trials = plan.trials() as u64;
-    let least =
-        Duration::from_secs((plan.settings.duration.as_secs_f64() * trials as f64).ceil() as u64);
-    let time = plan
-        .settings
-        .cycles
-        .is_none()
-        .then(|| format!(", {} of measuring", humantime::format_duration(least)));
-    lines.push(format!("{}{}", count(trials, "trial"), time.unwrap_or_default()));
     lines.join("\n")
 }
 

@@ -75,8 +75,9 @@ impl Runner<'_> {
             with_stacks,
         };
         let free = supervisor::free_memory_bytes();
+        let needs = (scenario.needs)(&config);
         let refusal =
-            || plan::refusal(&config, footprint, &target.device, free, planned.overcommit);
+            || plan::refusal(&config, needs, footprint, &target.device, free, planned.overcommit);
         if let Some(reason) = skip.or_else(refusal) {
             return self.record(Trial::unmeasured(ticket, Status::Skipped, reason));
         }

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use super::parts::{Input, NewLane, Site, WORDS, checked_lane, workload};
 use super::{Scenario, Shape, Workload};
 use crate::cl::{self, Access, Launch, Memory, Program, Queue, Result, ScratchCache};
-use crate::model::{Assignment, Wait};
+use crate::model::{Assignment, Needs, Wait};
 
 pub const VARIANTS: &[Scenario] = &[
     Scenario {
@@ -27,6 +27,7 @@ pub const VARIANTS: &[Scenario] = &[
 const BUILD: Scenario = Scenario {
     shape: Shape::OncePerProcess,
     stages: &["build", "run", "release"],
+    needs: |_| Needs { compiler: true, ..Needs::default() },
     ..Scenario::USUAL
 };
 const COMPILE: usize = 0;

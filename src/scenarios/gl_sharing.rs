@@ -3,10 +3,8 @@
 use super::parts::{INCREMENT, Input, NewLane, checked_lane, workload};
 use super::{Scenario, footprint_per_thread};
 use crate::board::StageTimes;
-use crate::cl::{
-    self, DeviceHandle, GlDisplay, Kernel, Launch, Program, Queue, Result, SharedBuffers,
-};
-use crate::model::{Assignment, Wait};
+use crate::cl::{DeviceHandle, GlDisplay, Kernel, Launch, Program, Queue, Result, SharedBuffers};
+use crate::model::{Assignment, Needs, Wait};
 
 pub const VARIANTS: &[Scenario] = &[
     variant::<128, 128>("gl-sharing:128-at-once", "acquires 128 OpenGL buffers in one call"),
@@ -32,6 +30,11 @@ const fn variant<const COUNT: usize, const PER_CALL: usize>(
         about,
         meaning: "Acquire only the few OpenGL buffers that a kernel needs, or copy through the host.",
         stages: &["opengl", "acquire", "kernel", "release"],
+        needs: |_| Needs {
+            compiler: true,
+            extension: Some("cl_khr_gl_sharing"),
+            ..Needs::default()
+        },
         footprint: |config| footprint_per_thread(config, COUNT as u64 * BYTES, BYTES),
         start: |assignment| workload(Sharing::new(assignment, COUNT, PER_CALL)?, shares),
         ..Scenario::USUAL
@@ -48,9 +51,6 @@ struct Sharing {
 
 impl Sharing {
     fn new(assignment: &Assignment, count: usize, per_call: usize) -> Result<Self> {
-        if !assignment.target.device.has_extension("cl_khr_gl_sharing") {
-            return Err(cl::skip("the device lacks cl_khr_gl_sharing"));
-        }
         let device = DeviceHandle::find(&assignment.target)?;
         let display = GlDisplay::sharing_with(device)?;
         Ok(Self { display, device, assignment: assignment.clone(), count, per_call })

@@ -1,7 +1,7 @@
 //! One kernel, launched with another work-group size and offset each time.
 
+use super::Scenario;
 use super::parts::{Input, NewLane, Site, checked_lane, workload};
-use super::{Axis, Scenario};
 use crate::cl::{self, Access, Launch, Memory, Program, Queue};
 use crate::model::Wait;
 
@@ -10,7 +10,7 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
     about: "launches one kernel with changing work-group sizes and offsets",
     meaning: "Give each kernel one work-group size and no offset, or launch each new shape from one thread first.",
     stages: &["write", "kernel", "read"],
-    axes: &[Axis::Threads, Axis::GlobalLock, Axis::Profile],
+    can_profile: true,
     start: |assignment| {
         workload(Site::building(assignment, include_str!("../../kernels/shape.cl"), "")?, launches)
     },

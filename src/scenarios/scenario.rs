@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::board::StageTimes;
 use crate::cl::Result;
-use crate::model::{Assignment, Basis, Config, Footprint, ScenarioInfo};
+use crate::model::{Assignment, Basis, Config, Device, Footprint, Needs, ScenarioInfo};
 
 /// One scenario, or one variant of it.
 pub struct Scenario {
@@ -20,6 +20,12 @@ pub struct Scenario {
     /// The parts of a cycle that [`StageTimes::time`] numbers from 0.
     pub stages: &'static [&'static str],
     pub axes: &'static [Axis],
+    /// The stages are single commands, which `--profile` can split.
+    pub can_profile: bool,
+    /// Rounds a config's size, and fills in the axes that were left to the device.
+    pub fit: fn(&Config, &Device) -> Config,
+    /// A fitted config is skipped on a device that lacks any of this.
+    pub needs: fn(&Config) -> Needs,
     pub footprint: fn(&Config) -> Footprint,
     /// Written plus read by one cycle, where that is what the scenario is about.
     pub bytes_per_cycle: fn(&Config) -> Option<u64>,
@@ -38,6 +44,9 @@ impl Scenario {
         shape: Shape::Loop { processes: 1 },
         stages: &[],
         axes: &[Axis::Threads, Axis::GlobalLock],
+        can_profile: false,
+        fit: super::cycle::fit_size,
+        needs: |_| Needs::default(),
         footprint: |config| footprint_per_thread(config, 32 << 10, 16 << 10),
         bytes_per_cycle: |_| None,
         start: |_| unreachable!("every scenario gives its own"),
@@ -95,8 +104,6 @@ pub enum Axis {
     Wait,
     /// No call waits for another thread's, so one lock around every call cannot deadlock.
     GlobalLock,
-    /// The stages are single commands, which `--profile` can split.
-    Profile,
 }
 
 /// What the threads share. It is dropped, and so released, after all of them have ended.

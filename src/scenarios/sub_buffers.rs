@@ -1,7 +1,7 @@
 //! A transpose from one sub-buffer to another, with profiling on, in two processes in turn.
 
 use super::parts::{Input, NewLane, Site, checked_lane, workload};
-use super::{Axis, Scenario, Shape};
+use super::{Scenario, Shape};
 use crate::cl::{Access, Launch, Memory, Program, Queue};
 use crate::model::{Assignment, Wait};
 
@@ -11,7 +11,7 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
     meaning: "Use separate buffers, or offsets inside the kernel, instead of sub-buffers.",
     shape: Shape::Loop { processes: 2 },
     stages: &["write", "kernel", "read"],
-    axes: &[Axis::Threads, Axis::GlobalLock, Axis::Profile],
+    can_profile: true,
     start: |assignment| {
         let options = if has_doubles(assignment) { "-DDOUBLE" } else { "" };
         workload(

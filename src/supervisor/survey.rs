@@ -8,7 +8,7 @@ use super::process::Process;
 use super::watch::Watch;
 use super::{driver, is_interrupted, naming, os};
 use crate::board::{Board, Size};
-use crate::model::{Driver, Job, Listing, Platform, Settings, Survey, Target};
+use crate::model::{Driver, Job, Listing, Settings, Survey, Target};
 
 /// Lists the devices of these drivers, or of the system's if there are none.
 pub fn survey(drivers: &[Driver], timeout: Duration) -> Result<Survey> {
@@ -64,7 +64,10 @@ impl Survey {
             }
             for device in devices {
                 self.targets.push(Target {
-                    label: isolated.map_or_else(|| short_name(&platform), |d| d.label.clone()),
+                    label: isolated.map_or_else(
+                        || Target::usual_label(&platform, &device),
+                        |d| d.label.clone(),
+                    ),
                     index: self.targets.len(),
                     isolated: isolated.cloned(),
                     platform: platform.clone(),
@@ -73,18 +76,6 @@ impl Survey {
             }
         }
     }
-}
-
-/// One word for a platform: its name if that is one, else a word that its library is named for.
-fn short_name(platform: &Platform) -> String {
-    let words = |text: &str| -> Vec<String> {
-        let words = text.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_ascii_lowercase);
-        words.filter(|word| word.len() > 2 && word != "opencl").collect()
-    };
-    let (name, file) = (words(&platform.name), platform.build().unwrap_or_default().to_lowercase());
-    let in_file =
-        name.iter().cloned().chain(words(&platform.version)).find(|word| file.contains(word));
-    in_file.filter(|_| name.len() != 1).or(name.into_iter().next()).unwrap_or("device".into())
 }
 
 /// Targets with one label get their index after it.

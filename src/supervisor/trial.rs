@@ -48,7 +48,7 @@ pub fn run_trial(
     mut assignment: Assignment,
     pulse: Pulse,
 ) -> anyhow::Result<Observed> {
-    assignment.settings.profile &= scenario.has(Axis::Profile);
+    assignment.settings.profile &= scenario.can_profile;
     let settings = &assignment.settings.clone();
     let stages = StageTimes::stage_names(scenario.stages, settings.profile);
     let threads = assignment.config.threads as usize;

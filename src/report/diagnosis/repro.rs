@@ -116,8 +116,7 @@ impl Case<'_> {
             device: c_text::string(self.privacy.public_start(&target.device.name)),
             twin: target.device.twin,
             since_1_2: target.platform.is_since_1_2(),
-            profiled: family == Family::SubBuffers
-                || settings.profile && scenario.has(scenarios::Axis::Profile),
+            profiled: family == Family::SubBuffers || settings.profile && scenario.can_profile,
             verifies: settings.verify == Verify::Full,
             cycles: subject.probe.cycles.or(settings.cycles).unwrap_or(settings.min_cycles),
             run_ms: if leaks { window.max(SHORTEST_LEAK_PERIOD) } else { window }.as_millis(),

@@ -1,6 +1,6 @@
 //! Checks a result on spare cores while its thread runs the next cycle.
 //!
-//! A stress thread posts its result and goes on. When it needs the buffer again it checks whatever
+//! A stress thread submits its result and goes on. When it needs the buffer again it checks whatever
 //! pieces are left itself, so slow checkers are never worse than none. Checkers poll: waking them
 //! would cost the stress thread a system call. They make no OpenCL call.
 #![allow(unsafe_code)]
@@ -35,9 +35,10 @@ pub fn spare_cores(device: &Device, cpus: usize, threads: u32, bytes: u64) -> us
     cpus.saturating_sub(threads as usize + for_the_driver).min(MAX_CHECKERS)
 }
 
+/// The one result that a stress thread has submitted.
 #[repr(align(128))]
 #[derive(Default)]
-struct Mailbox {
+struct Slot {
     result: AtomicPtr<u32>,
     window: AtomicUsize,
     /// Pieces that nobody has taken. Storing it publishes the two fields above.
@@ -47,42 +48,42 @@ struct Mailbox {
     first_wrong: AtomicUsize,
 }
 
-struct Desk {
+/// What the checkers and the stress threads all see.
+struct Shared {
     expected: Arc<HostBuffer>,
     result_words: usize,
-    mailboxes: Vec<Mailbox>,
+    slots: Vec<Slot>,
     cpu_ns: AtomicU64,
-    closed: AtomicBool,
+    stopped: AtomicBool,
 }
 
-impl Desk {
+impl Shared {
     /// Checks one piece, if any is left.
-    fn check_piece(&self, mailbox: &Mailbox) -> bool {
-        let Ok(left) = mailbox.unclaimed.try_update(Acquire, Relaxed, |left| left.checked_sub(1))
+    fn check_piece(&self, slot: &Slot) -> bool {
+        let Ok(left) = slot.unclaimed.try_update(Acquire, Relaxed, |left| left.checked_sub(1))
         else {
             return false;
         };
         let first = (left - 1) * PIECE_WORDS;
         let words = PIECE_WORDS.min(self.result_words - first);
-        // SAFETY: a piece was claimed, so `Posted` holds the buffer of `result_words` words, and
+        // SAFETY: a piece was claimed, so `Submitted` holds the buffer of `result_words` words, and
         // neither changes nor frees it until `unfinished` is zero.
         let piece =
-            unsafe { std::slice::from_raw_parts(mailbox.result.load(Relaxed).add(first), words) };
+            unsafe { std::slice::from_raw_parts(slot.result.load(Relaxed).add(first), words) };
         let expected: &[u16] = bytemuck::cast_slice(&self.expected);
-        if let Some(index) =
-            first_difference(piece, &expected[mailbox.window.load(Relaxed) + first..])
+        if let Some(index) = first_difference(piece, &expected[slot.window.load(Relaxed) + first..])
         {
-            mailbox.first_wrong.fetch_min(first + index, Relaxed);
+            slot.first_wrong.fetch_min(first + index, Relaxed);
         }
-        mailbox.unfinished.fetch_sub(1, Release);
+        slot.unfinished.fetch_sub(1, Release);
         true
     }
 
-    fn serve(&self) {
+    fn poll(&self) {
         let mut clock = ThreadTime::now();
-        while !self.closed.load(Relaxed) {
-            for mailbox in &self.mailboxes {
-                while self.check_piece(mailbox) {}
+        while !self.stopped.load(Relaxed) {
+            for slot in &self.slots {
+                while self.check_piece(slot) {}
             }
             let earlier = std::mem::replace(&mut clock, ThreadTime::now());
             self.cpu_ns.fetch_add(clock.duration_since(earlier).as_nanos() as u64, Relaxed);
@@ -92,7 +93,7 @@ impl Desk {
 }
 
 pub struct Checkers {
-    desk: Arc<Desk>,
+    shared: Arc<Shared>,
     _pool: rayon::ThreadPool,
 }
 
@@ -106,67 +107,67 @@ impl Checkers {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).build();
         let pool =
             pool.map_err(|error| abort(format!("the OS refused a checking thread: {error}")))?;
-        let desk = Arc::new(Desk {
+        let shared = Arc::new(Shared {
             expected,
             result_words,
-            mailboxes: (0..threads).map(|_| Mailbox::default()).collect(),
+            slots: (0..threads).map(|_| Slot::default()).collect(),
             cpu_ns: AtomicU64::new(0),
-            closed: AtomicBool::new(false),
+            stopped: AtomicBool::new(false),
         });
-        let served = Arc::clone(&desk);
-        pool.spawn_broadcast(move |_| served.serve());
-        Ok(Self { desk, _pool: pool })
+        let polled = Arc::clone(&shared);
+        pool.spawn_broadcast(move |_| polled.poll());
+        Ok(Self { shared, _pool: pool })
     }
 
     pub fn cpu(&self) -> Duration {
-        Duration::from_nanos(self.desk.cpu_ns.load(Relaxed))
+        Duration::from_nanos(self.shared.cpu_ns.load(Relaxed))
     }
 
     /// Hands over a result. The thread must have collected its previous one.
-    pub fn post(&self, thread: u32, result: HostBuffer, window: usize) -> Posted<'_> {
-        let (desk, mailbox) = (&*self.desk, &self.desk.mailboxes[thread as usize]);
-        let pieces = desk.result_words.div_ceil(PIECE_WORDS);
-        assert_eq!(result.len(), desk.result_words);
-        assert_eq!(mailbox.unfinished.swap(pieces, Relaxed), 0);
-        mailbox.result.store(result.as_ptr().cast_mut(), Relaxed);
-        mailbox.window.store(window, Relaxed);
-        mailbox.first_wrong.store(NOTHING_WRONG, Relaxed);
-        mailbox.unclaimed.store(pieces, Release);
-        Posted { claim: Claim { desk, mailbox }, result }
+    pub fn submit(&self, thread: u32, result: HostBuffer, window: usize) -> Submitted<'_> {
+        let (shared, slot) = (&*self.shared, &self.shared.slots[thread as usize]);
+        let pieces = shared.result_words.div_ceil(PIECE_WORDS);
+        assert_eq!(result.len(), shared.result_words);
+        assert_eq!(slot.unfinished.swap(pieces, Relaxed), 0);
+        slot.result.store(result.as_ptr().cast_mut(), Relaxed);
+        slot.window.store(window, Relaxed);
+        slot.first_wrong.store(NOTHING_WRONG, Relaxed);
+        slot.unclaimed.store(pieces, Release);
+        Submitted { unfinished: Unfinished { shared, slot }, result }
     }
 }
 
 impl Drop for Checkers {
     fn drop(&mut self) {
-        self.desk.closed.store(true, Relaxed);
+        self.shared.stopped.store(true, Relaxed);
     }
 }
 
-/// A result that is being checked. `claim` comes first, so that it is dropped first.
-pub struct Posted<'a> {
-    claim: Claim<'a>,
+/// A result that is being checked. `unfinished` comes first, so that it is dropped first.
+pub struct Submitted<'a> {
+    unfinished: Unfinished<'a>,
     result: HostBuffer,
 }
 
-impl Posted<'_> {
+impl Submitted<'_> {
     /// The buffer, and the index of its first wrong word.
     pub fn collect(self) -> (HostBuffer, Option<usize>) {
-        let mailbox = self.claim.mailbox;
-        drop(self.claim);
-        (self.result, Some(mailbox.first_wrong.load(Relaxed)).filter(|&at| at != NOTHING_WRONG))
+        let slot = self.unfinished.slot;
+        drop(self.unfinished);
+        (self.result, Some(slot.first_wrong.load(Relaxed)).filter(|&at| at != NOTHING_WRONG))
     }
 }
 
 /// Dropping it finishes the check.
-struct Claim<'a> {
-    desk: &'a Desk,
-    mailbox: &'a Mailbox,
+struct Unfinished<'a> {
+    shared: &'a Shared,
+    slot: &'a Slot,
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Unfinished<'_> {
     fn drop(&mut self) {
-        while self.desk.check_piece(self.mailbox) {}
-        while self.mailbox.unfinished.load(Acquire) != 0 {
+        while self.shared.check_piece(self.slot) {}
+        while self.slot.unfinished.load(Acquire) != 0 {
             std::thread::yield_now();
         }
     }
@@ -195,7 +196,7 @@ mod tests {
         for wrong in [0, PIECE_WORDS - 1, PIECE_WORDS, 2 * PIECE_WORDS + 7, words - 1] {
             for (entry, verdict) in [(1, Some(wrong)), (0, None)] {
                 result[wrong] = float_bits(entry);
-                let (back, found) = checkers.post(0, result, 64).collect();
+                let (back, found) = checkers.submit(0, result, 64).collect();
                 assert_eq!(found, verdict);
                 result = back;
             }

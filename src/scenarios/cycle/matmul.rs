@@ -3,7 +3,7 @@
 use super::layout::image_size;
 use crate::cl::Launch;
 use crate::model::units::KIB;
-use crate::model::{Device, DeviceKind, Matmul, Transfer};
+use crate::model::{Device, DeviceKind, Matmul, Needs, Transfer};
 
 /// One kernel, specialised for one size.
 pub struct Recipe {
@@ -15,17 +15,30 @@ pub struct Recipe {
 /// The work-items in a group of the `block` kernel, and the floats of C that they make.
 const BLOCK_GROUP: usize = 128;
 const BLOCK_FLOATS: usize = 4096;
+/// The most local memory that it takes, at any order.
+const BLOCK_LOCAL_BYTES: u64 = 22 * KIB;
 
 /// The fixed rule behind `--kernel auto`.
 pub fn auto(device: &Device, bytes: u64) -> Matmul {
     let fits_blocks = device.dedicated_local_bytes.is_some_and(|local| local >= 32 * KIB)
-        && device.max_work_group >= BLOCK_GROUP as u64;
+        && device.max_group_width() >= BLOCK_GROUP as u64;
     match device.kind {
+        _ if !device.has_compiler => Matmul::None,
         DeviceKind::Cpu if device.float_vector_width >= 4 => Matmul::Rows,
         // So small a product fills a GPU only with a work-item for every pixel.
         DeviceKind::Gpu if bytes <= 64 * KIB => Matmul::Naive,
         DeviceKind::Gpu if fits_blocks => Matmul::Block,
         _ => Matmul::Tile,
+    }
+}
+
+pub fn needs(kernel: Matmul) -> Needs {
+    let any = Needs { compiler: kernel != Matmul::None, ..Needs::default() };
+    match kernel {
+        Matmul::Block => {
+            Needs { work_group: [BLOCK_GROUP as u64, 1, 1], local_bytes: BLOCK_LOCAL_BYTES, ..any }
+        }
+        _ => any,
     }
 }
 

@@ -2,10 +2,11 @@
 
 mod checkers;
 mod data;
+mod declared;
 mod exact;
-mod lane;
 pub mod layout;
 pub mod matmul;
+mod thread;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +14,11 @@ use std::time::Duration;
 use super::{Axis, Counts, Lane, Scenario, Shape, Workload};
 use crate::cl::{self, Access, Context, DeviceHandle, HostBuffer, Memory, Program, Queue, Result};
 use crate::model::{
-    Assignment, Basis, Config, DEFAULT_SCENARIO, Footprint, HostMemory, Sharing, Transfer, Verify,
+    Assignment, Basis, Config, DEFAULT_SCENARIO, HostMemory, Sharing, Transfer, Verify,
 };
 use checkers::Checkers;
 use data::Pool;
+pub(super) use declared::fit_size;
 use matmul::Recipe;
 
 pub const VARIANTS: &[Scenario] = &[Scenario {
@@ -38,9 +40,11 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
         Axis::HostMemory,
         Axis::Wait,
         Axis::GlobalLock,
-        Axis::Profile,
     ],
-    footprint,
+    can_profile: true,
+    fit: declared::fit,
+    needs: declared::needs,
+    footprint: declared::footprint,
     bytes_per_cycle: |config| Some(2 * config.mem_bytes?),
     start: |assignment| Ok(Box::new(Cycle::start(assignment)?)),
 }];
@@ -50,31 +54,15 @@ fn dimensions(config: &Config) -> (u64, u32) {
     config.mem_bytes.zip(config.matrix).expect("the cycle takes --mem and --matrix")
 }
 
-fn footprint(config: &Config) -> Footprint {
-    let (bytes, order) = dimensions(config);
-    let threads = u64::from(config.threads);
-    let pool = Pool::new(0, order, config.threads, bytes).words() as u64 * 4;
-    let pinned = config.host_memory == Some(HostMemory::Pinned);
-    let contexts = if config.context == Some(Sharing::Private) { threads } else { 1 };
-    let pools = if pinned { contexts } else { 1 };
-    // Where there are spare cores to check on, a thread has a second result buffer.
-    let results = if (config.threads as usize) < num_cpus::get() { 2 * threads } else { threads };
-    Footprint {
-        device: threads * 2 * bytes + contexts * 4 * u64::from(order * order),
-        host: results * bytes + pools * pool + pool / 2,
-        largest_object: if pinned { pool } else { bytes },
-    }
-}
-
 struct Cycle {
     /// `None` when every thread makes its own.
-    shared: Option<Site>,
+    shared: Option<ContextObjects>,
     checkers: Option<Checkers>,
-    spec: Spec,
+    setup: Setup,
 }
 
 /// What does not belong to any context.
-struct Spec {
+struct Setup {
     assignment: Assignment,
     device: DeviceHandle,
     recipe: Option<Recipe>,
@@ -86,7 +74,7 @@ struct Spec {
 }
 
 /// A context, and what all its threads use. Fields are released in this order.
-struct Site {
+struct ContextObjects {
     input: Arc<HostBuffer>,
     queue: Option<Queue>,
     b: Memory,
@@ -103,7 +91,7 @@ impl Cycle {
         let recipe =
             config.kernel.and_then(|kernel| matmul::recipe(kernel, bytes, order, transfer));
         let pool = Pool::new(settings.seed, order, config.threads, bytes);
-        let mut spec = Spec {
+        let mut setup = Setup {
             assignment: assignment.clone(),
             device,
             recipe,
@@ -117,23 +105,31 @@ impl Cycle {
             .build_global()
             .map_err(|error| cl::abort(format!("the OS refused a thread: {error}")))?;
         if config.host_memory != Some(HostMemory::Pinned) {
-            spec.pageable_input = Some(spec.filled(HostBuffer::pageable(pool.words())?));
+            setup.pageable_input = Some(setup.filled(HostBuffer::pageable(pool.words())?));
         }
         if settings.verify == Verify::Full {
             let mut expected = HostBuffer::in_huge_pages(pool.words() / 2)?;
-            pool.expect(spec.recipe.is_some(), bytemuck::cast_slice_mut(&mut expected));
-            spec.expected = Some(Arc::new(expected));
+            pool.expect(setup.recipe.is_some(), bytemuck::cast_slice_mut(&mut expected));
+            setup.expected = Some(Arc::new(expected));
         }
-        let shared = (config.context != Some(Sharing::Private)).then(|| spec.site()).transpose()?;
-        let cores = checkers::spare_cores(&target.device, num_cpus::get(), config.threads, bytes);
-        let checkers = (spec.expected.clone().filter(|_| cores > 0))
-            .map(|expected| Checkers::start(cores, config.threads, pool.window_words, expected))
+        let shared = (config.context != Some(Sharing::Private))
+            .then(|| setup.context_objects())
             .transpose()?;
-        Ok(Self { shared, checkers, spec })
+        let cores = checkers::spare_cores(&target.device, num_cpus::get(), config.threads, bytes);
+        let checkers = match &setup.expected {
+            Some(expected) if cores > 0 => Some(Checkers::start(
+                cores,
+                config.threads,
+                pool.window_words,
+                Arc::clone(expected),
+            )?),
+            _ => None,
+        };
+        Ok(Self { shared, checkers, setup })
     }
 }
 
-impl Spec {
+impl Setup {
     fn filled(&self, mut input: HostBuffer) -> Arc<HostBuffer> {
         self.pool.fill(&mut input);
         Arc::new(input)
@@ -143,11 +139,11 @@ impl Spec {
         Queue::with_profiling(context, self.assignment.settings.profile)
     }
 
-    fn site(&self) -> Result<Site> {
+    fn context_objects(&self) -> Result<ContextObjects> {
         let context = Context::new(self.device)?;
         let build = |recipe: &Recipe| Program::build(&context, &recipe.source, &recipe.options);
         let shares_queue = self.assignment.config.queue == Some(Sharing::Shared);
-        Ok(Site {
+        Ok(ContextObjects {
             program: self.recipe.as_ref().map(build).transpose()?,
             b: Memory::buffer_holding(&context, Access::Read, &self.pool.b())?,
             queue: shares_queue.then(|| self.queue(&context)).transpose()?,
@@ -162,7 +158,7 @@ impl Spec {
 
 impl Workload for Cycle {
     fn lane(&self, thread: u32) -> Result<Box<dyn Lane + '_>> {
-        Ok(Box::new(lane::CycleLane::new(self, thread)?))
+        Ok(Box::new(thread::CycleThread::new(self, thread)?))
     }
 
     fn checking_cpu(&self) -> Duration {

@@ -74,6 +74,7 @@ where
     }
 
     fn check(&mut self) -> Result<()> {
+        self.output.check_ends()?;
         let (words, output) = (self.input.words(), &*self.output);
         let expected = |at| (self.expected)(words, self.input.round, at);
         (0..output.len()).find(|&at| output[at] != expected(at)).map_or(Ok(()), |at| {

@@ -1,0 +1,45 @@
+//! What the cycle tells the planner: how a config fits a device, and what it then needs.
+
+use super::data::Pool;
+use super::{dimensions, layout, matmul};
+use crate::cl::HostBuffer;
+use crate::model::limits::MATRIX_ORDERS;
+use crate::model::{Config, Device, Footprint, HostMemory, Needs, Sharing, Transfer};
+
+/// Rounds the size alone. Other scenarios round alike, so that one `--mem` means one size.
+pub fn fit_size(config: &Config, _: &Device) -> Config {
+    let order = config.matrix.unwrap_or(*MATRIX_ORDERS.start());
+    Config { mem_bytes: config.mem_bytes.map(|bytes| layout::fit(bytes, order)), ..config.clone() }
+}
+
+pub fn fit(config: &Config, device: &Device) -> Config {
+    let mut config = fit_size(config, device);
+    let (bytes, _) = dimensions(&config);
+    config.kernel.get_or_insert_with(|| matmul::auto(device, bytes));
+    let usual = if device.max_image.is_some() { Transfer::Image } else { Transfer::Buffer };
+    config.transfer.get_or_insert(usual);
+    config
+}
+
+pub fn needs(config: &Config) -> Needs {
+    let (bytes, _) = dimensions(config);
+    let image = (config.transfer == Some(Transfer::Image)).then(|| layout::image_size(bytes));
+    Needs { image, ..config.kernel.map(matmul::needs).unwrap_or_default() }
+}
+
+pub fn footprint(config: &Config) -> Footprint {
+    let (bytes, order) = dimensions(config);
+    let threads = u64::from(config.threads);
+    let pinned = config.host_memory == Some(HostMemory::Pinned);
+    let margins = if pinned { HostBuffer::PINNED_EXTRA_BYTES as u64 } else { 0 };
+    let pool = Pool::new(0, order, config.threads, bytes).words() as u64 * 4;
+    let contexts = if config.context == Some(Sharing::Private) { threads } else { 1 };
+    let pools = if pinned { contexts } else { 1 };
+    // Where there are spare cores to check on, a thread has a second result buffer.
+    let results = if (config.threads as usize) < num_cpus::get() { 2 * threads } else { threads };
+    Footprint {
+        device: threads * 2 * bytes + contexts * 4 * u64::from(order * order),
+        host: results * (bytes + margins) + pools * (pool + margins) + pool / 2,
+        largest_object: if pinned { pool + margins } else { bytes },
+    }
+}
