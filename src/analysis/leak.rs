@@ -1,156 +1,300 @@
-//! Tells a leak from a cache that fills, or a heap that settles.
+//! Tells a leak from a backlog that drains, a cache that fills or a heap that settles.
+//!
+//! Growth during a trial is only a suspicion. The rule that settles it is [`leak`], and its
+//! constants are all here, since a reproducer prints the same rule.
 
-use crate::model::units::{self, KIB};
+use std::time::Duration;
+
+use strum::VariantArray;
+
+use crate::model::units::{self, KIB, MIB};
 use crate::model::{Sample, Vitals};
 
-/// A window is cut into this many parts of equal cycles.
+/// A leak goes on through this many periods of work, with a reading at rest after each.
+pub const PERIODS: usize = 8;
+/// A period is as long as the trial's window, within these bounds.
+pub const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
+pub const LONGEST_PERIOD: Duration = Duration::from_secs(15);
+/// A process is at rest when nothing has fallen by a step for this long.
+pub const REST: Duration = Duration::from_millis(200);
+/// The same before the last reading, which decides.
+pub const LAST_REST: Duration = Duration::from_secs(2);
+/// After this long a reading is taken anyway.
+pub const LONGEST_REST: Duration = Duration::from_secs(20);
+/// From this length on a window needs no rerun: its own samples and one reading at rest decide.
+pub const LONG_WINDOW: Duration = Duration::from_secs(60);
+
+/// A window's samples are cut into this many parts of equal cycles.
 const PARTS: usize = 4;
 /// Fewer cycles in a part cannot show that growth goes with them.
 const MIN_PART_CYCLES: u64 = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A resource comes before those that its growth also uses up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Resource {
-    Memory,
     Threads,
     Handles,
+    #[strum(to_string = "device memory")]
+    DeviceMemory,
+    #[strum(to_string = "mapped memory")]
+    MappedMemory,
+    Memory,
+    Mappings,
 }
 
 impl Resource {
-    const ALL: [Self; 3] = [Self::Threads, Self::Handles, Self::Memory];
-
-    fn amount(self, vitals: &Vitals) -> Option<u64> {
-        match self {
-            Self::Memory => vitals.memory_bytes,
+    fn amount(self, vitals: &Vitals) -> Option<i64> {
+        let amount = match self {
             Self::Threads => vitals.threads,
             Self::Handles => vitals.handles,
+            Self::DeviceMemory => vitals.device_bytes,
+            Self::MappedMemory => vitals.mapped_bytes,
+            Self::Memory => vitals.memory_bytes,
+            Self::Mappings => vitals.mappings,
+        };
+        // With many threads, free heap grows for a long time although nothing is lost.
+        let free = if self == Self::Memory { vitals.free_heap_bytes.unwrap_or(0) } else { 0 };
+        Some((amount? as i64).saturating_sub(free as i64))
+    }
+
+    fn change(self, from: &Vitals, to: &Vitals) -> Option<i64> {
+        Some(self.amount(to)?.saturating_sub(self.amount(from)?))
+    }
+
+    pub fn is_bytes(self) -> bool {
+        matches!(self, Self::DeviceMemory | Self::MappedMemory | Self::Memory)
+    }
+
+    /// The least change between two readings that counts.
+    pub fn step(self) -> u64 {
+        if self.is_bytes() { 64 * KIB } else { 2 }
+    }
+
+    /// Drivers keep pools, which can fill as evenly as a leak grows, up to this: a base, and an
+    /// amount for each of the process's threads.
+    pub fn allowance(self) -> (u64, u64) {
+        match self {
+            Self::Threads | Self::Handles => (0, 0),
+            Self::DeviceMemory => (16 * MIB, 0),
+            Self::MappedMemory | Self::Memory => (MIB, 128 * KIB),
+            Self::Mappings => (64, 4),
         }
-    }
-
-    /// Drivers keep pools for each thread, which can fill as evenly as a leak grows, up to this.
-    fn pools(self, threads: u64) -> u64 {
-        if self == Self::Memory { (1024 + 128 * threads) * KIB } else { 0 }
-    }
-
-    /// The least growth from one part to the next that counts.
-    fn step(self) -> u64 {
-        if self == Self::Memory { 64 * KIB } else { 2 }
     }
 }
 
-/// Growth that went on through every part of a window.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Growth {
     pub resource: Resource,
     pub amount: u64,
     pub cycles: u64,
-    /// It went on at one rate per cycle, within a factor of two.
+    /// In the end it still had half its rate per cycle.
     steady: bool,
-    pools: u64,
+    allowance: u64,
 }
 
 impl Growth {
+    fn new(resource: Resource, amount: u64, cycles: u64, threads: u64) -> Self {
+        let (base, per_thread) = resource.allowance();
+        Self { resource, amount, cycles, steady: false, allowance: base + per_thread * threads }
+    }
+
+    pub fn per_cycle(&self) -> f64 {
+        self.amount as f64 / self.cycles as f64
+    }
+
     pub fn is_conclusive(&self) -> bool {
         self.steady && self.would_outgrow_pools(1.0)
     }
 
     /// Whether a run that is `factor` times as long could show more than pools explain.
     pub fn would_outgrow_pools(&self, factor: f64) -> bool {
-        self.amount as f64 * factor > self.pools as f64
+        self.amount as f64 * factor > self.allowance as f64
     }
 }
 
 impl std::fmt::Display for Growth {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let Self { resource, amount, cycles, .. } = *self;
-        let per_cycle = amount as f64 / cycles as f64;
-        let (noun, amount, each) = match resource {
-            Resource::Memory => {
-                ("memory", units::bytes(amount), units::bytes(per_cycle.ceil() as u64))
-            }
-            Resource::Threads => ("threads", amount.to_string(), format!("{per_cycle:.3}")),
-            Resource::Handles => ("handles", amount.to_string(), format!("{per_cycle:.3}")),
+        let (amount, each) = match resource.is_bytes() {
+            true => (units::bytes(amount), units::bytes(self.per_cycle().ceil() as u64)),
+            false => (amount.to_string(), format!("{:.3}", self.per_cycle())),
         };
-        write!(f, "{noun} grew by {amount} in {cycles} cycles ({each} per cycle)")
+        write!(f, "{resource} grew by {amount} in {cycles} cycles ({each} per cycle)")
     }
 }
 
-/// Every resource that kept growing. Threads and handles come first, since they also take memory.
+/// The leak that these readings at rest show, one after each period.
 ///
-/// Memory counts only as far as `kept_bytes` bears it out: the rest of its growth is free heap.
-pub fn growth(samples: &[Sample], kept_bytes: u64) -> Vec<Growth> {
-    let all = Resource::ALL.into_iter().filter_map(|resource| growth_of(resource, samples));
-    all.filter(|growth| growth.resource != Resource::Memory || growth.amount <= kept_bytes)
-        .collect()
+/// It grew by a step from each reading to the next and by more than its allowance in all, and in
+/// the last period its rate per cycle was still half of the mean or more.
+pub fn leak(readings: &[Sample]) -> Option<Growth> {
+    let readings: &[Sample; PERIODS] = readings.try_into().ok()?;
+    let [first, .., before_last, last] = readings;
+    let threads = most_threads(readings);
+    growing(readings).find_map(|resource| {
+        let whole = between(resource, first, last, threads)?;
+        let latest = between(resource, before_last, last, threads)?;
+        let steady = latest.per_cycle() >= whole.per_cycle() / 2.0;
+        Some(Growth { steady, ..whole }).filter(Growth::is_conclusive)
+    })
 }
 
-fn growth_of(resource: Resource, samples: &[Sample]) -> Option<Growth> {
-    let total = samples.last()?.cycles;
+/// Whether further periods could still make these readings a [`leak`].
+pub fn is_undecided(readings: &[Sample]) -> bool {
+    readings.len() < PERIODS && growing(readings).next().is_some()
+}
+
+/// Whether the process gave back a step of anything, and so is not yet at rest.
+pub fn is_draining(earlier: &Vitals, now: &Vitals) -> bool {
+    let fell = |resource: &Resource| resource.change(now, earlier) >= Some(resource.step() as i64);
+    Resource::VARIANTS.iter().any(fell)
+}
+
+fn growing(readings: &[Sample]) -> impl Iterator<Item = Resource> {
+    Resource::VARIANTS.iter().copied().filter(|resource| {
+        let step = Some(resource.step() as i64);
+        readings.array_windows().all(|[a, b]| resource.change(&a.vitals, &b.vitals) >= step)
+    })
+}
+
+fn between(resource: Resource, from: &Sample, to: &Sample, threads: u64) -> Option<Growth> {
+    let amount = resource.change(&from.vitals, &to.vitals)?.try_into().ok()?;
+    let cycles = to.cycles.checked_sub(from.cycles).filter(|&cycles| cycles > 0)?;
+    Some(Growth::new(resource, amount, cycles, threads))
+}
+
+fn most_threads(samples: &[Sample]) -> u64 {
+    samples.iter().filter_map(|sample| sample.vitals.threads).max().unwrap_or(0)
+}
+
+/// What grew in a trial, given its `samples` and the worker's `readings` before and after.
+///
+/// What is sampled must have grown through the whole window, and still be held after it. What is
+/// too costly to sample must have grown by more than its allowance.
+pub fn suspects(samples: &[Sample], readings: &[Sample]) -> Vec<Growth> {
+    let (Some(sample), [before, after]) = (samples.first(), readings) else { return Vec::new() };
+    let threads = most_threads(samples).max(most_threads(readings));
+    let suspect = |&resource: &Resource| {
+        let held = between(resource, before, after, threads)?;
+        if resource.amount(&sample.vitals).is_some() {
+            return throughout(resource, samples, threads).filter(|g| g.amount <= held.amount);
+        }
+        let enough = held.cycles >= PARTS as u64 * MIN_PART_CYCLES
+            && held.amount >= PARTS as u64 * resource.step();
+        (enough && held.would_outgrow_pools(1.0)).then_some(held)
+    };
+    Resource::VARIANTS.iter().filter_map(suspect).collect()
+}
+
+/// Growth that went on through every part of a window, measured over its second half.
+fn throughout(resource: Resource, samples: &[Sample], threads: u64) -> Option<Growth> {
+    // The count includes the cycles of a trial's earlier processes.
+    let start = samples.first()?.cycles;
+    let total = samples.last()?.cycles.checked_sub(start)?;
     // A part's lowest amount leaves out whatever the cycles hold only for a while.
-    let mut floors: [Option<(u64, u64)>; PARTS] = [None; PARTS];
+    let mut floors: [Option<(u64, i64)>; PARTS] = [None; PARTS];
     for sample in samples {
-        let part = (sample.cycles as f64 / (total as f64 + 1.0) * PARTS as f64) as usize;
+        let done = sample.cycles.checked_sub(start)?;
+        let part = (done as f64 / (total as f64 + 1.0) * PARTS as f64) as usize;
         let amount = resource.amount(&sample.vitals)?;
-        let (_, lowest) = floors.get_mut(part)?.get_or_insert((sample.cycles, amount));
+        let (_, lowest) = floors.get_mut(part)?.get_or_insert((done, amount));
         *lowest = amount.min(*lowest);
     }
-    let floors: Vec<(u64, u64)> = floors.into_iter().collect::<Option<_>>()?;
-    let mut rates = Vec::new();
-    for pair in floors.windows(2) {
-        let (cycles, amount) =
-            (pair[1].0.checked_sub(pair[0].0)?, pair[1].1.checked_sub(pair[0].1)?);
-        if cycles < MIN_PART_CYCLES || amount < resource.step() {
-            return None;
-        }
-        rates.push(amount as f64 / cycles as f64);
-    }
+    let floors: Vec<(u64, i64)> = floors.into_iter().collect::<Option<_>>()?;
+    let step = |[from, to]: &[(u64, i64); 2]| {
+        let (cycles, amount) = (to.0.checked_sub(from.0)?, (to.1 - from.1).try_into().ok()?);
+        (cycles >= MIN_PART_CYCLES && amount >= resource.step())
+            .then(|| Growth::new(resource, amount, cycles, threads))
+    };
+    let steps: Vec<Growth> = floors.array_windows().map(step).collect::<Option<_>>()?;
     // The first step still holds the start-up.
-    let (first, last) = (floors[1], floors[PARTS - 1]);
-    let steady = (0.5..=2.0).contains(&(rates[2] / rates[1]));
-    let (amount, cycles) = (last.1 - first.1, last.0 - first.0);
-    let threads = samples.iter().filter_map(|sample| sample.vitals.threads).max().unwrap_or(0);
-    Some(Growth { resource, amount, cycles, steady, pools: resource.pools(threads) })
+    let [.., middle, last] = steps[..] else { return None };
+    let steady = (0.5..=2.0).contains(&(last.per_cycle() / middle.per_cycle()));
+    let (amount, cycles) = (middle.amount + last.amount, middle.cycles + last.cycles);
+    Some(Growth { amount, cycles, steady, ..last })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn memory(bytes_after: impl Fn(u64) -> u64) -> Vec<Growth> {
-        growth(&samples(bytes_after), u64::MAX)
+    fn sample(cycles: u64, bytes: u64) -> Sample {
+        let memory_bytes = Some(50_000_000 + bytes);
+        Sample { cycles, vitals: Vitals { memory_bytes, threads: Some(9), ..Vitals::default() } }
     }
 
     fn samples(bytes_after: impl Fn(u64) -> u64) -> Vec<Sample> {
-        let sample = |cycles| {
-            let memory_bytes = Some(50_000_000 + bytes_after(cycles));
-            Sample {
-                cycles,
-                vitals: Vitals { memory_bytes, threads: Some(9), ..Vitals::default() },
-            }
-        };
-        (0..4000).step_by(100).map(sample).collect()
+        (0..4000).step_by(100).map(|cycles| sample(cycles, bytes_after(cycles))).collect()
+    }
+
+    fn in_window(bytes_after: impl Fn(u64) -> u64) -> Vec<Growth> {
+        suspects(&samples(bytes_after), &[sample(0, 0), sample(4000, 1 << 30)])
+    }
+
+    /// At 20,000 cycles a period.
+    fn at_rest(bytes_after: impl Fn(u64) -> u64) -> Vec<Sample> {
+        let cycles = (1..=PERIODS as u64).map(|period| period * 20_000);
+        cycles.map(|cycles| sample(cycles, bytes_after(cycles))).collect()
     }
 
     #[test]
-    fn a_leak_is_steady_growth_even_under_a_sawtooth() {
-        let [found] = memory(|cycles| cycles * 2048 + cycles % 200 * 50_000)[..] else { panic!() };
+    fn steady_growth_is_suspect_even_under_a_sawtooth_or_in_a_later_process() {
+        let [found] = in_window(|cycles| cycles * 2048 + cycles % 200 * 50_000)[..] else {
+            panic!()
+        };
         assert!(found.is_conclusive());
         assert_eq!(found.to_string(), "memory grew by 3.91 MiB in 2000 cycles (2 KiB per cycle)");
+        let mut later = samples(|cycles| cycles * 2048);
+        later.iter_mut().for_each(|sample| sample.cycles += 4000);
+        assert_eq!(suspects(&later, &[sample(4000, 0), sample(8000, 1 << 30)]), [found]);
     }
 
     #[test]
     fn a_rerun_is_worth_its_time_only_if_it_could_convince() {
-        let [small] = memory(|cycles| cycles * 200)[..] else { panic!() };
+        let [small] = in_window(|cycles| cycles * 200)[..] else { panic!() };
         assert!(!small.would_outgrow_pools(4.0) && small.would_outgrow_pools(8.0));
     }
 
     #[test]
-    fn other_growth_is_no_leak() {
-        assert_eq!(memory(|cycles| cycles.min(1500) * 4096), [], "a cache that fills");
-        assert_eq!(memory(|cycles| cycles / 2500 * 9_000_000), [], "one step");
-        assert_eq!(memory(|cycles| cycles % 500 * 90_000), [], "a sawtooth");
-        assert_eq!(growth(&samples(|cycles| cycles * 1024), 50_000), [], "free heap");
-        assert!(!memory(|cycles| cycles * 200)[0].is_conclusive(), "small pools that fill evenly");
-        let settling = memory(|cycles| (9e7 * (1.0 - (cycles as f64 / -900.0).exp())) as u64);
-        assert!(!settling[0].is_conclusive());
+    fn other_growth_in_a_window_is_not_suspect() {
+        assert_eq!(in_window(|cycles| cycles.min(1500) * 4096), [], "a cache that fills");
+        assert_eq!(in_window(|cycles| cycles / 2500 * 9_000_000), [], "one step");
+        assert_eq!(in_window(|cycles| cycles % 500 * 90_000), [], "a sawtooth");
+        let growing = samples(|cycles| cycles * 1024);
+        let mut after = sample(4000, 4000 * 1024);
+        assert_eq!(suspects(&growing, &[sample(0, 0), after]).len(), 1);
+        after.vitals.free_heap_bytes = Some(4000 * 1000);
+        assert_eq!(suspects(&growing, &[sample(0, 0), after]), [], "free heap");
+        assert_eq!(suspects(&growing, &[sample(0, 0), sample(4000, 0)]), [], "given back");
+    }
+
+    #[test]
+    fn the_allowance_counts_threads_that_only_the_worker_saw() {
+        let mut unthreaded = samples(|cycles| cycles * 800);
+        unthreaded.iter_mut().for_each(|sample| sample.vitals.threads = None);
+        let [found] = suspects(&unthreaded, &[sample(0, 0), sample(4000, 1 << 30)])[..] else {
+            panic!()
+        };
+        assert!(found.amount > MIB && !found.is_conclusive());
+    }
+
+    #[test]
+    fn a_leak_grows_at_rest_through_every_period() {
+        let found = leak(&at_rest(|cycles| cycles * 310)).unwrap();
+        assert_eq!((found.resource, found.per_cycle()), (Resource::Memory, 310.0));
+        assert_eq!(leak(&at_rest(|cycles| cycles * 310)[1..]), None, "too few periods");
+        assert_eq!(leak(&at_rest(|cycles| cycles * 10)), None, "pools that fill evenly");
+        assert_eq!(leak(&at_rest(|cycles| cycles.min(145_000) * 310)), None, "a cache that fills");
+        let settling = |cycles| (9e7 * (1.0 - (cycles as f64 / -5e4).exp())) as u64;
+        assert_eq!(leak(&at_rest(settling)), None, "a heap that settles");
+    }
+
+    #[test]
+    fn the_periods_end_as_soon_as_nothing_grows() {
+        let cache = at_rest(|cycles| cycles.min(40_000) * 310);
+        assert!(is_undecided(&cache[..1]) && is_undecided(&cache[..2]));
+        assert!(!is_undecided(&cache[..3]));
+        assert!(!is_undecided(&at_rest(|cycles| cycles * 310)));
     }
 }

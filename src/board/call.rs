@@ -9,7 +9,7 @@ impl Call {
 }
 
 /// Variants are spelled as the functions are, so that one token names both.
-#[allow(non_camel_case_types)]
+#[allow(non_camel_case_types, clippy::upper_case_acronyms)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::FromRepr)]
 #[repr(u32)]
 pub enum Call {
@@ -21,6 +21,8 @@ pub enum Call {
     /// Runs the driver's thread-local destructors.
     #[strum(to_string = "thread exit")]
     ThreadExit,
+    /// Asks NVIDIA's management library for the device memory in use.
+    NVML,
     clBuildProgram,
     clCreateBuffer,
     clCreateCommandQueue,

@@ -22,7 +22,7 @@ pub use call::Call;
 pub use latency::{Latencies, Split, StageTimes, Tally};
 pub use slot::{Slot, Timeline};
 
-use crate::model::{Fault, Job, Listing, Phase};
+use crate::model::{Fault, Job, Listing, Phase, Sample};
 use slot::{SlotCells, SpanCell};
 use text::Json;
 
@@ -75,8 +75,8 @@ pub struct Header {
     pub window_ns: AtomicU64,
     /// The worker's CPU time in those windows, without that of its checking threads.
     pub cpu_ns: AtomicU64,
-    /// How much of the latest window's growth was not free heap; `u64::MAX` if that is unknown.
-    pub kept_bytes: AtomicU64,
+    /// The latest process's own [`Sample`]s: one before its first window, and one after each.
+    pub readings: Json<{ 1 << 13 }>,
 }
 
 /// Marks the types that live on the board.
@@ -187,6 +187,10 @@ impl Board {
         self.header().warm.store(0, Relaxed);
         self.header().dying_slot.store(0, Relaxed);
         self.slots().for_each(|slot| slot.clear());
+    }
+
+    pub fn readings(&self) -> Vec<Sample> {
+        self.header().readings.load().unwrap_or_default()
     }
 
     pub fn listing(&self) -> Option<Listing> {

@@ -25,6 +25,15 @@ pub struct Assignment {
     pub process: u32,
     /// On a crash, stop where it happened so that a debugger can take the stacks.
     pub hold_for_debugger: bool,
+    /// Set for the rerun that settles whether growth is a leak.
+    pub leak_watch: Option<LeakWatch>,
+}
+
+/// One window after another, with a reading at rest after each, for as long as anything grows.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LeakWatch {
+    /// For each thread and window, so that a fast leak fits the machine.
+    pub most_cycles: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

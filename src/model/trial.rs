@@ -146,6 +146,9 @@ pub struct Measures {
     /// The worker's CPU time over the window, without checking, per cycle.
     pub cpu_s_per_cycle: Option<f64>,
     pub peak_memory_bytes: Option<u64>,
+    /// What the worker held on the device after its window, where the system tells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device_memory_bytes: Option<u64>,
     /// The scenario's stages in order, then [`CYCLE_STAGE`], then any profile parts.
     pub stages: Vec<StageLatency>,
 }
@@ -200,17 +203,28 @@ pub struct Interval {
 }
 
 /// What a worker holds at one moment. A platform may not tell all of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Vitals {
-    /// Resident, and backed by no file.
+    /// Resident or swapped out, private, and backed by no file.
     pub memory_bytes: Option<u64>,
     pub peak_memory_bytes: Option<u64>,
+    /// Resident in shared mappings and mapped files.
+    pub mapped_bytes: Option<u64>,
     pub threads: Option<u64>,
     pub handles: Option<u64>,
+    /// The most of what `ulimit -v` bounds.
+    pub peak_address_bytes: Option<u64>,
+    /// What `ulimit -d` bounds.
+    pub data_bytes: Option<u64>,
+    // Only the worker itself reads the rest, and only between windows.
+    /// What the allocator keeps for later.
+    pub free_heap_bytes: Option<u64>,
+    pub mappings: Option<u64>,
+    pub device_bytes: Option<u64>,
 }
 
-/// A worker's vitals after some cycles of its window.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// A worker's vitals after some cycles.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     pub cycles: u64,
     pub vitals: Vitals,

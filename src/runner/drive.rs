@@ -4,7 +4,7 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
 
-use super::attempt::attempt;
+use super::leaks::run_and_settle_growth;
 use super::progress::Progress;
 use crate::model::{Assignment, Interval, RunInfo, Settings, Status, Ticket, Trial};
 use crate::plan::{self, Order, Planner};
@@ -88,11 +88,12 @@ impl Runner<'_> {
             settings: Settings { cycles: cycles.or(planned.cycles), ..planned.clone() },
             process: 0,
             hold_for_debugger: with_stacks,
+            leak_watch: None,
         };
         let trial_id = ticket.id;
         self.folder.start(&ticket)?;
         let began = Instant::now();
-        let observed = attempt(scenario, assignment, &mut |interval| {
+        let observed = run_and_settle_growth(scenario, assignment, &mut |interval| {
             self.progress.tick();
             interval
                 .map_or(Ok(()), |interval| self.record_interval(Interval { trial_id, ..interval }))

@@ -1,8 +1,8 @@
 //! The one loop: next trial, run it, record it, refresh the views.
 
-mod attempt;
 mod diagnose;
 mod drive;
+mod leaks;
 mod progress;
 mod setup;
 

@@ -36,7 +36,7 @@ pub fn describe(plan: Plan, targets: Vec<Target>, loader: Option<Library>) -> Ru
 }
 
 fn boot() -> Boot {
-    Boot { host: supervisor::machine().host, boot_id: supervisor::boot_id() }
+    Boot { host: supervisor::host_name(), boot_id: supervisor::boot_id() }
 }
 
 pub fn create(dir: &Path, info: RunInfo) -> Result<Folder> {
@@ -90,7 +90,7 @@ pub fn differences(info: &RunInfo) -> Vec<String> {
     let (then, now) = (&info.environment, &supervisor::environment());
     let changed = then.iter().filter(|&(name, value)| now.get(name) != Some(value));
     let added = now.keys().filter(|name| !then.contains_key(*name));
-    let moved = info.machine.host != supervisor::machine().host;
+    let moved = info.machine.host != supervisor::host_name();
     changed
         .map(|(name, value)| format!("the run began with {name}={value}"))
         .chain(added.map(|name| format!("the run began without {name}")))

@@ -8,7 +8,7 @@ pub fn machine() -> Machine {
     let system = look(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
     let cpu = system.as_ref().and_then(|system| system.cpus().first());
     Machine {
-        host: System::host_name().unwrap_or_default(),
+        host: host_name(),
         os: System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.into()),
         kernel: System::kernel_version().unwrap_or_default(),
         arch: std::env::consts::ARCH.into(),
@@ -16,6 +16,14 @@ pub fn machine() -> Machine {
         cpus: num_cpus::get(),
         memory_bytes: system.as_ref().map_or(0, System::total_memory),
     }
+}
+
+pub fn host_name() -> String {
+    System::host_name().unwrap_or_default()
+}
+
+pub fn open_files_limit() -> Option<u64> {
+    System::open_files_limit().ok().map(|limit| limit as u64)
 }
 
 /// What a worker could take without swapping, within any limit of its container.

@@ -51,7 +51,7 @@ impl Process {
     }
 
     pub fn vitals(&self) -> Vitals {
-        os::vitals(&self.child)
+        crate::vitals::of_process(self.id())
     }
 
     /// Lets a stopped process go on.

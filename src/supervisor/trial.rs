@@ -20,8 +20,8 @@ pub struct Observed {
     pub measures: Option<Measures>,
     /// Taken during the last process's window.
     pub samples: Vec<Sample>,
-    /// How much of that window's growth was not free heap.
-    pub kept_bytes: u64,
+    /// That process's own: one before its first window, and one after each.
+    pub readings: Vec<Sample>,
     /// What the last process printed, bounded.
     pub output: String,
     pub timelines: Vec<Timeline>,
@@ -31,8 +31,8 @@ pub struct Observed {
 
 impl Observed {
     fn of(outcome: Outcome) -> Self {
-        let (samples, output, timelines) = Default::default();
-        Self { outcome, measures: None, samples, kept_bytes: 0, output, timelines, survivor: None }
+        let (samples, readings, output, timelines) = Default::default();
+        Self { outcome, measures: None, samples, readings, output, timelines, survivor: None }
     }
 
     fn not_started(error: &std::io::Error) -> Self {
@@ -40,13 +40,14 @@ impl Observed {
     }
 }
 
-type Pulse<'a> = &'a mut dyn FnMut(Option<Interval>) -> anyhow::Result<()>;
+/// Called many times a second, with an interval whenever one is complete.
+pub type OnTick<'a> = &'a mut dyn FnMut(Option<Interval>) -> anyhow::Result<()>;
 
-/// Calls `pulse` many times a second, with each complete interval. Only its errors are returned.
+/// Only the errors of `on_tick` are returned.
 pub fn run_trial(
     scenario: &Scenario,
     mut assignment: Assignment,
-    pulse: Pulse,
+    on_tick: OnTick,
 ) -> anyhow::Result<Observed> {
     assignment.settings.profile &= scenario.can_profile;
     let settings = &assignment.settings.clone();
@@ -62,10 +63,11 @@ pub fn run_trial(
     watch.independent_threads = scenario.has(Axis::GlobalLock);
     let (began, cpu_before) = (Instant::now(), os::cpu_times());
     let mut observed = loop {
-        let mut observed = run_process(&file, &assignment, &mut watch, pulse)?;
+        let mut observed = run_process(&file, &assignment, &mut watch, on_tick)?;
         assignment.process += 1;
         let done = u64::from(assignment.process);
         let enough = match (scenario.shape, settings.cycles) {
+            _ if assignment.leak_watch.is_some() => true,
             (Shape::Loop { processes }, _) => done >= processes.into(),
             (Shape::OncePerProcess, Some(cycles)) => done >= cycles,
             (Shape::OncePerProcess, None) => {
@@ -79,6 +81,7 @@ pub fn run_trial(
             break observed;
         }
     };
+    observed.readings = board.readings();
     let cpu = os::cpu_times().zip(cpu_before);
     let outside = cpu.and_then(|(now, before)| now.outside_share_since(before, began.elapsed()));
     observed.measures = (board.cycles() > 0).then(|| Measures {
@@ -91,11 +94,11 @@ pub fn run_trial(
             .iter()
             .filter_map(|s| s.vitals.peak_memory_bytes)
             .max(),
+        device_memory_bytes: observed.readings.last().and_then(|last| last.vitals.device_bytes),
         ..measures(&board, stages, settings.verify)
     });
     observed.outcome.notes.append(&mut watch.notes);
     observed.samples = watch.sampler.samples;
-    observed.kept_bytes = board.header().kept_bytes.load(Relaxed);
     observed.timelines = board.slots().filter_map(Slot::timeline).collect();
     Ok(observed)
 }
@@ -104,7 +107,7 @@ fn run_process(
     file: &File,
     assignment: &Assignment,
     watch: &mut Watch,
-    pulse: Pulse,
+    on_tick: OnTick,
 ) -> anyhow::Result<Observed> {
     let board = watch.board;
     board.assign(&Job::Trial(Box::new(assignment.clone())));
@@ -113,12 +116,12 @@ fn run_process(
         Err(error) => return Ok(Observed::not_started(&error)),
     };
     let debugged = assignment.hold_for_debugger;
-    let mut end = watch.follow(&mut worker, debugged, pulse)?;
+    let mut end = watch.follow(&mut worker, debugged, on_tick)?;
     let stacks = (debugged && matches!(end, End::Held | End::Silent(_) | End::Stopped(_)))
         .then(|| debugger::stacks(&worker));
     if end == End::Held {
         worker.resume();
-        end = watch.follow(&mut worker, false, pulse)?;
+        end = watch.follow(&mut worker, false, on_tick)?;
     }
     let id = worker.id();
     let remains = worker.end();

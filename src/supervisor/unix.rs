@@ -17,7 +17,6 @@ use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 
 use super::facts::{CpuTimes, Death, State};
-use crate::model::Vitals;
 
 /// The group that follows our stop and continue; 0 for none.
 static FOLLOWER: AtomicI32 = AtomicI32::new(0);
@@ -140,21 +139,6 @@ pub fn boot_id() -> Option<String> {
 }
 
 #[cfg(target_os = "linux")]
-pub fn vitals(child: &Child) -> Vitals {
-    let read = || {
-        let process = procfs::process::Process::new(child.id() as i32).ok()?;
-        let status = process.status().ok()?;
-        Some(Vitals {
-            memory_bytes: status.rssanon.or(status.vmrss).map(|kib| kib << 10),
-            peak_memory_bytes: status.vmhwm.map(|kib| kib << 10),
-            threads: Some(status.threads),
-            handles: process.fd_count().ok().map(|count| count as u64),
-        })
-    };
-    read().unwrap_or_default()
-}
-
-#[cfg(target_os = "linux")]
 pub fn cpu_times() -> Option<CpuTimes> {
     use procfs::CurrentSI;
     let stats = procfs::KernelStats::current().ok()?;
@@ -169,11 +153,6 @@ pub fn cpu_times() -> Option<CpuTimes> {
         idle: stats.total.idle_duration() + stats.total.iowait_duration().unwrap_or_default(),
         ours: used(UsageWho::RUSAGE_SELF)? + used(UsageWho::RUSAGE_CHILDREN)?,
     })
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn vitals(_: &Child) -> Vitals {
-    Vitals::default()
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -64,12 +64,12 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Calls `pulse` many times a second, with an interval whenever one is complete.
+    /// Calls `on_tick` many times a second, with an interval whenever one is complete.
     pub fn follow(
         &mut self,
         worker: &mut Process,
         holds: bool,
-        pulse: &mut dyn FnMut(Option<Interval>) -> anyhow::Result<()>,
+        on_tick: &mut dyn FnMut(Option<Interval>) -> anyhow::Result<()>,
     ) -> anyhow::Result<End> {
         let (board, header) = (self.board, self.board.header());
         let mut stalls = Stalls::new(board, self.settings);
@@ -122,12 +122,12 @@ impl<'a> Watch<'a> {
                     ));
                 }
             }
-            pulse(interval)?;
+            on_tick(interval)?;
         };
         if let Some(slicer) = self.slicer.as_mut().filter(|slicer| slicer.has_remainder())
             && end == End::Exited
         {
-            pulse(Some(slicer.cut(board, Default::default(), 0)))?;
+            on_tick(Some(slicer.cut(board, Default::default(), 0)))?;
         }
         Ok(end)
     }

@@ -1,4 +1,4 @@
-//! Job objects, exception codes and process counters.
+//! Job objects and exception codes.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -18,13 +18,11 @@ use windows_sys::Win32::System::JobObjects::{
     JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
     JobObjectExtendedLimitInformation, SetInformationJobObject, TerminateJobObject,
 };
-use windows_sys::Win32::System::ProcessStatus::{GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
 use windows_sys::Win32::System::Registry::{HKEY_LOCAL_MACHINE, RRF_RT_REG_DWORD, RegGetValueW};
-use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, GetProcessHandleCount};
+use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 use windows_sys::w;
 
 use super::facts::{CpuTimes, Death, State};
-use crate::model::Vitals;
 
 /// A job object. Windows kills its members when the handle closes, however we end.
 pub struct Group(OwnedHandle);
@@ -133,23 +131,6 @@ pub fn boot_id() -> Option<String> {
         )
     };
     (error == 0).then(|| count.to_string())
-}
-
-pub fn vitals(child: &Child) -> Vitals {
-    let (mut memory, mut handles) = (PROCESS_MEMORY_COUNTERS::default(), 0);
-    // SAFETY: the handle is open, and each call writes only the value that it is given.
-    unsafe {
-        GetProcessMemoryInfo(child.as_raw_handle(), &raw mut memory, size_of_val(&memory) as u32);
-        GetProcessHandleCount(child.as_raw_handle(), &raw mut handles);
-    }
-    // A call that fails leaves zero.
-    let known = |amount: usize| (amount > 0).then_some(amount as u64);
-    Vitals {
-        memory_bytes: known(memory.PagefileUsage),
-        peak_memory_bytes: known(memory.PeakWorkingSetSize),
-        threads: None,
-        handles: known(handles as usize),
-    }
 }
 
 pub fn cpu_times() -> Option<CpuTimes> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::death;
-use super::window::GLANCE;
+use super::window::POLL;
 use crate::board::{Board, Call};
 use crate::cl;
 
@@ -26,12 +26,12 @@ pub fn all_but_crashes(board: &'static Board, timeout: Duration) -> cl::Result<(
 fn blocked_call(board: &Board, limit: Duration) -> Call {
     let mut watched: Vec<_> = board.slots().map(|slot| (slot, 0, Duration::ZERO)).collect();
     loop {
-        std::thread::sleep(GLANCE);
+        std::thread::sleep(POLL);
         for (slot, progress, waited) in &mut watched {
             let moved = std::mem::replace(progress, slot.progress()) != *progress;
             match slot.call().filter(|_| !moved) {
                 Some(call) if *waited >= limit => return call,
-                Some(_) => *waited += GLANCE,
+                Some(_) => *waited += POLL,
                 None => *waited = Duration::ZERO,
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cpu_time::ThreadTime;
 
-use super::window::{GLANCE, Window};
+use super::window::{POLL, Window};
 use crate::board::{Board, Slot, StageTimes, now_ns};
 use crate::cl::Result;
 use crate::model::{Assignment, Verify};
@@ -32,7 +32,8 @@ impl Loop<'_> {
         let mut times = StageTimes::default();
         let mut last_check_ns = u64::MAX;
         let mut last_counted_ns = 0;
-        for done in 0..window.fixed_cycles.unwrap_or(u64::MAX) {
+        let most_cycles = self.assignment.leak_watch.map(|watch| watch.most_cycles);
+        for done in 0..window.fixed_cycles.or(most_cycles).unwrap_or(u64::MAX) {
             let Some(late_ns) = self.wait_for_turn(done) else { break };
             slot.set_current_cycle(Some(done + 1));
             lane.cycle(&mut times)?;
@@ -76,7 +77,7 @@ impl Loop<'_> {
                 return None;
             }
             if self.slot.header.paused.load(Relaxed) != 0 {
-                std::thread::sleep(GLANCE);
+                std::thread::sleep(POLL);
                 continue;
             }
             let Some(intended_ns) = intended_ns else { return Some(0) };
@@ -85,7 +86,7 @@ impl Loop<'_> {
                 0 => return Some(now - intended_ns),
                 1..=SLEEP_SLACK_NS => std::thread::yield_now(),
                 early_ns => {
-                    std::thread::sleep(Duration::from_nanos(early_ns - SLEEP_SLACK_NS).min(GLANCE))
+                    std::thread::sleep(Duration::from_nanos(early_ns - SLEEP_SLACK_NS).min(POLL))
                 }
             }
             self.slot.beat();

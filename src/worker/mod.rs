@@ -2,8 +2,8 @@
 
 mod death;
 mod excuse;
-mod heap;
 mod measure;
+mod readings;
 mod threads;
 mod window;
 

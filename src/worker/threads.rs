@@ -1,12 +1,14 @@
 //! Starts the stress threads and takes them through the phases together.
 
 use std::sync::Barrier;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use cpu_time::ProcessTime;
 
-use super::heap::Census;
 use super::measure::Loop;
+use super::readings::Readings;
 use super::window::Window;
 use crate::board::{Board, Call, Slot, StageTimes};
 use crate::cl;
@@ -18,11 +20,11 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// Holds the stress threads between two phases, so that the main thread can act alone.
 ///
-/// Every thread reaches every gate, with or without a fault. The only other ways out, a panic and
-/// a thread that the OS refuses, end the process.
-struct Gate(Barrier);
+/// Every thread reaches it every time, with or without a fault. The only other ways out, a panic
+/// and a thread that the OS refuses, end the process.
+struct PhaseBarrier(Barrier);
 
-impl Gate {
+impl PhaseBarrier {
     fn pass(&self) {
         self.0.wait();
         self.0.wait();
@@ -45,21 +47,26 @@ pub fn run(
     let Assignment { config, settings, .. } = assignment;
     let once = scenario.shape == Shape::OncePerProcess;
     let window = &Window::new(if once { Some(1) } else { settings.cycles });
-    let gate = &Gate(Barrier::new(config.threads as usize + 1));
+    let barrier = &PhaseBarrier(Barrier::new(config.threads as usize + 1));
+    let finished = &AtomicBool::new(false);
 
     let stress = move |slot: Slot<'static>| {
         cl::use_slot(slot);
         let mut lane = workload.lane(slot.index as u32).ok();
         // A step's fault is on the board, where the next step sees it.
         let mut step = |work: &dyn Fn(&mut dyn Lane) -> cl::Result<()>| {
-            gate.pass();
-            if let Some(lane) = lane.as_deref_mut().filter(|_| !cl::has_fault()) {
+            if let Some(lane) = lane.as_deref_mut()
+                && !cl::has_fault()
+            {
                 let _ = work(lane);
             }
+            barrier.pass();
         };
+        barrier.pass();
         step(&|lane| if once { Ok(()) } else { warm_up(lane, settings.verify) });
-        step(&|lane| Loop { board, slot, window, assignment, scenario }.run(lane));
-        gate.pass();
+        while !finished.load(Relaxed) {
+            step(&|lane| Loop { board, slot, window, assignment, scenario }.run(lane));
+        }
         drop(lane);
         slot.enter(Call::ThreadExit);
     };
@@ -84,32 +91,43 @@ pub fn run(
         };
         let driver_cpu =
             || ProcessTime::now().as_duration().saturating_sub(workload.checking_cpu());
-        let cycles_wanted = board.cycles() + settings.min_cycles * u64::from(config.threads);
-        gate.when_all_arrive(|| advance(Phase::WarmUp));
-        let (census_at_open, cpu_at_open) = gate.when_all_arrive(|| {
-            let census = Census::take();
-            advance(Phase::Measure);
-            if !once && !header.has_fault() {
-                header.set_warm();
-            }
+        let open_window = || {
             let cpu = driver_cpu();
-            window.open();
-            (census, cpu)
-        });
-        if window.fixed_cycles.is_none() {
-            window.keep(board, settings, cycles_wanted);
-        }
-        gate.when_all_arrive(|| {
-            if !header.has_fault() {
+            window.open(board.cycles());
+            cpu
+        };
+        barrier.when_all_arrive(|| advance(Phase::WarmUp));
+        let (mut readings, mut cpu_at_open) = barrier.when_all_arrive(|| {
+            let warm = !once && !header.has_fault();
+            let readings = warm.then(|| Readings::begin(board, assignment, scenario));
+            if warm {
                 header.set_warm();
-                let cpu = driver_cpu().saturating_sub(cpu_at_open);
-                header.cpu_ns.fetch_add(cpu.as_nanos() as u64, Relaxed);
-                header.window_ns.fetch_add(window.length_ns(), Relaxed);
             }
-            advance(Phase::Release);
-            let kept = census_at_open.and_then(|earlier| Some(Census::take()?.kept_since(earlier)));
-            header.kept_bytes.store(kept.unwrap_or(u64::MAX), Relaxed);
+            advance(Phase::Measure);
+            (readings, open_window())
         });
+        while !finished.load(Relaxed) {
+            if window.fixed_cycles.is_none() {
+                window.keep(board, assignment);
+            }
+            barrier.when_all_arrive(|| {
+                if !header.has_fault() {
+                    header.set_warm();
+                    let cpu = driver_cpu().saturating_sub(cpu_at_open);
+                    header.cpu_ns.fetch_add(cpu.as_nanos() as u64, Relaxed);
+                    header.window_ns.fetch_add(window.length_ns(), Relaxed);
+                    // A rest is no part of the window, which the supervisor is sampling.
+                    advance(Phase::Release);
+                    let length = Duration::from_nanos(window.length_ns());
+                    if readings.as_mut().is_some_and(|readings| readings.after_window(length)) {
+                        advance(Phase::Measure);
+                        cpu_at_open = open_window();
+                        return;
+                    }
+                }
+                finished.store(true, Relaxed);
+            });
+        }
         for (slot, handle) in threads {
             handle.join().expect("a panic ends the process");
             slot.leave();

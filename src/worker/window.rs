@@ -8,13 +8,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::board::{Board, now_ns};
-use crate::model::Settings;
+use crate::model::Assignment;
 
 const STILL_OPEN: u64 = u64::MAX;
 /// How many mean cycles the window waits for those under way. A stalled one must not stretch it.
 const GRACE_CYCLES: f64 = 2.0;
 /// The longest sleep between looks at the board.
-pub const GLANCE: Duration = Duration::from_millis(50);
+pub const POLL: Duration = Duration::from_millis(50);
+/// The same while the window may close at any cycle.
+const SHORT_POLL: Duration = Duration::from_millis(1);
 
 #[repr(align(128))]
 pub struct Window {
@@ -22,6 +24,8 @@ pub struct Window {
     /// A cycle that ends after this does not count.
     deadline_ns: AtomicU64,
     ended_ns: AtomicU64,
+    /// Those of the trial's earlier windows.
+    earlier_cycles: AtomicU64,
     /// With a fixed count the window has no time of its own.
     pub fixed_cycles: Option<u64>,
 }
@@ -33,10 +37,13 @@ impl Window {
             deadline_ns: AtomicU64::new(STILL_OPEN),
             fixed_cycles,
             ended_ns: AtomicU64::new(0),
+            earlier_cycles: AtomicU64::new(0),
         }
     }
 
-    pub fn open(&self) {
+    pub fn open(&self, earlier_cycles: u64) {
+        self.earlier_cycles.store(earlier_cycles, Relaxed);
+        self.deadline_ns.store(STILL_OPEN, Relaxed);
         self.opened_ns.store(now_ns(), Relaxed);
     }
 
@@ -57,17 +64,23 @@ impl Window {
     }
 
     /// Waits out the duration and the minimum of cycles, or until a fault, and begins to close.
-    pub fn keep(&self, board: &Board, settings: &Settings, cycles_wanted: u64) {
+    pub fn keep(&self, board: &Board, assignment: &Assignment) {
+        let Assignment { config, settings, leak_watch, .. } = assignment;
         let due_ns = self.opened_ns().saturating_add(settings.duration.as_nanos() as u64);
+        let cycles = || board.cycles().saturating_sub(self.earlier_cycles.load(Relaxed));
+        let threads = u64::from(config.threads);
         while !board.header().has_fault() {
             match due_ns.checked_sub(now_ns()) {
-                Some(left_ns) => std::thread::sleep(Duration::from_nanos(left_ns).min(GLANCE)),
-                None if board.cycles() >= cycles_wanted => break,
-                None => std::thread::sleep(Duration::from_millis(1)),
+                _ if leak_watch.is_some_and(|watch| cycles() / threads >= watch.most_cycles) => {
+                    break;
+                }
+                Some(left_ns) => std::thread::sleep(Duration::from_nanos(left_ns).min(POLL)),
+                None if cycles() >= settings.min_cycles * threads => break,
+                None => std::thread::sleep(SHORT_POLL),
             }
         }
         let now = now_ns();
-        let per_thread = board.cycles() as f64 / board.stress_slots().count() as f64;
+        let per_thread = cycles() as f64 / f64::from(config.threads);
         let mean_cycle_ns = (now - self.opened_ns()) as f64 / per_thread.max(1.0);
         self.deadline_ns.store(now + (GRACE_CYCLES * mean_cycle_ns) as u64, Relaxed);
         self.extend_to(now);
