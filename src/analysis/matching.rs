@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Point, Series, Side};
-use crate::model::{Config, Matmul};
+use crate::model::Config;
 
 pub type SeriesMatch<'a> = (&'a Series<'a>, &'a Series<'a>);
 
@@ -13,11 +13,13 @@ pub type SeriesMatch<'a> = (&'a Series<'a>, &'a Series<'a>);
 pub fn match_series<'a>(reference: &'a Side, candidate: &'a Side) -> Vec<SeriesMatch<'a>> {
     let (ours, theirs) = (by_work(reference), by_work(candidate));
     let counterpart = |series: &'a Series| {
-        let work = work(&series.key);
+        let work = series.key.work();
         let others = theirs.get(&work)?;
         let only_choice = others.len() == 1 && ours[&work].len() == 1;
-        let other =
-            others.iter().find(|other| only_choice || other.key.kernel == series.key.kernel);
+        let same = |other: &Series| {
+            Config { target: series.key.target.clone(), ..other.key.clone() } == series.key
+        };
+        let other = others.iter().find(|other| only_choice || same(other));
         Some((series, *other?))
     };
     reference.series.iter().filter_map(counterpart).collect()
@@ -29,16 +31,10 @@ pub fn match_points<'a>(
     first.points.iter().filter_map(|point| Some((point, second.at(point.threads())?)))
 }
 
-/// The config without what the device decides.
-fn work(config: &Config) -> Config {
-    let kernel = config.kernel.filter(|&kernel| kernel == Matmul::None);
-    Config { target: String::new(), kernel, ..config.clone() }
-}
-
 fn by_work<'a>(side: &'a Side) -> HashMap<Config, Vec<&'a Series<'a>>> {
     let mut groups: HashMap<_, Vec<_>> = HashMap::new();
     for series in &side.series {
-        groups.entry(work(&series.key)).or_default().push(series);
+        groups.entry(series.key.work()).or_default().push(series);
     }
     groups
 }

@@ -1,6 +1,7 @@
 //! Flags to a plan, a file for each command.
 
 mod axes;
+mod axis_flags;
 mod check;
 mod compare;
 mod console;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValue, TypedValueParser};
 use strum::VariantNames;
 
-use crate::model::limits::{MATRIX_ORDERS, MAX_CONFIGS, MAX_DURATION, MAX_MEM_BYTES, MAX_THREADS};
+use crate::model::limits::{MAX_CONFIGS, MAX_DURATION, MAX_MEM_BYTES, MAX_THREADS};
 use crate::model::units;
 
 type Parsed<T> = Result<T, String>;
@@ -30,11 +30,10 @@ pub fn sizes(text: &str) -> Parsed<List> {
     })
 }
 
-pub fn matrix_orders(text: &str) -> Parsed<List> {
-    let allowed = |order: &u64| order.is_power_of_two() && MATRIX_ORDERS.contains(&(*order as u32));
-    (list(text, thread_count, None).ok().filter(|orders| orders.0.iter().all(allowed))).ok_or_else(
-        || "an order is a power of two from 16 to 512; for example 64 or 16..512:x2".into(),
-    )
+/// `None` unless every number is allowed.
+pub fn numbers(text: &str, allows: fn(u32) -> bool) -> Option<List> {
+    let number = |text: &str| text.parse::<u32>().map(u64::from).map_err(|error| error.to_string());
+    list(text, number, Some(1)).ok().filter(|all| all.0.iter().all(|&number| allows(number as u32)))
 }
 
 /// Values and ranges, with commas between them.
@@ -191,7 +190,6 @@ mod tests {
             (threads("1..8:x1"), "from 2"),
             (threads("1,,2"), "missing"),
             (threads("1..99999999999999999999999"), "above the limit of 16384"),
-            (matrix_orders("48"), "power of two"),
         ] {
             let message = refusal.unwrap_err();
             assert!(message.contains(cause) && message.contains("for example"), "{message}");

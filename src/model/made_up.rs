@@ -15,7 +15,7 @@ pub fn config(target: &str, threads: u32) -> Config {
         transfer: Some(Transfer::Image),
         host_memory: Some(HostMemory::Pageable),
         wait: Some(Wait::Event),
-        global_lock: false,
+        ..Config::default()
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! These types are also the run folder's format: a new field needs `#[serde(default)]`.
 
+mod axes;
+mod axis;
 mod config;
 mod histogram;
 mod job;
@@ -14,6 +16,8 @@ mod target;
 mod trial;
 pub mod units;
 
+pub use axes::*;
+pub use axis::*;
 pub use config::*;
 pub use histogram::*;
 pub use job::*;
@@ -29,9 +33,12 @@ macro_rules! words {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[derive(serde::Serialize, serde::Deserialize)]
         #[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
+        #[derive(strum::IntoStaticStr)]
         #[serde(rename_all = "kebab-case")]
         #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
         pub enum $name { $($variants)* }
+
+        impl $crate::model::Word for $name {}
     };
 }
 pub(crate) use words;

@@ -1,38 +1,36 @@
 //! The product of the axes, as series on each target.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::model::limits::MAX_CONFIGS;
-use crate::model::{
-    BadInput, Config, HostMemory, Matmul, SeriesGroup, Sharing, Target, Transfer, Wait,
-};
-use crate::scenarios::{Axis, Scenario};
+use crate::model::{Axis, BadInput, Config, Device, SeriesGroup, Sharing, Target, Value};
+use crate::scenarios::{self, Scenario};
 
-/// The values of every axis. None of the lists is empty.
+/// What a sweep is to cover.
 pub struct Axes {
     pub scenarios: Vec<&'static Scenario>,
-    /// Ascending.
-    pub threads: Vec<u32>,
-    pub mem: Vec<u64>,
-    pub queue: Vec<Sharing>,
-    pub context: Vec<Sharing>,
-    pub matrix: Vec<u32>,
-    /// `None` is `auto`.
-    pub kernel: Vec<Option<Matmul>>,
-    /// `None` is an image where the device has them, else a buffer.
-    pub transfer: Vec<Option<Transfer>>,
-    pub host_memory: Vec<HostMemory>,
-    pub wait: Vec<Wait>,
-    pub global_lock: bool,
+    /// The values of every axis, at least one each. `None` leaves the choice to the scenario.
+    pub values: HashMap<Axis, Vec<Option<Value>>>,
 }
 
 impl Axes {
+    pub fn numbers(&self, axis: Axis) -> Vec<u64> {
+        let number = |value: &Option<Value>| match value {
+            Some(Value::Number(number)) => Some(*number),
+            _ => None,
+        };
+        self.values[&axis].iter().filter_map(number).collect()
+    }
+
     pub fn groups(&self, targets: &[Target]) -> Result<Vec<SeriesGroup>, BadInput> {
+        let mut threads: Vec<_> = self.numbers(Axis::Threads).iter().map(|&n| n as u32).collect();
+        threads.sort_unstable();
+        threads.dedup();
         let mut groups = Vec::new();
         let mut seen = HashSet::new();
         let mut configs = 0;
         for &scenario in &self.scenarios {
-            let thread_counts = if scenario.has(Axis::Threads) { &self.threads[..] } else { &[1] };
+            let thread_counts = if scenario.has(Axis::Threads) { &threads[..] } else { &[1] };
             let each = thread_counts.len() * targets.len();
             for open in self.product(scenario, (MAX_CONFIGS - configs) / each)? {
                 let on = |target: &Target| Config {
@@ -58,55 +56,35 @@ impl Axes {
 
     /// The scenario's series before a target has its say, if there are no more than `room`.
     fn product(&self, scenario: &Scenario, room: usize) -> Result<Vec<Config>, BadInput> {
-        let first = Config {
-            scenario: scenario.name.into(),
-            global_lock: self.global_lock && scenario.has(Axis::GlobalLock),
-            ..Config::default()
-        };
-        let mut product = Product { scenario, room, configs: vec![first] };
-        product.times(Axis::Mem, &self.mem, |config, bytes| config.mem_bytes = Some(bytes))?;
-        product.times(Axis::Matrix, &self.matrix, |config, order| config.matrix = Some(order))?;
-        product.times(Axis::Kernel, &self.kernel, |config, kernel| config.kernel = kernel)?;
-        product.times(Axis::Transfer, &self.transfer, |config, kind| config.transfer = kind)?;
-        product.times(Axis::HostMemory, &self.host_memory, |c, kind| c.host_memory = Some(kind))?;
-        product.times(Axis::Wait, &self.wait, |config, wait| config.wait = Some(wait))?;
-        product.times(Axis::Context, &self.context, |config, kind| config.context = Some(kind))?;
-        product.times(Axis::Queue, &self.queue, |config, kind| config.queue = Some(kind))?;
-        let impossible = (Some(Sharing::Private), Some(Sharing::Shared));
-        product.configs.retain(|config| (config.context, config.queue) != impossible);
-        Ok(product.configs)
-    }
-}
-
-struct Product<'a> {
-    scenario: &'a Scenario,
-    room: usize,
-    configs: Vec<Config>,
-}
-
-impl Product<'_> {
-    fn times<T: Copy>(
-        &mut self,
-        axis: Axis,
-        values: &[T],
-        set: fn(&mut Config, T),
-    ) -> Result<(), BadInput> {
-        let applies = self.scenario.has(axis);
-        if self.configs.len() * if applies { values.len() } else { 1 } > self.room {
+        let mut axes: Vec<_> = Axis::of_series().filter(|&axis| scenario.has(axis)).collect();
+        // The modes that are compared most vary fastest, and so run next to each other.
+        axes.sort_by_key(|&axis| (axis == Axis::Queue, axis == Axis::Context));
+        let count = axes.iter().map(|axis| self.values[axis].len()).fold(1, usize::saturating_mul);
+        if count > room {
             return Err(BadInput(format!(
                 "these axes make more than {MAX_CONFIGS} configs; \
                  take fewer values, for example --threads 1..64:x2"
             )));
         }
-        if applies {
-            let with = |config: &Config, &value: &T| {
+        let mut configs = vec![Config { scenario: scenario.name.into(), ..Config::default() }];
+        for axis in axes {
+            let values = &self.values[&axis];
+            let with = |config: &Config, value| {
                 let mut config = config.clone();
-                set(&mut config, value);
+                config.set(axis, value);
                 config
             };
-            self.configs =
-                self.configs.iter().flat_map(|c| values.iter().map(move |v| with(c, v))).collect();
+            configs = configs.iter().flat_map(|c| values.iter().map(|&v| with(c, v))).collect();
         }
-        Ok(())
+        let impossible = (Some(Sharing::Private), Some(Sharing::Shared));
+        configs.retain(|config| (config.context, config.queue) != impossible);
+        Ok(configs)
     }
+}
+
+/// The nearest size to `bytes` that `config` could have. No device has a say in sizes.
+pub fn fitted_size(config: &Config, bytes: u64) -> u64 {
+    let asked = Config { mem_bytes: Some(bytes), ..config.clone() };
+    let fit = |scenario: &Scenario| (scenario.fit)(&asked, &Device::default()).mem_bytes;
+    scenarios::find(&config.scenario).and_then(fit).unwrap_or(bytes)
 }

@@ -7,7 +7,7 @@ mod sweep;
 mod targets;
 
 pub use admission::refusal;
-pub use axes::Axes;
+pub use axes::{Axes, fitted_size};
 pub use sweep::Sweep;
 pub use targets::{Choice, choose};
 

@@ -11,30 +11,21 @@ use super::table_cells::{Cells, Decimal, Flaw, Header};
 use crate::model::limits::MAX_TEXT_BYTES;
 use crate::model::*;
 
-/// Without one of these, rows could be matched or weighed wrongly.
-const REQUIRED: [&str; 18] = [
+/// Without one of these, or of the axes that every record has, rows could be matched or weighed wrongly.
+const REQUIRED: [&str; 9] = [
     "run_id",
     "trial_id",
     "round",
     "workload_version",
     "target",
     "scenario",
-    "threads",
-    "mem_bytes",
-    "matrix",
-    "kernel",
-    "queue",
-    "context",
-    "transfer",
-    "host_memory",
-    "wait",
     "status",
     "cycles",
     "cycles_per_s",
 ];
 
-/// A row may lack its empty last cells, but never one of these.
-const NEVER_CUT: [&str; 3] = ["global_lock", "verify", "profile"];
+/// A row may lack its empty last cells, but never an axis or one of these.
+const NEVER_CUT: [&str; 2] = ["verify", "profile"];
 
 /// How far down the header may be.
 const TITLE_LINES: usize = 50;
@@ -111,6 +102,8 @@ fn runs(mut reader: Reader<&[u8]>, decimal: Decimal) -> Result<Vec<Run>, Flaw> {
 
 fn check_header(cells: &Cells) -> Result<(), Flaw> {
     let mut missing = REQUIRED.to_vec();
+    missing
+        .extend(Axis::ALL.iter().filter(|axis| axis.implied().is_none()).map(|axis| axis.column()));
     missing.retain(|column| cells.header.positions(column).is_empty());
     if missing.is_empty() {
         return Ok(());
@@ -120,7 +113,12 @@ fn check_header(cells: &Cells) -> Result<(), Flaw> {
 
 fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
     let (count, width) = (cells.record.len(), cells.header.width);
-    let mut vital = REQUIRED.iter().chain(&NEVER_CUT).flat_map(|name| cells.header.positions(name));
+    let axes = Axis::ALL.iter().map(|axis| axis.column());
+    let mut vital = REQUIRED
+        .into_iter()
+        .chain(NEVER_CUT)
+        .chain(axes)
+        .flat_map(|name| cells.header.positions(name));
     if count > width || (count < width && vital.any(|&index| index + 1 >= count)) {
         return Err(cells.flaw(format!(
             "{} under a header of {width}: the row is cut short, is not a trial, \
@@ -226,20 +224,15 @@ fn target(cells: &Cells) -> Result<Target, Flaw> {
 }
 
 fn trial(cells: &Cells) -> Result<Trial, Flaw> {
-    let config = Config {
+    let mut config = Config {
         target: cells.needed("target", Cells::name)?,
         scenario: cells.needed("scenario", Cells::name)?.to_lowercase(),
         threads: cells.needed("threads", Cells::whole)?,
-        mem_bytes: cells.whole("mem_bytes")?,
-        matrix: cells.whole("matrix")?,
-        kernel: cells.word("kernel")?,
-        queue: cells.word("queue")?,
-        context: cells.word("context")?,
-        transfer: cells.word("transfer")?,
-        host_memory: cells.word("host_memory")?,
-        wait: cells.word("wait")?,
-        global_lock: cells.flag("global_lock")?,
+        ..Config::default()
     };
+    for axis in Axis::of_series() {
+        config.set(axis, cells.axis(axis)?);
+    }
     let ticket = Ticket {
         id: cells.needed("trial_id", Cells::whole)?,
         round: cells.needed("round", Cells::whole)?,

@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use csv::StringRecord;
 
+use crate::model::{Axis, Value, Values};
+
 /// What is wrong with a line of the file.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {what}")]
@@ -126,8 +128,26 @@ impl<'a> Cells<'a> {
     }
 
     pub fn word<T: FromStr + strum::VariantNames>(&self, column: &str) -> Result<Option<T>, Flaw> {
-        let expected = fmt::from_fn(|f| write!(f, "one of {}", T::VARIANTS.join(", ")));
-        self.parsed(column, expected, |text| text.parse().ok())
+        Ok(self.one_of(column, T::VARIANTS)?.and_then(|word| word.parse().ok()))
+    }
+
+    fn one_of(&self, column: &str, words: &[&'static str]) -> Result<Option<&'static str>, Flaw> {
+        let expected = fmt::from_fn(|f| write!(f, "one of {}", words.join(", ")));
+        self.parsed(column, expected, |text| {
+            words.iter().copied().find(|word| word.eq_ignore_ascii_case(text))
+        })
+    }
+
+    pub fn axis(&self, axis: Axis) -> Result<Option<Value>, Flaw> {
+        let column = axis.column();
+        Ok(match axis.declaration().values {
+            Values::Sizes => self.whole(column)?.map(Value::Number),
+            Values::Threads | Values::Numbers { .. } => {
+                self.whole::<u32>(column)?.map(|number| Value::Number(number.into()))
+            }
+            Values::Words(words) => self.one_of(column, words)?.map(Value::Word),
+            Values::Switch => Some(Value::Switch(self.flag(column)?)),
+        })
     }
 
     pub fn flag(&self, column: &str) -> Result<bool, Flaw> {

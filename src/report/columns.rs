@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{files, text};
-use crate::model::Config;
+use crate::model::{self, Axis, Config};
 
 /// A value that was not measured is `Null`, and its cell is empty.
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl Row {
 
     /// The config's columns, after `target`.
     pub fn config(self, config: &Config) -> Self {
-        self.size(config).axes(config).with("global_lock", config.global_lock)
+        self.size(config).axes(config).later_axes(config)
     }
 
     pub fn size(self, config: &Config) -> Self {
@@ -34,14 +34,27 @@ impl Row {
             .with("mem_bytes", config.mem_bytes)
     }
 
+    /// The other axes that every record has.
     pub fn axes(self, config: &Config) -> Self {
-        self.with("matrix", config.matrix)
-            .word("kernel", config.kernel)
-            .word("queue", config.queue)
-            .word("context", config.context)
-            .word("transfer", config.transfer)
-            .word("host_memory", config.host_memory)
-            .word("wait", config.wait)
+        self.those(config, |axis| {
+            !matches!(axis, Axis::Threads | Axis::Mem) && axis.implied().is_none()
+        })
+    }
+
+    /// The axes that older records lack.
+    pub fn later_axes(self, config: &Config) -> Self {
+        self.those(config, |axis| axis.implied().is_some())
+    }
+
+    fn those(self, config: &Config, wanted: fn(Axis) -> bool) -> Self {
+        Axis::ALL.iter().filter(|&&axis| wanted(axis)).fold(self, |row, &axis| {
+            let value = config.get(axis).map(|value| match value {
+                model::Value::Number(number) => Value::from(number),
+                model::Value::Word(word) => word.into(),
+                model::Value::Switch(on) => on.into(),
+            });
+            row.with(axis.column(), value)
+        })
     }
 
     pub fn into_json(self) -> Value {

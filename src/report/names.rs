@@ -3,25 +3,19 @@
 use std::collections::HashSet;
 
 use crate::analysis::Side;
-use crate::model::{Config, units};
+use crate::model::{Axis, Config};
 
-const AXES: usize = 10;
-const MEM: usize = 1;
-const KERNEL: usize = 5;
+/// The scenario's phrase comes first, in place of the threads'.
+const AXES: usize = Axis::ALL.len();
 
-fn phrases(config: &Config) -> [Option<String>; AXES] {
-    [
-        Some(config.scenario.clone()),
-        config.mem_bytes.map(units::bytes),
-        config.queue.map(|queue| format!("{queue} queue")),
-        config.context.map(|context| format!("{context} context")),
-        config.matrix.map(|order| format!("matrix {order}")),
-        config.kernel.map(|kernel| format!("kernel {kernel}")),
-        config.transfer.map(|transfer| transfer.to_string()),
-        config.host_memory.map(|memory| format!("{memory} memory")),
-        config.wait.map(|wait| format!("{wait} wait")),
-        Some(if config.global_lock { "global lock" } else { "" }.to_string()),
-    ]
+fn phrases(config: &Config) -> impl Iterator<Item = Option<String>> {
+    let labels = Axis::of_series().map(|axis| config.get(axis).map(|value| axis.label(value)));
+    [Some(config.scenario.clone())].into_iter().chain(labels)
+}
+
+/// Each axis with its place among the phrases.
+fn places() -> impl Iterator<Item = (usize, Axis)> {
+    (1..).zip(Axis::of_series())
 }
 
 /// "a, b", leaving out empty parts.
@@ -41,7 +35,7 @@ impl Names {
     pub fn among<'a>(configs: impl IntoIterator<Item = &'a Config>) -> Self {
         let mut names = Self::default();
         for config in configs {
-            for (axis, phrase) in phrases(config).into_iter().enumerate() {
+            for (axis, phrase) in phrases(config).enumerate() {
                 let Some(phrase) = phrase else { continue };
                 names.varies[axis] |= *names.first[axis].get_or_insert(phrase.clone()) != phrase;
             }
@@ -59,13 +53,17 @@ impl Names {
         let within = |side: &Side| {
             let mut names = Self::among(keys(side));
             // `auto` also picks by size, and then the kernel tells no two series apart.
-            let mut seen = HashSet::new();
-            names.varies[KERNEL] &=
-                !keys(side).all(|key| seen.insert(Config { kernel: None, ..key.clone() }));
+            for (place, axis) in places().filter(|(_, axis)| !axis.declaration().auto.is_empty()) {
+                let mut seen = HashSet::new();
+                names.varies[place] &= !keys(side).cloned().all(|mut key| {
+                    key.set(axis, None);
+                    seen.insert(key)
+                });
+            }
             names
         };
         let each: Vec<Self> = sides.iter().map(within).collect();
-        for axis in MEM + 1..AXES {
+        for (axis, _) in places().filter(|&(_, axis)| axis != Axis::Mem) {
             if names.varies[axis] && !each.iter().any(|side| side.varies[axis]) {
                 (names.varies[axis], names.first[axis]) = (false, None);
             }
@@ -75,7 +73,7 @@ impl Names {
 
     /// "20 MiB, shared queue". Empty when nothing varies.
     pub fn series(&self, config: &Config) -> String {
-        let phrases = phrases(config).into_iter().zip(self.varies);
+        let phrases = phrases(config).zip(self.varies);
         join(phrases.filter_map(|(phrase, varies)| phrase.filter(|_| varies)))
     }
 
@@ -121,7 +119,7 @@ mod tests {
     use super::*;
     use crate::analysis::sides;
     use crate::model::made_up::config;
-    use crate::model::{Matmul, Run};
+    use crate::model::{Matmul, Run, units};
 
     #[test]
     fn the_kernel_is_named_only_where_it_tells_series_apart() {

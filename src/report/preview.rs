@@ -126,7 +126,9 @@ pub fn plan(info: &RunInfo) -> String {
         };
         group.series.iter().map(move |config| {
             let values = config.axes().into_iter().map(|(_, value)| value).collect::<Vec<_>>();
-            [&config.target, &config.scenario, &threads, &values.join(" ")].map(Cell::text).to_vec()
+            [&*config.target, &config.scenario, &threads, values.join(" ").trim_end()]
+                .map(Cell::text)
+                .to_vec()
         })
     });
     let table = Table::new(&["target", "scenario", "threads", "other axes"], rows, usize::MAX);

@@ -9,8 +9,8 @@ pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
     let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
     flags.push(("scenario", Some(config.scenario.clone())));
     flags.push(("threads", Some(config.threads.to_string())));
-    flags.extend(config.axes().into_iter().map(|(flag, value)| (flag, Some(value))));
-    flags.extend(config.global_lock.then_some(("global-lock", None)));
+    let axes = config.axes().into_iter();
+    flags.extend(axes.map(|(flag, value)| (flag, Some(value).filter(|value| !value.is_empty()))));
     let defaults = settings_flags(&Settings::default());
     flags.extend(settings_flags(&info.plan.settings).into_iter().filter(|f| !defaults.contains(f)));
 

@@ -119,7 +119,7 @@ pub fn result_row(info: &RunInfo, trial: &Trial) -> Row {
         .with("verify_share", measures.and_then(|m| m.verify_share))
         .with("outside_cpu_share", measures.and_then(|m| m.outside_cpu_share))
         .word("basis", info.scenarios.get(&config.scenario).map(|scenario| scenario.basis))
-        .with("global_lock", config.global_lock)
+        .later_axes(config)
         .word("verify", Some(settings.verify))
         .with("profile", settings.profile)
         .with("rate", settings.rate)

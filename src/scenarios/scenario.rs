@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::board::StageTimes;
 use crate::cl::Result;
+pub use crate::model::Axis;
 use crate::model::{Assignment, Basis, Config, Device, Footprint, Needs, ScenarioInfo};
 
 /// One scenario, or one variant of it.
@@ -19,6 +20,7 @@ pub struct Scenario {
     pub shape: Shape,
     /// The parts of a cycle that [`StageTimes::time`] numbers from 0.
     pub stages: &'static [&'static str],
+    /// With `GlobalLock` no call may wait for another thread's, or one lock around each deadlocks.
     pub axes: &'static [Axis],
     /// The stages are single commands, which `--profile` can split.
     pub can_profile: bool,
@@ -88,22 +90,6 @@ pub enum Shape {
     Loop { processes: u32 },
     /// Each thread makes one cycle with no warm-up, in one process after another.
     OncePerProcess,
-}
-
-/// The axes that a scenario can take. Without `Threads` it runs on one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Axis {
-    Threads,
-    Mem,
-    Queue,
-    Context,
-    Matrix,
-    Kernel,
-    Transfer,
-    HostMemory,
-    Wait,
-    /// No call waits for another thread's, so one lock around every call cannot deadlock.
-    GlobalLock,
 }
 
 /// What the threads share. It is dropped, and so released, after all of them have ended.

@@ -12,7 +12,7 @@ pub use ledger::{Ledger, Load, Probe};
 pub use rate::{CONVINCING, MAX_ATTEMPTS, Rate};
 use signature::{Signature, by_signature};
 
-use crate::model::{Config, Status, Trial};
+use crate::model::{Axis, Config, Status, Trial};
 
 /// Why a search stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -173,10 +173,9 @@ impl<'a> Diagnosis<'a> {
 
 /// The flags by which `control` differs from `base`, besides target and load. The lock has no value.
 pub fn changed_axes(base: &Config, control: &Config) -> Vec<(&'static str, String)> {
-    let mut axes = control.axes();
-    axes.retain(|axis| axis.0 != "mem" && !base.axes().contains(axis));
-    axes.extend((control.global_lock && !base.global_lock).then(|| ("global-lock", String::new())));
-    axes
+    let changed =
+        Axis::of_series().filter(|&axis| axis != Axis::Mem && control.get(axis) != base.get(axis));
+    changed.filter_map(|axis| Some((axis.flag(), axis.flag_value(control.get(axis)?)))).collect()
 }
 
 /// The closest load that always passed with fewer threads, then the closest with less memory.

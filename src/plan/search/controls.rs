@@ -1,8 +1,8 @@
 //! The configs that differ from a failing one in one thing.
 
 use crate::model::limits::MATRIX_ORDERS;
-use crate::model::{Config, HostMemory, Matmul, Sharing, Transfer, Wait};
-use crate::scenarios::cycle::layout::fit;
+use crate::model::{Axis, Config, Matmul, Sharing, Transfer, Wait};
+use crate::plan::fitted_size;
 
 /// The likeliest workarounds first. `lockable` says whether the scenario can take a global lock.
 pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<Config> {
@@ -21,7 +21,8 @@ pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<
     change(launches, &|config| config.kernel = Some(Matmul::None));
     for order in base.matrix.into_iter().flat_map(|order| [order * 2, order / 2]) {
         // An order that needs another size would change two things.
-        let keeps_size = |bytes| fit(bytes, order) == bytes;
+        let keeps_size =
+            |bytes| fitted_size(&Config { matrix: Some(order), ..base.clone() }, bytes) == bytes;
         let fits = MATRIX_ORDERS.contains(&order) && base.mem_bytes.is_none_or(keeps_size);
         change(launches && fits, &|config| config.matrix = Some(order));
     }
@@ -39,6 +40,9 @@ pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<
         config.wait =
             Some(if base.wait == Some(Wait::Event) { Wait::Blocking } else { Wait::Event })
     });
-    change(base.host_memory.is_some(), &|config| config.host_memory = Some(HostMemory::Pageable));
+    for axis in Axis::of_series() {
+        let control = axis.declaration().control;
+        change(control.and(base.get(axis)).is_some(), &|config| config.set(axis, control));
+    }
     all
 }

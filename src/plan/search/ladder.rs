@@ -1,8 +1,7 @@
 //! Ascending probes that differ in one quantity, and bisection along them.
 
 use crate::analysis::diagnosis::{Ledger, Load, Probe, SMALLEST_BYTES};
-use crate::model::limits::MATRIX_ORDERS;
-use crate::scenarios::cycle::layout::fit;
+use crate::plan::fitted_size;
 
 /// Sizes go up by an eighth of a power of two: 16, 18, 20 ... 30, 32, 36.
 const SIZES_PER_DOUBLING: u64 = 8;
@@ -74,5 +73,5 @@ impl Ladder {
 
 /// The nearest size that the failing config could have had.
 pub fn fitted(ledger: &Ledger, bytes: u64) -> u64 {
-    fit(bytes, ledger.failure.ticket.config.matrix.unwrap_or(*MATRIX_ORDERS.start()))
+    fitted_size(&ledger.failure.ticket.config, bytes)
 }

@@ -35,7 +35,12 @@ impl Case<'_> {
     fn write_summary(&self, out: &mut String) -> Result {
         let (diagnosis, subject) = (self.diagnosis, self.diagnosis.subject());
         let axes = subject.config().axes().into_iter().filter(|(axis, _)| *axis != "mem");
-        let axes = axes.map(|(axis, value)| format!("{axis}: {value}"));
+        let axes =
+            axes.map(
+                |(axis, value)| {
+                    if value.is_empty() { axis.into() } else { format!("{axis}: {value}") }
+                },
+            );
         let scenario = format!("scenario: {}", subject.config().scenario);
         let workload =
             format!("{} ({})", self.workload(), join([scenario].into_iter().chain(axes)));

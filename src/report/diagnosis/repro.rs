@@ -7,7 +7,7 @@ use askama::Template;
 use super::family::Family;
 use super::{Case, c_text};
 use crate::model::{Config, HostMemory, Outcome, Sharing, Status, Transfer, Verify, Wait};
-use crate::scenarios::cycle::{layout, matmul};
+use crate::scenarios::cycle;
 use crate::scenarios::{self, Scenario, Shape};
 
 /// The reproducer makes and checks its data unoptimised, which must not pass for a hang.
@@ -78,12 +78,11 @@ impl Source<'_> {
     }
 
     fn image_size(&self) -> (u64, u64) {
-        layout::image_size(self.bytes())
+        cycle::image_size(self.config).unwrap_or_default()
     }
 
-    fn matmul(&self) -> Option<matmul::Recipe> {
-        let Config { kernel, matrix, transfer, .. } = *self.config;
-        matmul::recipe(kernel?, self.bytes(), matrix?, transfer?)
+    fn matmul(&self) -> Option<cycle::Recipe> {
+        cycle::recipe(self.config)
     }
 }
 

@@ -162,7 +162,8 @@ impl Case<'_> {
             "kernel" => format!("the {value} kernel"),
             "transfer" => format!("{value}s instead of images"),
             "host-memory" => format!("{value} host memory"),
-            _ => format!("{value} {flag}s"),
+            "wait" => format!("{value} waits"),
+            _ => format!("--{flag} {value}"),
         };
         join(changed_axes(base, control).into_iter().map(phrase))
     }

@@ -1,6 +1,8 @@
-//! What the cycle tells the planner: how a config fits a device, and what it then needs.
+//! All that the cycle tells others: how a config fits a device, what it then needs, and what a
+//! reproducer must know to make the same calls.
 
 use super::data::Pool;
+use super::matmul::Recipe;
 use super::{dimensions, layout, matmul};
 use crate::cl::HostBuffer;
 use crate::model::limits::MATRIX_ORDERS;
@@ -21,10 +23,18 @@ pub fn fit(config: &Config, device: &Device) -> Config {
     config
 }
 
+/// The width and height of the input in pixels, if it goes to an image.
+pub fn image_size(config: &Config) -> Option<(u64, u64)> {
+    (config.transfer == Some(Transfer::Image)).then(|| layout::image_size(dimensions(config).0))
+}
+
+/// `None` where no matmul kernel is launched.
+pub fn recipe(config: &Config) -> Option<Recipe> {
+    matmul::recipe(config.kernel?, config.mem_bytes?, config.matrix?, config.transfer?)
+}
+
 pub fn needs(config: &Config) -> Needs {
-    let (bytes, _) = dimensions(config);
-    let image = (config.transfer == Some(Transfer::Image)).then(|| layout::image_size(bytes));
-    Needs { image, ..config.kernel.map(matmul::needs).unwrap_or_default() }
+    Needs { image: image_size(config), ..config.kernel.map(matmul::needs).unwrap_or_default() }
 }
 
 pub fn footprint(config: &Config) -> Footprint {

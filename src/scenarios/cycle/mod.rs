@@ -4,8 +4,8 @@ mod checkers;
 mod data;
 mod declared;
 mod exact;
-pub mod layout;
-pub mod matmul;
+mod layout;
+mod matmul;
 mod thread;
 
 use std::sync::Arc;
@@ -13,13 +13,12 @@ use std::time::Duration;
 
 use super::{Axis, Counts, Lane, Scenario, Shape, Workload};
 use crate::cl::{self, Access, Context, DeviceHandle, HostBuffer, Memory, Program, Queue, Result};
-use crate::model::{
-    Assignment, Basis, Config, DEFAULT_SCENARIO, HostMemory, Sharing, Transfer, Verify,
-};
+use crate::model::{Assignment, Basis, Config, DEFAULT_SCENARIO, HostMemory, Sharing, Verify};
 use checkers::Checkers;
 use data::Pool;
 pub(super) use declared::fit_size;
-use matmul::Recipe;
+pub use declared::{image_size, recipe};
+pub use matmul::Recipe;
 
 pub const VARIANTS: &[Scenario] = &[Scenario {
     name: DEFAULT_SCENARIO,
@@ -87,14 +86,11 @@ impl Cycle {
         let Assignment { config, target, settings, .. } = assignment;
         let device = DeviceHandle::find(target)?;
         let (bytes, order) = dimensions(config);
-        let transfer = config.transfer.unwrap_or(Transfer::Image);
-        let recipe =
-            config.kernel.and_then(|kernel| matmul::recipe(kernel, bytes, order, transfer));
         let pool = Pool::new(settings.seed, order, config.threads, bytes);
         let mut setup = Setup {
             assignment: assignment.clone(),
             device,
-            recipe,
+            recipe: recipe(config),
             pool,
             pageable_input: None,
             expected: None,

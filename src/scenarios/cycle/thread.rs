@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use super::checkers::{Checkers, Submitted};
 use super::data::{float_bits, random_float};
 use super::exact::first_difference;
-use super::layout::image_size;
-use super::{ContextObjects, Cycle, Setup, dimensions};
+use super::{ContextObjects, Cycle, Setup, dimensions, image_size};
 use crate::board::StageTimes;
 use crate::cl::{self, Access, HostBuffer, Kernel, Launch, Memory, Queue, Result};
-use crate::model::{HostMemory, Transfer, Wait};
+use crate::model::{HostMemory, Wait};
 use crate::scenarios::Lane;
 
 const WRITE: usize = 0;
@@ -79,11 +78,11 @@ impl<'a> CycleThread<'a> {
         let context = &objects.context;
         let shared_queue = cycle.shared.as_ref().and_then(|objects| objects.queue.as_ref());
         let queue = SharedOrOwn::shared_or(shared_queue, || setup.queue(context))?;
-        let a = if config.transfer == Some(Transfer::Buffer) {
-            Memory::buffer(context, Access::Read, bytes as usize)?
-        } else {
-            let (width, height) = image_size(bytes);
-            Memory::image(context, Access::Read, width as usize, height as usize)?
+        let a = match image_size(config) {
+            Some((width, height)) => {
+                Memory::image(context, Access::Read, width as usize, height as usize)?
+            }
+            None => Memory::buffer(context, Access::Read, bytes as usize)?,
         };
         let c = Memory::buffer(context, Access::Write, bytes as usize)?;
         let mut kernel = None;

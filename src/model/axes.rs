@@ -1,0 +1,134 @@
+//! The axes of a sweep, each declared once.
+//!
+//! An entry gives a variant of [`Axis`] and a field of [`Config`]. The variant's name is the flag and
+//! a job's key, the field's name is the column, and the comment is the flag's help.
+//!
+//! A field is an `Option`, which is `None` where the scenario lacks the axis. An axis that older
+//! records lack has a plain field instead, like `global_lock`, whose `Default` is what those runs
+//! did. Its column may then be missing, and labels and commands leave that value out.
+
+use strum::VariantNames;
+
+use super::axis::{Declaration, Field, Value, Values};
+use super::limits::MATRIX_ORDERS;
+use super::words;
+
+words!(
+    /// Whether each thread has its own queue or context, or all use one.
+    Sharing { Private, Shared }
+);
+words!(
+    /// The kind of device object that receives the input.
+    Transfer { Image, Buffer }
+);
+words!(HostMemory { Pageable, Pinned });
+words!(
+    /// How a thread waits for each command.
+    Wait { Event, Blocking, Finish }
+);
+words!(
+    /// A matmul kernel in `kernels/matmul`, or no launch at all.
+    Matmul { Naive, Rows, Tile, Block, None }
+);
+
+macro_rules! axes {
+    ($(
+        #[doc = $help:literal]
+        $(#[$serde:meta])?
+        $axis:ident($field:ident: $type:ty) = $declaration:expr;
+    )*) => {
+        /// What a sweep can vary. A scenario without `Threads` runs on one.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum Axis { $($axis),* }
+
+        /// One value on every axis.
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub struct Config {
+            /// The label of one of the run's targets.
+            pub target: String,
+            /// `scenario` or `scenario:variant`.
+            pub scenario: String,
+            $(#[doc = $help] $(#[$serde])? pub $field: $type,)*
+        }
+
+        impl Axis {
+            /// In the order of their columns.
+            pub const ALL: &[Self] = &[$(Self::$axis),*];
+
+            pub fn column(self) -> &'static str {
+                match self { $(Self::$axis => stringify!($field)),* }
+            }
+
+            pub fn help(self) -> &'static str {
+                match self { $(Self::$axis => $help.trim()),* }
+            }
+
+            pub fn declaration(self) -> &'static Declaration {
+                match self { $(Self::$axis => &const { $declaration }),* }
+            }
+        }
+
+        impl Config {
+            pub fn get(&self, axis: Axis) -> Option<Value> {
+                match axis { $(Axis::$axis => self.$field.value()),* }
+            }
+
+            /// `value` must be one of the axis's. `None` gives the field its `Default`.
+            pub fn set(&mut self, axis: Axis, value: Option<Value>) {
+                match axis {
+                    $(Axis::$axis => self.$field = value.map(Field::of).unwrap_or_default()),*
+                }
+            }
+        }
+    };
+}
+
+axes! {
+    /// Thread counts: 8, 1,2,8, 1..64 (every count), 4..64:4 (step), 1..64:x2 (doubling)
+    Threads(threads: u32) = Declaration::of(Values::Threads).or("1..64:x2");
+
+    /// Size per thread: 20MiB, 1MiB,5MiB, 1MiB..64MiB:x2, 5MiB..20MiB:5MiB. 20M is binary, 20MB decimal
+    Mem(mem_bytes: Option<u64>) = Declaration::of(Values::Sizes).or("16KiB,20MiB");
+
+    /// The order of the square matrix B, a power of two from 16 to 512
+    Matrix(matrix: Option<u32>) = Declaration::of(Values::Numbers {
+        name: "ORDERS",
+        allows: |order| order.is_power_of_two() && MATRIX_ORDERS.contains(&order),
+        rule: "an order is a power of two from 16 to 512; for example 64 or 16..512:x2",
+    })
+    .or("64")
+    .label("matrix {}");
+
+    /// The matmul kernel. auto picks one for the device; none launches nothing
+    Kernel(kernel: Option<Matmul>) = Declaration::of(Values::Words(Matmul::VARIANTS))
+        .or_auto(&["naive", "rows", "tile", "block"])
+        .label("kernel {}");
+
+    /// A queue for each thread, or one for all
+    Queue(queue: Option<Sharing>) =
+        Declaration::of(Values::Words(Sharing::VARIANTS)).or("private,shared").label("{} queue");
+
+    /// One context for all threads, or one each. A private context has no shared queue
+    Context(context: Option<Sharing>) =
+        Declaration::of(Values::Words(Sharing::VARIANTS)).or("shared").label("{} context");
+
+    /// What receives the input [default: image, or buffer where the device has no images]
+    Transfer(transfer: Option<Transfer>) = Declaration::of(Values::Words(Transfer::VARIANTS));
+
+    /// The memory that transfers come from and go to
+    HostMemory(host_memory: Option<HostMemory>) =
+        Declaration::of(Values::Words(HostMemory::VARIANTS))
+            .or("pageable")
+            .label("{} memory")
+            .control(Value::Word("pageable"));
+
+    /// How a thread waits for each command
+    Wait(wait: Option<Wait>) =
+        Declaration::of(Values::Words(Wait::VARIANTS)).or("event").label("{} wait");
+
+    /// Hold one lock around every OpenCL call, as a control for races in the driver
+    #[serde(default)]
+    GlobalLock(global_lock: bool) = Declaration::of(Values::Switch).label("global lock");
+}
