@@ -18,6 +18,7 @@ mod names;
 mod overview;
 mod page;
 mod preview;
+pub mod privacy;
 mod rerun;
 mod rollup;
 mod sweep;

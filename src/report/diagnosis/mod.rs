@@ -4,7 +4,6 @@ mod bug_report;
 mod c_text;
 mod family;
 mod json;
-mod privacy;
 mod repro;
 mod sentences;
 mod stacks;
@@ -16,11 +15,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use json::last_budget;
-pub use privacy::Privacy;
 
 use super::document::{Finding, Section, Tone};
-use super::{files, terminal};
+use super::privacy::Privacy;
+use super::terminal;
 use crate::analysis::diagnosis::{Diagnosis, Rate, SearchEnd};
+use crate::files;
 use crate::model::{RunInfo, Target};
 
 const BUG_REPORT: &str = "bug-report.md";

@@ -17,7 +17,8 @@ use crate::model::{BadInput, Run, Status, Trial};
 use crate::plan::Planner;
 use crate::plan::search::{Brief, Search};
 use crate::record::Folder;
-use crate::report::diagnosis::{Case, Privacy, ReproRuns, last_budget};
+use crate::report::diagnosis::{Case, ReproRuns, last_budget};
+use crate::report::privacy::Privacy;
 use crate::scenarios::{self, Axis, Shape};
 use crate::supervisor;
 
@@ -66,7 +67,8 @@ pub fn diagnose(request: &Request) -> Result<Diagnosed> {
     let mut folder = folder::open(&run, failure, request.note)?;
     let budget = request.budget.or_else(|| last_budget(folder.dir())).unwrap_or(DEFAULT_BUDGET);
     let brief = brief(run.run(), &folder, failure, budget, request.retry_lost)?;
-    let files = Files { request, run: &run, budget, privacy: privacy(run.run(), folder.run()) };
+    let privacy = Privacy::of([&run.run().info, &folder.run().info]);
+    let files = Files { request, run: &run, budget, privacy };
 
     // The files come first too, since any trial may be the machine's last.
     let mut so_far = Search::new(failure.clone(), brief.clone());
@@ -116,18 +118,6 @@ fn brief(run: &Run, own: &Folder, failure: &Trial, budget: Duration, retry: bool
         lost: lost.map(|trial| trial.ticket.config.clone()).collect(),
         retry_lost: retry,
     })
-}
-
-fn privacy(run: &Run, own: &Run) -> Privacy {
-    let home = std::env::home_dir();
-    let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
-    let users = ["USER", "LOGNAME", "USERNAME", "SUDO_USER"].into_iter();
-    let users = users.filter_map(|name| std::env::var(name).ok());
-    Privacy {
-        users: users.chain(home.as_deref().and_then(Path::file_name).map(text)).collect(),
-        homes: home.iter().map(|home| text(home.as_os_str())).collect(),
-        hosts: [run, own].map(|run| run.info.machine.host.clone()).into(),
-    }
 }
 
 /// What writing the files needs, besides the trials.

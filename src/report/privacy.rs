@@ -1,5 +1,9 @@
 //! Keeps who and where out of what is meant to be posted.
 
+use std::path::Path;
+
+use crate::model::RunInfo;
+
 /// The folders that hold everybody's home.
 const HOME_PARENTS: [&str; 4] = ["/home/", "/Users/", ":\\Users\\", ":/Users/"];
 const HOME: &str = "$HOME";
@@ -12,6 +16,19 @@ pub struct Privacy {
 }
 
 impl Privacy {
+    /// Of the current user, and of the hosts of `runs`.
+    pub fn of<'a>(runs: impl IntoIterator<Item = &'a RunInfo>) -> Self {
+        let home = std::env::home_dir();
+        let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
+        let users = ["USER", "LOGNAME", "USERNAME", "SUDO_USER"].into_iter();
+        let users = users.filter_map(|name| std::env::var(name).ok());
+        Self {
+            users: users.chain(home.as_deref().and_then(Path::file_name).map(text)).collect(),
+            homes: home.iter().map(|home| text(home.as_os_str())).collect(),
+            hosts: runs.into_iter().map(|info| info.machine.host.clone()).collect(),
+        }
+    }
+
     pub fn scrub(&self, text: &str) -> String {
         let mut text = text.to_string();
         for home in self.homes.iter().map(|home| home.trim_end_matches(['/', '\\'])) {
