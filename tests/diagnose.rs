@@ -5,7 +5,7 @@ mod common;
 use std::fs;
 use std::process::Stdio;
 
-use common::{Bench, Driver, Finished, OCLGRIND, POCL, RUSTICL, eventually};
+use common::{Bench, Driver, Finished, OCLGRIND, POCL, RUSTICL, eventually, lacks, lacks_program};
 use serde_json::{Value, json};
 
 /// A failure that needs no kernel build, so that each trial is quick.
@@ -35,6 +35,9 @@ fn control<'a>(found: &'a Value, change: &str) -> &'a Value {
 fn assert_reproducer_tells_apart(bench: &Bench, sound: Driver) {
     let runs = &diagnosis(bench)["repro"];
     assert!(runs["failed"].as_u64() > Some(0), "{runs}");
+    if lacks(sound) {
+        return;
+    }
     let elsewhere = Bench::on(sound);
     let mut cc = elsewhere.program("cc");
     cc.arg(bench.path("run/diagnosis/repro.c")).args(["-lOpenCL", "-lpthread", "-ldl"]);
@@ -45,8 +48,7 @@ fn assert_reproducer_tells_apart(bench: &Bench, sound: Driver) {
 /// The founding report at 1/512 of its size.
 #[test]
 fn a_memory_budget_is_found_from_one_size() {
-    let bench =
-        Bench::on(RUSTICL).layer("budget bytes=290816 overhead=512").env("PATH", "/nowhere");
+    let bench = Bench::on(POCL).layer("budget bytes=290816 overhead=512").env("PATH", "/nowhere");
     let flags = "--threads 8 --mem 40KiB --queue private --matrix 16 --kernel naive --cycles 1";
     let found = diagnose(&bench, flags);
     bench.assert_fired("budget");
@@ -58,6 +60,9 @@ fn a_memory_budget_is_found_from_one_size() {
 
 #[test]
 fn oclgrinds_race_follows_threads_and_a_lock_avoids_it() {
+    if lacks(OCLGRIND.only(&["21.10"])) {
+        return;
+    }
     let bench = Bench::on(OCLGRIND);
     let found = diagnose(&bench, "--threads 4 --mem 16KiB --queue private --matrix 16 --cycles 4");
     assert_eq!((&found["follows"], &found["smallest"]["threads"]), (&json!("threads"), &json!(2)));
@@ -69,10 +74,13 @@ fn oclgrinds_race_follows_threads_and_a_lock_avoids_it() {
 #[test]
 fn real_faults_have_reproducers_that_pass_on_another_driver() {
     for (faulty, flags, sound) in [
-        (POCL, "--scenario cold-start --threads 2 --cycles 5", RUSTICL),
-        (POCL, "--scenario events:release-in-callback --threads 1", RUSTICL),
-        (RUSTICL, "--scenario flush-finish:private --threads 1 --mem 16KiB", POCL),
+        (POCL.only(&["3.1"]), "--scenario cold-start --threads 2 --cycles 5", RUSTICL),
+        (POCL.only(&["3.1"]), "--scenario events:release-in-callback --threads 1", RUSTICL),
+        (RUSTICL.only(&["22.3"]), "--scenario flush-finish:private --threads 1 --mem 16KiB", POCL),
     ] {
+        if lacks(faulty) {
+            continue;
+        }
         let bench = Bench::on(faulty);
         bench.sweep(&format!("{flags} --repeat 5 --fail-fast")).exits(1);
         bench.clstress("diagnose run --budget 1h").exits(1);
@@ -97,13 +105,17 @@ fn the_report_has_what_a_maintainer_needs_and_nothing_private() {
         "**Rate:** 10 of 10",
         "| nearest passing | 1 thread | 0 of ",
         "Calls in flight: clCreateCommandQueue",
-        "from gdb",
-        "1 thread that crashed:",
         "| ICD loader |",
         "cc repro.c -lOpenCL -lpthread -ldl",
         "int main(void)",
     ] {
         assert!(report.contains(part), "no {part:?} in\n{report}");
+    }
+    if !lacks_program("gdb") {
+        assert!(
+            report.contains("from gdb") && report.contains("1 thread that crashed:"),
+            "{report}"
+        );
     }
     for file in ["bug-report.md", "repro.c", "diagnosis.json"] {
         let text = bench.read(&format!("run/diagnosis/{file}"));
@@ -143,7 +155,7 @@ fn a_diagnosis_goes_on_after_a_kill_and_survives_another() {
 
 #[test]
 fn a_failure_that_stays_away_is_called_not_reproduced() {
-    let bench = Bench::on(OCLGRIND).layer("abort call=clCreateCommandQueue process=1");
+    let bench = Bench::on(POCL).layer("abort call=clCreateCommandQueue process=1");
     bench.sweep(&format!("{QUICK} --threads 1")).exits(1);
     bench.clstress("diagnose run --budget 3s").exits(0).says("not reproduced in");
     let found = diagnosis(&bench);
@@ -194,7 +206,7 @@ fn bad_requests_are_named_and_write_nothing() {
     bench.sweep(&format!("{QUICK} --threads 1,2")).exits(1);
     bench.clstress("diagnose run --trial 1").exits(2).says("the smallest failure is trial 2");
     bench.clstress("diagnose run --trial 9").exits(2).says("no trial 9");
-    let bench = bench.env("OCL_ICD_VENDORS", OCLGRIND.icd);
+    let bench = bench.env("OCL_ICD_VENDORS", ".");
     bench.clstress("diagnose run").exits(2).says("the run began with OCL_ICD_VENDORS");
     assert!(!bench.path("run/diagnosis").exists() && !bench.path("sound/diagnosis").exists());
 }

@@ -5,10 +5,11 @@ mod common;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use common::{Bench, Driver, Finished, OCLGRIND, POCL, RUSTICL};
+use common::{Bench, Driver, Finished, POCL, RUSTICL, lacks, lacks_program};
 
 /// They have the clstress command instead.
 const WITHOUT_REPRODUCER: [&str; 2] = ["gl-sharing", "coexist"];
+const WINDOWS_COMPILER: &str = "x86_64-w64-mingw32-gcc";
 /// The reproducer finds its device in its own way, so these are compared only as a set.
 const DISCOVERY: [&str; 4] =
     ["clGetPlatformIDs", "clGetPlatformInfo", "clGetDeviceIDs", "clGetDeviceInfo"];
@@ -62,9 +63,11 @@ fn assert_same_calls(driver: Driver, flags: &str) {
     write_reproducer(&bench);
     take_calls(&bench);
 
-    fs::create_dir(bench.path("include")).unwrap();
-    std::os::unix::fs::symlink("/usr/include/CL", bench.path("include/CL")).unwrap();
-    compile(&bench, "x86_64-w64-mingw32-gcc", "-Iinclude -c");
+    if !lacks_program(WINDOWS_COMPILER) {
+        fs::create_dir(bench.path("include")).unwrap();
+        std::os::unix::fs::symlink("/usr/include/CL", bench.path("include/CL")).unwrap();
+        compile(&bench, WINDOWS_COMPILER, "-Iinclude -c");
+    }
     compile(&bench, "cc", "-lOpenCL -lpthread -ldl");
     Finished::from(bench.program("./a.out").output().unwrap()).exits(0).says("passed");
     let mut made = take_calls(&bench);
@@ -96,12 +99,15 @@ fn assert_scenarios_match(half: usize) {
     for (name, threaded) in all.into_iter().skip(half).step_by(2) {
         // Where threads hand work to each other, only one thread's calls are the same every time.
         let timed = ["pool", "last-release", "two-gates"].iter().any(|end| name.ends_with(end));
-        // Each driver has faults of its own, which would cut the calls short.
+        // PoCL's own faults would cut the calls of the first two short.
         let (driver, safe_in_threads) = match name.split(':').next().unwrap() {
-            "cold-start" | "events" | "reload" => (RUSTICL, true),
-            "flush-finish" | "mem-churn" | "queue-churn" => (POCL, true),
-            _ => (OCLGRIND, false),
+            "cold-start" | "events" => (RUSTICL, true),
+            "flush-finish" | "mem-churn" | "queue-churn" | "reload" => (POCL, true),
+            _ => (POCL, false),
         };
+        if lacks(driver) {
+            continue;
+        }
         let threads = if threaded && safe_in_threads && !timed { 2 } else { 1 };
         let sized = name == "cycle" || name.starts_with("flush-finish");
         let size = if sized { "--mem 16KiB" } else { "" };

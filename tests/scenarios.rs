@@ -1,9 +1,9 @@
-//! The faults that Debian's drivers really have are found, and the drivers without them pass.
+//! The faults that some versions of drivers really have are found, and drivers without them pass.
 #![cfg(target_os = "linux")]
 
 mod common;
 
-use common::{Bench, CLOVER, Driver, OCLGRIND, POCL, RUSTICL, Row, column};
+use common::{Bench, CLOVER, Driver, OCLGRIND, POCL, RUSTICL, Row, column, lacks};
 
 /// A race gets this long to show. Its trial ends as soon as it does.
 const UNTIL_IT_FAILS: &str = "--duration 60s";
@@ -19,6 +19,9 @@ fn failure(driver: Driver, arguments: &str) -> Row {
 
 #[track_caller]
 fn passes(driver: Driver, arguments: &str) {
+    if lacks(driver) {
+        return;
+    }
     let bench = Bench::on(driver);
     bench.sweep(&format!("{arguments} --cycles 5")).exits(0);
     let rows = bench.results();
@@ -28,7 +31,9 @@ fn passes(driver: Driver, arguments: &str) {
 #[test]
 fn oclgrind_crashes_in_the_cycle_with_two_threads_only() {
     let cycle = "--mem 16KiB --queue private --threads";
-    assert_eq!(failure(OCLGRIND, &format!("{cycle} 2"))["status"], "crash");
+    if !lacks(OCLGRIND.only(&["21.10"])) {
+        assert_eq!(failure(OCLGRIND, &format!("{cycle} 2"))["status"], "crash");
+    }
     passes(OCLGRIND, &format!("{cycle} 1 --matrix 16"));
     passes(POCL, &format!("{cycle} 2"));
     passes(RUSTICL, &format!("{cycle} 2"));
@@ -36,21 +41,29 @@ fn oclgrind_crashes_in_the_cycle_with_two_threads_only() {
 
 #[test]
 fn clover_crashes_in_the_cycle_with_one_thread() {
+    if lacks(CLOVER.only(&["22.3"])) {
+        return;
+    }
     assert_eq!(failure(CLOVER, "--mem 16KiB --queue private --threads 1")["status"], "crash");
 }
 
 #[test]
 fn oclgrind_crashes_when_short_lived_threads_release_queues() {
-    assert_eq!(
-        failure(OCLGRIND, "--scenario queue-churn:in-flight --threads 4")["status"],
-        "crash"
-    );
+    if !lacks(OCLGRIND.only(&["21.10"])) {
+        let row = failure(OCLGRIND, "--scenario queue-churn:in-flight --threads 4");
+        assert_eq!(row["status"], "crash");
+    }
     passes(POCL, "--scenario queue-churn --threads 4");
     passes(RUSTICL, "--scenario queue-churn --threads 4");
 }
 
 #[test]
 fn pocl_fails_a_second_thread_at_a_cold_start() {
+    passes(POCL, "--scenario cold-start --threads 1");
+    passes(RUSTICL, "--scenario cold-start --threads 2");
+    if lacks(POCL.only(&["3.1", "6.0"])) {
+        return;
+    }
     let row = failure(POCL, "--scenario cold-start --threads 2");
     // The late thread finds no device, or one that is only half made.
     let seen = ["status", "failed_call", "error_code"].map(|name| row[name].as_str());
@@ -63,38 +76,45 @@ fn pocl_fails_a_second_thread_at_a_cold_start() {
     among_others
         .sweep(&format!("--device pocl --scenario cold-start --threads 2 {UNTIL_IT_FAILS}"))
         .exits(1);
-    passes(POCL, "--scenario cold-start --threads 1");
-    passes(RUSTICL, "--scenario cold-start --threads 2");
 }
 
 #[test]
 fn pocl_aborts_when_a_callback_releases_its_user_event() {
     let arguments = "--scenario events:release-in-callback --threads 1";
-    let row = failure(POCL, arguments);
-    assert_eq!([&row["status"], &row["failed_call"]], ["crash", "clSetUserEventStatus"]);
+    if !lacks(POCL.only(&["3.1"])) {
+        let row = failure(POCL, arguments);
+        assert_eq!([&row["status"], &row["failed_call"]], ["crash", "clSetUserEventStatus"]);
+    }
     passes(RUSTICL, arguments);
 }
 
 #[test]
 fn pocl_aborts_when_two_threads_fail_two_gates() {
     let gates = "--scenario events:fail-two-gates --threads";
-    // On a busy machine two threads seldom run at the same instant.
-    let bench = Bench::on(POCL);
-    bench.sweep(&format!("{gates} 2,4,8,16 --fail-fast --duration 30s")).exits(1);
-    assert_eq!(column(&bench.results(), "status").last(), Some(&"crash"));
+    if !lacks(POCL.only(&["3.1"])) {
+        // On a busy machine two threads seldom run at the same instant.
+        let bench = Bench::on(POCL);
+        bench.sweep(&format!("{gates} 2,4,8,16 --fail-fast --duration 30s")).exits(1);
+        assert_eq!(column(&bench.results(), "status").last(), Some(&"crash"));
+    }
     passes(POCL, &format!("{gates} 1"));
     passes(RUSTICL, &format!("{gates} 2"));
 }
 
 #[test]
 fn rusticl_returns_early_from_a_finish_after_a_flush() {
-    let row = failure(RUSTICL, "--scenario flush-finish:private --mem 16KiB --threads 1");
-    assert_eq!([&row["status"], &row["failed_call"]], ["wrong", "clFinish"]);
+    if !lacks(RUSTICL.only(&["22.3"])) {
+        let row = failure(RUSTICL, "--scenario flush-finish:private --mem 16KiB --threads 1");
+        assert_eq!([&row["status"], &row["failed_call"]], ["wrong", "clFinish"]);
+    }
     passes(POCL, "--scenario flush-finish --mem 16KiB --threads 1,4");
 }
 
 #[test]
 fn oclgrind_never_runs_a_callback_set_after_completion() {
+    if lacks(OCLGRIND.only(&["21.10"])) {
+        return;
+    }
     let row = failure(OCLGRIND, "--scenario events:callbacks --threads 1 --timeout 3s");
     assert_eq!(
         [&row["status"], &row["reason"]],
@@ -159,8 +179,9 @@ fn building_leaves_nothing_in_the_users_cache() {
 /// Each queue of this driver is megabytes of short-lived allocations on a new thread.
 #[test]
 fn a_heap_that_settles_and_a_loader_that_loses_memory_are_no_leaks() {
-    Bench::on(RUSTICL)
-        .sweep("--scenario queue-churn:tls-destructor,context-churn --threads 8")
-        .exits(0);
+    if !lacks(RUSTICL) {
+        let churn = "--scenario queue-churn:tls-destructor,context-churn --threads 8";
+        Bench::on(RUSTICL).sweep(churn).exits(0);
+    }
     Bench::on(POCL).sweep("--scenario reload").exits(0);
 }

@@ -3,7 +3,7 @@
 
 mod common;
 
-use common::{Bench, Driver, OCLGRIND, POCL, RUSTICL, column};
+use common::{Bench, Driver, OCLGRIND, POCL, RUSTICL, column, lacks};
 
 /// Every variant that runs without a GPU. A unit test keeps the manual's table complete.
 fn variants() -> Vec<&'static str> {
@@ -39,7 +39,7 @@ fn status(bench: &Bench, variant: &str, more: &str) -> String {
 
 #[test]
 fn every_variant_passes_times_its_stages_and_balances_its_references() {
-    for variant in variants() {
+    for variant in variants().into_iter().filter(|variant| !lacks(sound_driver(variant))) {
         let bench = Bench::on(sound_driver(variant)).layer("count; gl-sharing");
         assert_eq!(status(&bench, variant, "--threads 3"), "pass", "{variant}");
         let log = bench.layer_log();
@@ -71,6 +71,9 @@ fn checking_oclgrind() -> Bench {
 /// The API check fails the call that it objects to, and so the trial. The others write to the log.
 #[test]
 fn oclgrind_finds_nothing_wrong_in_any_variant() {
+    if lacks(OCLGRIND) {
+        return;
+    }
     // It has the faults that the first two look for, and no Vulkan device is of its kind.
     let impossible = ["events:callbacks", "events:release-in-callback", "coexist:vulkan"];
     for variant in variants().into_iter().filter(|variant| !impossible.contains(variant)) {
@@ -84,6 +87,9 @@ fn oclgrind_finds_nothing_wrong_in_any_variant() {
 
 #[test]
 fn oclgrind_would_find_a_missing_barrier() {
+    if lacks(OCLGRIND) {
+        return;
+    }
     let bench = checking_oclgrind().env("OCLGRIND_BUILD_OPTIONS", "-Dbarrier=(void)");
     status(&bench, "sub-buffers", "--threads 1");
     assert!(bench.read("oclgrind.log").contains("data race"));
