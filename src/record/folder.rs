@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::journal::{self, Boot, Contents, Journal, Line, Start};
-use super::manifest;
+use super::journal::{self, Boot, Damage, Journal, Line, Start};
+use super::{manifest, unended};
 use crate::model::{BadInput, Interval, Run, RunInfo, Status, Ticket, Trial};
 
 const LOCK: &str = ".lock";
@@ -16,7 +16,11 @@ const LOCK: &str = ".lock";
 pub struct Folder {
     dir: PathBuf,
     run: Run,
-    journal: Journal,
+    /// `None` until something is added, so that reading changes nothing.
+    journal: Option<Journal>,
+    damage: Option<Damage>,
+    /// A trial of `run` whose end the journal lacks.
+    unended: Option<Trial>,
     boot: Boot,
     /// The OS lets go of it however this process ends.
     _lock: File,
@@ -30,7 +34,7 @@ impl Folder {
         let lock = lock(dir)?;
         // Again, since another command may have come and gone.
         Self::ensure_free(dir)?;
-        let journal = Journal::open(dir, &Contents::default())?;
+        let journal = Journal::open(dir, None)?;
         manifest::write(dir, &info)?;
         // The names must survive a freeze too. Not every platform can sync a folder.
         for folder in std::path::absolute(dir)?.ancestors().take(3) {
@@ -39,7 +43,9 @@ impl Folder {
         Ok(Self {
             dir: dir.into(),
             run: Run { info, ..Run::default() },
-            journal,
+            journal: Some(journal),
+            damage: None,
+            unended: None,
             boot,
             _lock: lock,
         })
@@ -66,18 +72,42 @@ impl Folder {
         }
     }
 
-    /// Opens a run to go on with it. A trial that never ended is recorded as lost or interrupted.
+    /// Opens a run, and leaves its record as it is. A trial that never ended is lost or interrupted.
     pub fn open(dir: &Path, boot: Boot) -> Result<Self> {
         let info = manifest::read(dir)?;
         let lock = lock(dir)?;
-        let contents = journal::read(dir)?;
-        let journal = Journal::open(dir, &contents)?;
-        let run = Run { info, trials: contents.trials, intervals: contents.intervals };
-        let mut folder = Self { dir: dir.into(), run, journal, boot, _lock: lock };
-        if let Some(open) = contents.open {
-            folder.end(open.unfinished(Some(&folder.boot)))?;
+        let mut contents = journal::read(dir)?;
+        let unended = unended::judge(dir, &contents, Some(&boot))?;
+        if let Some(trial) = &unended {
+            contents.put(trial.clone());
         }
-        Ok(folder)
+        let run = Run { info, trials: contents.trials, intervals: contents.intervals };
+        let damage = contents.damage;
+        Ok(Self { dir: dir.into(), run, journal: None, damage, unended, boot, _lock: lock })
+    }
+
+    /// Names the record's last line, if it is damaged and still there.
+    pub fn damage(&self) -> Option<String> {
+        let path = self.dir.join(journal::NAME);
+        self.damage.as_ref().map(|damage| format!("{}: {damage}", path.display()))
+    }
+
+    /// Moves a damaged last line aside, and records the end of a trial that has none.
+    pub fn repair(&mut self) -> Result<()> {
+        self.journal().map(drop)
+    }
+
+    fn journal(&mut self) -> Result<&mut Journal> {
+        let journal = match &mut self.journal {
+            Some(journal) => journal,
+            closed => closed.insert(Journal::open(&self.dir, self.damage.as_ref())?),
+        };
+        self.damage = None;
+        if let Some(trial) = self.unended.take() {
+            journal.append(&Line::End(Cow::Owned(trial)))?;
+            unended::forget(&self.dir);
+        }
+        Ok(journal)
     }
 
     pub fn dir(&self) -> &Path {
@@ -101,17 +131,18 @@ impl Folder {
     }
 
     pub fn start(&mut self, ticket: &Ticket) -> Result<()> {
-        self.journal.append(&Line::Start(Start { ticket: ticket.clone(), boot: self.boot.clone() }))
+        let start = Start { ticket: ticket.clone(), boot: self.boot.clone() };
+        self.journal()?.append(&Line::Start(start))
     }
 
     pub fn add_interval(&mut self, interval: Interval) -> Result<()> {
-        self.journal.append(&Line::Interval(Cow::Borrowed(&interval)))?;
+        self.journal()?.append(&Line::Interval(Cow::Borrowed(&interval)))?;
         self.run.intervals.push(interval);
         Ok(())
     }
 
     pub fn end(&mut self, trial: Trial) -> Result<()> {
-        self.journal.append(&Line::End(Cow::Borrowed(&trial)))?;
+        self.journal()?.append(&Line::End(Cow::Borrowed(&trial)))?;
         self.run.trials.pop_if(|last| last.ticket.id == trial.ticket.id);
         self.run.trials.push(trial);
         Ok(())

@@ -1,20 +1,25 @@
 //! `trials.jsonl`: a line before each trial and one after, so that a freeze too leaves its mark.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::{fmt, slice};
 
 use anyhow::{Context, Result};
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
+use crate::files;
 use crate::model::limits::MAX_TEXT_BYTES;
-use crate::model::{BadInput, Interval, Status, Ticket, Trial, units};
+use crate::model::{BadInput, Interval, Ticket, Trial, units};
 
 pub const NAME: &str = "trials.jsonl";
+/// Receives a damaged last line when the run goes on.
+pub const DROPPED: &str = "trials.dropped";
 
 /// One stretch of one machine's being up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Boot {
     pub host: String,
     pub boot_id: Option<String>,
@@ -24,22 +29,6 @@ pub struct Boot {
 pub struct Start {
     pub ticket: Ticket,
     pub boot: Boot,
-}
-
-impl Start {
-    /// What became of a trial that has no end, seen from `now`.
-    pub fn unfinished(self, now: Option<&Boot>) -> Trial {
-        // Another machine's boot id says nothing about this trial.
-        let here = now.filter(|now| now.host == self.boot.host);
-        match here.and_then(|now| now.boot_id.as_ref()).zip(self.boot.boot_id.as_ref()) {
-            Some((now, then)) if now != then => Trial::unmeasured(
-                self.ticket,
-                Status::Lost,
-                "the machine went down during this trial",
-            ),
-            _ => Trial::unmeasured(self.ticket, Status::Interrupted, "clstress was killed"),
-        }
-    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,8 +47,23 @@ pub struct Contents {
     pub intervals: Vec<Interval>,
     /// The last trial, if it has no end.
     pub open: Option<Start>,
-    /// Where a torn last line begins, or else the file ends.
-    whole_bytes: u64,
+    /// The last line, if it cannot be read.
+    pub damage: Option<Damage>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Damage {
+    line: u64,
+    offset: u64,
+    cause: String,
+    /// It has its line end, so no crash cut it short.
+    pub is_complete: bool,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "line {} is damaged ({})", self.line, self.cause)
+    }
 }
 
 impl Contents {
@@ -99,29 +103,64 @@ pub fn read(dir: &Path) -> Result<Contents, BadInput> {
 
 fn parse(mut input: impl BufRead) -> Result<Contents, String> {
     let mut contents = Contents::default();
-    let mut bytes = Vec::new();
+    let (mut bytes, mut offset) = (Vec::new(), 0);
     for number in 1.. {
         bytes.clear();
-        let read = input.by_ref().take(MAX_TEXT_BYTES).read_until(b'\n', &mut bytes);
-        let length = read.map_err(|error| error.to_string())? as u64;
-        if length == MAX_TEXT_BYTES {
+        read_line(&mut input, &mut bytes).map_err(|error| error.to_string())?;
+        let length = bytes.len() as u64;
+        if length == 0 {
+            break;
+        } else if length >= MAX_TEXT_BYTES {
             return Err(format!("line {number} is longer than {}", units::bytes(MAX_TEXT_BYTES)));
         }
-        match serde_json::from_slice(&bytes) {
-            Ok(line) => contents.take_in(line),
-            Err(_) if input.fill_buf().is_ok_and(<[u8]>::is_empty) => break,
-            Err(_) if bytes.trim_ascii().is_empty() => {}
-            Err(error) => {
-                let cause = error.to_string();
-                let cause = cause.split(" at line ").next().unwrap_or_default();
-                return Err(format!(
-                    "line {number} is damaged ({cause}); delete it to keep the rest"
-                ));
+        let text = match Encoding::for_bom(&bytes) {
+            None => bytes.trim_ascii(),
+            Some((encoding, mark)) if encoding == UTF_8 => bytes[mark..].trim_ascii(),
+            // Lines in UTF-8 could not be added to it.
+            Some((other, _)) if number == 1 => {
+                return Err(format!("it is in {}; save it as UTF-8", other.name()));
+            }
+            Some(_) => &bytes,
+        };
+        if !text.is_empty() {
+            if let Some(damage) = contents.damage {
+                return Err(format!("{damage}; delete it to keep the rest"));
+            }
+            match serde_json::from_slice(text) {
+                Ok(line) => contents.take_in(line),
+                Err(error) => {
+                    let cause = error.to_string();
+                    let cause = cause.split(" at line ").next().unwrap_or_default().into();
+                    let is_complete = bytes.last().is_some_and(is_line_end);
+                    contents.damage = Some(Damage { line: number, offset, cause, is_complete });
+                }
             }
         }
-        contents.whole_bytes += length;
+        offset += length;
     }
     Ok(contents)
+}
+
+fn is_line_end(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// Reads through the next LF, CR or CR LF, or until the line is too long.
+fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<()> {
+    while (line.len() as u64) < MAX_TEXT_BYTES {
+        let ahead = input.fill_buf()?;
+        let length = match line.last() {
+            Some(b'\n') => 0,
+            Some(b'\r') => ahead.starts_with(b"\n").into(),
+            _ => ahead.iter().position(is_line_end).map_or(ahead.len(), |end| end + 1),
+        };
+        if length == 0 {
+            break;
+        }
+        line.extend_from_slice(&ahead[..length]);
+        input.consume(length);
+    }
+    Ok(())
 }
 
 pub struct Journal {
@@ -130,22 +169,26 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Opens the file for appending, and cuts off a torn last line.
-    pub fn open(dir: &Path, contents: &Contents) -> Result<Self> {
+    /// Opens the file for appending. A damaged last line first moves to [`DROPPED`].
+    pub fn open(dir: &Path, damage: Option<&Damage>) -> Result<Self> {
         let path = dir.join(NAME);
-        let open = || {
+        let open = || -> Result<File> {
             let mut file =
                 File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
-            file.set_len(contents.whole_bytes)?;
-            let mut last = *b"\n";
-            if contents.whole_bytes > 0 {
-                file.seek(SeekFrom::End(-1))?;
-                file.read_exact(&mut last)?;
+            if let Some(&Damage { offset, .. }) = damage {
+                file.seek(SeekFrom::Start(offset))?;
+                set_aside(&mut file, &dir.join(DROPPED))?;
+                file.set_len(offset)?;
             }
-            if &last != b"\n" {
+            let mut last = b'\n';
+            if file.seek(SeekFrom::End(0))? > 0 {
+                file.seek(SeekFrom::End(-1))?;
+                file.read_exact(slice::from_mut(&mut last))?;
+            }
+            if !is_line_end(&last) {
                 file.write_all(b"\n")?;
             }
-            std::io::Result::Ok(file)
+            Ok(file)
         };
         Ok(Self { file: open().with_context(|| format!("cannot write {}", path.display()))?, path })
     }
@@ -159,19 +202,26 @@ impl Journal {
     }
 }
 
+/// Adds the rest of `journal` to the file at `path`, as a line.
+fn set_aside(journal: &mut File, path: &Path) -> Result<()> {
+    let mut dropped = if path.exists() { fs::read(path)? } else { Vec::new() };
+    journal.read_to_end(&mut dropped)?;
+    if !dropped.last().is_some_and(is_line_end) {
+        dropped.push(b'\n');
+    }
+    files::replace_durably(path, dropped)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::model::Status;
     use crate::model::made_up::seeded;
 
-    fn boot(host: &str, boot_id: &str) -> Boot {
-        Boot { host: host.into(), boot_id: Some(boot_id.into()) }
-    }
-
     fn start(id: u32) -> Start {
-        Start { ticket: Ticket { id, ..Ticket::default() }, boot: boot("here", "1") }
+        Start { ticket: Ticket { id, ..Ticket::default() }, boot: Boot::default() }
     }
 
     /// Three trials, with the length of the record after each one's closing brace.
@@ -189,11 +239,20 @@ mod tests {
     }
 
     #[test]
-    fn only_a_restart_of_the_same_machine_loses_a_trial() {
-        let status = |now: Boot| start(1).unfinished(Some(&now)).outcome.status;
-        assert_eq!(status(boot("here", "2")), Status::Lost);
-        assert_eq!(status(boot("here", "1")), Status::Interrupted);
-        assert_eq!(status(boot("elsewhere", "2")), Status::Interrupted);
+    fn any_line_end_reads_the_same() {
+        let text = String::from_utf8(record("a\r\nb").0).unwrap();
+        let clean = parse(text.as_bytes()).unwrap();
+        for end in ["\r", "\r\n", "\n\n"] {
+            let saved = format!("\u{feff}{}", text.replace('\n', end));
+            assert_eq!(parse(saved.as_bytes()).unwrap(), clean, "{end:?}");
+        }
+        assert_eq!(parse(&b"\xff\xfe{\0"[..]).unwrap_err(), "it is in UTF-16LE; save it as UTF-8");
+        for end in ["\r", "\r\n", "\n"] {
+            let saved = format!("{text}junk\n\n").replace('\n', end);
+            let damage = parse(saved.as_bytes()).unwrap().damage.unwrap();
+            assert_eq!((damage.line, damage.is_complete), (7, true));
+            assert!(saved[damage.offset as usize..].starts_with("junk"));
+        }
     }
 
     proptest! {
@@ -214,7 +273,7 @@ mod tests {
         }
 
         #[test]
-        fn a_damaged_line_is_named(junk in "[^\n]*[a-z}]", line in 0..6usize) {
+        fn a_damaged_line_is_named(junk in "[^\r\n]*[a-z}]", line in 0..6usize) {
             let text = String::from_utf8(record("").0).unwrap();
             let mut lines: Vec<&str> = text.lines().collect();
             lines.insert(line, &junk);

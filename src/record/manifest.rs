@@ -38,12 +38,14 @@ fn parse(bytes: &[u8]) -> Result<RunInfo, String> {
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(format!("it is larger than {}", units::bytes(MAX_TEXT_BYTES)));
     }
+    // It heeds the byte order mark that an editor may add.
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let damaged = |error| format!("it is damaged: {error}");
-    let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
+    let Versioned { format } = serde_json::from_str(&text).map_err(damaged)?;
     if format > FORMAT.into() {
         return Err(format!(
             "it has format {format}, and this clstress reads up to {FORMAT}; upgrade clstress"
         ));
     }
-    serde_json::from_slice(bytes).map_err(damaged)
+    serde_json::from_str(&text).map_err(damaged)
 }

@@ -6,12 +6,13 @@ mod journal;
 mod manifest;
 mod table;
 mod table_cells;
+mod unended;
 
 use std::path::Path;
 
 pub use folder::Folder;
 pub use inputs::read_inputs;
-pub use journal::Boot;
+pub use journal::{Boot, DROPPED};
 pub use manifest::read as read_info;
 
 use crate::model::Run;
@@ -20,8 +21,8 @@ use crate::model::Run;
 pub fn read(dir: &Path) -> anyhow::Result<Run> {
     let info = manifest::read(dir)?;
     let mut contents = journal::read(dir)?;
-    if let Some(open) = contents.open.take() {
-        contents.put(open.unfinished(None));
+    if let Some(trial) = unended::judge(dir, &contents, None)? {
+        contents.put(trial);
     }
     Ok(Run { info, trials: contents.trials, intervals: contents.intervals })
 }
