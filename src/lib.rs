@@ -7,6 +7,7 @@ mod board;
 mod cl;
 mod cli;
 mod compare;
+mod expect;
 mod files;
 mod model;
 mod plan;

@@ -9,11 +9,16 @@
     </properties>
 {%- for case in suite.cases %}
     <testcase classname="clstress.{{ suite.name }}" name="{{ case.name }}" time="{{ "{:.3}"|format(case.seconds) }}"
-{%- if let Some(problem) = case.problem %}>
+{%- if case.problem.is_some() || case.standing.is_some() %}>
+{%- if let Some(problem) = case.problem %}
 {%- if problem.element == Element::Skipped %}
       <skipped message="{{ problem.message }}"/>
 {%- else %}
       <{{ problem.element }} type="{{ problem.status }}" message="{{ problem.message }}">{{ problem.details }}</{{ problem.element }}>
+{%- endif %}
+{%- endif %}
+{%- if let Some(standing) = case.standing %}
+      <system-out>{{ standing }}</system-out>
 {%- endif %}
     </testcase>
 {%- else %}/>

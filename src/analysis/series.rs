@@ -1,5 +1,6 @@
 //! Trials grouped by config, and configs by series.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::stats::{self, Estimate};
@@ -23,12 +24,12 @@ impl<'a> Point<'a> {
         self.config.threads
     }
 
-    /// The trial that speaks for the config: the first failure, else a pass, else the first.
+    /// The trial that speaks for the config: the first of the most severe among those that say
+    /// something about the driver, else the first.
     pub fn telling(&self) -> &'a Trial {
-        let find = |wanted: fn(Status) -> bool| {
-            self.trials.iter().copied().find(|trial| wanted(trial.outcome.status))
-        };
-        find(Status::is_failure).or_else(|| find(Status::is_evidence)).unwrap_or(self.trials[0])
+        let evidence = self.trials.iter().filter(|trial| trial.outcome.status.is_evidence());
+        let worst = evidence.min_by_key(|trial| Reverse(trial.outcome.status.severity()));
+        worst.unwrap_or(&self.trials[0])
     }
 
     pub fn status(&self) -> Status {

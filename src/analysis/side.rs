@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Point, Series, series};
-use crate::model::{Run, Target, Trial};
+use crate::model::{Config, Run, Target, Trial};
 
 #[derive(Clone, Debug)]
 pub struct Side<'a> {
@@ -25,10 +25,15 @@ impl<'a> Side<'a> {
         self.points().flat_map(|point| point.trials.iter().copied())
     }
 
+    /// The series that `config` belongs to.
+    pub fn series_of(&self, config: &Config) -> Option<&Series<'a>> {
+        let key = config.series();
+        Some(&self.series[self.series.binary_search_by(|series| series.key.cmp(&key)).ok()?])
+    }
+
     /// Whether the point may come from the search for its series' first failure.
     pub fn bisected(&self, point: &Point) -> bool {
-        let index = self.series.binary_search_by(|series| series.key.cmp(&point.config.series()));
-        index.is_ok_and(|index| self.series[index].first_failure().is_some())
+        self.series_of(point.config).is_some_and(|series| series.first_failure().is_some())
     }
 
     /// Whether their trials took turns in one run.

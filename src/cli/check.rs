@@ -1,13 +1,12 @@
 //! `clstress check`: a sweep over every scenario, with short windows.
 
-use std::path::PathBuf;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::Exit;
+use super::expect::ExpectArgs;
+use super::junit::JunitArgs;
 use super::sweep::SweepArgs;
-use crate::model::{BadInput, Purpose};
-use crate::report;
+use crate::model::Purpose;
 
 #[derive(clap::Args)]
 #[command(mut_arg("scenario", |flag| flag.default_value("all")))]
@@ -18,18 +17,15 @@ pub struct Args {
     #[command(flatten)]
     sweep: SweepArgs,
 
-    /// Also write the health card as JUnit XML, for a driver's CI
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    junit: Option<PathBuf>,
+    #[command(flatten)]
+    expect: ExpectArgs,
+
+    #[command(flatten)]
+    junit: JunitArgs,
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    if let Some(path) = args.junit.as_ref().filter(|path| path.is_dir()) {
-        bail!(BadInput(format!("--junit takes a file, and {} is a folder", path.display())));
-    }
-    let info = args.sweep.prepare(Purpose::Check)?;
-    args.sweep.start(info, |run| {
-        args.junit.iter().try_for_each(|path| report::write_junit(path, run))?;
-        Ok(Exit::Success)
-    })
+    let mut info = args.sweep.prepare(Purpose::Check)?;
+    args.expect.add_to(&mut info)?;
+    args.sweep.start(info, |run| args.junit.write(run))
 }

@@ -44,6 +44,10 @@ pub fn note(text: &str) {
     }
 }
 
+pub fn warn(text: &str) {
+    note(&format!("warning: {text}"));
+}
+
 pub fn error(text: &str) {
     note(&format!("error: {text}"));
 }

@@ -8,7 +8,7 @@ use crate::model::{Run, Status};
 pub enum Exit {
     BadInput,
     Interrupted,
-    /// A trial failed, or the gate found a regression.
+    /// A trial failed in a way that is not known, or the gate found a regression.
     Failure,
     /// A trial was aborted, none could run, or results could not be saved.
     Trouble,
@@ -21,7 +21,7 @@ impl Exit {
     pub fn of(run: &Run) -> Self {
         let any =
             |test: fn(Status) -> bool| run.trials.iter().any(|trial| test(trial.outcome.status));
-        if any(Status::is_failure) {
+        if run.trials.iter().any(|trial| run.info.plan.is_new_failure(trial)) {
             Self::Failure
         } else if any(|status| status == Status::Aborted) || !any(Status::is_evidence) {
             Self::Trouble

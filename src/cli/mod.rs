@@ -8,7 +8,9 @@ mod console;
 mod devices;
 mod diagnose;
 mod exit;
+mod expect;
 mod gate;
+mod junit;
 mod look;
 mod manual;
 mod parse;
@@ -52,6 +54,8 @@ enum Command {
     Devices(devices::Args),
     /// Run every scenario and print a health card
     Check(check::Args),
+    /// Print the failures of some runs as a file for `check --expect`
+    Expect(expect::Args),
     /// Set targets side by side, from one run or many
     Compare(compare::Args),
     /// Follow each host and target over time, and find the steps
@@ -102,6 +106,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Run(args) => run::main(args),
         Command::Devices(args) => devices::main(&args),
         Command::Check(args) => check::main(args),
+        Command::Expect(args) => expect::main(&args),
         Command::Compare(args) => compare::main(&args),
         Command::Trend(args) => trend::main(&args),
         Command::Diagnose(args) => diagnose::main(&args),

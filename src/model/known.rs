@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Outcome, Status, words};
+use super::{Config, Outcome, Plan, Status, Trial, words};
 
 words!(
     /// What an entry covers. But for `Race`, it is the status of the same name.
@@ -61,6 +61,11 @@ pub struct KnownFailure {
 }
 
 impl KnownFailure {
+    pub fn new(scenario: &str, kind: FailureKind) -> Self {
+        let (target, call, note) = Default::default();
+        Self { scenario: scenario.into(), target, kind, call, flaky: false, run: true, note }
+    }
+
     /// Whether the entry is about this config's scenario and target.
     pub fn concerns(&self, config: &Config) -> bool {
         self.names_scenario(&config.scenario) && self.names_target(&config.target)
@@ -82,5 +87,21 @@ impl KnownFailure {
         self.concerns(config)
             && self.kind.covers(outcome.status)
             && self.call.as_ref().is_none_or(in_call)
+    }
+}
+
+impl Plan {
+    /// The entry that covers the trial's failure.
+    pub fn known_as(&self, Trial { ticket, outcome, .. }: &Trial) -> Option<&KnownFailure> {
+        self.known_failures.iter().flatten().find(|entry| entry.covers(&ticket.config, outcome))
+    }
+
+    pub fn is_new_failure(&self, trial: &Trial) -> bool {
+        trial.outcome.status.is_failure() && self.known_as(trial).is_none()
+    }
+
+    /// The entry that keeps `config` from running.
+    pub fn barring(&self, config: &Config) -> Option<&KnownFailure> {
+        self.known_failures.iter().flatten().find(|entry| !entry.run && entry.concerns(config))
     }
 }

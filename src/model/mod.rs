@@ -7,6 +7,7 @@ mod axis;
 mod config;
 mod histogram;
 mod job;
+mod known;
 pub mod limits;
 #[cfg(test)]
 pub mod made_up;
@@ -21,6 +22,7 @@ pub use axis::*;
 pub use config::*;
 pub use histogram::*;
 pub use job::*;
+pub use known::*;
 pub use run::*;
 pub use status::*;
 pub use target::*;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Config, Interval, Library, Machine, Target, Trial, words};
+use super::{Basis, Config, Interval, KnownFailure, Library, Machine, Target, Trial, words};
 
 /// The version of the run folder that this build writes.
 pub const FORMAT: u32 = 1;
@@ -81,6 +81,9 @@ pub struct Plan {
     pub settings: Settings,
     #[serde(default)]
     pub judging: Judging,
+    /// From `--expect`, and `None` without it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_failures: Option<Vec<KnownFailure>>,
 }
 
 /// The change in throughput that matters, unless the user names another.

@@ -8,7 +8,7 @@ mod targets;
 
 pub use admission::refusal;
 pub use axes::{Axes, fitted_size};
-pub use sweep::Sweep;
+pub use sweep::{Sweep, missing_trials};
 pub use targets::{Choice, choose};
 
 use crate::model::{Config, Trial};

@@ -9,13 +9,20 @@ use rand::seq::SliceRandom;
 
 use super::{Order, Planner};
 use crate::model::units::count;
-use crate::model::{AfterFailure, Config, Plan, Purpose, SeriesGroup, Status, Trial};
+use crate::model::{AfterFailure, Config, Plan, Purpose, Run, SeriesGroup, Status, Ticket, Trial};
 
 /// How many more times a check tries a first failure, to tell a rare one from a sure one.
 const CONFIRMATIONS: u32 = 4;
 
 /// The latest status at each thread count of one series in one round.
-type Statuses = BTreeMap<u32, Status>;
+type Statuses = BTreeMap<u32, Seen>;
+
+#[derive(Clone, Copy)]
+struct Seen {
+    status: Status,
+    /// A failure that `--expect` does not list.
+    is_new: bool,
+}
 
 pub struct Sweep {
     plan: Plan,
@@ -25,7 +32,7 @@ pub struct Sweep {
     seen: HashMap<(u32, Config), Statuses>,
     /// The round and thread count at which a series took the machine down.
     lost: BTreeMap<Config, (u32, u32)>,
-    failed: bool,
+    has_new_failure: bool,
     /// All trials before this place are done.
     round: u32,
     stretch: usize,
@@ -42,7 +49,7 @@ impl Sweep {
             retry_lost,
             seen,
             lost,
-            failed: false,
+            has_new_failure: false,
             round: 1,
             stretch: 0,
             slot: 0,
@@ -55,11 +62,12 @@ impl Sweep {
         self.seen.get(&(round, series.clone())).unwrap_or(&NONE)
     }
 
-    fn first_failure(&self, series: &Config) -> Option<(u32, Status)> {
+    /// The lowest failure in this round among those that `count`.
+    fn first_failure(&self, series: &Config, count: fn(Seen) -> bool) -> Option<(u32, Status)> {
         let mut statuses = self.statuses(self.round, series).iter();
-        statuses
-            .find(|(_, status)| status.is_failure())
-            .map(|(&threads, &status)| (threads, status))
+        let (&threads, seen) =
+            statuses.find(|(_, seen)| seen.status.is_failure() && count(**seen))?;
+        Some((threads, seen.status))
     }
 
     /// The series and thread count at the current slot. Modes take turns in shuffled order, and
@@ -83,18 +91,27 @@ impl Sweep {
         if let Some(&(_, lost)) = self.lost.get(series).filter(|(_, lost)| threads >= *lost) {
             return Some(format!("the machine went down at {}", at(lost)));
         }
-        let (failed, _) = self.first_failure(series)?;
-        (self.plan.after_failure == AfterFailure::SkipSeries)
+        if let Some(entry) = self.plan.barring(series) {
+            let note = entry.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+            return Some(format!("the known failures say not to run it{note}"));
+        }
+        // A known leak or limit harms no later trial, and must not hide what more threads find.
+        let stops =
+            |seen: Seen| seen.is_new || !matches!(seen.status, Status::Leak | Status::Exhausted);
+        let (failed, _) = self.first_failure(series, stops)?;
+        (self.plan.after_failure != AfterFailure::KeepGoing)
             .then(|| format!("the series failed at {}; --keep-going runs the rest", at(failed)))
     }
 
-    /// The next trial that narrows or confirms the series' first failure.
+    /// The next trial that narrows or confirms the series' first new failure.
     fn follow_up(&self, series: &Config) -> Option<Order> {
         // Searching around a count that froze the machine would freeze it again.
-        let (failing, status) =
-            self.first_failure(series).filter(|_| !self.lost.contains_key(series))?;
+        if self.lost.contains_key(series) {
+            return None;
+        }
+        let (failing, status) = self.first_failure(series, |seen| seen.is_new)?;
         let below = self.statuses(self.round, series).range(..failing).next_back();
-        if let Some((&passing, Status::Pass)) = below
+        if let Some((&passing, Seen { status: Status::Pass, .. })) = below
             && failing - passing > 1
         {
             return Some(order(self.round, series, passing.midpoint(failing)));
@@ -102,7 +119,10 @@ impl Sweep {
         let quick = !matches!(status, Status::Hang | Status::Leak);
         let confirms =
             self.plan.purpose == Purpose::Check && self.round == self.plan.rounds && quick;
-        let mut extra_rounds = (self.round + 1..=self.round + CONFIRMATIONS).filter(|_| confirms);
+        if !confirms {
+            return None;
+        }
+        let mut extra_rounds = self.round + 1..=self.round + CONFIRMATIONS;
         let round = extra_rounds.find(|&round| self.statuses(round, series).is_empty())?;
         Some(order(round, series, failing))
     }
@@ -123,18 +143,33 @@ fn stretches(plan: &Plan) -> Vec<Range<usize>> {
     plan.groups.chunk_by(|a, b| compared && work(a) == work(b)).map(place).collect()
 }
 
+/// How many trials `resume` would add at least. None, for a run that came to its end.
+pub fn missing_trials(run: &Run) -> u64 {
+    let mut sweep = Sweep::new(&run.info.plan, false);
+    let finished = run.trials.iter().filter(|trial| trial.outcome.status != Status::Interrupted);
+    finished.for_each(|trial| sweep.observe(trial));
+    let mut missing = 0;
+    while let Some(Order { round, config, .. }) = sweep.next() {
+        // The outcome that leads to no further trial.
+        let ticket = Ticket { round, config, ..Ticket::default() };
+        sweep.observe(&Trial::unmeasured(ticket, Status::Skipped, ""));
+        missing += 1;
+    }
+    missing
+}
+
 fn order(round: u32, series: &Config, threads: u32) -> Order {
     Order { round, config: series.with_threads(threads), ..Order::default() }
 }
 
 impl Planner for Sweep {
     fn next(&mut self) -> Option<Order> {
-        if let Some((series, &(round, threads))) =
-            self.lost.first_key_value().filter(|_| self.retry_lost)
+        if self.retry_lost
+            && let Some((series, &(round, threads))) = self.lost.first_key_value()
         {
             return Some(order(round, series, threads));
         }
-        if self.failed && self.plan.after_failure == AfterFailure::StopRun {
+        if self.has_new_failure && self.plan.after_failure == AfterFailure::StopRun {
             return None;
         }
         while self.round <= self.plan.rounds {
@@ -163,15 +198,17 @@ impl Planner for Sweep {
         None
     }
 
-    fn observe(&mut self, Trial { ticket, outcome, .. }: &Trial) {
+    fn observe(&mut self, trial: &Trial) {
+        let Trial { ticket, outcome, .. } = trial;
         let (series, place) = (ticket.config.series(), (ticket.round, ticket.config.threads));
         if outcome.status == Status::Lost {
             self.lost.insert(series.clone(), place);
         } else if self.lost.get(&series) == Some(&place) {
             self.lost.remove(&series);
         }
-        self.failed |= outcome.status.is_failure();
-        self.seen.entry((ticket.round, series)).or_default().insert(place.1, outcome.status);
+        let seen = Seen { status: outcome.status, is_new: self.plan.is_new_failure(trial) };
+        self.has_new_failure |= seen.is_new;
+        self.seen.entry((ticket.round, series)).or_default().insert(place.1, seen);
     }
 
     fn remaining(&self) -> usize {
@@ -182,7 +219,7 @@ impl Planner for Sweep {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Sharing, Ticket};
+    use crate::model::{FailureKind, KnownFailure, Sharing};
 
     fn plan(targets: &[&str], thread_counts: &[u32], rounds: u32) -> Plan {
         let series =
@@ -235,6 +272,26 @@ mod tests {
     }
 
     #[test]
+    fn a_known_failure_is_not_looked_into_and_a_known_leak_hides_nothing() {
+        let counts = |kind, may_run, after_failure, statuses: [Status; 2]| {
+            let entry = KnownFailure { run: may_run, ..KnownFailure::new("", kind) };
+            let (purpose, known_failures) = (Purpose::Check, Some(vec![entry]));
+            let plan = plan(&["a"], &[1, 4, 16, 64], 1);
+            let plan = Plan { purpose, after_failure, known_failures, ..plan };
+            let driver = |threads| statuses[usize::from(threads >= 16)];
+            let mut trials = run(Sweep::new(&plan, false), Vec::new(), 99, driver);
+            trials.retain(|trial| trial.outcome.status != Status::Skipped);
+            trials.iter().map(|trial| trial.ticket.config.threads).collect::<Vec<_>>()
+        };
+        let (race, leak) = (FailureKind::Race, FailureKind::Leak);
+        for after in [AfterFailure::SkipSeries, AfterFailure::StopRun] {
+            assert_eq!(counts(race, true, after, [Status::Pass, Status::Crash]), [1, 4, 16]);
+            assert_eq!(counts(leak, true, after, [Status::Leak, Status::Hang]), [1, 4, 16]);
+            assert_eq!(counts(race, false, after, [Status::Pass; 2]), [0; 0]);
+        }
+    }
+
+    #[test]
     fn what_froze_the_machine_runs_again_only_when_asked() {
         let plan = Plan { after_failure: AfterFailure::KeepGoing, ..plan(&["a"], &[1, 8, 16], 2) };
         assert_eq!(counts_run(&plan, 8, Status::Lost), [1, 8, 1]);
@@ -256,6 +313,22 @@ mod tests {
             trials.chunks(2).map(|p| (&p[0].ticket.config, &p[1].ticket.config)).collect();
         assert!(pairs.iter().all(|(x, y)| x.threads == y.threads && x.target != y.target));
         assert!((30..=70).contains(&pairs.iter().filter(|(first, _)| first.target == "a").count()));
+    }
+
+    #[test]
+    fn a_run_lacks_what_its_plan_and_its_failures_call_for() {
+        let missing = |plan: &Plan, stop| {
+            let driver = |threads| if threads >= 4 { Status::Crash } else { Status::Pass };
+            let mut stopped = Run::made_up("r");
+            stopped.info.plan = plan.clone();
+            stopped.trials = run(Sweep::new(plan, false), Vec::new(), stop, driver);
+            missing_trials(&stopped)
+        };
+        let mut plan = plan(&["a"], &[1, 2, 4, 8], 1);
+        // The fifth is the one at 3 threads.
+        assert_eq!([0, 2, 3, 4, 5].map(|stop| missing(&plan, stop)), [4, 2, 2, 1, 0]);
+        plan.after_failure = AfterFailure::StopRun;
+        assert_eq!(missing(&plan, 3), 0);
     }
 
     #[test]

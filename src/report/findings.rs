@@ -1,15 +1,21 @@
 //! A run's outcome in sentences.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::document::{Finding, Tone, at_most};
 use super::names::{Names, join, scoped};
 use super::rerun::environment;
-use super::text::percent;
+use super::text::{percent, shorten};
 use super::{overview, rerun_command};
-use crate::analysis::{FirstFailure, Side, passing_measures};
+use crate::analysis::{FirstFailure, Series, Side, passing_measures};
 use crate::model::units::count;
-use crate::model::{Basis, DEFAULT_SCENARIO, Sharing, Status, Trial, Verify};
+use crate::model::{
+    Basis, DEFAULT_SCENARIO, Outcome, Run, RunInfo, Sharing, Status, Trial, Verify,
+};
+use crate::plan;
+
+/// How much of a build log a finding shows.
+const LOG_LINES: usize = 6;
 
 /// "28 trials: 26 pass, 1 crash, 1 skipped."
 pub fn tally(sides: &[Side]) -> Finding {
@@ -20,75 +26,132 @@ pub fn tally(sides: &[Side]) -> Finding {
     let trials = count(counts.values().sum(), "trial");
     let each = join(counts.iter().map(|(status, count)| format!("{count} {status}")));
     let any = |wanted: fn(Status) -> bool| counts.keys().any(|&status| wanted(status));
-    if counts.is_empty() {
+    let unfinished = sides.first().and_then(|side| unfinished(side.run));
+    let tally = if counts.is_empty() {
         Finding::new(Tone::Caution, "No trial has run.")
     } else if any(Status::is_failure) {
         Finding::new(Tone::Bad, format!("{trials}: {each}."))
-    } else if any(Status::is_evidence) {
-        Finding::new(Tone::Good, format!("{trials}: {each}. None failed."))
-    } else {
+    } else if !any(Status::is_evidence) {
         Finding::new(Tone::Caution, format!("{trials}: {each}. Nothing was measured."))
+    } else if unfinished.is_some() {
+        Finding::new(Tone::Caution, format!("{trials}: {each}."))
+    } else {
+        Finding::new(Tone::Good, format!("{trials}: {each}. None failed."))
+    };
+    match unfinished {
+        Some(unfinished) => Finding { text: format!("{} {unfinished}", tally.text), ..tally },
+        None => tally,
     }
 }
 
-/// The first failure of each series.
+/// What the run lacks, if it has not come to its end.
+pub fn unfinished(run: &Run) -> Option<String> {
+    let missing = plan::missing_trials(run);
+    (missing > 0)
+        .then(|| format!("The run is unfinished, with {} missing.", count(missing, "trial")))
+}
+
+/// The first failure of each series, and its worst if that is another.
 pub fn failures(sides: &[Side], names: &Names) -> Vec<Finding> {
-    let all = sides.iter().flat_map(|side| {
-        let failures = side.series.iter().filter_map(|series| series.first_failure());
-        failures.map(move |first| {
-            let series = names.besides_size(&first.trial.ticket.config);
-            failure(side, &first, &join([names.side(side), &series]))
-        })
-    });
+    let mut logs = ShownLogs::default();
+    let mut all = Vec::new();
+    for side in sides {
+        for series in &side.series {
+            let mut found = Vec::from_iter(series.first_failure());
+            found.extend(series.worst_failure(|_| true).filter(|worst| !found.contains(worst)));
+            for first in found {
+                let scope = join([names.side(side), &names.besides_size(&series.key)]);
+                all.push(failure(side, &first, &scope, &mut logs));
+            }
+        }
+    }
     at_most(24, all, "failing series; see first-failure.csv")
 }
 
-pub fn failure(side: &Side, first: &FirstFailure, scope: &str) -> Finding {
+/// The build logs that one list of findings has shown, so that it shows each once.
+#[derive(Default)]
+pub struct ShownLogs(HashSet<String>);
+
+pub fn failure(side: &Side, first: &FirstFailure, scope: &str, logs: &mut ShownLogs) -> Finding {
     let Trial { ticket, outcome, .. } = first.trial;
     let (config, info) = (&ticket.config, &side.run.info);
-    let mut text = format!("first failure: {}, {}", config.load(), outcome.summary());
-    text += &match first.last_passing_threads {
-        Some(1) => "; 1 passes".to_string(),
-        Some(threads) => format!("; {threads} pass"),
+    let mut details = meaning(info, first.trial, logs);
+    details.push(join([
+        match first.attempts {
+            1 => String::new(),
+            attempts => format!("failed {} of {attempts} times", first.failed),
+        },
+        format!("trial {}", ticket.id),
+        outcome.phase.map(|phase| format!("phase {phase}")).unwrap_or_default(),
+        match outcome.calls_in_flight_text() {
+            calls if calls.is_empty() => calls,
+            calls => format!("calls in flight: {calls}"),
+        },
+    ]));
+    details.extend(outcome.last_message.iter().map(|line| format!("the driver printed: {line}")));
+    // The command may pick another device without it.
+    if !info.environment.is_empty() {
+        details.push(format!("environment: {}", environment(info)));
+    }
+    Finding {
+        tone: overview::tone(outcome.status),
+        text: scoped(scope, &headline(side, first)),
+        details,
+        // A results.csv does not hold the command or the device's index.
+        command: (!info.command.is_empty()).then(|| rerun_command(info, config)),
+    }
+}
+
+/// "first failure: 2 threads x 16 KiB, crash (SIGSEGV) in clFinish; it passes with 1 thread".
+fn headline(side: &Side, failure: &FirstFailure) -> String {
+    let config = &failure.trial.ticket.config;
+    let what = format!("{}, {}", config.load(), failure.trial.outcome.summary());
+    let threads = |threads: u32| count(threads.into(), "thread");
+    let first = side.series_of(config).and_then(Series::first_failure).map(|first| first.trial);
+    if let Some(first) = first.filter(|first| first.ticket.config.threads < config.threads) {
+        let (status, from) = (first.outcome.status, threads(first.ticket.config.threads));
+        return format!("further failure: {what}; the first is {status} at {from}");
+    }
+    let below = match failure.last_passing_threads {
+        Some(passing) => format!("; it passes with {}", threads(passing)),
         None if config.threads > 1 => "; no lower count was tested".to_string(),
         // In other scenarios one stress thread may start more.
         None if config.scenario != DEFAULT_SCENARIO => String::new(),
         None => "; it fails with one thread: not a concurrency fault".to_string(),
     };
-    let scenario = info.scenarios.get(&config.scenario);
-    let details = [
-        match outcome.status {
-            Status::Exhausted => {
-                Some("The driver refused cleanly: this is a limit, not a bug.".to_string())
-            }
-            _ => scenario.map(|scenario| scenario.meaning.clone()),
-        },
-        scenario
-            .filter(|scenario| scenario.basis == Basis::Robustness)
-            .map(|_| "Applications rely on this; the specification does not promise it.".into()),
-        Some(join([
-            match first.attempts {
-                1 => String::new(),
-                attempts => format!("failed {} of {attempts} times", first.failed),
-            },
-            format!("trial {}", ticket.id),
-            outcome.phase.map(|phase| format!("phase {phase}")).unwrap_or_default(),
-            match outcome.calls_in_flight_text() {
-                calls if calls.is_empty() => calls,
-                calls => format!("calls in flight: {calls}"),
-            },
-        ])),
-        outcome.last_message.as_ref().map(|message| format!("the driver printed: {message}")),
-        // The command may pick another device without it.
-        (!info.environment.is_empty()).then(|| format!("environment: {}", environment(info))),
-    ];
-    Finding {
-        tone: overview::tone(outcome.status),
-        text: scoped(scope, &text),
-        details: details.into_iter().flatten().collect(),
-        // A results.csv does not hold the command or the device's index.
-        command: (!info.command.is_empty()).then(|| rerun_command(info, config)),
+    format!("first failure: {what}{below}")
+}
+
+/// Whether the failure is one of those that its scenario's basis and meaning speak of.
+pub fn is_about_scenario(outcome: &Outcome) -> bool {
+    outcome.status.is_broken_promise() && outcome.build_log.is_none()
+}
+
+/// What a failure means for an application.
+fn meaning(info: &RunInfo, trial: &Trial, logs: &mut ShownLogs) -> Vec<String> {
+    let Trial { ticket, outcome, .. } = trial;
+    if let Some(log) = &outcome.build_log {
+        let failed = "The driver's compiler failed on a valid program.";
+        let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+        return if lines.is_empty() {
+            vec![format!("{failed} It left no log.")]
+        } else if logs.0.insert(log.clone()) {
+            let shown =
+                lines.iter().take(LOG_LINES).map(|line| format!("| {}", shorten(line, 200)));
+            let heading = format!("{failed} From its log, logs/trial-{}.log:", ticket.id);
+            [heading].into_iter().chain(shown).collect()
+        } else {
+            vec![format!("{failed} Its log is the same as above.")]
+        };
+    } else if outcome.status == Status::Exhausted {
+        return vec!["The driver refused cleanly: this is a limit, not a bug.".into()];
     }
+    let Some(scenario) = info.scenarios.get(&ticket.config.scenario) else { return Vec::new() };
+    let mut lines = vec![scenario.meaning.clone()];
+    if scenario.basis == Basis::Robustness {
+        lines.push("Applications rely on this; the specification does not promise it.".into());
+    }
+    lines
 }
 
 /// What did not run, and what to keep in mind about the rest.
@@ -105,8 +168,9 @@ pub fn remarks(sides: &[Side], names: &Names) -> Vec<Finding> {
     remarks.extend(grouped(sides, names, Tone::Caution, interrupted, reasons(Status::Interrupted)));
     remarks.extend(grouped(sides, names, Tone::Neutral, "skipped", reasons(Status::Skipped)));
     remarks.extend(grouped(sides, names, Tone::Neutral, "note", |t| t.outcome.notes.clone()));
-    let about_speed = sides.iter().any(|side| overview::is_about_speed(side.run));
-    remarks.extend(disturbance(sides).filter(|_| about_speed));
+    if sides.iter().any(|side| overview::is_about_speed(side.run)) {
+        remarks.extend(disturbance(sides));
+    }
     if sides.iter().any(|side| side.run.info.plan.settings.verify == Verify::Off) {
         remarks.push(Finding::new(Tone::Caution, "Results were not checked (--verify off)."));
     }

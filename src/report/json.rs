@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::columns::Row;
 use super::{rollup, tables};
-use crate::analysis::Side;
+use crate::analysis::{self, Side};
 use crate::model::Run;
+use crate::plan;
 
 pub fn array(rows: impl Iterator<Item = Row>) -> Value {
     rows.map(Row::into_json).collect()
@@ -17,5 +18,21 @@ pub fn json(run: &Run, sides: &[Side]) -> Value {
     value["results"] = array(run.trials.iter().map(|trial| tables::result_row(info, trial)));
     value["summary"] = array(rollup::summary_rows(info, sides));
     value["first_failures"] = array(rollup::failure_rows(info, sides));
+    value["missing_trials"] = plan::missing_trials(run).into();
+    if info.plan.known_failures.is_some() {
+        value["known_failures"] = sides.iter().flat_map(standings).collect();
+    }
     value
+}
+
+fn standings(side: &Side) -> Vec<Value> {
+    let row = |scenario| {
+        let health = side.health(scenario)?;
+        let (status, standing) = (health.status(), health.standing?.word());
+        let target = &side.target.label;
+        Some(
+            json!({ "target": target, "scenario": scenario, "status": status, "standing": standing }),
+        )
+    };
+    analysis::scenarios(side.run).into_iter().filter_map(row).collect()
 }

@@ -6,10 +6,11 @@ use std::{fs, slice};
 use anyhow::{Context, Result};
 use askama::Template;
 
-use super::card::{Card, CardRow, NOT_RUN};
+use super::card::{Card, CardRow, NOT_RUN, listing};
+use super::findings::ShownLogs;
 use super::text::plain;
 use super::{machine, terminal};
-use crate::analysis::{self, Health, Side};
+use crate::analysis::{self, Health, Side, Standing};
 use crate::model::{Run, Status};
 
 #[derive(Template)]
@@ -30,6 +31,8 @@ struct Case {
     name: String,
     seconds: f64,
     problem: Option<Problem>,
+    /// With `--expect`: "new", "known" or "fixed", and what the entry says.
+    standing: Option<String>,
 }
 
 struct Problem {
@@ -46,6 +49,7 @@ enum Element {
     Failure,
     /// The test itself did not come to an end.
     Error,
+    /// Also a known failure, for which JUnit has no word.
     Skipped,
 }
 
@@ -84,25 +88,33 @@ pub fn junit(run: &Run) -> String {
 fn case(row: &CardRow, side: &Side, health: Option<&Health>) -> Case {
     let trials = health.iter().flat_map(|health| &health.points).flat_map(|point| &point.trials);
     let seconds = trials.fold(0.0, |sum, trial| sum + trial.wall_s);
-    Case { name: plain(row.scenario), seconds, problem: problem(row, side, health) }
+    let standing = health.and_then(|health| health.standing).map(|standing| {
+        let listing = listing(standing).unwrap_or_else(|| "No entry covers this failure.".into());
+        plain(&format!("{}: {listing}", standing.word()))
+    });
+    Case { name: plain(row.scenario), seconds, problem: problem(row, side, health), standing }
 }
 
 fn problem(row: &CardRow, side: &Side, health: Option<&Health>) -> Option<Problem> {
-    let Some(health) = health else {
-        let (status, message) = (NOT_RUN.into(), "the run ended before this scenario".into());
+    let Some(health) = health.filter(|health| !health.is_unfinished) else {
+        let (status, message) = (NOT_RUN.into(), "the run ended before this scenario did".into());
         return Some(Problem { element: Element::Error, status, message, details: String::new() });
     };
     let element = match health.status() {
         Status::Pass => return None,
         Status::Skipped => Element::Skipped,
+        _ if matches!(health.standing, Some(Standing::Known(_))) => Element::Skipped,
         status if status.is_failure() => Element::Failure,
         _ => Element::Error,
     };
     let (config, outcome) = (&health.telling.ticket.config, &health.telling.outcome);
-    let message = match element {
-        Element::Skipped => outcome.reason.clone(),
-        _ => format!("{}, {}", config.load(), outcome.summary()),
+    let what = format!("{}, {}", config.load(), outcome.summary());
+    let message = match health.standing {
+        Some(standing) => format!("{} failure: {what}", standing.word()),
+        None if element == Element::Skipped => outcome.reason.clone(),
+        None => what,
     };
-    let details = row.failure(side, health).as_ref().map(terminal::finding).unwrap_or_default();
+    let finding = row.failure(side, health, &mut ShownLogs::default());
+    let details = finding.as_ref().map(terminal::finding).unwrap_or_default();
     Some(Problem { element, status: outcome.status.to_string(), message: plain(&message), details })
 }

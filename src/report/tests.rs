@@ -39,7 +39,7 @@ fn a_failure_is_a_sentence_with_its_command() {
     let text = summary(&run);
     assert_says(
         &text,
-        "first failure: 28 threads x 5 MiB, crash (SIGSEGV) in clEnqueueNDRangeKernel; 27 pass\n",
+        "first failure: 28 threads x 5 MiB, crash (SIGSEGV) in clEnqueueNDRangeKernel; it passes with 27 threads\n",
     );
     assert_eq!(text.matches("not a concurrency fault").count(), 1);
     assert_says(&text, "a limit, not a bug");
@@ -240,7 +240,7 @@ fn the_card_gives_the_worst_of_each_scenario_in_the_order_run() {
     assert_eq!(card[1], ["cycle", "spec", "crash at 4 threads, 1 of 2", "pass"]);
     assert_eq!(card[2], ["reload", "robustness", "skipped", "aborted"]);
     assert_eq!(card[3], ["build", "pass", "not run"]);
-    assert_says(&text, "; 1 passes\n  Avoid cycle.\n");
+    assert_says(&text, "; it passes with 1 thread\n  Avoid cycle.\n");
     assert_says(&text, "[a] 1 of 3 scenarios passed, 1 skipped, 1 failed: cycle.");
     assert_says(&text, "[<b>] 1 of 3 scenarios passed, 2 not finished, none failed.");
     assert!(!text.contains("throughput"), "{text}");

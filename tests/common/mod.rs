@@ -136,6 +136,10 @@ impl Finished {
         self
     }
 
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
     /// Asserts that stdout or stderr holds `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {

@@ -1,0 +1,219 @@
+//! The file of known failures, in TOML.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Deserialize;
+use strum::VariantNames;
+use toml::{Spanned, Value};
+
+use crate::model::{BadInput, FailureKind, KnownFailure, units};
+use crate::report::plain;
+
+/// The version of the file that this build writes. A file that names none has the first.
+const FORMAT: u64 = 1;
+const MAX_BYTES: u64 = 16 * units::MIB;
+/// Begins the name of a user's scenario, which a command may have been given or not.
+const USERS_SCENARIO: &str = "file:";
+
+const HEADING: &str = "\
+# Known failures, for `clstress check --expect FILE`.
+#   kind    race (any of the next four, by luck), crash, hang, error, wrong, leak, exhausted or lost
+#   flaky   true if it also passes at times, so that a pass is no sign of a fix
+#   run     false keeps the scenario from running at all, for hangs and freezes
+";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Contents {
+    #[serde(rename = "format")]
+    _format: Option<u64>,
+    #[serde(default)]
+    failure: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table that begins with [[failure]]")]
+struct Entry {
+    scenario: Spanned<String>,
+    target: Option<String>,
+    kind: Spanned<String>,
+    call: Option<String>,
+    flaky: Option<bool>,
+    run: Option<bool>,
+    note: Option<String>,
+}
+
+/// What is wrong, and at which bytes of the text.
+struct Mistake(Option<Range<usize>>, String);
+
+impl From<toml::de::Error> for Mistake {
+    fn from(error: toml::de::Error) -> Self {
+        Self(error.span(), error.message().trim().into())
+    }
+}
+
+pub fn text(entries: &[KnownFailure]) -> String {
+    let mut text = format!("{HEADING}format = {FORMAT}\n");
+    for entry in entries {
+        let KnownFailure { scenario, target, kind, call, flaky, run, note } = entry;
+        let words = |words: &Option<String>| words.as_deref().map(plain).map(Value::from);
+        let keys = [
+            ("scenario", Some(scenario.as_str().into())),
+            ("target", target.as_deref().map(Value::from)),
+            ("kind", Some(kind.to_string().into())),
+            ("call", words(call)),
+            ("flaky", Some((*flaky).into())),
+            ("run", (!run).then_some(false.into())),
+            ("note", words(note)),
+        ];
+        text += "\n[[failure]]\n";
+        text.extend(
+            keys.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))),
+        );
+    }
+    text
+}
+
+/// Reads a file. An entry must name one of `scenarios`, all the variants of one, or a user's file.
+pub fn read(path: &Path, scenarios: &[&str]) -> Result<Vec<KnownFailure>, BadInput> {
+    let shown = path.display();
+    let mut bytes = Vec::new();
+    (File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)))
+        .map_err(|error| BadInput(format!("cannot read {shown}: {error}")))?;
+    if bytes.len() as u64 == MAX_BYTES {
+        return Err(BadInput(format!("{shown} is larger than {}", units::bytes(MAX_BYTES))));
+    }
+    // It heeds a byte order mark: `>` in Windows PowerShell writes UTF-16.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    parse(&text, scenarios).map_err(|Mistake(span, cause)| {
+        let line = span.map(|span| text.bytes().take(span.start).filter(|&b| b == b'\n').count());
+        BadInput(match line {
+            Some(index) => {
+                let quoted: String =
+                    text.lines().nth(index).unwrap_or("").chars().take(100).collect();
+                format!("{shown}, line {}: {cause}\n  {quoted}", index + 1)
+            }
+            None => format!("{shown}: {cause}"),
+        })
+    })
+}
+
+fn parse(text: &str, scenarios: &[&str]) -> Result<Vec<KnownFailure>, Mistake> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: Option<Spanned<u64>>,
+    }
+    let Versioned { format } = toml::from_str(text)?;
+    if let Some(format) = format.filter(|format| *format.get_ref() > FORMAT) {
+        let cause = format!("this clstress reads up to format {FORMAT}; upgrade clstress");
+        return Err(Mistake(Some(format.span()), cause));
+    }
+    let Contents { failure, .. } = toml::from_str(text)?;
+    failure.into_iter().map(|entry| entry.checked(scenarios)).collect()
+}
+
+impl Entry {
+    fn checked(self, scenarios: &[&str]) -> Result<KnownFailure, Mistake> {
+        let kind = self.kind.get_ref().trim().parse().map_err(|_| {
+            let cause = format!("the kind must be one of {}", FailureKind::VARIANTS.join(", "));
+            Mistake(Some(self.kind.span()), cause)
+        })?;
+        let trimmed = |text: Option<String>| {
+            text.map(|text| text.trim().to_string()).filter(|text| !text.is_empty())
+        };
+        let entry = KnownFailure {
+            scenario: self.scenario.get_ref().trim().into(),
+            target: trimmed(self.target),
+            kind,
+            call: trimmed(self.call),
+            flaky: self.flaky.unwrap_or(false),
+            run: self.run.unwrap_or(true),
+            note: trimmed(self.note),
+        };
+        // A slip in the name of one that must not run could freeze the machine.
+        let name = entry.scenario.to_ascii_lowercase();
+        if name.starts_with(USERS_SCENARIO) || scenarios.iter().any(|s| entry.names_scenario(s)) {
+            return Ok(entry);
+        }
+        let nearest = scenarios.iter().min_by_key(|known| strsim::levenshtein(known, &name));
+        let hint = nearest.map(|known| format!("; the nearest is {known}")).unwrap_or_default();
+        let cause = format!("no scenario has this name{hint}. Your own is {USERS_SCENARIO}STEM");
+        Err(Mistake(Some(self.scenario.span()), cause))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use strum::VariantArray;
+
+    use super::*;
+    use crate::model::made_up::seeded;
+
+    const BUILTIN: [&str; 2] = ["cycle", "events:gate"];
+
+    /// As the first version wrote it. It must stay readable.
+    const FIRST: &str = "format = 1\n\n[[failure]]\nscenario = \"events:gate\"\ntarget = \"pocl\"\n\
+                         kind = \"race\"\nflaky = true\n";
+
+    fn read_bytes(bytes: impl AsRef<[u8]>) -> Result<Vec<KnownFailure>, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        read(file.path(), &BUILTIN).map_err(|error| error.0)
+    }
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let race = KnownFailure::new("events:gate", FailureKind::Race);
+        let expected = Ok(vec![KnownFailure { target: Some("pocl".into()), flaky: true, ..race }]);
+        let utf_16 = format!("\u{feff}{FIRST}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let texts = [
+            FIRST.into(),
+            FIRST.replace('\n', "\r\n"),
+            FIRST.replace('\n', "\r"),
+            FIRST.replace("race", " Race"),
+            FIRST.replace("format = 1", "\u{feff}"),
+        ];
+        for bytes in texts.map(String::into_bytes).into_iter().chain([utf_16]) {
+            assert_eq!(read_bytes(bytes), expected);
+        }
+    }
+
+    #[test]
+    fn a_mistake_gets_its_line_and_cause() {
+        for (right, wrong, message) in [
+            ("= 1", "= 2\nnovelty = 1", "line 1: this clstress reads up to format 1"),
+            ("[[failure]]", "[[failures]]", "line 3: unknown field `failures`"),
+            ("gate", "gaet", "line 4: no scenario has this name; the nearest is events:gate"),
+            ("\"pocl\"", "pocl", "line 5: string values must be quoted"),
+            ("race", "segfault", "line 6: the kind must be one of race, crash,"),
+            ("kind = \"race\"", "", "line 3: missing field `kind`"),
+            ("flaky", "flakey", "line 7: unknown field `flakey`"),
+            ("true", "\"yes\"", "line 7: invalid type: string \"yes\", expected a boolean"),
+        ] {
+            let error = read_bytes(FIRST.replace(right, wrong)).unwrap_err();
+            assert!(error.contains(message), "{error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn what_is_written_reads_back(
+            target in prop::option::of("x[\\PC\n\r\"'\\\\]{0,9}x"),
+            note in "x[ -~é]{0,30}x",
+            kind in prop::sample::select(<FailureKind as VariantArray>::VARIANTS),
+            (flaky, run) in any::<(bool, bool)>(),
+        ) {
+            let (call, note) = (Some("clFinish".into()), Some(note));
+            let entry = KnownFailure { scenario: "events".into(), target, kind, call, flaky, run, note };
+            let entries = vec![KnownFailure { scenario: "file:mine".into(), ..entry.clone() }, entry];
+            prop_assert_eq!(read_bytes(text(&entries)), Ok(entries));
+        }
+    }
+}
