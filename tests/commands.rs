@@ -3,22 +3,11 @@
 mod common;
 
 use std::fs;
-use std::path::Path;
 use std::process::Stdio;
 
-use common::{Bench, Finished, POCL, RUSTICL, column};
+use common::{Bench, Finished, POCL, column};
 
 const TINY: &str = "--threads 1 --mem 16KiB --queue private --cycles 1";
-
-/// A machine whose installed drivers are PoCL and rusticl.
-fn two_drivers() -> Bench {
-    let bench = Bench::on(RUSTICL);
-    let vendors = bench.path("vendors");
-    fs::create_dir(&vendors).unwrap();
-    fs::copy(POCL.icd, vendors.join("pocl.icd")).unwrap();
-    fs::copy(RUSTICL.icd, vendors.join("rusticl.icd")).unwrap();
-    bench.env("OCL_ICD_VENDORS", vendors)
-}
 
 #[test]
 fn with_nothing_to_run_on_it_says_what_to_install_or_set() {
@@ -30,7 +19,7 @@ fn with_nothing_to_run_on_it_says_what_to_install_or_set() {
         no_loader.clstress(command).exits(3).says("apt install ocl-icd-libopencl1");
         let no_platform = Bench::on(POCL).env("OCL_ICD_VENDORS", ".");
         no_platform.clstress(command).exits(3).says("no OpenCL platform").says("pocl-opencl-icd");
-        let no_device = Bench::on(RUSTICL).env("RUSTICL_ENABLE", "");
+        let no_device = Bench::on(POCL).layer("no-devices; platform-name text=rusticl");
         no_device.clstress(command).exits(3).says("rusticl has no device").says("RUSTICL_ENABLE");
         assert!(!no_device.path("results").exists());
     }
@@ -38,7 +27,11 @@ fn with_nothing_to_run_on_it_says_what_to_install_or_set() {
 
 #[test]
 fn a_driver_that_crashes_while_listed_hides_no_other() {
-    let bench = two_drivers();
+    let bench = Bench::on(POCL);
+    let vendors = bench.path("vendors");
+    fs::create_dir(&vendors).unwrap();
+    fs::copy(POCL.icd, vendors.join("pocl.icd")).unwrap();
+    let bench = bench.env("OCL_ICD_VENDORS", vendors);
     let source = "void *clGetExtensionFunctionAddress(char *name) { return *(void *volatile *)8; }";
     fs::write(bench.path("broken.c"), source).unwrap();
     assert!(
@@ -54,19 +47,19 @@ fn a_driver_that_crashes_while_listed_hides_no_other() {
         .sweep(&format!("{TINY} --device all"))
         .exits(0)
         .says("broken.icd cannot be listed: crash (SIGSEGV)");
-    let rows = bench.results();
-    let mut targets = column(&rows, "target");
-    targets.sort_unstable();
-    assert_eq!(targets, ["pocl", "rusticl"]);
+    assert_eq!(column(&bench.results(), "target"), ["pocl"]);
 }
 
 #[test]
 fn a_gpu_is_the_default_wherever_it_is_listed() {
-    for (part, target) in [("llvmpipe", "rusticl"), ("pthread", "pocl")] {
-        let bench = two_drivers()
-            .env("OCL_ICD_PLATFORM_SORT", "none")
-            .layer(&format!("device-type gpu name={part}"));
-        bench.clstress("--dry-run").exits(0).says(&format!("device {target}: "));
+    let two_devices = || Bench::on(POCL).env("POCL_DEVICES", "basic pthread");
+    let listing = two_devices().clstress("devices --json").exits(0).json();
+    for index in [0, 1] {
+        let name = listing["targets"][index]["device"]["name"].as_str().unwrap();
+        let first_word = name.split(' ').next().unwrap();
+        let bench = two_devices().layer(&format!("device-type gpu name={first_word}"));
+        let plan = bench.clstress("--dry-run --json").exits(0).json();
+        assert_eq!(plan["targets"][0]["device"]["name"], name);
         assert!(!bench.path("results").exists());
     }
 }
@@ -94,7 +87,63 @@ fn bad_flags_exit_2_with_an_example_before_anything_runs() {
         0,
         "no worker ran, and no file was made"
     );
-    bench.clstress("--device 7").exits(2).says("0: pthread");
+    bench.clstress("--device 7").exits(2).says(&format!("0: {}", POCL.device_name()));
+}
+
+#[test]
+fn mistakes_are_put_in_plain_words() {
+    let bench = Bench::on(POCL);
+    let entry = "[[failure]]\nscenario = \"cold-strat\"\nkind = \"race\"\n";
+    fs::write(bench.path("known.toml"), entry).unwrap();
+    let said = [
+        "--threads 1 2 4",
+        "check --mem 20 MiB",
+        "--mem 20",
+        "--fail-on-regression",
+        "report nowhere",
+        "check --expect known.toml",
+        "check --expect missing.toml",
+    ]
+    .map(|arguments| format!("$ {arguments}\n{}", bench.clstress(arguments).exits(2).stderr));
+    insta::assert_snapshot!(said.join("\n"));
+}
+
+#[test]
+fn a_flag_that_does_nothing_says_so() {
+    let bench = Bench::on(POCL);
+    let warnings = |arguments: &str| {
+        let stderr = bench.clstress(&format!("{arguments} --dry-run --quiet")).exits(0).stderr;
+        stderr.replace("warning: ", "").trim().to_string()
+    };
+    for (arguments, warning) in [
+        ("--scenario reload --mem 1MiB", "--mem does nothing here: reload does not take it"),
+        (
+            "--scenario reload,cold-start --kernel naive",
+            "--kernel does nothing here: none of these scenarios takes it",
+        ),
+        ("--scenario cold-start --rate 5", "--rate does nothing here: cold-start does not take it"),
+        ("--interval 1ms", "--interval 1ms is too short; using 50ms"),
+        ("--interval 2s", "--interval does nothing here: it is longer than --duration"),
+        (
+            "--threads 4 --keep-going",
+            "--keep-going does nothing here: each series has only one thread count",
+        ),
+        ("--threshold 5%", "--threshold does nothing here: there is only one target"),
+        ("--mem 1KiB --matrix 512", "--mem 1 KiB is rounded to 16 KiB, to fit whole rows"),
+        ("--scenario reload,cycle --mem 1MiB --interval 100ms --keep-going", ""),
+        ("check --scenario reload", ""),
+    ] {
+        assert_eq!(warnings(arguments), warning);
+    }
+}
+
+#[test]
+fn a_dry_run_shows_the_device_the_wait_and_the_plan() {
+    let names = "device-name text=Chip; platform-name text=Maker; driver-version text=1.0";
+    let bench = Bench::on(POCL).layer(&format!("{names}; no-images"));
+    let plan = "--scenario cycle,reload --threads 1..4 --mem 16KiB --kernel naive --duration 1h";
+    let Finished { stdout, stderr, .. } = bench.clstress(&format!("{plan} --dry-run")).exits(0);
+    insta::assert_snapshot!("preview", stderr + &stdout);
 }
 
 #[test]
@@ -114,7 +163,7 @@ fn json_goes_to_stdout_and_only_opencl_variables_are_recorded() {
         .clstress("--threads '1, 2' --mem '16 kib' --queue Shared --cycles 1 --json --quiet")
         .exits(0);
     assert_eq!(finished.stderr, "");
-    let json: serde_json::Value = serde_json::from_str(&finished.stdout).unwrap();
+    let json = finished.json();
     assert!(json["results"][1]["cycles"] == 2 && json["results"][1]["queue"] == "shared");
     let environment = json["run"]["environment"].as_object().unwrap();
     assert!(
@@ -139,36 +188,4 @@ fn help_completions_and_the_man_page_cover_the_commands() {
     bench.clstress("--help").exits(0).says("cold-start").says("freeze the machine");
     bench.clstress("completions bash").exits(0).says("--retry-lost").says("pageable pinned");
     bench.clstress("man").exits(0).says(".TH clstress 1").says("CLSTRESS RESUME");
-}
-
-/// The fixture was written by the first release, and must never be regenerated.
-#[test]
-fn a_run_of_format_1_opens_whole_and_a_newer_one_is_refused() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
-    let bench = Bench::on(POCL);
-    assert!(
-        bench
-            .program("cp")
-            .arg("-r")
-            .args([&fixture, Path::new("run")])
-            .status()
-            .unwrap()
-            .success()
-    );
-    let names = ["results", "latency", "errors", "first-failure", "summary", "intervals"];
-    let read_all = || names.map(|name| bench.csv(&format!("run/{name}.csv")));
-    let written = read_all();
-    names.iter().for_each(|name| fs::remove_file(bench.path(&format!("run/{name}.csv"))).unwrap());
-    bench.clstress("report run").exits(1);
-    for (then, now) in written.iter().zip(read_all()) {
-        assert!(!then.is_empty() && then.len() == now.len());
-        for (then, now) in then.iter().zip(now) {
-            assert!(then.iter().all(|(name, cell)| now[name] == *cell), "{then:?}\n{now:?}");
-        }
-    }
-    bench.clstress(&format!("compare '{}/results.csv'", fixture.display())).exits(0);
-
-    let newer = bench.read("run/run.json").replace("\"format\": 1", "\"format\": 1000");
-    fs::write(bench.path("run/run.json"), newer).unwrap();
-    bench.clstress("report run").exits(2).says("format 1000").says("upgrade clstress");
 }

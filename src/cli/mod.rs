@@ -10,11 +10,13 @@ mod diagnose;
 mod exit;
 mod expect;
 mod gate;
+mod idle;
 mod junit;
 mod look;
 mod manual;
 mod parse;
 mod report;
+mod respell;
 mod resume;
 mod run;
 mod settings;
@@ -82,14 +84,7 @@ pub fn main() -> ExitCode {
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => {
-            let _ = error.print();
-            if !error.use_stderr() {
-                return Exit::Success.into();
-            }
-            console::note(EXAMPLE);
-            return Exit::BadInput.into();
-        }
+        Err(error) => return explain(&error).into(),
     };
     let exit = dispatch(cli.command.unwrap_or(Command::Run(cli.run))).unwrap_or_else(|error| {
         if supervisor::is_interrupted() {
@@ -99,6 +94,24 @@ pub fn main() -> ExitCode {
         if error.is::<BadInput>() { Exit::BadInput } else { Exit::Trouble }
     });
     exit.into()
+}
+
+/// Prints the help that was asked for, or what is wrong with the command line.
+fn explain(error: &clap::Error) -> Exit {
+    if !error.use_stderr() {
+        let _ = error.print();
+        return Exit::Success;
+    }
+    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    match respell::respelt(&Cli::command(), &words.collect::<Vec<_>>()) {
+        // clap would take the value's second word for a subcommand.
+        Some(right) => console::error(&format!("a space ends a value; write {right}")),
+        None => {
+            let _ = error.print();
+            console::note(EXAMPLE);
+        }
+    }
+    Exit::BadInput
 }
 
 fn dispatch(command: Command) -> anyhow::Result<Exit> {

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::console::OutputArgs;
+use super::console::{self, OutputArgs};
+use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::{Exit, sweep};
+use crate::model::units::count;
 use crate::report::Tables;
-use crate::runner;
+use crate::{plan, runner};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +21,9 @@ pub struct Args {
     output: OutputArgs,
 
     #[command(flatten)]
+    junit: JunitArgs,
+
+    #[command(flatten)]
     look: LookArgs,
 }
 
@@ -26,6 +31,16 @@ pub fn main(args: &Args) -> Result<Exit> {
     let folder = runner::open(&args.run)?;
     let look = &args.look.look();
     look.check(std::slice::from_ref(folder.run()))?;
+    if let Some(damage) = folder.damage() {
+        console::warn(&format!("{damage}, and is left out"));
+    }
     Tables::create(folder.dir(), folder.run())?;
-    Ok(sweep::present(&folder, args.output, look).min(Exit::of(folder.run())))
+    let presented = sweep::present(&folder, args.output, look);
+    let written = sweep::or_trouble(args.junit.write(folder.run()));
+    if let missing @ 1.. = plan::missing_trials(folder.run()) {
+        let (missing, resume) = (count(missing, "trial"), sweep::how_to_resume(&folder));
+        console::note(&format!("unfinished, with {missing} missing; {resume}"));
+        return Ok(Exit::Interrupted);
+    }
+    Ok(presented.min(written).min(Exit::of(folder.run())))
 }

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::console::{self, OutputArgs};
+use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::{Exit, diagnose, sweep};
-use crate::{report, runner, supervisor};
+use crate::model::Status;
+use crate::{record, report, runner, supervisor};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +22,9 @@ pub struct Args {
 
     #[command(flatten)]
     output: OutputArgs,
+
+    #[command(flatten)]
+    junit: JunitArgs,
 
     #[command(flatten)]
     look: LookArgs,
@@ -36,8 +41,19 @@ pub fn main(args: &Args) -> Result<Exit> {
     let info = &folder.run().info;
     runner::ensure_same_drivers(info)?;
     for difference in runner::differences(info) {
-        console::note(&format!("warning: {difference}"));
+        console::warn(&difference);
     }
-    args.output.note(&report::introduction(info));
-    Ok(sweep::complete(&mut folder, args.retry_lost, args.output, look))
+    let mut statuses = folder.run().trials.iter().map(|trial| trial.outcome.status);
+    if args.retry_lost && !statuses.any(|status| status == Status::Lost) {
+        console::warn("--retry-lost does nothing here: no trial was lost");
+    }
+    let damage = folder.damage();
+    folder.repair()?;
+    if let Some(damage) = damage {
+        console::warn(&format!("{damage}, and has moved to {}", record::DROPPED));
+    }
+    args.output.note(&report::introduction(&folder.run().info));
+    args.output.note(&sweep::outlook(folder.run()));
+    let exit = sweep::complete(&mut folder, args.retry_lost, args.output, look);
+    Ok(exit.min(sweep::or_trouble(args.junit.write(folder.run()))))
 }

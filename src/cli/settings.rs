@@ -6,7 +6,7 @@ use clap::value_parser;
 
 use super::parse::{self, word};
 use crate::model::limits::{MAX_CYCLES, MAX_TRIALS};
-use crate::model::{AfterFailure, Settings, Verify};
+use crate::model::{AfterFailure, SHORTEST_INTERVAL, Settings, Verify};
 
 /// From this length on a window is a soak, and is saved in intervals.
 const SOAK: Duration = Duration::from_secs(10);
@@ -74,13 +74,14 @@ pub struct SettingArgs {
 
     /// Save throughput, p99 and memory this often [default: 1s or more, in a window of 10s or more]
     #[arg(long, value_name = "TIME", value_parser = parse::duration)]
-    interval: Option<Duration>,
+    pub interval: Option<Duration>,
 }
 
 impl SettingArgs {
     pub fn settings(&self) -> Settings {
         let usual_interval =
             Duration::from_secs((self.duration / INTERVALS_PER_SOAK).as_secs().max(1));
+        let asked_interval = self.interval.map(|interval| interval.max(SHORTEST_INTERVAL));
         Settings {
             duration: self.duration,
             min_cycles: self.min_cycles,
@@ -93,7 +94,7 @@ impl SettingArgs {
             profile: self.profile,
             trace: self.trace,
             rate: self.rate,
-            interval: self.interval.or((self.duration >= SOAK).then_some(usual_interval)),
+            interval: asked_interval.or((self.duration >= SOAK).then_some(usual_interval)),
         }
     }
 

@@ -9,18 +9,23 @@ use super::Exit;
 use super::axes::AxisArgs;
 use super::console::{self, OutputArgs};
 use super::devices::DriverArgs;
+use super::idle::{self, Given};
 use super::look::LookArgs;
 use super::settings::SettingArgs;
 use crate::compare::RunReport;
 use crate::model::limits::MAX_TRIALS;
-use crate::model::{BadInput, Plan, Purpose, Run, RunInfo, Target};
-use crate::plan::{self, Choice, Sweep};
+use crate::model::units::count;
+use crate::model::{Axis, BadInput, Plan, Purpose, Run, RunInfo, Target};
+use crate::plan::{self, Choice, Sweep, TimeLeft};
 use crate::record::Folder;
 use crate::report::{self, Look};
 use crate::runner::{self, Ending, Options};
 
 #[derive(clap::Args)]
 pub struct SweepArgs {
+    #[command(flatten)]
+    given: Given,
+
     #[command(flatten)]
     axes: AxisArgs,
 
@@ -70,14 +75,21 @@ impl SweepArgs {
         if plan.trials() > MAX_TRIALS {
             bail!(BadInput(format!("that is more than {MAX_TRIALS} trials; lower --repeat")));
         }
-        Ok(runner::describe(plan, targets, survey.loader))
+        let info = runner::describe(plan, targets, survey.loader);
+        let mut warnings = self.given.idle_in(&info);
+        warnings.extend(idle::raised_interval(self.settings.interval, &info));
+        warnings.extend(idle::rounded_size(&axes.numbers(Axis::Mem), &info));
+        warnings.iter().for_each(|warning| console::warn(warning));
+        Ok(info)
     }
 
     /// Runs the plan. `then` gets the finished run, and may add to the exit status.
     pub fn start(&self, info: RunInfo, then: impl FnOnce(&Run) -> Result<Exit>) -> Result<Exit> {
         let look = &self.look.look();
-        look.check(&[Run { info: info.clone(), ..Run::default() }])?;
+        let planned = Run { info: info.clone(), ..Run::default() };
+        look.check(slice::from_ref(&planned))?;
         self.output.note(&report::introduction(&info));
+        self.output.note(&outlook(&planned));
         if self.dry_run {
             match self.output.json {
                 true => console::print_json(&info)?,
@@ -93,13 +105,26 @@ impl SweepArgs {
     }
 }
 
+/// "128 trials, which should take about 9m".
+pub fn outlook(run: &Run) -> String {
+    let noun = if run.trials.is_empty() { "trial" } else { "more trial" };
+    let trials = count(plan::missing_trials(run), noun);
+    match TimeLeft::new(run).estimate() {
+        Some(wait) => format!("{trials}, which should take about {}", plan::roughly(wait)),
+        None => trials,
+    }
+}
+
+pub fn how_to_resume(folder: &Folder) -> String {
+    format!("`clstress resume {}` goes on", report::quote(&folder.dir().to_string_lossy()))
+}
+
 /// Runs what is left of the folder's plan, and reports even on a run that could not be finished.
 pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look: &Look) -> Exit {
     let mut sweep = Sweep::new(&folder.run().info.plan, retry_lost);
     let ending = runner::drive(folder, &mut sweep, &Options { quiet: output.quiet });
     let presented = present(folder, output, look);
-    let resume =
-        format!("`clstress resume {}` goes on", report::quote(&folder.dir().to_string_lossy()));
+    let resume = how_to_resume(folder);
     let exit = match ending {
         Ok(Ending::Complete) => Exit::Success,
         Ok(Ending::Interrupted) => {

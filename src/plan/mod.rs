@@ -5,11 +5,13 @@ mod axes;
 pub mod search;
 mod sweep;
 mod targets;
+mod time_left;
 
 pub use admission::refusal;
 pub use axes::{Axes, fitted_size};
 pub use sweep::{Sweep, missing_trials};
 pub use targets::{Choice, choose};
+pub use time_left::{TimeLeft, roughly};
 
 use crate::model::{Config, Trial};
 

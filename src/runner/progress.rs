@@ -7,11 +7,16 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::model::units::count;
 use crate::model::{Config, DEFAULT_SCENARIO, Interval, Run, Status, Trial};
-use crate::plan::{Order, Planner};
+use crate::plan::{Order, Planner, TimeLeft, roughly};
 use crate::report::plain;
 
 /// Few enough that drawing takes nothing from the driver.
 const DRAWS_PER_SECOND: u8 = 4;
+/// An estimate goes through the whole plan, so trials that are quicker than this share one.
+const ESTIMATE_EVERY: Duration = Duration::from_secs(1);
+/// Without a bar, the time left is said after this many trials, and then this often.
+const TRIALS_TO_SETTLE: u64 = 3;
+const SAY_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Progress {
     bar: ProgressBar,
@@ -19,9 +24,12 @@ pub struct Progress {
     names_targets: bool,
     done: u64,
     remaining: u64,
-    /// A running mean of the latest trials' times.
+    time_left: TimeLeft,
+    /// A running mean of the latest trials' times, for those that no plan lists.
     pace_s: f64,
-    began: Instant,
+    /// The latest estimate, and when it was made.
+    estimate: Option<(Duration, Instant)>,
+    said_at: Option<Instant>,
     current: String,
     stuck_threads: u32,
 }
@@ -42,7 +50,9 @@ impl Progress {
             done: run.trials.len() as u64,
             remaining: 0,
             pace_s: settings.duration.as_secs_f64(),
-            began: Instant::now(),
+            time_left: TimeLeft::new(run),
+            estimate: None,
+            said_at: None,
             current: String::new(),
             stuck_threads: 0,
         }
@@ -53,7 +63,9 @@ impl Progress {
             planner.activity().map(|activity| format!("{activity}: ")).unwrap_or_default();
         self.current = plain(&format!("{activity}{}", self.name(&order.config)));
         self.remaining = planner.remaining().max(1) as u64;
-        self.began = Instant::now();
+        if self.estimate.is_none_or(|(_, made)| made.elapsed() >= ESTIMATE_EVERY) {
+            self.estimate_afresh();
+        }
         self.stuck_threads = 0;
         self.bar.set_length(self.done + self.remaining);
         self.bar.set_position(self.done);
@@ -61,11 +73,25 @@ impl Progress {
         self.tick();
     }
 
+    fn estimate_afresh(&mut self) {
+        let planned = self.time_left.estimate();
+        let paced = Duration::from_secs_f64(self.pace_s * self.remaining as f64);
+        self.estimate = Some((planned.unwrap_or(paced), Instant::now()));
+        if let Some(left) = planned.filter(|&left| left >= SAY_EVERY)
+            && self.bar.is_hidden()
+            && self.done >= TRIALS_TO_SETTLE
+            && self.said_at.is_none_or(|said| said.elapsed() >= SAY_EVERY)
+        {
+            self.said_at = Some(Instant::now());
+            self.say(&format!("about {} left", roughly(left)));
+        }
+    }
+
     pub fn tick(&self) {
-        let spent_s = self.began.elapsed().as_secs_f64().min(self.pace_s);
-        let left_s = (self.pace_s * self.remaining as f64 - spent_s).ceil() as u64;
-        let rounded_s = if left_s > 600 { left_s.next_multiple_of(60) } else { left_s };
-        self.bar.set_prefix(humantime::format_duration(Duration::from_secs(rounded_s)).to_string());
+        let Some((left, made)) = self.estimate else { return };
+        // A trial that overruns takes nothing off the others.
+        let spent = made.elapsed().min(left.div_f64(self.remaining as f64));
+        self.bar.set_prefix(roughly(left.saturating_sub(spent)));
     }
 
     pub fn interval(&mut self, interval: &Interval) {
@@ -84,6 +110,7 @@ impl Progress {
         let status = trial.outcome.status;
         let total = self.done + self.remaining;
         self.done += 1;
+        self.time_left.observe(trial);
         if status == Status::Pass {
             self.pace_s += (trial.wall_s - self.pace_s) / self.done.min(8) as f64;
         }
