@@ -4,10 +4,13 @@
 
 {% include "../repro/parts/site.c" %}
 
+{% include "../repro/parts/margins.c" %}
+
 static void *stress(void *number)
 {
     /* The process id makes a program that no cache has seen. */
-    cl_uint answer = getpid() * 40503u{% if variant == "distinct" %} + (intptr_t)number{% endif %}, input[WORDS], output[WORDS];
+    cl_uint answer = getpid() * 40503u{% if variant == "distinct" %} + (intptr_t)number{% endif %}, input[WORDS];
+    cl_uint *output = between_margins(allocate(sizeof input + 2 * MARGIN), sizeof input);
     char text[1024];
     snprintf(text, sizeof text, "#define ANSWER %uu\n%s", answer, source);
     cl_command_queue queue = NEW(clCreateCommandQueue(context, device, 0, &status));
@@ -25,12 +28,13 @@ static void *stress(void *number)
     complete(event);
     CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, &event));
     complete(event);
-    CL(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, sizeof output, output, 0, NULL, &event));
+    CL(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, sizeof input, output, 0, NULL, &event));
     complete(event);
     CL(clReleaseKernel(kernel));
     CL(clReleaseProgram(program));
     compiling--;
     for (int i = 0; i < WORDS; i++) input[i] ^= answer;
+    check_margins(output, sizeof input);
     compare(output, input, WORDS);
 
     pthread_barrier_wait(&together);

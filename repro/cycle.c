@@ -2,6 +2,7 @@
 {%- let shared_queue = shared_context && config.queue == Some(Sharing::Shared) -%}
 {%- let pinned = config.host_memory == Some(HostMemory::Pinned) -%}
 {%- let image = config.transfer != Some(Transfer::Buffer) -%}
+{%- let kind = self.either(image, "image", "buffer") -%}
 {%- let blocking = config.wait == Some(Wait::Blocking) -%}
 {%- let finishing = config.wait == Some(Wait::Finish) -%}
 {%- let events = profiled || !(blocking || finishing) -%}
@@ -37,6 +38,8 @@
 static const size_t origin[3] = {0, 0, 0}, region[3] = { {{- self.image_size().0 }}, {{ self.image_size().1 }}, 1};
 {% endif -%}
 static float rows[PERIOD][N], b_values[N][N]{% if verifies %}, expected[PERIOD][N]{% endif %}{% if !pinned %}, *input{% endif %};
+
+{% include "../repro/parts/margins.c" %}
 {%- if pinned %}
 
 /* Host memory that the driver has pinned. */
@@ -44,16 +47,17 @@ struct pinned { cl_mem buffer; cl_command_queue queue; float *floats; };
 
 static struct pinned pin(cl_context context, size_t bytes)
 {
-    cl_mem buffer = NEW(clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &status));
+    size_t whole = bytes + 2 * MARGIN;
+    cl_mem buffer = NEW(clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, whole, NULL, &status));
     cl_command_queue queue = NEW(clCreateCommandQueue(context, device, 0, &status));
     cl_map_flags both = CL_MAP_READ | CL_MAP_WRITE;
-    float *floats = NEW(clEnqueueMapBuffer(queue, buffer, CL_TRUE, both, 0, bytes, 0, NULL, NULL, &status));
-    return (struct pinned){buffer, queue, floats};
+    void *mapping = NEW(clEnqueueMapBuffer(queue, buffer, CL_TRUE, both, 0, whole, 0, NULL, NULL, &status));
+    return (struct pinned){buffer, queue, between_margins(mapping, bytes)};
 }
 
 static void unpin(struct pinned memory)
 {
-    CL(clEnqueueUnmapMemObject(memory.queue, memory.buffer, memory.floats, 0, NULL, NULL));
+    CL(clEnqueueUnmapMemObject(memory.queue, memory.buffer, (char *)memory.floats - MARGIN, 0, NULL, NULL));
     CL(clFinish(memory.queue));
     CL(clReleaseMemObject(memory.buffer));
     CL(clReleaseCommandQueue(memory.queue));
@@ -135,16 +139,21 @@ static void set_up(void)
 {%- endif %}
 }
 
-static void write_a(cl_command_queue queue, cl_mem a, const float *from)
+static void write_image(cl_command_queue queue, cl_mem image, const float *from)
 {
 {%- if events %}
     cl_event event;
 {%- endif %}
-{%- if image %}
-    CL(clEnqueueWriteImage(queue, a, {{ block }}, origin, region, 0, 0, from, 0, NULL, {{ event }}));
-{%- else %}
-    CL(clEnqueueWriteBuffer(queue, a, {{ block }}, 0, BYTES, from, 0, NULL, {{ event }}));
+    CL(clEnqueueWriteImage(queue, image, {{ block }}, origin, region, 0, 0, from, 0, NULL, {{ event }}));
+{%- call wait_for(finishing) %}{% endcall %}
+}
+
+static void write_buffer(cl_command_queue queue, cl_mem buffer, const float *from)
+{
+{%- if events %}
+    cl_event event;
 {%- endif %}
+    CL(clEnqueueWriteBuffer(queue, buffer, {{ block }}, 0, BYTES, from, 0, NULL, {{ event }}));
 {%- call wait_for(finishing) %}{% endcall %}
 }
 {%- if let Some(recipe) = recipe %}
@@ -183,15 +192,24 @@ static void read_buffer(cl_command_queue queue, cl_mem buffer, float *to)
 {%- call wait_for(finishing) %}{% endcall %}
 }
 
-/* Fractions use the low bits, which small integers leave at zero. */
-static void round_trip(cl_command_queue queue, cl_mem a, float *data, int thread)
+static void check_fractions(const float *data, int thread)
 {
-    for (size_t i = 0; i < ROWS * N; i++) data[i] = (i + thread) / 3.0;
-    write_a(queue, a, data);
-    memset(data, 0, BYTES);
-    read_{% if image %}image{% else %}buffer{% endif %}(queue, a, data);
+    check_margins(data, BYTES);
     for (size_t i = 0; i < ROWS * N; i++)
         if (data[i] != (float)((i + thread) / 3.0)) FAIL("float %lu came back changed", (unsigned long)i);
+}
+
+/* Fractions use the low bits, which small integers leave at zero. They pass through A, then any C. */
+static void round_trip(cl_command_queue queue, cl_mem a, cl_mem c, float *data, int thread)
+{
+    for (size_t i = 0; i < ROWS * N; i++) data[i] = (i + thread) / 3.0;
+    write_{{ kind }}(queue, a, data);
+    read_{{ kind }}(queue, a, memset(data, 0, BYTES));
+    check_fractions(data, thread);
+    if (!c) return;
+    write_buffer(queue, c, data);
+    read_buffer(queue, c, memset(data, 0, BYTES));
+    check_fractions(data, thread);
 }
 
 static void *stress(void *number)
@@ -223,29 +241,33 @@ static void *stress(void *number)
     struct pinned pinned_result = pin(context, BYTES);
     float *input = pinned_input.floats, *result = pinned_result.floats;
 {%- else %}
-    float *result = allocate(BYTES);
+    float *result = between_margins(allocate(BYTES + 2 * MARGIN), BYTES);
 {%- endif %}
 
     for (long cycle = 0; next_cycle(cycle); cycle++) {
 {%- if verifies %}
-        if (cycle == 0) round_trip(queue, a, result, thread);
+        if (cycle == 0) round_trip(queue, a, NULL, result, thread);
 {%- endif %}
         size_t first = (thread * 37 + cycle) % PERIOD;
-        write_a(queue, a, input + first * N);
+        write_{{ kind }}(queue, a, input + first * N);
 {%- if launches %}
         launch(queue, kernel);
         read_buffer(queue, c, result);
 {%- else %}
-        read_{% if image %}image{% else %}buffer{% endif %}(queue, a, result);
+        read_{{ kind }}(queue, a, result);
 {%- endif %}
+        check_margins(result, BYTES);
 {%- if verifies %}
         for (size_t row = 0; row < ROWS; row++)
             if (memcmp(result + row * N, expected[(first + row) % PERIOD], sizeof *expected))
                 FAIL("thread %d, cycle %ld: row %lu of the result is wrong", thread, cycle, (unsigned long)row);
 {%- endif %}
     }
+{%- if verifies %}
+    round_trip(queue, a, {{ self.either(launches, "c", "NULL") }}, result, thread);
+{%- endif %}
 
-{% if pinned %}    unpin(pinned_result);{% else %}    free(result);{% endif %}
+{% if pinned %}    unpin(pinned_result);{% else %}    free((char *)result - MARGIN);{% endif %}
 {%- if launches %}
     CL(clReleaseKernel(kernel));
 {%- endif %}

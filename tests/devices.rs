@@ -12,7 +12,7 @@ const SMALL: &str = "--mem 128KiB --queue private --cycles 2";
 fn outcomes(rules: &str, flags: &str, exit: i32) -> Vec<String> {
     let bench = Bench::on(POCL).layer(rules);
     bench.sweep(flags).exits(exit);
-    bench.assert_fired(rules.split(' ').next().unwrap());
+    bench.assert_fired(rules.split([' ', ';']).next().unwrap());
     assert!(!bench.layer_log().contains("refused"), "{}", bench.layer_log());
     let rows = bench.results();
     rows.iter()
@@ -36,6 +36,12 @@ fn without_a_compiler_the_cycle_only_transfers() {
         outcomes("no-compiler", &format!("{SMALL} --threads 2 --kernel auto,tile"), 0),
         ["none pass", "tile skipped the device has no compiler; use --kernel none"]
     );
+}
+
+#[test]
+fn a_scenario_that_builds_is_skipped_without_a_compiler() {
+    let all = outcomes("no-compiler; gl-sharing", "--scenario build,gl-sharing --threads 1", 3);
+    assert_eq!(all, ["skipped the device has no compiler"; 6]);
 }
 
 #[test]

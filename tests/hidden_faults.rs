@@ -3,7 +3,7 @@
 
 mod common;
 
-use common::{Bench, POCL, Row};
+use common::{Bench, Finished, POCL, Row};
 
 const SMALL: &str = "--threads 1 --mem 16KiB --queue private";
 
@@ -46,10 +46,24 @@ fn an_overrun_is_found_while_spare_cores_check() {
 }
 
 #[test]
-fn an_overrun_is_found_in_other_scenarios() {
-    for scenario in ["build:same", "flush-finish:private"] {
-        let flags = format!("--scenario {scenario} --threads 1 --cycles 2");
-        assert!(wrong("overrun bytes=4", &flags)["message"].contains("past the end"));
+fn an_overrun_is_found_in_a_scenario_without_a_loop() {
+    let error = wrong("overrun bytes=4", "--scenario build:same --threads 1 --cycles 1");
+    assert_eq!((&*error["offset"], &*error["phase"]), ("4096", "measure"));
+}
+
+#[test]
+fn an_overrun_by_cuda_is_found() {
+    for (extra, exit, status) in [(0, 0, "pass"), (4, 1, "wrong")] {
+        let bench = Bench::on(POCL).env("LD_LIBRARY_PATH", ".");
+        let mut cc = bench.program("cc");
+        cc.args([format!("-DEXTRA={extra}"), format!("-DNAME={:?}", POCL.device_name())]);
+        cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/layer/cuda.c"));
+        cc.args(["-shared", "-fPIC", "-o", "libcuda.so.1"]);
+        Finished::from(cc.output().unwrap()).exits(0);
+        bench.sweep("--scenario coexist:cuda --cycles 1").exits(exit);
+        let [row] = bench.results().try_into().unwrap();
+        assert_eq!(row["status"], status);
+        assert_eq!(row["reason"].contains("at byte 4 of 4"), extra > 0, "{row:?}");
     }
 }
 

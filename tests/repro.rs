@@ -146,6 +146,8 @@ fn the_reproducer_notices_each_kind_of_fault() {
         ("error call=clEnqueueReadBuffer code=-5", "error -5 from clEnqueueReadBuffer"),
         ("flip call=clEnqueueReadBuffer offset=4000", "row 15 of the result is wrong"),
         ("drop call=clEnqueueWriteImage from=3", "of the result is wrong"),
+        ("overrun call=clEnqueueReadBuffer bytes=4", "wrote outside its host memory"),
+        ("drop-low-bits call=clEnqueueWriteImage from=3", "came back changed"),
         ("exit call=clEnqueueNDRangeKernel", "the driver called exit()"),
         ("hang call=clReleaseContext", "hang: no call returned"),
         ("leak call=clEnqueueReadBuffer bytes=20000", "leak: "),

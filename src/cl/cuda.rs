@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use super::device::tidy;
 use super::fault::failed_foreign_call;
-use super::{Result, library, skip, wrong_after};
+use super::{HostBuffer, Result, library, skip, wrong_after};
 use crate::board::Call;
 use crate::model::Device;
 
@@ -41,6 +41,8 @@ pub struct Cuda {
     api: Api,
     device: i32,
     visits: u32,
+    /// Receives the word that comes back.
+    host: HostBuffer,
 }
 
 impl Cuda {
@@ -53,15 +55,16 @@ impl Cuda {
             |(call, code)| skip(format!("CUDA does not work here: error {code} from {call}"));
         let found = api.devices_named(&device.name).map_err(unusable)?.get(device.twin).copied();
         let device = found.ok_or_else(|| skip("this is not a CUDA device"))?;
-        api.round_trip(device, 0).map_err(unusable)?;
-        Ok(Self { api, device, visits: 0 })
+        let mut host = HostBuffer::pageable(1)?;
+        api.round_trip(device, 0, &mut host).map_err(unusable)?;
+        Ok(Self { api, device, visits: 0, host })
     }
 
     /// Makes a context, sends a word to the device and back, and destroys the context.
     pub fn visit(&mut self) -> Result<()> {
         self.visits += 1;
-        match self.api.round_trip(self.device, self.visits) {
-            Ok(word) if word == self.visits => Ok(()),
+        match self.api.round_trip(self.device, self.visits, &mut self.host) {
+            Ok(word) if word == self.visits => self.host.check_ends(),
             Ok(word) => Err(wrong_after(
                 Call::cuMemcpyDtoH_v2,
                 format!("CUDA gave back {word} for {}", self.visits),
@@ -90,18 +93,19 @@ impl Api {
         Ok(found)
     }
 
-    fn round_trip(&self, device: i32, word: u32) -> Attempt<u32> {
-        let (mut context, mut memory, mut back) = (null_mut(), 0, !word);
+    fn round_trip(&self, device: i32, word: u32, back: &mut [u32]) -> Attempt<u32> {
+        let (mut context, mut memory) = (null_mut(), 0);
+        back[0] = !word;
         // SAFETY: a new context is current on this thread until it is destroyed. Both copies are
         // of one word, and are done with the host's memory when they return.
         unsafe {
             attempt!(self, cuCtxCreate_v2(&raw mut context, 0, device));
             attempt!(self, cuMemAlloc_v2(&raw mut memory, 4));
             attempt!(self, cuMemcpyHtoD_v2(memory, &raw const word, 4));
-            attempt!(self, cuMemcpyDtoH_v2(&raw mut back, memory, 4));
+            attempt!(self, cuMemcpyDtoH_v2(back.as_mut_ptr(), memory, 4));
             attempt!(self, cuMemFree_v2(memory));
             attempt!(self, cuCtxDestroy_v2(context));
         }
-        Ok(back)
+        Ok(back[0])
     }
 }

@@ -82,7 +82,10 @@ pub(super) fn is_same(a: &Target, b: &Target) -> bool {
 
 fn identity(target: &Target) -> String {
     let build = target.platform.build().map(|build| format!(", {build}")).unwrap_or_default();
-    format!("{}, {}{build}", target.description(), target.platform.version)
+    // Without the board's name, which an older record lacks.
+    let Target { device, platform, .. } = target;
+    let driver = format!("{}, driver {}", platform.name, device.driver_version);
+    format!("{} ({driver}), {}{build}", device.name, platform.version)
 }
 
 /// What else differs from when the run began, a sentence each.
