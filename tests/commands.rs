@@ -3,6 +3,7 @@
 mod common;
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use common::{Bench, Finished, POCL, column};
@@ -144,6 +145,18 @@ fn a_dry_run_shows_the_device_the_wait_and_the_plan() {
     let plan = "--scenario cycle,reload --threads 1..4 --mem 16KiB --kernel naive --duration 1h";
     let Finished { stdout, stderr, .. } = bench.clstress(&format!("{plan} --dry-run")).exits(0);
     insta::assert_snapshot!("preview", stderr + &stdout);
+}
+
+#[test]
+fn without_a_terminal_the_time_left_is_said_after_a_few_trials() {
+    let bench = Bench::on(POCL);
+    let mut command = bench.command(&format!("{TINY} --repeat 100000"));
+    let mut run = command.stderr(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(run.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let left = lines.take(500).find(|line| line.ends_with(" left"));
+    run.kill().unwrap();
+    run.wait().unwrap();
+    assert!(left.unwrap().starts_with("about "));
 }
 
 #[test]

@@ -179,7 +179,8 @@ fn a_memory_budget_is_bisected_to_the_exact_thread_count() {
     bench
         .sweep(&format!("--threads 1..64:x2 --mem {sizes} --queue private --cycles 1"))
         .exits(1)
-        .says("first failure: 28 threads x 320 KiB, crash (SIGSEGV) in clEnqueueNDRangeKernel; 27 pass");
+        .says("first failure: 28 threads x 320 KiB, crash (SIGSEGV) in clEnqueueNDRangeKernel")
+        .says("; it passes with 27 threads");
     bench.assert_fired("budget");
     let failures = bench.csv("run/first-failure.csv");
     assert_eq!(column(&failures, "threads"), ["28", "14", "8"]);
