@@ -3,7 +3,7 @@
 
 mod common;
 
-use common::{Bench, Finished, POCL, Row};
+use common::{Bench, POCL, Row};
 
 const SMALL: &str = "--threads 1 --mem 16KiB --queue private";
 
@@ -55,11 +55,8 @@ fn an_overrun_is_found_in_a_scenario_without_a_loop() {
 fn an_overrun_by_cuda_is_found() {
     for (extra, exit, status) in [(0, 0, "pass"), (4, 1, "wrong")] {
         let bench = Bench::on(POCL).env("LD_LIBRARY_PATH", ".");
-        let mut cc = bench.program("cc");
-        cc.args([format!("-DEXTRA={extra}"), format!("-DNAME={:?}", POCL.device_name())]);
-        cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/layer/cuda.c"));
-        cc.args(["-shared", "-fPIC", "-o", "libcuda.so.1"]);
-        Finished::from(cc.output().unwrap()).exits(0);
+        let (more, name) = (format!("-DEXTRA={extra}"), format!("-DNAME={:?}", POCL.device_name()));
+        bench.shared_library("libcuda.so.1", include_str!("layer/cuda.c"), &[&more, &name]);
         bench.sweep("--scenario coexist:cuda --cycles 1").exits(exit);
         let [row] = bench.results().try_into().unwrap();
         assert_eq!(row["status"], status);

@@ -2,8 +2,6 @@
 
 mod common;
 
-use std::fs;
-
 use common::{Bench, POCL, RUSTICL, Row, lacks};
 
 /// The least count of cycles keeps the growth large enough on a busy machine.
@@ -32,9 +30,20 @@ fn assert_cleared(row: &Row) {
     assert!(row["notes"].contains("a longer run did not confirm a leak"), "{row:?}");
 }
 
+/// As small as PoCL 7.1's in sub-buffers, and at first served from the heap that the compiler freed.
+#[test]
+fn a_leak_of_310_bytes_a_cycle_is_found() {
+    assert_leaks(&under("leak bytes=310"), "memory");
+}
+
 #[test]
 fn a_leak_in_shared_mappings_is_found() {
     assert_leaks(&under("leak shared=4096"), "mapped memory");
+}
+
+#[test]
+fn a_leak_in_mapped_files_is_found() {
+    assert_leaks(&under("leak file=4096"), "mapped memory");
 }
 
 #[test]
@@ -75,9 +84,7 @@ const LEAKING_NVML: &str = "
 #[test]
 fn a_leak_of_device_memory_is_found_through_nvml() {
     let bench = Bench::on(POCL).layer("device-type gpu");
-    fs::write(bench.path("nvml.c"), LEAKING_NVML).unwrap();
-    let arguments = ["-shared", "-fPIC", "-o", "libnvidia-ml.so.1", "nvml.c"];
-    assert!(bench.program("cc").args(arguments).status().unwrap().success());
+    bench.shared_library("libnvidia-ml.so.1", LEAKING_NVML, &[]);
     let folder = bench.path("");
     let bench = bench.env("LD_LIBRARY_PATH", folder);
     assert_leaks(&trial(&bench, "device-type"), "device memory");

@@ -171,18 +171,22 @@ fn most_threads(samples: &[Sample]) -> u64 {
 /// What grew in a trial, given its `samples` and the worker's `readings` before and after.
 ///
 /// What is sampled must have grown through the whole window, and still be held after it. What is
-/// too costly to sample must have grown by more than its allowance.
+/// too costly to sample must have grown by more than its allowance. For memory that came from the
+/// free heap, which no sample shows, a quarter of that is enough.
 pub fn suspects(samples: &[Sample], readings: &[Sample]) -> Vec<Growth> {
     let (Some(sample), [before, after]) = (samples.first(), readings) else { return Vec::new() };
     let threads = most_threads(samples).max(most_threads(readings));
     let suspect = |&resource: &Resource| {
         let held = between(resource, before, after, threads)?;
-        if resource.amount(&sample.vitals).is_some() {
-            return throughout(resource, samples, threads).filter(|g| g.amount <= held.amount);
+        let least = PARTS as u64 * resource.step();
+        let enough = held.cycles >= PARTS as u64 * MIN_PART_CYCLES && held.amount >= least;
+        if resource.amount(&sample.vitals).is_none() {
+            return (enough && held.would_outgrow_pools(1.0)).then_some(held);
         }
-        let enough = held.cycles >= PARTS as u64 * MIN_PART_CYCLES
-            && held.amount >= PARTS as u64 * resource.step();
-        (enough && held.would_outgrow_pools(1.0)).then_some(held)
+        let free = |reading: &Sample| reading.vitals.free_heap_bytes.unwrap_or(0);
+        let hidden = resource == Resource::Memory && free(before) >= free(after) + least;
+        let seen = throughout(resource, samples, threads).filter(|g| g.amount <= held.amount);
+        seen.or((hidden && enough && held.would_outgrow_pools(PARTS as f64)).then_some(held))
     };
     Resource::VARIANTS.iter().filter_map(suspect).collect()
 }
@@ -267,6 +271,15 @@ mod tests {
         after.vitals.free_heap_bytes = Some(4000 * 1000);
         assert_eq!(suspects(&growing, &[sample(0, 0), after]), [], "free heap");
         assert_eq!(suspects(&growing, &[sample(0, 0), sample(4000, 0)]), [], "given back");
+    }
+
+    #[test]
+    fn growth_into_the_heap_that_a_compiler_freed_is_suspect() {
+        let [mut before, mut after] = [sample(0, 0), sample(4000, 0)];
+        before.vitals.free_heap_bytes = Some(9_000_000);
+        after.vitals.free_heap_bytes = Some(9_000_000 - 4000 * 310);
+        let [found] = suspects(&samples(|_| 0), &[before, after])[..] else { panic!() };
+        assert_eq!(found.per_cycle(), 310.0);
     }
 
     #[test]

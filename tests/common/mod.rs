@@ -68,6 +68,14 @@ impl Bench {
         command
     }
 
+    /// Compiles C into the file `name`, and gives its path.
+    pub fn shared_library(&self, name: &str, source: &str, flags: &[&str]) -> PathBuf {
+        fs::write(self.path("library.c"), source).unwrap();
+        let arguments = ["-shared", "-fPIC", "-o", name, "library.c"];
+        assert!(self.program("cc").args(flags).args(arguments).status().unwrap().success());
+        self.path(name)
+    }
+
     /// clstress with `arguments`, which are split as a shell would.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = self.program(BINARY);
