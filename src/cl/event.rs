@@ -56,7 +56,8 @@ impl Event {
             stamp(CL_PROFILING_COMMAND_SUBMIT)?,
             stamp(CL_PROFILING_COMMAND_START)?,
             stamp(CL_PROFILING_COMMAND_END)?,
-        ])
+        ]
+        .map(super::stamp::to_ns))
     }
 }
 

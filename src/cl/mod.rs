@@ -105,6 +105,7 @@ mod pending;
 mod program;
 mod queue;
 mod scratch_cache;
+mod stamp;
 mod vulkan;
 mod watch;
 
