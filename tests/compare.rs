@@ -37,7 +37,7 @@ fn bench_with(files: &[(&str, &str)]) -> Bench {
 /// Two labels for PoCL. The layer's `icd=new.icd` picks the second.
 fn two_drivers(bench: &Bench) -> &'static str {
     for name in ["old.icd", "new.icd"] {
-        fs::copy(POCL.icd, bench.path(name)).unwrap();
+        std::os::unix::fs::symlink(POCL.icd, bench.path(name)).unwrap();
     }
     "--driver old=old.icd --driver new=new.icd --mem 16KiB --queue private --cycles 5"
 }

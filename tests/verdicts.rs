@@ -63,6 +63,8 @@ fn a_compiler_that_fails_is_named_and_its_log_is_kept() {
     assert!(row["reason"].starts_with("the driver's compiler failed: CL_BUILD_PROGRAM_FAILURE"));
     let log = r#""build_log":"injected: this compiler builds nothing""#;
     assert!(bench.read("run/trials.jsonl").contains(log));
+    let report = bench.clstress("report run").says("| injected: this compiler builds nothing");
+    assert!(!report.stdout.contains("not safe"), "{}", report.stdout);
 }
 
 #[test]
@@ -93,4 +95,27 @@ fn a_worker_that_stops_itself_has_hung() {
         assert!(call.starts_with(&row["failed_call"]) && !row["failed_call"].is_empty());
         assert!(row["reason"].starts_with("a signal stopped the process"), "{row:?}");
     }
+}
+
+#[test]
+fn the_variables_of_amds_and_intels_drivers_are_recorded() {
+    let steering = [
+        "AMD_LOG_LEVEL",
+        "DEBUG_CLR_BLIT_KERNARG_OPT",
+        "EnableDirectSubmission",
+        "IGC_ShaderDumpEnable",
+        "NEOReadDebugKeys",
+        "NEO_CACHE_PERSISTENT",
+        "PAL_DISABLE_SDMA",
+        "ROC_ACTIVE_WAIT_TIMEOUT",
+    ];
+    let others = ["NEOVIM_LOG", "AMD_API_KEY", "ROCKET_PORT"];
+    let bench = steering.iter().chain(&others).fold(Bench::on(POCL), |it, name| it.env(name, "1"));
+    let plan = bench.clstress("--dry-run --json").exits(0).json();
+    let recorded = |name: &&str| plan["environment"][name] == "1";
+    assert!(
+        steering.iter().all(recorded) && !others.iter().any(recorded),
+        "{}",
+        plan["environment"]
+    );
 }

@@ -22,7 +22,7 @@ pub use call::Call;
 pub use latency::{Latencies, Split, StageTimes, Tally};
 pub use slot::{Slot, Timeline};
 
-use crate::model::{Fault, Job, Listing, Phase, Sample};
+use crate::model::{Fault, Job, Listing, Phase, Sample, Vitals};
 use slot::{SlotCells, SpanCell};
 use text::Json;
 
@@ -77,6 +77,8 @@ pub struct Header {
     pub cpu_ns: AtomicU64,
     /// The latest process's own [`Sample`]s: one before its first window, and one after each.
     pub readings: Json<{ 1 << 13 }>,
+    /// See [`Header::note_use`].
+    most_use: [AtomicU64; 4],
 }
 
 /// Marks the types that live on the board.
@@ -186,6 +188,7 @@ impl Board {
         self.header().set_phase(Phase::Start);
         self.header().warm.store(0, Relaxed);
         self.header().dying_slot.store(0, Relaxed);
+        self.header().most_use.iter().for_each(|most| most.store(0, Relaxed));
         self.slots().for_each(|slot| slot.clear());
     }
 
@@ -214,6 +217,20 @@ impl Header {
 
     pub fn set_warm(&self) {
         self.warm.store(1, Relaxed);
+    }
+
+    /// Keeps the most that the latest process was seen to use of what a `ulimit` bounds.
+    pub fn note_use(&self, now: &Vitals) {
+        let amounts = [now.threads, now.handles, now.peak_address_bytes, now.data_bytes];
+        for (most, amount) in self.most_use.iter().zip(amounts) {
+            most.fetch_max(amount.unwrap_or(0), Relaxed);
+        }
+    }
+
+    pub fn most_use(&self) -> Vitals {
+        let [threads, handles, peak_address_bytes, data_bytes] =
+            self.most_use.each_ref().map(|most| Some(most.load(Relaxed)));
+        Vitals { threads, handles, peak_address_bytes, data_bytes, ..Vitals::default() }
     }
 
     pub fn has_fault(&self) -> bool {

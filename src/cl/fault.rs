@@ -58,6 +58,7 @@ pub(super) fn record(status: Status, message: String, details: impl FnOnce(&mut 
             message,
         };
         details(&mut fault);
+        slot.header.note_use(&crate::vitals::at_fault());
         slot.record(fault);
     }
     Stop(())

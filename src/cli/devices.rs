@@ -58,6 +58,13 @@ impl DriverArgs {
         if survey.targets.is_empty() || idle.is_some() {
             bail!(report::no_device(&survey, idle, &supervisor::environment()));
         }
+        if !self.drivers.is_empty() && !supervisor::can_hide_drivers(timeout)? {
+            bail!(BadInput(
+                "this libOpenCL ignores --driver: it lists its devices whichever driver is named\n\
+                 Put a loader such as ocl-icd first in LD_LIBRARY_PATH, or use --device instead."
+                    .into()
+            ));
+        }
         Ok(survey)
     }
 }

@@ -64,6 +64,7 @@ impl SweepArgs {
         let survey = self.drivers.survey(self.settings.timeout)?;
         let choices: Vec<_> = self.device.iter().map(|text| Choice::new(text)).collect();
         let targets = plan::choose(&survey.targets, &choices, !self.drivers.drivers.is_empty())?;
+        crate::supervisor::ensure_distinct_drivers(&targets)?;
         let plan = Plan {
             purpose,
             groups: axes.groups(&targets)?,

@@ -32,6 +32,8 @@ pub struct RunInfo {
     pub command: Vec<String>,
     pub plan: Plan,
     pub machine: Machine,
+    #[serde(default)]
+    pub limits: HostLimits,
     pub loader: Option<Library>,
     pub targets: Vec<Target>,
     /// The variables that affect OpenCL, and no others.
@@ -44,6 +46,39 @@ impl RunInfo {
     pub fn target(&self, label: &str) -> Option<&Target> {
         self.targets.iter().find(|target| target.label == label)
     }
+}
+
+/// What the system allows a run's workers. `None` is no limit, or none that we can read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HostLimits {
+    pub ulimit: Ulimits,
+    /// Processes and threads.
+    pub cgroup_tasks: Option<u64>,
+    pub cgroup_memory_bytes: Option<u64>,
+    /// The first and last CPU of each range.
+    pub cpuset: Option<Vec<(u32, u32)>>,
+    /// Set when a target cannot do without one.
+    pub kernel_cache: Option<KernelCache>,
+}
+
+/// The soft limits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ulimits {
+    pub processes: Option<u64>,
+    pub address_bytes: Option<u64>,
+    pub data_bytes: Option<u64>,
+    pub open_files: Option<u64>,
+    pub file_bytes: Option<u64>,
+    pub stack_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelCache {
+    pub path: String,
+    /// "is mounted noexec".
+    pub problem: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,8 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
 
-use super::leaks::run_and_settle_growth;
+use super::leaks::LeakRerun;
+use super::other_drivers::OtherDrivers;
 use super::progress::Progress;
 use crate::model::{Assignment, Interval, RunInfo, Settings, Status, Ticket, Trial};
 use crate::plan::{self, Order, Planner};
@@ -34,12 +35,13 @@ pub fn drive(folder: &mut Folder, planner: &mut dyn Planner, options: &Options) 
         progress: Progress::new(folder.run(), options.quiet),
         folder,
     };
+    let mut other_drivers = OtherDrivers::default();
     while let Some(order) = planner.next() {
         if supervisor::is_interrupted() {
             return Ok(Ending::Interrupted);
         }
         runner.progress.begin(&order, planner);
-        let trial = runner.carry_out(order)?;
+        let trial = runner.carry_out(order, &mut other_drivers)?;
         if trial.outcome.status == Status::Interrupted {
             return Ok(Ending::Interrupted);
         }
@@ -56,7 +58,7 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    fn carry_out(&mut self, order: Order) -> Result<Trial> {
+    fn carry_out(&mut self, order: Order, other_drivers: &mut OtherDrivers) -> Result<Trial> {
         let Order { round, config, cycles, with_stacks, skip } = order;
         let unknown = |what, name| format!("the plan names an unknown {what}, {name}");
         let scenario = scenarios::find(&config.scenario)
@@ -82,7 +84,7 @@ impl Runner<'_> {
             return self.record(Trial::unmeasured(ticket, Status::Skipped, reason));
         }
 
-        let assignment = Assignment {
+        let assignment = &Assignment {
             config,
             target: target.clone(),
             settings: Settings { cycles: cycles.or(planned.cycles), ..planned.clone() },
@@ -93,11 +95,13 @@ impl Runner<'_> {
         let trial_id = ticket.id;
         self.folder.start(&ticket)?;
         let began = Instant::now();
-        let observed = run_and_settle_growth(scenario, assignment, &mut |interval| {
+        let on_tick = &mut |interval: Option<Interval>| {
             self.progress.tick();
             interval
                 .map_or(Ok(()), |interval| self.record_interval(Interval { trial_id, ..interval }))
-        })?;
+        };
+        let first = other_drivers.run_trial(scenario, assignment, on_tick)?;
+        let observed = LeakRerun { scenario, assignment, other_drivers, on_tick }.settle(first)?;
         let wall_s = began.elapsed().as_secs_f64();
         let trial = self.record(Trial {
             ticket,

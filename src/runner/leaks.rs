@@ -1,68 +1,108 @@
-//! Runs a trial and, if its worker kept growing, settles in a rerun whether that is a leak.
+//! Settles, in a rerun, whether a worker that kept growing has a leak.
 
 use std::time::Duration;
 
 use anyhow::Result;
 
+use super::other_drivers::OtherDrivers;
 use crate::analysis::leak::{
     self, Growth, LONG_WINDOW, LONGEST_PERIOD, PERIODS, Resource, SHORTEST_PERIOD,
 };
 use crate::model::units::GIB;
-use crate::model::{Assignment, Device, LeakWatch, Phase, Settings, Status};
+use crate::model::{Assignment, Device, LeakWatch, Measures, Phase, Settings, Status};
 use crate::scenarios::{Counts, Scenario};
 use crate::supervisor::{self, Observed, OnTick, run_trial};
 
-pub fn run_and_settle_growth(
-    scenario: &Scenario,
-    assignment: Assignment,
-    on_tick: OnTick,
-) -> Result<Observed> {
-    let first = run_trial(scenario, assignment.clone(), on_tick)?;
-    let suspects = leak::suspects(&first.samples, &first.readings);
-    let window_s = first.measures.as_ref().and_then(|measures| measures.window_s);
-    let (Status::Pass, Some(window), Some(suspect)) =
-        (first.outcome.status, window_s.map(Duration::from_secs_f64), suspects.first())
-    else {
-        return Ok(first);
-    };
-    if scenario.counts != Counts::Everything {
-        return Ok(noting(first, format!("{suspect}, which is no leak in this scenario")));
-    }
-    if window >= LONG_WINDOW
-        && let Some(leak) = suspects.iter().find(|growth| growth.is_conclusive())
-    {
-        return Ok(leaking(first, leak));
-    }
-    // A suspect grew over half a window. The rerun is for one that two periods would make plain.
-    let factor = 4.0 * SHORTEST_PERIOD.div_duration_f64(window).max(1.0);
-    let Some(suspect) = suspects.iter().find(|growth| growth.would_outgrow_pools(factor)) else {
-        return Ok(noting(first, format!("{suspect}, too little to tell from a pool that fills")));
-    };
-    let shares = PERIODS as u64 * u64::from(assignment.config.threads);
-    let most_cycles = affordable_cycles(&suspects, &assignment.target.device) / shares;
-    if most_cycles == 0 {
-        return Ok(noting(first, format!("{suspect}; a longer rerun would not fit the machine")));
-    }
-    let settings = Settings {
-        duration: window.clamp(SHORTEST_PERIOD, LONGEST_PERIOD),
-        cycles: None,
-        interval: None,
-        ..assignment.settings
-    };
-    let leak_watch = Some(LeakWatch { most_cycles });
-    let rerun = run_trial(scenario, Assignment { settings, leak_watch, ..assignment }, on_tick)?;
-    if rerun.outcome.status != Status::Pass {
-        return Ok(noting(rerun, format!("this was a longer rerun, after {suspect}")));
-    }
-    Ok(match rerun.readings.get(1..).and_then(leak::leak) {
-        Some(leak) => leaking(first, &leak),
-        None => noting(first, format!("{suspect}, but a longer run did not confirm a leak")),
-    })
+pub struct LeakRerun<'a> {
+    pub scenario: &'a Scenario,
+    pub assignment: &'a Assignment,
+    pub other_drivers: &'a mut OtherDrivers,
+    pub on_tick: OnTick<'a>,
 }
 
-fn noting(mut observed: Observed, note: String) -> Observed {
-    observed.outcome.notes.push(note);
-    observed
+impl LeakRerun<'_> {
+    /// What the trial that gave `first` comes to.
+    pub fn settle(self, first: Observed) -> Result<Observed> {
+        let window_s = first.measures.as_ref().and_then(|measures| measures.window_s);
+        match (first.outcome.status, window_s) {
+            (Status::Pass, Some(seconds)) => {
+                self.after_pass(first, Duration::from_secs_f64(seconds))
+            }
+            _ if first.reached_limit => self.after_limit(first),
+            _ => Ok(first),
+        }
+    }
+
+    fn after_pass(self, first: Observed, window: Duration) -> Result<Observed> {
+        let suspects = leak::suspects(&first.samples, &first.readings);
+        let Some(suspect) = suspects.first() else { return Ok(first) };
+        if self.scenario.counts != Counts::Everything {
+            return Ok(first.noting(format!("{suspect}, which is no leak in this scenario")));
+        }
+        if window >= LONG_WINDOW
+            && let Some(leak) = suspects.iter().find(|growth| growth.is_conclusive())
+        {
+            return Ok(leaking(first, leak));
+        }
+        // A suspect grew over half a window. The rerun is for one that half its periods would prove.
+        let factor = PERIODS as f64 * SHORTEST_PERIOD.div_duration_f64(window).max(1.0);
+        let Some(suspect) = suspects.iter().find(|growth| growth.would_outgrow_pools(factor))
+        else {
+            return Ok(
+                first.noting(format!("{suspect}, too little to tell from a pool that fills"))
+            );
+        };
+        let cycles = affordable_cycles(&suspects, &self.assignment.target.device);
+        let Some(rerun) = self.run(window, cycles)? else {
+            return Ok(first.noting(format!("{suspect}; a longer rerun would not fit the machine")));
+        };
+        Ok(match (rerun.outcome.status, leak_in(&rerun)) {
+            (Status::Pass, Some(leak)) => leaking(first, &leak),
+            (Status::Pass, None) => {
+                first.noting(format!("{suspect}, but a longer run did not confirm a leak"))
+            }
+            _ if rerun.reached_limit => {
+                first.noting(format!("{suspect}; in a longer rerun {}", rerun.outcome.reason))
+            }
+            _ => rerun.noting(format!("this was a longer rerun, after {suspect}")),
+        })
+    }
+
+    /// A leak reaches any limit in the end, and is not excused by it.
+    fn after_limit(self, first: Observed) -> Result<Observed> {
+        if self.scenario.counts != Counts::Everything || first.outcome.phase != Some(Phase::Measure)
+        {
+            return Ok(first);
+        }
+        let cycles = first.measures.as_ref().map_or(0, Measures::cycles);
+        let window = self.assignment.settings.duration;
+        let Some(rerun) = self.run(window, cycles / 2)? else { return Ok(first) };
+        let first = Observed { survivor: rerun.survivor, ..first };
+        let Some(leak) = leak_in(&rerun) else { return Ok(first) };
+        let note = format!("it grew until {}", first.outcome.reason);
+        Ok(leaking(first, &leak).noting(note))
+    }
+
+    /// `None` if `cycles` in all are too few to give each thread one in each period.
+    fn run(self, window: Duration, cycles: u64) -> Result<Option<Observed>> {
+        let planned = self.assignment.clone();
+        let most_cycles = cycles / PERIODS as u64 / u64::from(planned.config.threads);
+        if most_cycles == 0 {
+            return Ok(None);
+        }
+        let duration = window.clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
+        let assignment = Assignment {
+            target: self.other_drivers.alone(self.assignment)?,
+            settings: Settings { duration, cycles: None, interval: None, ..planned.settings },
+            leak_watch: Some(LeakWatch { most_cycles }),
+            ..planned
+        };
+        run_trial(self.scenario, assignment, self.on_tick).map(Some)
+    }
+}
+
+fn leak_in(rerun: &Observed) -> Option<Growth> {
+    leak::leak(rerun.readings.get(1..)?)
 }
 
 fn leaking(mut observed: Observed, leak: &Growth) -> Observed {
@@ -74,13 +114,18 @@ fn leaking(mut observed: Observed, leak: &Growth) -> Observed {
 
 /// How many cycles a rerun may make and stay well clear of what the machine has.
 fn affordable_cycles(suspects: &[Growth], device: &Device) -> u64 {
+    let limits = supervisor::host_limits(&[]);
+    let half = |limit: Option<u64>| limit.unwrap_or(u64::MAX) / 2;
     let cycles = |growth: &Growth| {
         let room = match growth.resource {
-            Resource::Threads => 2048,
-            Resource::Handles => supervisor::open_files_limit().unwrap_or(u64::MAX) / 2,
+            Resource::Threads => {
+                half(limits.cgroup_tasks).min(half(limits.ulimit.processes)).min(2048)
+            }
+            Resource::Handles => half(limits.ulimit.open_files),
             Resource::DeviceMemory => device.memory_bytes / 4,
             Resource::MappedMemory | Resource::Memory => {
-                supervisor::free_memory_bytes().map_or(GIB, |free| free / 2)
+                let free = supervisor::free_memory_bytes().map_or(GIB, |free| free / 2);
+                free.min(half(limits.ulimit.address_bytes))
             }
             // Half of what Linux allows by default.
             Resource::Mappings => 32_768,

@@ -3,6 +3,7 @@
 mod diagnose;
 mod drive;
 mod leaks;
+mod other_drivers;
 mod progress;
 mod setup;
 

@@ -29,6 +29,7 @@ pub fn describe(plan: Plan, targets: Vec<Target>, loader: Option<Library>) -> Ru
         scenarios: scenarios.map(|scenario| (scenario.name.into(), scenario.info())).collect(),
         plan,
         machine: supervisor::machine(),
+        limits: supervisor::host_limits(&targets),
         loader,
         targets,
         environment: supervisor::environment(),

@@ -1,11 +1,13 @@
 //! Which drivers a worker sees.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::model::Driver;
+use tempfile::TempDir;
+
+use crate::model::{Driver, Target};
 
 const VENDORS: &str = "OCL_ICD_VENDORS";
 const FILENAMES: &str = "OCL_ICD_FILENAMES";
@@ -70,30 +72,57 @@ pub(super) fn isolate(command: &mut Command, Driver { icd, .. }: &Driver) {
     if Path::new(icd).is_dir() {
         command.env(VENDORS, format!("{}/", icd.trim_end_matches('/'))).env_remove(FILENAMES);
     } else {
-        let library = if icd.ends_with(".icd") { library_in(icd) } else { icd.clone() };
-        command.env(VENDORS, icd).env(FILENAMES, library);
+        command.env(VENDORS, icd).env(FILENAMES, library_of(icd));
     }
 }
 
-fn library_in(icd_file: &str) -> String {
+/// These drivers and no others, for as long as the folder is kept.
+pub fn together<'a>(drivers: impl Iterator<Item = &'a Driver>) -> io::Result<(Driver, TempDir)> {
+    let folder = TempDir::new()?;
+    for (index, driver) in drivers.enumerate() {
+        std::fs::write(folder.path().join(format!("{index}.icd")), library_of(&driver.icd) + "\n")?;
+    }
+    Ok((Driver { label: String::new(), icd: folder.path().to_string_lossy().into() }, folder))
+}
+
+fn library_of(icd: &str) -> String {
+    if !icd.ends_with(".icd") {
+        return icd.into();
+    }
     let mut text = String::new();
     // An unreadable file gives no library, and the listing then says that it found no device.
-    let _ =
-        std::fs::File::open(icd_file).and_then(|file| file.take(4096).read_to_string(&mut text));
+    let _ = std::fs::File::open(icd).and_then(|file| file.take(4096).read_to_string(&mut text));
     text.lines().next().unwrap_or_default().trim().into()
 }
 
 /// The drivers that the loader would load, each by itself.
 pub(super) fn installed() -> Vec<Driver> {
-    let folder = std::env::var_os(VENDORS).unwrap_or(SYSTEM_VENDORS.into());
+    let mut icds = icd_files(std::env::var_os(VENDORS).unwrap_or(SYSTEM_VENDORS.into()));
+    icds.extend(std::env::var_os(FILENAMES).iter().flat_map(std::env::split_paths));
+    icds.into_iter().filter_map(driver_at).collect()
+}
+
+/// Those in a worker for this target, with the likeliest to be its own first.
+pub fn drivers_loaded_for(target: &Target) -> Vec<Driver> {
+    let mut drivers = match &target.isolated {
+        Some(only) => icd_files(&only.icd).into_iter().filter_map(driver_at).collect(),
+        None => installed(),
+    };
+    let mapped = target.platform.library.as_ref().map(|library| Path::new(&library.path));
+    let name = mapped.and_then(Path::file_prefix);
+    drivers.sort_by_cached_key(|driver| Path::new(&library_of(&driver.icd)).file_prefix() != name);
+    drivers
+}
+
+fn icd_files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut icds: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
     icds.retain(|path| path.extension().is_some_and(|extension| extension == "icd"));
     icds.sort();
-    icds.extend(std::env::var_os(FILENAMES).iter().flat_map(std::env::split_paths));
-    let driver = |path: PathBuf| {
-        let label = path.file_prefix()?.to_string_lossy().into_owned();
-        Some(Driver { label, icd: resolve_icd(path.to_str()?).ok()? })
-    };
-    icds.into_iter().filter_map(driver).collect()
+    icds
+}
+
+fn driver_at(path: PathBuf) -> Option<Driver> {
+    let label = path.file_prefix()?.to_string_lossy().into_owned();
+    Some(Driver { label, icd: resolve_icd(path.to_str()?).ok()? })
 }

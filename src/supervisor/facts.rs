@@ -19,7 +19,7 @@ pub enum Death {
     Outside(String),
 }
 
-/// Totals since the machine started.
+/// Totals since the machine started, over the CPUs that we may use.
 #[derive(Clone, Copy)]
 pub struct CpuTimes {
     pub cpus: usize,

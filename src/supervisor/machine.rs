@@ -1,6 +1,9 @@
 //! Facts about this machine.
 
-use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+use sysinfo::{
+    CpuRefreshKind, MemoryRefreshKind, Process, ProcessRefreshKind, ProcessesToUpdate, RefreshKind,
+    System,
+};
 
 use crate::model::Machine;
 
@@ -22,16 +25,15 @@ pub fn host_name() -> String {
     System::host_name().unwrap_or_default()
 }
 
-pub fn open_files_limit() -> Option<u64> {
-    System::open_files_limit().ok().map(|limit| limit as u64)
-}
-
-/// What a worker could take without swapping, within any limit of its container.
+/// What a worker could take without swapping, within any limit of its container or batch job.
 pub fn free_memory_bytes() -> Option<u64> {
-    let system = look(RefreshKind::nothing())?;
+    let mut system = look(RefreshKind::nothing())?;
+    let id = sysinfo::get_current_pid().ok()?;
+    let nothing = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, nothing);
+    let cgroup = system.process(id).and_then(Process::cgroup_limits);
     // A cgroup's own figure for free memory counts the page cache as taken.
-    let allowed =
-        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let allowed = cgroup.map(|limits| limits.total_memory.saturating_sub(limits.rss));
     let available = system.available_memory();
     (available > 0).then(|| available.min(allowed.unwrap_or(u64::MAX)))
 }

@@ -1,9 +1,11 @@
 //! Starts a worker, watches it and names its outcome. It never loads OpenCL.
 
+mod choice;
 mod debugger;
 mod driver;
 mod facts;
 mod interrupt;
+mod limits;
 mod machine;
 mod naming;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -18,10 +20,12 @@ mod survey;
 mod trial;
 mod watch;
 
-pub use driver::{environment, resolve_icd};
+pub use choice::{can_hide_drivers, ensure_distinct_drivers};
+pub use driver::{drivers_loaded_for, environment, resolve_icd, together};
 pub use facts::Death;
 pub use interrupt::{catch_interrupts, is_interrupted};
-pub use machine::{free_memory_bytes, host_name, machine, open_files_limit};
+pub use limits::host_limits;
+pub use machine::{free_memory_bytes, host_name, machine};
 pub use os::boot_id;
 pub use output::last_line;
 pub use program::{Ran, run_program};

@@ -50,7 +50,13 @@ fn list(only: Option<&Driver>, timeout: Duration) -> Result<Result<Listing, Stri
     let end = watch.follow(&mut worker, false, &mut |_| Ok(()))?;
     let remains = worker.end();
     let failure = || naming::outcome(&board, &watch.ending(end, remains.status), &remains.output);
-    Ok(board.listing().ok_or_else(|| failure().summary()))
+    let listing = board.listing();
+    let limit = watch.limits.behind_listing(&board, listing.as_ref());
+    let Some(mut listing) = listing else {
+        return Ok(Err(limit.unwrap_or_else(|| failure().summary())));
+    };
+    listing.problems.extend(limit);
+    Ok(Ok(listing))
 }
 
 impl Survey {

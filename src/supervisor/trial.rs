@@ -4,6 +4,7 @@ use std::fs::File;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use super::limits::{self, Circumstances};
 use super::process::Process;
 use super::watch::{End, Watch};
 use super::{debugger, naming, os};
@@ -27,12 +28,28 @@ pub struct Observed {
     pub timelines: Vec<Timeline>,
     /// The id of a worker that could not be killed.
     pub survivor: Option<u32>,
+    /// The trial is `aborted`, for a limit of the system's.
+    pub reached_limit: bool,
 }
 
 impl Observed {
     fn of(outcome: Outcome) -> Self {
-        let (samples, readings, output, timelines) = Default::default();
-        Self { outcome, measures: None, samples, readings, output, timelines, survivor: None }
+        let (samples, readings, output, timelines, survivor, reached_limit) = Default::default();
+        Self {
+            outcome,
+            measures: None,
+            samples,
+            readings,
+            output,
+            timelines,
+            survivor,
+            reached_limit,
+        }
+    }
+
+    pub fn noting(mut self, note: String) -> Self {
+        self.outcome.notes.push(note);
+        self
     }
 
     fn not_started(error: &std::io::Error) -> Self {
@@ -81,6 +98,13 @@ pub fn run_trial(
             break observed;
         }
     };
+    let largest_object = (scenario.footprint)(&assignment.config).largest_object;
+    let (target, output) = (&assignment.target, observed.output.as_str());
+    let trial = Circumstances { board: &board, target, largest_object, output };
+    if let Some(limit) = watch.limits.behind(&observed.outcome, &trial) {
+        observed.outcome = limits::excused(observed.outcome, limit);
+        observed.reached_limit = true;
+    }
     observed.readings = board.readings();
     let cpu = os::cpu_times().zip(cpu_before);
     let outside = cpu.and_then(|(now, before)| now.outside_share_since(before, began.elapsed()));

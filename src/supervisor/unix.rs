@@ -93,7 +93,7 @@ pub fn death(status: ExitStatus) -> Death {
 
 /// Runs `install`, which catches SIGHUP too, without undoing `nohup`; and sets up job control.
 pub fn around_handler_setup<T>(install: impl FnOnce() -> T) -> T {
-    // SAFETY: `stop_together` makes only calls that are allowed in a signal handler.
+    // SAFETY: the handlers make only calls that are allowed in a signal handler.
     let set = |which, handler| unsafe { signal(which, handler) }.ok();
     let hang_up = set(Signal::SIGHUP, SigHandler::SigIgn);
     let installed = install();
@@ -103,8 +103,12 @@ pub fn around_handler_setup<T>(install: impl FnOnce() -> T) -> T {
     set(Signal::SIGTSTP, SigHandler::Handler(stop_together));
     // If whoever started us ignored SIGCHLD, a worker's exit status would be thrown away.
     set(Signal::SIGCHLD, SigHandler::SigDfl);
+    // Passing `ulimit -f` is then an error of the write. Unlike `SigIgn`, workers do not inherit it.
+    set(Signal::SIGXFSZ, SigHandler::Handler(do_nothing));
     installed
 }
+
+extern "C" fn do_nothing(_: c_int) {}
 
 extern "C" fn stop_together(_: c_int) {
     let tell = |what| match FOLLOWER.load(Relaxed) {
@@ -134,28 +138,56 @@ pub fn board_file() -> io::Result<File> {
 }
 
 /// Differs after every restart of the machine.
+#[cfg(not(target_os = "macos"))]
 pub fn boot_id() -> Option<String> {
     Some(std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().into())
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(target_os = "macos")]
+pub fn boot_id() -> Option<String> {
+    let (name, mut id) = (c"kern.bootsessionuuid".as_ptr(), [0u8; 64]);
+    let (mut room, place) = (id.len(), id.as_mut_ptr().cast());
+    // SAFETY: the name ends in NUL, and `room` is the size of `id`.
+    let code = unsafe { libc::sysctlbyname(name, place, &raw mut room, std::ptr::null_mut(), 0) };
+    let id = std::ffi::CStr::from_bytes_until_nul(&id).ok()?;
+    (code == 0).then(|| id.to_string_lossy().into_owned())
+}
+
+/// Over the CPUs that we may run on: what happens on a batch node's others disturbs nothing.
 pub fn cpu_times() -> Option<CpuTimes> {
-    use procfs::CurrentSI;
-    let stats = procfs::KernelStats::current().ok()?;
+    let stat = std::fs::read_to_string("/proc/stat").ok()?;
+    let idle = idle_times(&stat, &super::limits::allowed_cpus()?);
     let used = |who| {
         let usage = getrusage(who).ok()?;
         let micros = (usage.user_time() + usage.system_time()).num_microseconds();
         Some(Duration::from_micros(micros as u64))
     };
+    let ours = used(UsageWho::RUSAGE_SELF)? + used(UsageWho::RUSAGE_CHILDREN)?;
+    let (cpus, idle) = (idle.len(), idle.into_iter().sum::<Duration>());
     // A sandbox may report nothing but zeros.
-    (stats.total.idle > 0).then_some(CpuTimes {
-        cpus: stats.cpu_time.len(),
-        idle: stats.total.idle_duration() + stats.total.iowait_duration().unwrap_or_default(),
-        ours: used(UsageWho::RUSAGE_SELF)? + used(UsageWho::RUSAGE_CHILDREN)?,
-    })
+    (!idle.is_zero()).then_some(CpuTimes { cpus, idle, ours })
 }
 
-#[cfg(not(target_os = "linux"))]
-pub fn cpu_times() -> Option<CpuTimes> {
-    None
+/// The idle and I/O wait time of each of these CPUs. `procfs` drops the CPUs' numbers.
+fn idle_times(stat: &str, ranges: &[(u32, u32)]) -> Vec<Duration> {
+    let idle = |line: &str| {
+        let (cpu, times) = line.strip_prefix("cpu")?.split_once(' ')?;
+        let cpu: u32 = cpu.parse().ok()?;
+        ranges.iter().find(|&&(first, last)| (first..=last).contains(&cpu))?;
+        let hundredths = times.split(' ').skip(3).take(2).map(|time| time.parse::<u64>().ok());
+        Some(Duration::from_millis(10 * hundredths.sum::<Option<u64>>()?))
+    };
+    stat.lines().filter_map(idle).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_cpus_are_counted() {
+        let stat =
+            "cpu  9 9 9 900 9\ncpu0 1 0 1 100 1 0\ncpu2 1 0 1 200 2 0\ncpu3 1 0 1 300 3 0\nintr 5";
+        assert_eq!(idle_times(stat, &[(1, 2), (3, 3)]), [2020, 3030].map(Duration::from_millis));
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use super::facts::{Death, State};
+use super::limits::LimitWatch;
 use super::naming::Ending;
 use super::process::Process;
 use super::sampler::{Sampler, Slicer};
@@ -42,6 +43,7 @@ pub struct Watch<'a> {
     pub independent_threads: bool,
     /// Of the latest process.
     pub sampler: Sampler,
+    pub limits: LimitWatch,
     slicer: Option<Slicer>,
     /// The window was not one stretch of all threads running.
     pub broken: bool,
@@ -57,6 +59,7 @@ impl<'a> Watch<'a> {
             settings,
             independent_threads: false,
             sampler: Sampler::default(),
+            limits: LimitWatch::begin(),
             slicer: settings.interval.map(|length| Slicer::new(length, cycle_stage)),
             broken: false,
             first_stuck: None,
@@ -108,6 +111,10 @@ impl<'a> Watch<'a> {
             if let Some(limit) = exceeded {
                 break End::Silent(limit);
             }
+            // A driver that is starting may die with the worker's own handlers out of the way.
+            if !header.is_warm() {
+                header.note_use(&worker.vitals());
+            }
             let mut interval = None;
             if header.phase() == Phase::Measure {
                 self.sampler.tick(board, worker);
@@ -124,6 +131,7 @@ impl<'a> Watch<'a> {
             }
             on_tick(interval)?;
         };
+        self.limits.look_last(board, worker);
         if let Some(slicer) = self.slicer.as_mut().filter(|slicer| slicer.has_remainder())
             && end == End::Exited
         {

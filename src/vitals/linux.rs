@@ -2,7 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
+use std::os::fd::AsRawFd;
+use std::sync::Mutex;
 
 use super::drm;
 use crate::model::Vitals;
@@ -20,8 +22,24 @@ pub fn of_this_process() -> Vitals {
     Vitals { free_heap_bytes, mappings, device_bytes: drm::used_bytes(), ..vitals }
 }
 
-/// Reads `/proc/PID/status` without allocating, so that a signal handler may.
-pub fn from_status(text: &str) -> Vitals {
+/// Neither allocates nor waits, so that a signal handler may ask, on its small stack.
+pub fn at_fault() -> Vitals {
+    static BUFFER: Mutex<[u8; 8192]> = Mutex::new([0; _]);
+    let mut file = match File::open("/proc/self/status") {
+        Ok(file) => file,
+        Err(error) => {
+            let handles = (error.raw_os_error() == Some(libc::EMFILE)).then_some(u64::MAX);
+            return Vitals { handles, ..Vitals::default() };
+        }
+    };
+    let Ok(mut buffer) = BUFFER.try_lock() else { return Vitals::default() };
+    let length = file.read(&mut *buffer).unwrap_or(0);
+    let status = str::from_utf8(&buffer[..length]).unwrap_or_default();
+    // A new descriptor gets the lowest free number.
+    Vitals { handles: Some(file.as_raw_fd() as u64), ..from_status(status) }
+}
+
+fn from_status(text: &str) -> Vitals {
     let number = |name: &str| -> Option<u64> {
         let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
         value.split_whitespace().next()?.parse().ok()

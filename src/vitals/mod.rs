@@ -1,6 +1,7 @@
 //! What a process holds, as the OS tells it. A supervisor and its worker both ask.
 //!
-//! `of_process` is cheap enough to ask many times in a window. `of_this_process` tells more.
+//! `of_process` is cheap enough to ask many times in a window. `of_this_process` tells more, and
+//! `at_fault` what a `ulimit` bounds.
 
 #[cfg(target_os = "linux")]
 mod drm;

@@ -9,3 +9,7 @@ pub fn of_process(_id: u32) -> Vitals {
 pub fn of_this_process() -> Vitals {
     Vitals::default()
 }
+
+pub fn at_fault() -> Vitals {
+    Vitals::default()
+}

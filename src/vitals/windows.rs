@@ -56,3 +56,7 @@ fn threads(id: u32) -> Option<u64> {
         listed.then_some(entry.cntThreads.into())
     }
 }
+
+pub fn at_fault() -> Vitals {
+    Vitals::default()
+}

@@ -12,19 +12,25 @@ use crate::cl;
 use crate::model::{Assignment, Job, Phase};
 use crate::scenarios::{self, Counts};
 
-/// Does the job on the board that is this process's standard input. Returns only if there is none.
+/// Does the job on the board that is this process's standard input. Returns only if it cannot begin.
 pub fn main() -> std::io::Error {
     let board: &'static Board = match board_file().and_then(|file| Board::open(&file)) {
         Ok(board) => Box::leak(Box::new(board)),
         Err(error) => return error,
     };
+    if let Err(error) = death::die_with_supervisor() {
+        return error;
+    }
     cl::attach(board);
     std::panic::set_hook(Box::new(|panic| {
         let _ = cl::abort(format!("a bug in clstress: {}", panic.to_string().replace('\n', " ")));
         death::leave_now()
     }));
     match board.header().job.load().expect("the supervisor wrote a job") {
-        Job::List => board.header().listing.store(&cl::list()),
+        Job::List => {
+            death::watch_for_crashes(false);
+            board.header().listing.store(&cl::list());
+        }
         // A fault is already on the board.
         Job::Trial(assignment) => drop(run_trial(board, &assignment)),
     }

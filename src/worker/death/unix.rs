@@ -19,9 +19,29 @@ pub fn leave_now() -> ! {
     unsafe { libc::_exit(crate::model::EXIT_AFTER_FAULT) }
 }
 
+/// Linux has a signal for this, which the supervisor asks for. Elsewhere a thread must look.
+pub fn die_with_supervisor() -> std::io::Result<()> {
+    if cfg!(target_os = "linux") {
+        return Ok(());
+    }
+    let parent = std::os::unix::process::parent_id;
+    let supervisor = parent();
+    let watch = move || {
+        // An orphan's parent is process 1.
+        while parent() == supervisor && supervisor != 1 {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        // SAFETY: this ends the worker's own process group, with all that the driver started.
+        unsafe { libc::killpg(std::process::id() as libc::pid_t, libc::SIGKILL) };
+    };
+    std::thread::Builder::new().spawn(watch).map(drop)
+}
+
 /// With `hold`, a crash stops the process where it is, and any debugger may attach to it.
 pub fn watch_for_crashes(hold: bool) {
     HOLD.store(hold, Relaxed);
+    // SAFETY: `note_use` may run at any time. Some drivers answer a refusal with `exit`.
+    unsafe { libc::atexit(super::note_use) };
     #[cfg(target_os = "linux")]
     if hold {
         // SAFETY: this only sets a flag of the process.

@@ -12,6 +12,11 @@ pub fn leave_now() -> ! {
     std::process::abort()
 }
 
+/// The supervisor's job object sees to it.
+pub fn die_with_supervisor() -> std::io::Result<()> {
+    Ok(())
+}
+
 /// A crash cannot be held for a debugger here.
 pub fn watch_for_crashes(_hold: bool) {
     // SAFETY: the filter has the required signature, and only stores to the board.
