@@ -1,11 +1,8 @@
 //! How one side behaves as threads are added.
 
-use std::collections::HashMap;
-
-use super::matching::match_points;
-use super::stats::{self, ALPHA, Estimate};
-use super::{Pairing, Point, Ratio, Series, Side, speed_ratio};
-use crate::model::{Config, DEFAULT_THRESHOLD, Measures, Sharing};
+use super::stats::{self, Estimate};
+use super::{Point, Series};
+use crate::model::{DEFAULT_THRESHOLD, Measures};
 
 /// Below this part of the peak, throughput has collapsed.
 const COLLAPSED: f64 = 0.5;
@@ -43,7 +40,9 @@ impl Series<'_> {
         let tolerance = stats::median(errors)
             .map_or(DEFAULT_THRESHOLD, |error| (1.0 - (-2.83 * error).exp()).max(0.03));
         let enough = speeds.iter().find(|(_, speed)| *speed >= top * (1.0 - tolerance))?.0;
-        let fallen = speeds.iter().rev().take_while(|(_, speed)| *speed < top * COLLAPSED).last();
+        let fallen = speeds.iter().rev().take_while(|(_, speed)| *speed < top * COLLAPSED);
+        // One low point may be a stall.
+        let fallen = fallen.skip(1).last();
         let left = speeds.last()?.1 / top;
         (tolerance < COLLAPSED).then(|| Scaling {
             peak_threads: peak.threads(),
@@ -78,21 +77,4 @@ fn starved(point: &Point, measures: &Measures) -> Option<Starvation> {
     let found = Starvation { threads: point.threads(), fewest_cycles, most_cycles };
     // Other programs starve threads too.
     (!measures.disturbed && share >= MIN_SHARE && fewest_cycles < share / 10).then_some(found)
-}
-
-/// Private queues over a shared one, from two threads up, for each config that ran with both.
-pub fn queue_ratios(side: &Side) -> Vec<(Config, Ratio)> {
-    let by_key: HashMap<&Config, &Series> = side.series.iter().map(|s| (&s.key, s)).collect();
-    let shared = side.series.iter().filter(|series| series.key.queue == Some(Sharing::Shared));
-    let estimate = |shared: &Series| {
-        let private =
-            by_key.get(&Config { queue: Some(Sharing::Private), ..shared.key.clone() })?;
-        let pairs: Vec<_> = match_points((shared, private)).filter(|p| p.0.threads() > 1).collect();
-        let estimate = speed_ratio(&pairs, Pairing::ByRound, Measures::cycles_per_s)?;
-        Some((Config { queue: None, ..shared.key.clone() }, estimate))
-    };
-    let estimates: Vec<_> = shared.filter_map(estimate).collect();
-    let alpha = ALPHA / estimates.len() as f64;
-    let judge = |(key, estimate)| (key, Ratio::judge(estimate, alpha, DEFAULT_THRESHOLD));
-    estimates.into_iter().map(judge).collect()
 }

@@ -1,4 +1,4 @@
-//! Ratios with intervals. Each value is the logarithm of one trial's measure.
+//! Estimates with intervals. Each value is the logarithm of one trial's measure.
 //!
 //! A busy machine makes a few trials very slow. The 20% trimmed mean ignores those, and unlike a
 //! rank test it has an interval at any confidence from two values on.
@@ -7,9 +7,6 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// The chance of any false claim in one family of intervals.
 pub const ALPHA: f64 = 0.05;
-
-/// The least drift assumed between two separate runs, as a standard deviation.
-const MIN_DRIFT: f64 = 0.03;
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let values = sorted(values);
@@ -28,24 +25,40 @@ fn trimmed(count: usize) -> usize {
     if count < 8 { 0 } else { count / 5 }
 }
 
-fn t_quantile(freedom: f64, upper_tail: f64) -> f64 {
+pub fn t_quantile(freedom: f64, upper_tail: f64) -> f64 {
     StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| -t.inverse_cdf(upper_tail))
 }
 
 /// A logarithm, and how well it is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
-    log: f64,
+    pub log: f64,
     /// The trials, or pairs of trials, behind it.
     pub count: usize,
-    /// `None` from a single value.
-    doubt: Option<Doubt>,
+    /// Of `log`. `None` from a single value.
+    pub error: Option<Variance>,
 }
 
+/// A variance, and the degrees of freedom that it was measured with.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Doubt {
-    variance: f64,
-    freedom: f64,
+pub struct Variance {
+    pub value: f64,
+    pub freedom: f64,
+}
+
+impl Variance {
+    pub fn times(self, factor: f64) -> Self {
+        Self { value: self.value * factor, ..self }
+    }
+
+    /// Of the sum of two independent values, with Satterthwaite's degrees of freedom.
+    pub fn plus(self, other: Self) -> Self {
+        let value = self.value + other.value;
+        let weights = self.value.powi(2) / self.freedom + other.value.powi(2) / other.freedom;
+        let freedom =
+            if weights > 0.0 { value.powi(2) / weights } else { self.freedom + other.freedom };
+        Self { value, freedom }
+    }
 }
 
 impl Estimate {
@@ -59,38 +72,21 @@ impl Estimate {
         let centre = winsorized().sum::<f64>() / count as f64;
         let squares: f64 = winsorized().map(|log| (log - centre).powi(2)).sum();
         let size = kept.len() as f64;
-        let doubt = (count > 1)
-            .then(|| Doubt { variance: squares / (size * (size - 1.0)), freedom: size - 1.0 });
-        Some(Self { log: kept.iter().sum::<f64>() / size, count, doubt })
+        let error = (count > 1)
+            .then(|| Variance { value: squares / (size * (size - 1.0)), freedom: size - 1.0 });
+        Some(Self { log: kept.iter().sum::<f64>() / size, count, error })
     }
 
     /// The ratio of two independent estimates, as in Yuen's test.
-    fn over(self, reference: Self) -> Self {
-        let doubt = self.doubt.zip(reference.doubt).map(|(a, b)| {
-            let variance = a.variance + b.variance;
-            let weights = a.variance.powi(2) / a.freedom + b.variance.powi(2) / b.freedom;
-            let freedom =
-                if weights > 0.0 { variance.powi(2) / weights } else { a.freedom + b.freedom };
-            Doubt { variance, freedom }
-        });
-        Self { log: self.log - reference.log, count: self.count.min(reference.count), doubt }
-    }
-
-    /// The ratio between separate runs. Speed drifts, and more rounds do not average that out, so
-    /// each whole run is taken to be as uncertain as one of its trials.
-    pub fn over_separate(self, reference: Self) -> Self {
-        let mut ratio = self.over(reference);
-        if let Some(doubt) = &mut ratio.doubt {
-            let noise = |side: Self| side.noise().unwrap_or(0.0).powi(2);
-            doubt.variance += noise(self) + noise(reference) + MIN_DRIFT.powi(2);
-        }
-        ratio
+    pub fn over(self, reference: Self) -> Self {
+        let error = self.error.zip(reference.error).map(|(a, b)| a.plus(b));
+        Self { log: self.log - reference.log, count: self.count.min(reference.count), error }
     }
 
     /// Keeps the standard error at `floor` or more: equal counts of cycles are not certainty.
     pub fn no_surer_than(mut self, floor: f64) -> Self {
-        if let Some(doubt) = &mut self.doubt {
-            doubt.variance = doubt.variance.max(floor * floor);
+        if let Some(error) = &mut self.error {
+            error.value = error.value.max(floor * floor);
         }
         self
     }
@@ -99,16 +95,27 @@ impl Estimate {
         self.log.exp()
     }
 
+    /// The variance of one value.
+    pub fn scatter(&self) -> Option<Variance> {
+        Some(self.error?.times(self.count as f64))
+    }
+
     /// The standard deviation of one value.
     pub fn noise(&self) -> Option<f64> {
-        self.doubt.map(|doubt| (doubt.variance * self.count as f64).sqrt())
+        Some(self.scatter()?.value.sqrt())
+    }
+
+    /// The chance of a logarithm this far from 0, if the true one is 0.
+    pub fn p_value(&self) -> Option<f64> {
+        let Variance { value, freedom } = self.error?;
+        Some(2.0 * StudentsT::new(0.0, value.sqrt(), freedom).ok()?.sf(self.log.abs()))
     }
 
     /// The interval that misses with chance `alpha`, half of it on each side.
     pub fn interval(&self, alpha: f64) -> Option<(f64, f64)> {
-        let Doubt { variance, freedom } = self.doubt?;
+        let Variance { value, freedom } = self.error?;
         // Two rounds among many configs give margins that would overflow.
-        let margin = (t_quantile(freedom, alpha / 2.0) * variance.sqrt()).min(1e6_f64.ln());
+        let margin = (t_quantile(freedom, alpha / 2.0) * value.sqrt()).min(1e6_f64.ln());
         Some(((self.log - margin).exp(), (self.log + margin).exp()))
     }
 }
@@ -154,6 +161,8 @@ mod tests {
         let ratio = estimate(&B).over(estimate(&A));
         assert_interval(ratio, 0.05, (0.75510185, 0.84474466));
         assert_interval(ratio, 0.001, (0.70994607, 0.89847423));
+        let (low, _) = ratio.interval(0.001).unwrap();
+        assert_close(Estimate { log: ratio.log - low.ln(), ..ratio }.p_value().unwrap(), 0.001);
         assert_close(t_quantile(1.0, 0.025), 12.7062047);
         assert_close(t_quantile(2.5, 0.05), 2.5582186);
         assert_close(t_quantile(11.0, 2.5e-7), 10.3977333);

@@ -8,9 +8,9 @@ use super::console::{self, OutputArgs};
 use super::gate::GateArgs;
 use super::look::LookArgs;
 use super::{Exit, sweep};
+use crate::compare::{self, ComparisonReport};
 use crate::model::BadInput;
-use crate::report::Compared;
-use crate::{analysis, record};
+use crate::record;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +21,10 @@ pub struct Args {
     /// Also write comparison.csv, charts and a page, in a new folder or over an earlier comparison
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+
+    /// Print every ratio, failure and difference, and not only one screen
+    #[arg(long)]
+    details: bool,
 
     #[command(flatten)]
     gate: GateArgs,
@@ -33,17 +37,18 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    args.out.as_deref().map(Compared::ensure_place).transpose()?;
+    args.out.as_deref().map(ComparisonReport::ensure_place).transpose()?;
     let runs = &record::read_inputs(&args.runs)?;
     let look = &args.look.look();
     look.check(runs)?;
     let sides = &look.sides(runs);
-    let comparison = &analysis::compare(sides, args.gate.judging()).ok_or_else(|| {
+    let comparison = compare::compare(sides, args.gate.judging()).ok_or_else(|| {
         BadInput("there is only one target; give a second run, or a run with several".into())
     })?;
-    let compared = Compared { sides, comparison };
+    let compared = ComparisonReport::new(sides, comparison);
     let printed = match args.output.json {
         true => console::print_json(&compared.json()),
+        false if args.details => console::print(&compared.details()),
         false => console::print(&compared.summary()),
     };
     let written = args.out.iter().try_for_each(|dir| {
@@ -52,5 +57,5 @@ pub fn main(args: &Args) -> Result<Exit> {
         Ok(())
     });
     let done = [printed, written].map(|done| sweep::or_trouble(done.map(|()| Exit::Success)));
-    Ok(done.into_iter().fold(Exit::of_gate(comparison.gate()), Exit::min))
+    Ok(done.into_iter().fold(Exit::of_gate(compared.gate()), Exit::min))
 }

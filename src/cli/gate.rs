@@ -9,7 +9,7 @@ pub struct GateArgs {
     #[arg(long)]
     fail_on_regression: bool,
 
-    /// The loss of throughput that matters; a smaller change counts as the same
+    /// The loss of speed that matters; a smaller change counts as the same
     #[arg(long, value_name = "PERCENT", default_value = "10%", value_parser = parse_threshold)]
     threshold: f64,
 }

@@ -5,7 +5,7 @@ use crate::report::Look;
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Charts and page")]
 pub struct LookArgs {
-    /// The title of the page and of every chart
+    /// The title of the page, and a line above each chart's own
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
 
@@ -13,7 +13,7 @@ pub struct LookArgs {
     #[arg(long = "label", value_name = "OLD=NEW", value_parser = parse_label)]
     labels: Vec<(String, String)>,
 
-    /// The size of a chart; its PNG has twice the pixels each way [default: 900x540, or as high as its rows need]
+    /// The size of a chart; its PNG has twice the pixels each way [default: 640 wide, and as high as it needs]
     #[arg(long, value_name = "WxH", value_parser = parse_size)]
     size: Option<(u32, u32)>,
 }

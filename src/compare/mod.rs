@@ -1,7 +1,28 @@
 //! Targets side by side and over time: matching, statistics, the gate, trends, and what they write.
 
+// What the trials say.
+mod comparison;
+mod failures;
+mod gate;
+mod matching;
+mod ratio;
+mod statistics;
+
+// What a user reads.
+mod answer;
+mod cautions;
+mod charts;
+mod queues;
+mod report;
+mod rows;
 mod run_report;
+mod tables;
+mod wording;
 
+#[cfg(test)]
+mod tests;
+
+pub use comparison::compare;
+pub use gate::GateResult;
+pub use report::ComparisonReport;
 pub use run_report::RunReport;
-
-pub use crate::analysis::Gate as GateResult;

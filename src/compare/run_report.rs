@@ -5,37 +5,127 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::GateResult;
-use crate::analysis::{Comparison, Side};
-use crate::model::Run;
-use crate::report::{self, Compared, Look};
+use super::comparison::compare;
+use super::gate::GateResult;
+use super::queues;
+use super::report::ComparisonReport;
+use crate::analysis::Side;
+use crate::model::{Purpose, Run};
+use crate::report::card::Card;
+use crate::report::chart::{self, gallery::Figures};
+use crate::report::document::{Block, Section};
+use crate::report::names::Names;
+use crate::report::overview::{self, is_about_speed};
+use crate::report::{self, Look, advice, findings, hlog, machine, page, rollup, terminal};
 
 pub struct RunReport<'a> {
     run: &'a Run,
     sides: &'a [Side<'a>],
-    comparison: Option<Comparison<'a>>,
+    names: Names,
+    card: Option<Card<'a>>,
+    comparison: Option<ComparisonReport<'a>>,
 }
 
 impl<'a> RunReport<'a> {
     pub fn new(run: &'a Run, sides: &'a [Side<'a>]) -> Self {
-        Self { run, sides, comparison: report::comparison(run, sides) }
+        let plan = &run.info.plan;
+        let comparison = if is_about_speed(run) { compare(sides, plan.judging) } else { None };
+        Self {
+            run,
+            sides,
+            names: Names::of(sides),
+            card: (plan.purpose == Purpose::Check).then(|| Card::new(run, sides)),
+            comparison: comparison.map(|comparison| ComparisonReport::new(sides, comparison)),
+        }
     }
 
+    /// The table and the sentences that end a run in the terminal, the most important last.
     pub fn summary(&self) -> String {
-        report::summary(self.run)
+        let (sides, names) = (self.sides, &self.names);
+        if let Some(card) = &self.card {
+            return terminal::render(&[
+                Section::new("Health card", [card.table()]),
+                self.remarks(),
+                Section::new("Failures", card.failures()),
+                Section::new("Findings", card.totals()),
+            ]);
+        }
+        let mut sections = Vec::new();
+        if is_about_speed(self.run) {
+            let mut speed = self.speed();
+            speed.blocks.extend(findings::shared_queue(sides).map(Block::from));
+            sections.extend([Section::new("Configs", [overview::compact(sides, names)]), speed]);
+        }
+        sections.extend([self.remarks(), self.outcome()]);
+        let comparison = self.comparison.iter().map(|report| format!("\n{}", report.summary()));
+        terminal::render(&sections) + &comparison.collect::<String>()
+    }
+
+    fn outcome(&self) -> Section {
+        let tally = [findings::tally(self.sides)].into_iter();
+        Section::new("Findings", tally.chain(findings::failures(self.sides, &self.names)))
+    }
+
+    fn remarks(&self) -> Section {
+        Section::new("Remarks", findings::remarks(self.sides, &self.names))
+    }
+
+    fn speed(&self) -> Section {
+        let queues = queues::advice(self.sides, &self.names);
+        Section::new("Speed", advice::advice(self.sides, &self.names, queues))
     }
 
     pub fn json(&self) -> Value {
         let mut value = report::json(self.run, self.sides);
         if let Some(comparison) = &self.comparison {
-            value["comparison"] = Compared { sides: self.sides, comparison }.json();
+            value["comparison"] = comparison.json();
         }
         value
     }
 
     /// Writes every file that derives from the whole run.
     pub fn write(&self, dir: &Path, look: &Look) -> Result<()> {
-        report::write_all(dir, self.run, look)
+        let Self { run, sides, names, .. } = self;
+        rollup::write(dir, &run.info, sides)?;
+        hlog::write(dir, run)?;
+
+        let (mut sections, mut figures) = (vec![self.outcome()], Figures::default());
+        let mut details = vec![Section::new("Configs", [overview::full(sides, names)])];
+        details[0].blocks.extend(findings::shared_queue(sides).map(Block::from));
+        if let Some(card) = &self.card {
+            figures = chart::card_figures(card);
+            sections = vec![
+                Section::new("Findings", card.totals()),
+                Section::new("Failures", card.failures()),
+            ];
+            let tables = [("Health card", card.table()), ("Scenarios", card.glossary())];
+            details.splice(..0, tables.map(|(heading, table)| Section::new(heading, [table])));
+        } else if let Some(comparison) = &self.comparison {
+            let (lead, ratios, tables) = comparison.parts(dir)?;
+            sections.insert(0, lead);
+            figures = ratios;
+            details.splice(..0, tables.into_iter().chain([self.speed()]));
+        } else if is_about_speed(run) {
+            sections[0].blocks.extend(self.speed().blocks);
+        }
+        if is_about_speed(run) {
+            figures.extend(chart::soak_figures(sides, names));
+            figures.extend(chart::sweep_figures(sides, names));
+            figures.extend(chart::stage_figures(sides, names));
+            figures.extend(chart::detail_figures(sides, names));
+        }
+        let pictures = figures.save(dir, look)?;
+        sections[0].blocks.extend(pictures.first);
+        sections.push(self.remarks());
+        sections.extend(pictures.sections);
+        sections.extend(details.into_iter().map(Section::folded));
+        sections.extend(machine::sections(sides));
+
+        let kind = if self.card.is_some() { "check" } else { "run" };
+        let title = look.title.clone().unwrap_or(format!("clstress {kind}"));
+        let mut subtitles = machine::devices(*sides);
+        subtitles.push(format!("On {}, started {}", run.info.machine.host, run.info.started));
+        page::write(dir, &title, &subtitles, &sections)
     }
 
     pub fn gate(&self) -> Option<GateResult> {

@@ -2,15 +2,15 @@
 
 use super::document::{Finding, Tone, at_most};
 use super::names::{Names, scoped};
-use super::text::{number, percent, times};
-use crate::analysis::{Ratio, Scaling, Series, Side, Verdict, queue_ratios};
-use crate::model::DEFAULT_THRESHOLD;
+use super::text::{number, percent};
+use crate::analysis::{Scaling, Series, Side};
 use crate::model::units::count;
 
 /// Above this part of the threads' time, checking shapes the curve.
 const HEAVY_CHECKING: f64 = 0.3;
 
-pub fn advice(sides: &[Side], names: &Names) -> Vec<Finding> {
+/// `on_modes` is what comparing the series with each other gave.
+pub fn advice(sides: &[Side], names: &Names, on_modes: Vec<Finding>) -> Vec<Finding> {
     let mut all = Vec::new();
     // At a fixed rate, throughput is the user's choice and not the driver's.
     for side in sides.iter().filter(|side| side.run.info.plan.settings.rate.is_none()) {
@@ -21,9 +21,9 @@ pub fn advice(sides: &[Side], names: &Names) -> Vec<Finding> {
             let text = sentences(series).join(" ");
             all.extend((!text.is_empty()).then(|| finding(&series.key, text)));
         }
-        all.extend(queue_ratios(side).iter().map(|(key, ratio)| finding(key, queues(ratio))));
     }
     let mut advice = at_most(12, all, "remarks on speed; summary.csv has the figures");
+    advice.extend(on_modes);
     let repeated = sides.iter().flat_map(Side::points).any(|point| point.passing().count() > 1);
     if !advice.is_empty() && !repeated {
         let text = "These speeds come from one round; --repeat 5 tells a difference from noise.";
@@ -72,16 +72,4 @@ fn scaling(scaling: Scaling) -> String {
         text += &format!(". Throughput collapses from {from} on, and ends at {left} of the peak");
     }
     text + "."
-}
-
-fn queues(ratio: &Ratio) -> String {
-    let speed = format!("private queues ran at {} the speed of a shared one", times(ratio));
-    match ratio.verdict {
-        Verdict::Faster => format!("Prefer private queues: with several threads, {speed}."),
-        Verdict::Slower => format!("Prefer a shared queue: with several threads, {speed}."),
-        Verdict::Same => {
-            format!("Either kind of queue will do: they are within {}.", percent(DEFAULT_THRESHOLD))
-        }
-        _ => format!("With several threads, {speed}; that may be noise."),
-    }
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{files, text};
+use super::text;
+use crate::files;
 use crate::model::{self, Axis, Config};
 
 /// A value that was not measured is `Null`, and its cell is empty.

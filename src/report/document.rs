@@ -8,11 +8,18 @@ use super::text::range;
 pub struct Section {
     pub heading: String,
     pub blocks: Vec<Block>,
+    /// The page shows it only when it is opened.
+    pub folded: bool,
 }
 
 impl Section {
     pub fn new(heading: &str, blocks: impl IntoIterator<Item = impl Into<Block>>) -> Self {
-        Self { heading: heading.to_string(), blocks: blocks.into_iter().map(Into::into).collect() }
+        let blocks = blocks.into_iter().map(Into::into).collect();
+        Self { heading: heading.to_string(), blocks, folded: false }
+    }
+
+    pub fn folded(self) -> Self {
+        Self { folded: true, ..self }
     }
 }
 
@@ -128,8 +135,6 @@ pub struct Picture {
     pub name: String,
     pub description: String,
     pub svg: String,
-    /// The same chart, laid out for a phone.
-    pub narrow_svg: String,
 }
 
 impl From<Finding> for Block {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
-use super::files;
+use crate::files;
 use crate::model::{CYCLE_STAGE, Interval, PackedHistogram, Run};
 
 pub fn write(dir: &Path, run: &Run) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What the user may choose about charts and the page.
 
+use super::names::join;
 use crate::analysis::{self, Side};
 use crate::model::{BadInput, Run};
 
@@ -13,15 +14,17 @@ pub struct Look {
 }
 
 impl Look {
-    fn shown<'a>(&'a self, label: &'a str) -> &'a str {
-        self.labels.iter().rfind(|(old, _)| old == label).map_or(label, |(_, new)| new)
+    /// What to show for something that goes by `names`, the first of which is its own.
+    pub fn shown<'a>(&'a self, names: &[&'a str]) -> &'a str {
+        let renamed = |name: &&str| self.labels.iter().rfind(|(old, _)| old == name);
+        names.iter().find_map(renamed).map_or(names[0], |(_, new)| new)
     }
 
     /// The targets of `runs` under the labels to show.
     pub fn sides<'a>(&self, runs: &'a [Run]) -> Vec<Side<'a>> {
         let mut sides = analysis::sides(runs);
         for side in &mut sides {
-            side.label = self.shown(&side.label).to_string();
+            side.label = self.shown(&[&side.label, &side.numbered_label]).to_string();
         }
         sides
     }
@@ -31,13 +34,18 @@ impl Look {
         if self.labels.is_empty() {
             return Ok(());
         }
-        let known: Vec<String> = analysis::sides(runs).into_iter().map(|side| side.label).collect();
+        let sides = analysis::sides(runs);
+        self.check_among(&Vec::from_iter(sides.iter().map(|s| [&*s.label, &*s.numbered_label])))
+    }
+
+    /// The same, for the things that go by these names.
+    pub fn check_among<const N: usize>(&self, known: &[[&str; N]]) -> Result<(), BadInput> {
         for (old, new) in &self.labels {
-            if !known.contains(old) {
-                let known = super::plain(&known.join(", "));
+            if !known.as_flattened().contains(&old.as_str()) {
+                let known = super::plain(&join(known.iter().map(|names| names[0])));
                 return Err(BadInput(format!("--label: no target is {old:?}; they are: {known}")));
             }
-            if known.iter().filter(|label| self.shown(label) == new).count() > 1 {
+            if known.iter().filter(|names| self.shown(*names) == new).count() > 1 {
                 return Err(BadInput(format!("--label: two targets would be named {new:?}")));
             }
         }

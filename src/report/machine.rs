@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::document::{Cell, Section, Table};
 use super::rerun::{environment, quote};
+use super::text::{grouped, some_of};
 use crate::analysis::Side;
 use crate::model::units;
 
@@ -19,6 +20,7 @@ fn known(value: u64, word: fn(u64) -> String) -> String {
 
 const DRIVER: Fact = ("driver", |side| side.target.device.driver_version.clone());
 const BUILD: Fact = ("driver build", |side| side.target.platform.build().unwrap_or_default());
+const ENVIRONMENT: Fact = ("environment", |side| environment(&side.run.info));
 
 const SETTING: [Fact; 19] = [
     ("device", |side| side.target.device.name.clone()),
@@ -36,7 +38,7 @@ const SETTING: [Fact; 19] = [
     ("CPUs", |side| known(side.run.info.machine.cpus as u64, |cpus| cpus.to_string())),
     ("host memory", |side| known(side.run.info.machine.memory_bytes, units::bytes)),
     ("loader", |side| side.run.info.loader.clone().unwrap_or_default().path),
-    ("environment", |side| environment(&side.run.info)),
+    ENVIRONMENT,
     ("window", |side| match side.run.info.plan.settings.cycles {
         _ if side.run.info.command.is_empty() => String::new(),
         Some(cycles) => units::count(cycles, "cycle"),
@@ -58,16 +60,32 @@ fn values(sides: &[Side], (_, value): &Fact) -> usize {
     sides.iter().map(value).filter(|value| !value.is_empty()).collect::<BTreeSet<_>>().len()
 }
 
-/// "label: device (platform, driver)".
-pub fn device(side: &Side) -> String {
-    format!("{}: {}", side.label, side.target.description())
+/// "label: device (platform, driver)" for each device, with the labels of all sides that have it.
+pub fn devices<'a>(sides: impl IntoIterator<Item = &'a Side<'a>>) -> Vec<String> {
+    const SHOWN: usize = 6;
+    let mut seen = BTreeSet::new();
+    let sides = sides.into_iter().filter(|side| seen.insert(&side.label));
+    let groups = grouped(sides.map(|side| (side.target.description(), side.label.clone())));
+    let more = (groups.len() > SHOWN).then(|| format!("... and {} more", groups.len() - SHOWN));
+    let line = |(device, labels)| format!("{}: {device}", some_of(labels, 3, ", "));
+    groups.into_iter().take(SHOWN).map(line).chain(more).collect()
 }
 
-/// A line for each of the first few sides.
-pub fn devices(sides: &[Side]) -> Vec<String> {
-    const SHOWN: usize = 8;
-    let more = (sides.len() > SHOWN).then(|| format!("... and {} more", sides.len() - SHOWN));
-    sides.iter().take(SHOWN).map(device).chain(more).collect()
+/// "driver: 3.1 -> 7.1", for all that is known to differ between two runs of one target.
+pub fn changes(before: &Side, after: &Side) -> Vec<String> {
+    let facts = SETTING.iter().filter(|(name, _)| *name != ENVIRONMENT.0);
+    let facts = facts.map(|(name, value)| (*name, value(before), value(after)));
+    let mut facts: Vec<_> = facts.filter(|(_, a, b)| !a.is_empty() && !b.is_empty()).collect();
+    let (then, now) = (&before.run.info, &after.run.info);
+    // A results.csv has neither the command nor the variables.
+    if !then.command.is_empty() && !now.command.is_empty() {
+        for name in then.environment.keys().chain(now.environment.keys()).collect::<BTreeSet<_>>() {
+            let [a, b] = [then, now].map(|info| info.environment.get(name).cloned());
+            facts.push((name, a.unwrap_or("unset".into()), b.unwrap_or("unset".into())));
+        }
+    }
+    let changed = facts.into_iter().filter(|(_, a, b)| a != b);
+    changed.map(|(name, a, b)| format!("{name}: {a} -> {b}")).collect()
 }
 
 pub fn known_facts<'a>(side: &'a Side) -> impl Iterator<Item = (&'static str, String)> + 'a {
@@ -84,8 +102,8 @@ pub fn sections(sides: &[Side]) -> [Section; 2] {
     let rows =
         shared.iter().map(|(name, value)| vec![Cell::text(name), Cell::text(value(&sides[0]))]);
     [
-        Section::new("What differs", [table(sides, varying)]),
-        Section::new("Machine", [Table::new(&["property", "value"], rows, usize::MAX)]),
+        Section::new("What differs", [table(sides, varying)]).folded(),
+        Section::new("Machine", [Table::new(&["property", "value"], rows, usize::MAX)]).folded(),
     ]
 }
 

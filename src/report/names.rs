@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::analysis::Side;
-use crate::model::{Axis, Config};
+use crate::model::{Axis, Config, units};
 
 /// The scenario's phrase comes first, in place of the threads'.
 const AXES: usize = Axis::ALL.len();
@@ -29,6 +29,8 @@ pub struct Names {
     varies: [bool; AXES],
     first: [Option<String>; AXES],
     several_sides: bool,
+    /// The thread count, if all configs have the same.
+    only_threads: Option<u32>,
 }
 
 impl Names {
@@ -68,7 +70,10 @@ impl Names {
                 (names.varies[axis], names.first[axis]) = (false, None);
             }
         }
-        Self { several_sides: sides.len() > 1, ..names }
+        let counts: HashSet<u32> =
+            sides.iter().flat_map(Side::points).map(|p| p.threads()).collect();
+        let only_threads = if counts.len() == 1 { counts.into_iter().next() } else { None };
+        Self { several_sides: sides.len() > 1, only_threads, ..names }
     }
 
     /// "20 MiB, shared queue". Empty when nothing varies.
@@ -102,10 +107,24 @@ impl Names {
         join([config.load(), self.besides_size(config)])
     }
 
+    /// "8 threads". Empty for a whole series, and when all configs have the same.
+    pub fn threads(&self, config: &Config) -> String {
+        match (self.only_threads, config.threads) {
+            (None, threads @ 1..) => units::count(threads.into(), "thread"),
+            _ => String::new(),
+        }
+    }
+
+    /// "20 MiB, 8 threads": only what tells the config from the others.
+    pub fn varied(&self, config: &Config) -> String {
+        join([self.series(config), self.threads(config)])
+    }
+
     /// What all the configs share.
     pub fn common(&self) -> String {
         let phrases = self.first.iter().zip(self.varies);
-        join(phrases.filter_map(|(phrase, varies)| phrase.as_ref().filter(|_| !varies)))
+        let shared = phrases.filter(|(_, varies)| !varies).filter_map(|(phrase, _)| phrase.clone());
+        join(shared.chain(self.only_threads.map(|threads| units::count(threads.into(), "thread"))))
     }
 }
 

@@ -7,9 +7,9 @@ use anyhow::Result;
 use askama::Template;
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use super::document::{Block, Section, Table};
-use super::files;
+use super::document::{Block, Picture, Section, Table};
 use super::text::{markdown, plain};
+use crate::files;
 
 pub const FINDINGS: &str = "findings.md";
 
@@ -51,6 +51,14 @@ impl Page<'_> {
 
     fn numeric_columns(&self, table: &Table) -> Vec<bool> {
         (0..table.header.len()).map(|column| table.is_numeric(column)).collect()
+    }
+
+    fn pictures<'s>(&self, section: &'s Section) -> Vec<&'s Picture> {
+        let picture = |block: &'s Block| match block {
+            Block::Picture(picture) => Some(picture),
+            _ => None,
+        };
+        section.blocks.iter().filter_map(picture).collect()
     }
 
     fn base64(&self, svg: &str) -> String {

@@ -5,8 +5,18 @@ use std::time::Duration;
 use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 
 use super::*;
+use crate::analysis::sides;
+use crate::compare::RunReport;
 use crate::model::made_up::{Noise, config};
 use crate::model::*;
+
+fn summary(run: &Run) -> String {
+    RunReport::new(run, &sides(std::slice::from_ref(run))).summary()
+}
+
+fn write_all(dir: &Path, run: &Run, look: &Look) -> anyhow::Result<()> {
+    RunReport::new(run, &sides(std::slice::from_ref(run))).write(dir, look)
+}
 
 fn crash(run: &mut Run, config: Config) -> &mut Trial {
     let trial = run.ended(config, 1, Status::Crash);
@@ -69,8 +79,8 @@ fn a_difference_is_traced_to_its_stage() {
         }
     }
     let text = summary(&run);
-    assert_says(&text, "new is slower than old: 0.50x the throughput at 1 thread x 5 MiB (95%");
-    assert_says(&text, "Most of the difference is in the kernel stage, at 0.33x");
+    assert_says(&text, "new is 2.0x slower than old overall (95%");
+    assert_says(&text, "Most of the difference is in the kernel stage, which is 3.0x slower");
 }
 
 #[test]
@@ -151,9 +161,9 @@ fn awkward_runs_get_their_charts() {
     let runs: [(&str, Run, &[&str]); 8] = [
         ("check", check(), &["health"]),
         ("empty", Run::made_up("r"), &[]),
-        ("one-point", sweep(&["a"], 1..=1), &details),
+        ("one-point", sweep(&["a"], 1..=1), &["throughput", "percentiles", "stages"]),
         ("64-points", sweep(&["a"], 1..=64), &details),
-        ("all-failed", all_failed, &["throughput", "status"]),
+        ("all-failed", all_failed, &["status"]),
         ("two-targets", sweep(&["a", "b"], [1, 8, 56].into_iter()), &["ratio", "trial-order"]),
         ("8-targets", eight, &["ratio", "first-failure", "target-stages", "latency-p99"]),
         ("soak", soak(), &["soak-throughput", "soak-p99", "soak-memory", "profile-read"]),

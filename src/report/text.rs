@@ -1,7 +1,5 @@
 //! Keeps text from a driver or a user mere text, and words numbers for reading.
 
-use crate::analysis::Ratio;
-
 /// One line with nothing that moves the cursor, starts an escape sequence or reorders text.
 pub fn plain(text: &str) -> String {
     let safe = |c: char| match c {
@@ -103,20 +101,9 @@ pub fn percent(share: f64) -> String {
     format!("{}%", if percent < 10.0 { (percent * 10.0).round() / 10.0 } else { percent.round() })
 }
 
-/// "1.17", "0.46", "0.046".
-pub fn factor(value: f64) -> String {
-    if (0.1..10.0).contains(&value) { format!("{value:.2}") } else { number(value) }
-}
-
 /// "0.41 to 0.52".
 pub fn range((low, high): (f64, f64), word: fn(f64) -> String) -> String {
     if high / low > 1e6 { "too wide".into() } else { format!("{} to {}", word(low), word(high)) }
-}
-
-/// "0.46x (0.41 to 0.52)".
-pub fn times(ratio: &Ratio) -> String {
-    let interval = ratio.interval.map(|ends| format!(" ({})", range(ends, factor)));
-    format!("{}x{}", factor(ratio.value()), interval.unwrap_or_default())
 }
 
 /// "a, b, c and 4 more".
@@ -127,6 +114,21 @@ pub fn some_of(items: impl IntoIterator<Item = String>, limit: usize, separator:
         0 => shown,
         more => format!("{shown} and {more} more"),
     }
+}
+
+/// Rows that stand together under a heading, which may be empty.
+pub type Group<T> = (String, Vec<T>);
+
+/// The rows in groups, in the order in which their headings first come.
+pub fn grouped<T>(rows: impl IntoIterator<Item = (String, T)>) -> Vec<Group<T>> {
+    let mut groups: Vec<Group<T>> = Vec::new();
+    for (heading, row) in rows {
+        match groups.iter_mut().rfind(|(known, _)| *known == heading) {
+            Some((_, rows)) => rows.push(row),
+            None => groups.push((heading, vec![row])),
+        }
+    }
+    groups
 }
 
 #[cfg(test)]

@@ -1,20 +1,22 @@
-//! Ranges and ticks that hold for any data: none, one value, or values far apart.
+//! Ranges and ticks that hold for any data: none, one value, or values far apart. plotters
+//! draws them; its own logarithmic range hangs on some data, and leaves a narrow one without labels.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use plotters::coord::ranged1d::Ranged;
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 use plotters::coord::types::RangedCoordf64;
 
-use super::canvas::{Align, Area, Canvas, LABEL, TICK};
+use crate::model::units;
 use crate::report::text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
     /// With the unit.
     pub label: String,
-    logarithmic: bool,
-    min: f64,
-    max: f64,
+    pub logarithmic: bool,
+    pub min: f64,
+    pub max: f64,
     pub ticks: Vec<(f64, String)>,
 }
 
@@ -32,7 +34,7 @@ impl Axis {
     /// From zero to a little above the largest value.
     pub fn linear(label: &str, values: impl IntoIterator<Item = f64>) -> Self {
         let top = bounds(values).map(|(_, high)| high * 1.08);
-        let ticks = top.iter().flat_map(|&top| RangedCoordf64::from(0.0..top).key_points(9_usize));
+        let ticks = top.iter().flat_map(|&top| RangedCoordf64::from(0.0..top).key_points(7_usize));
         let (ticks, max) = (ticks.map(tick).collect(), top.unwrap_or(1.0));
         Self { label: label.to_string(), logarithmic: false, min: 0.0, max, ticks }
     }
@@ -50,7 +52,7 @@ impl Axis {
         let round =
             decades.flat_map(|decade| steps.iter().map(move |step| step * 10f64.powi(decade)));
         let ticks = match max / min {
-            ..3.0 => RangedCoordf64::from(min..max).key_points(8_usize),
+            ..3.0 => RangedCoordf64::from(min..max).key_points(7_usize),
             _ => round.filter(|value| (min..=max).contains(value)).collect(),
         };
         let ticks = ticks.into_iter().map(tick).collect();
@@ -87,11 +89,25 @@ impl Axis {
         axis
     }
 
+    pub fn sizes(bytes: impl IntoIterator<Item = u64>) -> Self {
+        let sizes: BTreeSet<u64> = bytes.into_iter().collect();
+        let ticks = sizes.iter().map(|&bytes| (bytes as f64, units::bytes(bytes))).collect();
+        Self { ticks, ..Self::log("memory per thread, log scale", sizes.iter().map(|&b| b as f64)) }
+    }
+
     /// One place for each name, at 0, 1, 2 and so on.
     pub fn places(label: &str, names: impl IntoIterator<Item = String>) -> Self {
         let ticks: Vec<_> = (0..).map(f64::from).zip(names).collect();
-        let max = ticks.len() as f64 - 0.4;
-        Self { label: label.to_string(), logarithmic: false, min: -0.6, max, ticks }
+        let max = ticks.len().max(1) as f64 - 0.5;
+        Self { label: label.to_string(), logarithmic: false, min: -0.5, max, ticks }
+    }
+
+    pub fn latency(values: impl IntoIterator<Item = f64>) -> Self {
+        Self::log("time per cycle, log scale", values).worded(|us| {
+            let text = text::latency(us);
+            let (number, unit) = text.split_once(' ').unwrap_or_default();
+            format!("{} {unit}", text::trim_zeros(number.to_string()))
+        })
     }
 
     pub fn worded(mut self, word: impl Fn(f64) -> String) -> Self {
@@ -107,25 +123,54 @@ impl Axis {
             + (end - start) * (scale(value) - scale(self.min)) / (scale(self.max) - scale(self.min))
     }
 
-    /// The height that [`Self::draw_below`] takes.
-    pub const HEIGHT: f64 = 40.0;
-
-    /// Writes the label, and the ticks that have room, under `area`.
-    pub fn draw_below(&self, canvas: &mut Canvas, area: Area) {
+    /// With only the ticks that have room along `length` pixels, where each takes `room`.
+    pub fn thinned(&self, length: f64, room: impl Fn(&str) -> f64) -> Self {
+        let apart = |step: &usize| {
+            let kept = || self.ticks.iter().step_by(*step);
+            kept().zip(kept().skip(1)).all(|((a, first), (b, second))| {
+                let distance = self.place(*b, (0.0, length)) - self.place(*a, (0.0, length));
+                distance.abs() >= (room(first) + room(second)) / 2.0
+            })
+        };
+        // Even steps read best, but ticks that crowd in one place must not empty the whole axis.
+        let step = (1..=3).find(apart).unwrap_or(1);
         let mut free_from = f64::MIN;
-        for (value, text) in &self.ticks {
-            let (x, half) = (self.place(*value, (area.left, area.right)), TICK.width(text) / 2.0);
-            if x - half >= free_from && x + half < f64::from(canvas.size.0) {
-                canvas.line([(x, area.bottom), (x, area.bottom + 4.0)], TICK.colour, 1.0);
-                canvas.text(text, (x, area.bottom + 14.0), Align::Centre, TICK);
-                free_from = x + half + 8.0;
+        let has_room = |(value, text): &&(f64, String)| {
+            let (at, half) = (self.place(*value, (0.0, length)), room(text) / 2.0);
+            let fits = at - half >= free_from;
+            if fits {
+                free_from = at + half;
             }
+            fits
+        };
+        let ticks = self.ticks.iter().step_by(step).filter(has_room).cloned().collect();
+        Self { ticks, ..self.clone() }
+    }
+}
+
+impl Ranged for Axis {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, (start, end): (i32, i32)) -> i32 {
+        self.place(*value, (start.into(), end.into())).round() as i32
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        if hint.weight().allow_light_points() {
+            return Vec::new();
         }
-        canvas.line([(area.left, area.bottom), (area.right, area.bottom)], TICK.colour, 1.0);
-        let width = f64::from(canvas.size.0);
-        let label = LABEL.fit(&self.label, width - 32.0);
-        let half = LABEL.width(&label) / 2.0;
-        let centre = ((area.left + area.right) / 2.0).min(width - half - 8.0).max(half + 8.0);
-        canvas.text(&label, (centre, area.bottom + 32.0), Align::Centre, LABEL);
+        self.ticks.iter().map(|&(value, _)| value).collect()
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.min..self.max
+    }
+}
+
+impl ValueFormatter<f64> for Axis {
+    fn format_ext(&self, value: &f64) -> String {
+        let tick = self.ticks.iter().find(|(at, _)| at == value);
+        tick.map(|(_, words)| text::plain(words)).unwrap_or_default()
     }
 }

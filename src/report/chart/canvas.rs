@@ -2,9 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use super::paint::text_width;
-use super::palette::{Colour, INK, MUTED, WHITE};
-use crate::report::text::{plain, shorten};
+use super::axis::Axis;
+use super::font::{Font, LABEL, TICK};
+use super::palette::{Colour, Style, WHITE};
+use crate::report::text::plain;
 
 pub type Spot = (f64, f64);
 
@@ -17,12 +18,21 @@ pub struct Area {
 }
 
 impl Area {
+    pub fn around((x, y): Spot, half_width: f64, half_height: f64) -> Self {
+        let (left, right) = (x - half_width, x + half_width);
+        Self { left, top: y - half_height, right, bottom: y + half_height }
+    }
+
     pub fn width(&self) -> f64 {
         self.right - self.left
     }
 
     pub fn height(&self) -> f64 {
         self.bottom - self.top
+    }
+
+    pub fn centre(&self) -> Spot {
+        (self.left.midpoint(self.right), self.top.midpoint(self.bottom))
     }
 }
 
@@ -33,70 +43,67 @@ pub enum Align {
     Right,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Font {
-    pub size: f64,
-    pub bold: bool,
-    pub colour: Colour,
+/// Two axes around the area in which data is drawn.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Axes {
+    /// With the ticks and labels.
+    pub outer: Area,
+    pub inner: Area,
+    pub x: Axis,
+    pub y: Axis,
+    pub y_font: Font,
+    /// Whether the ticks of x, and those of y, have lines across the area.
+    pub grid: (bool, bool),
 }
 
-pub const TITLE: Font = Font { size: 17.0, bold: true, colour: INK };
-pub const LABEL: Font = Font { size: 12.0, bold: false, colour: INK };
-pub const TICK: Font = Font { size: 12.0, bold: false, colour: MUTED };
-pub const SMALL: Font = Font { size: 10.5, bold: false, colour: MUTED };
+impl Axes {
+    /// What the x axis takes below the data.
+    pub const HEIGHT: f64 = 46.0;
 
-impl Font {
-    pub fn width(self, text: &str) -> f64 {
-        text_width(text, self)
+    pub fn new(outer: Area, x: &Axis, y: &Axis, y_font: Font, grid: (bool, bool)) -> Self {
+        let y_label = if y.label.is_empty() { 0.0 } else { 24.0 };
+        let y_ticks = y_font.widest(y.ticks.iter().map(|(_, text)| text));
+        let overhang = x.ticks.last().map_or(0.0, |(value, text)| {
+            TICK.width(text) / 2.0 - x.place(*value, (outer.width() / 2.0, 0.0)) - 8.0
+        });
+        let outer = Area { right: outer.right - overhang.max(0.0), ..outer };
+        let left = (outer.left + y_label + y_ticks + 10.0).min(outer.right - 10.0);
+        let inner =
+            Area { left, bottom: (outer.bottom - Self::HEIGHT).max(outer.top + 10.0), ..outer };
+        let outer = Area { bottom: inner.bottom + Self::HEIGHT, ..outer };
+        let mut x = x.thinned(inner.width(), |text| TICK.width(text) + 10.0);
+        x.label = LABEL.fit(&x.label, inner.width() + 2.0 * (inner.left - outer.left).min(16.0));
+        let mut y = y.thinned(inner.height(), |_| y_font.size);
+        y.label = LABEL.fit(&y.label, inner.height() + Self::HEIGHT);
+        Self { outer, inner, x, y, y_font, grid }
     }
 
-    /// `text`, shortened to `width` pixels.
-    pub fn fit(self, text: &str, width: f64) -> String {
-        let text = shorten(plain(text).trim(), 400);
-        let mut limit = text.chars().count();
-        loop {
-            let short = shorten(&text, limit);
-            let excess = self.width(&short) / width.max(1.0);
-            if excess <= 1.0 || limit <= 1 {
-                return short;
-            }
-            limit = ((limit as f64 / excess) as usize).clamp(1, limit - 1);
-        }
+    pub fn x(&self, value: f64) -> f64 {
+        self.x.place(value, (self.inner.left, self.inner.right))
     }
 
-    /// `text` in at most `limit` lines of `width` pixels, parted at spaces.
-    pub fn wrap(self, text: &str, width: f64, limit: usize) -> Vec<String> {
-        let text = shorten(text, 400);
-        let (mut lines, mut rest) = (Vec::new(), text.trim());
-        while lines.len() + 1 < limit && self.width(rest) > width {
-            let spaces = rest.match_indices(' ').map(|(index, _)| index);
-            let fitting = spaces.take_while(|&end| self.width(&rest[..end]) <= width);
-            let Some(end) = fitting.last() else { break };
-            lines.push(rest[..end].to_string());
-            rest = rest[end..].trim();
-        }
-        lines.extend((!rest.is_empty()).then(|| self.fit(rest, width)));
-        lines
+    pub fn y(&self, value: f64) -> f64 {
+        self.y.place(value, (self.inner.bottom, self.inner.top))
     }
 
-    /// Up to a quarter smaller, where that makes `text` fit in `width` pixels.
-    pub fn shrunk_to(self, text: &str, width: f64) -> Self {
-        let size = self.size * (width / self.width(&shorten(text, 400))).clamp(0.75, 1.0);
-        Self { size, ..self }
+    pub fn spot(&self, x: f64, y: f64) -> Spot {
+        (self.x(x), self.y(y))
     }
 
-    /// The width of the widest of `texts`.
-    pub fn widest<'a>(self, texts: impl IntoIterator<Item = &'a String>) -> f64 {
-        texts.into_iter().map(|text| self.width(&shorten(text, 400))).fold(0.0, f64::max)
+    /// A line from the top of the area to its bottom.
+    pub fn upright(&self, x: f64) -> [Spot; 2] {
+        [(self.x(x), self.inner.top), (self.x(x), self.inner.bottom)]
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
+    Axes(Box<Axes>),
     Line {
         path: Vec<Spot>,
         colour: Colour,
         width: f64,
+        dashed: bool,
     },
     Polygon {
         corners: Vec<Spot>,
@@ -107,17 +114,16 @@ pub enum Shape {
         area: Area,
         colour: Colour,
     },
+    /// The mark of a failure.
+    Cross {
+        at: Spot,
+        colour: Colour,
+    },
     /// `at` is halfway up the text.
     Text {
         text: String,
         at: Spot,
         align: Align,
-        font: Font,
-    },
-    /// Text that reads from the bottom up, centred on `at`.
-    Upright {
-        text: String,
-        at: Spot,
         font: Font,
     },
 }
@@ -128,27 +134,16 @@ pub struct Canvas {
 }
 
 impl Canvas {
-    pub fn line(&mut self, path: impl Into<Vec<Spot>>, colour: Colour, width: f64) {
-        self.shapes.push(Shape::Line { path: path.into(), colour, width });
+    pub fn axes(&mut self, axes: &Axes) {
+        self.shapes.push(Shape::Axes(Box::new(axes.clone())));
     }
 
-    pub fn dashes(&mut self, path: &[Spot], colour: Colour, width: f64) {
-        const PERIOD: f64 = 9.0;
-        const DASH: f64 = 5.5;
-        let mut phase = 0.0;
-        for pair in path.windows(2) {
-            let ((x, y), (dx, dy)) = (pair[0], (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1));
-            let length = dx.hypot(dy);
-            let along = |distance: f64| (x + dx * distance / length, y + dy * distance / length);
-            let starts = (0..).map(|dash| f64::from(dash) * PERIOD - phase);
-            for start in starts.take_while(|&start| start < length) {
-                let (from, to) = (start.max(0.0), (start + DASH).min(length));
-                if from < to {
-                    self.line([along(from), along(to)], colour, width);
-                }
-            }
-            phase = (phase + length) % PERIOD;
-        }
+    pub fn line(&mut self, path: impl Into<Vec<Spot>>, colour: Colour, width: f64) {
+        self.shapes.push(Shape::Line { path: path.into(), colour, width, dashed: false });
+    }
+
+    pub fn dashes(&mut self, path: impl Into<Vec<Spot>>, colour: Colour, width: f64) {
+        self.shapes.push(Shape::Line { path: path.into(), colour, width, dashed: true });
     }
 
     pub fn fill(&mut self, area: Area, colour: Colour) {
@@ -159,36 +154,41 @@ impl Canvas {
         self.shapes.push(Shape::Polygon { corners, colour, opacity });
     }
 
+    pub fn cross(&mut self, at: Spot, colour: Colour) {
+        self.shapes.push(Shape::Cross { at, colour });
+    }
+
     pub fn text(&mut self, text: &str, at: Spot, align: Align, font: Font) {
         if !text.is_empty() {
             self.shapes.push(Shape::Text { text: plain(text), at, align, font });
         }
     }
 
-    pub fn upright(&mut self, text: &str, at: Spot, font: Font) {
-        self.shapes.push(Shape::Upright { text: plain(text), at, font });
+    /// A box with the first of `texts` that fits in it.
+    pub fn tile(&mut self, area: Area, colour: Colour, texts: &[impl AsRef<str>]) {
+        self.fill(area, colour);
+        let size = TICK.size.min(area.height() * 0.85);
+        let font = Font { size, bold: false, colour: super::palette::lettering(colour) };
+        let room = area.width() - 2.0;
+        let mut shrunk = texts.iter().map(|t| (t.as_ref(), font.shrunk_to(t.as_ref(), room)));
+        if let Some((text, font)) = shrunk.find(|(text, font)| font.width(text) <= room + 1.0) {
+            self.text(text, area.centre(), Align::Centre, font);
+        }
     }
 
-    /// A circle, square, triangle or diamond, by the index of the series.
-    pub fn marker(&mut self, (x, y): Spot, index: usize, radius: f64, colour: Colour) {
+    /// A circle, square, triangle or diamond.
+    pub fn marker(&mut self, (x, y): Spot, style: Style, radius: f64) {
         let (sides, turn, grow) =
-            [(12, 0.0, 1.0), (4, 0.125, 1.25), (3, 0.75, 1.4), (4, 0.0, 1.3)][index % 4];
+            [(16, 0.0, 1.0), (4, 0.125, 1.25), (3, 0.75, 1.4), (4, 0.0, 1.3)][style.shape % 4];
         let corner = |corner: u32| {
             let (sin, cos) = (TAU * (turn + f64::from(corner) / f64::from(sides))).sin_cos();
             (x + cos * radius * grow, y + sin * radius * grow)
         };
-        self.polygon((0..sides).map(corner).collect(), colour, 1.0);
+        self.polygon((0..sides).map(corner).collect(), style.colour, 1.0);
     }
 
-    pub fn hollow_marker(&mut self, at: Spot, index: usize, radius: f64, colour: Colour) {
-        self.marker(at, index, radius, colour);
-        self.marker(at, index, radius - 1.5, WHITE);
-    }
-
-    /// The mark of a failure.
-    pub fn cross(&mut self, (x, y): Spot, colour: Colour) {
-        const ARM: f64 = 4.0;
-        self.line([(x - ARM, y - ARM), (x + ARM, y + ARM)], colour, 2.0);
-        self.line([(x - ARM, y + ARM), (x + ARM, y - ARM)], colour, 2.0);
+    pub fn hollow_marker(&mut self, at: Spot, style: Style, radius: f64) {
+        self.marker(at, style, radius);
+        self.marker(at, Style { colour: WHITE, ..style }, radius - 1.7);
     }
 }

@@ -1,15 +1,16 @@
 //! The health card as a picture.
 
-use super::Figures;
-use super::canvas::{Align, Area, Canvas, Font, LABEL, TICK};
-use super::figure::{Figure, Plot};
+use super::canvas::{Align, Area, Canvas};
+use super::figure::{DEFAULT_SIZE, Figure, Plot};
+use super::font::{Font, LABEL, TICK};
+use super::gallery::Figures;
 use super::palette::{self, Colour, SHADE};
 use crate::analysis::Health;
 use crate::report::card::{BASES, Card, CardRow, NOT_RUN, verdict};
 
 /// More targets than this would leave a cell no room for its words.
 const MAX_COLUMNS: usize = 4;
-const PITCH: f64 = 21.0;
+const PITCH: f64 = 22.0;
 
 struct Cells {
     targets: Vec<String>,
@@ -27,8 +28,7 @@ pub fn card_figures(card: &Card) -> Figures {
         Some(health) => (palette::status(health.status()).0, verdict(health)),
         None => (SHADE, NOT_RUN.to_string()),
     };
-    let mut figures = Figures::default();
-    figures.add(card.sides.chunks(MAX_COLUMNS).enumerate(), |(chunk, sides)| {
+    let figures = card.sides.chunks(MAX_COLUMNS).enumerate().filter_map(|(chunk, sides)| {
         let row = |row: &CardRow| Row {
             scenario: row.scenario.to_string(),
             basis: row.basis_word(),
@@ -38,19 +38,23 @@ pub fn card_figures(card: &Card) -> Figures {
         let plot = Cells { targets, rows: card.rows.iter().map(row).collect() };
         let reading = "A failure gives its lowest thread count, and failed trials out of attempts.";
         let figure = Figure::new("health", "Health card", "", plot).about(reading.into(), sides);
-        (!card.rows.is_empty()).then(|| Figure { notes: vec![BASES.to_string()], ..figure })
+        (!card.rows.is_empty()).then(|| figure.with_notes([BASES]))
     });
-    figures
+    Figures::of(figures)
 }
 
 impl Plot for Cells {
-    fn best_height(&self) -> Option<f64> {
-        Some(PITCH * (self.rows.len() + 1) as f64)
+    fn best_height(&self) -> f64 {
+        PITCH * (self.rows.len() + 1) as f64
+    }
+
+    fn best_width(&self) -> u32 {
+        DEFAULT_SIZE.0.max(400 + 200 * self.targets.len() as u32)
     }
 
     fn draw(&self, canvas: &mut Canvas, area: Area) {
         let pitch = area.height().max(10.0) / (self.rows.len() + 1) as f64;
-        let font = Font { size: LABEL.size.min(pitch * 0.75).min(area.width() / 48.0), ..LABEL };
+        let font = Font { size: LABEL.size.min(pitch * 0.75).min(area.width() / 44.0), ..LABEL };
         let names = font.widest(self.rows.iter().map(|row| &row.scenario));
         let names = names.min(area.width() * 0.35).max(font.size * 5.0);
         let basis_left = area.left + names + 14.0;
@@ -71,16 +75,10 @@ impl Plot for Cells {
             canvas.text(&font.fit(&row.scenario, names), (area.left, y), Align::Left, font);
             canvas.text(&row.basis, (basis_left, y), Align::Left, Font { size: font.size, ..TICK });
             for (column, (colour, text)) in row.cells.iter().enumerate() {
-                let (x, reach) = (centre(column), width / 2.0 - 1.5);
-                let cell =
-                    Area { left: x - reach, top: y - half, right: x + reach, bottom: y + half };
-                canvas.fill(cell, *colour);
-                let font = Font { colour: palette::lettering(*colour), ..font };
-                let font = font.shrunk_to(text, width - 8.0);
+                let cell = Area::around((centre(column), y), width / 2.0 - 1.5, half);
                 // Rather the status and the count alone than both halves cut.
-                let fits = font.width(text) <= width - 6.0;
-                let text = if fits { text } else { text.split(" thread").next().unwrap_or(text) };
-                canvas.text(&font.fit(text, width - 6.0), (x, y), Align::Centre, font);
+                let start = |end: &str| text.split(end).next().unwrap_or_default();
+                canvas.tile(cell, *colour, &[text, start(" thread"), start(" at")]);
             }
         }
     }

@@ -2,49 +2,18 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::Once;
 
 use anyhow::{Context, Result, anyhow};
 use plotters::coord::Shift;
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::canvas::{Align, Canvas, Font, Shape, Spot};
+use super::canvas::{Align, Axes, Canvas, Shape, Spot};
+use super::font::{BITMAP, Font, LABEL, Quirks, SCALE, SVG, TICK};
+use super::palette::GRID;
 
-/// plotters takes whole coordinates, so both formats are painted on a finer grid.
-const SCALE: u32 = 2;
-
-const FAMILY: &str = "DejaVu Sans, Verdana, Arial, sans-serif";
-
-/// How a backend treats text and thick lines.
-struct Quirks {
-    /// The size to ask for, per pixel of font size.
-    size_per_em: f64,
-    /// How far the baseline is below a top anchor, in font sizes.
-    baseline: f64,
-    /// The bitmap's joints shoot spikes at sharp corners.
-    joins_lines: bool,
-}
-
-const SVG: Quirks = Quirks { size_per_em: 1.24, baseline: 0.76, joins_lines: true };
-const BITMAP: Quirks = Quirks { size_per_em: 1.164, baseline: 0.582, joins_lines: false };
-
-fn font_desc(font: Font, quirks: &Quirks) -> FontDesc<'static> {
-    static REGISTER: Once = Once::new();
-    REGISTER.call_once(|| {
-        let (regular, bold) = (dejavu::sans::regular(), dejavu::sans::bold());
-        for (style, bytes) in [(FontStyle::Normal, regular), (FontStyle::Bold, bold)] {
-            assert!(plotters::style::register_font(FAMILY, style, bytes).is_ok());
-        }
-    });
-    let style = if font.bold { FontStyle::Bold } else { FontStyle::Normal };
-    FontDesc::new(FAMILY.into(), font.size * quirks.size_per_em * f64::from(SCALE), style)
-}
-
-pub fn text_width(text: &str, font: Font) -> f64 {
-    let (width, _) = font_desc(font, &BITMAP).box_size(text).unwrap_or_default();
-    f64::from(width) / f64::from(SCALE)
-}
+type Painted<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 
 pub fn bitmap_bytes((width, height): (u32, u32)) -> usize {
     (width * height * SCALE * SCALE * 3) as usize
@@ -70,19 +39,44 @@ pub fn png(canvas: &Canvas, path: &Path) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
+fn scale(length: f64) -> i32 {
+    (length * f64::from(SCALE)).round() as i32
+}
+
+fn spot(&(x, y): &Spot) -> (i32, i32) {
+    (scale(x), scale(y))
+}
+
+fn text_style(font: Font, quirks: &Quirks) -> TextStyle<'static> {
+    font.for_backend(quirks).color(&font.colour)
+}
+
 fn paint<B: DrawingBackend>(
     canvas: &Canvas,
     area: DrawingArea<B, Shift>,
     quirks: &Quirks,
 ) -> Result<()> {
-    let scale = |length: f64| (length * f64::from(SCALE)).round() as i32;
-    let spot = |&(x, y): &Spot| (scale(x), scale(y));
+    area.fill(&WHITE)
+        .and_then(|()| canvas.shapes.iter().try_for_each(|each| shape(each, &area, quirks)))
+        .and_then(|()| area.present())
+        .map_err(|error| anyhow!("{error}"))
+}
+
+fn shape<B: DrawingBackend>(
+    shape: &Shape,
+    area: &DrawingArea<B, Shift>,
+    quirks: &Quirks,
+) -> Painted<B> {
     let spots = |spots: &[Spot]| spots.iter().map(spot).collect::<Vec<_>>();
-    let draw = |shape: &Shape| match shape {
-        Shape::Line { path, colour, width } => {
+    match shape {
+        Shape::Axes(both) => axes(both, area, quirks),
+        Shape::Line { path, colour, width, dashed } => {
             let style = colour.stroke_width(scale(*width) as u32);
             let mut pieces = path.windows(if quirks.joins_lines { path.len().max(2) } else { 2 });
-            pieces.try_for_each(|piece| area.draw(&PathElement::new(spots(piece), style)))
+            pieces.try_for_each(|piece| match dashed {
+                true => area.draw(&DashedPathElement::new(spots(piece), 12, 8, style)),
+                false => area.draw(&PathElement::new(spots(piece), style)),
+            })
         }
         Shape::Polygon { corners, colour, opacity } => {
             area.draw(&Polygon::new(spots(corners), colour.mix(*opacity)))
@@ -91,24 +85,47 @@ fn paint<B: DrawingBackend>(
             let corners = [spot(&(at.left, at.top)), spot(&(at.right, at.bottom))];
             area.draw(&Rectangle::new(corners, colour.filled()))
         }
+        Shape::Cross { at, colour } => {
+            area.draw(&Cross::new(spot(at), scale(4.5), colour.stroke_width(5)))
+        }
         Shape::Text { text, at: (x, y), align, font } => {
             let across = match align {
                 Align::Left => HPos::Left,
                 Align::Centre => HPos::Center,
                 Align::Right => HPos::Right,
             };
-            let style =
-                font_desc(*font, quirks).color(&font.colour).pos(Pos::new(across, VPos::Top));
+            let style = text_style(*font, quirks).pos(Pos::new(across, VPos::Top));
             area.draw_text(text, &style, spot(&(*x, y + (0.35 - quirks.baseline) * font.size)))
         }
-        Shape::Upright { text, at: (x, y), font } => {
-            let turned = font_desc(*font, quirks).transform(FontTransform::Rotate270);
-            let style = turned.color(&font.colour).pos(Pos::new(HPos::Center, VPos::Top));
-            area.draw_text(text, &style, spot(&(x + (0.35 - quirks.baseline) * font.size, *y)))
-        }
-    };
-    area.fill(&WHITE)
-        .and_then(|()| canvas.shapes.iter().try_for_each(draw))
-        .and_then(|()| area.present())
-        .map_err(|error| anyhow!("{error}"))
+    }
+}
+
+fn axes<B: DrawingBackend>(
+    Axes { outer, inner, x, y, y_font, grid }: &Axes,
+    area: &DrawingArea<B, Shift>,
+    quirks: &Quirks,
+) -> Painted<B> {
+    let corner = spot(&(outer.left, outer.top));
+    let area = area.clone().shrink(corner, spot(&(outer.width(), outer.height())));
+    let mut chart = ChartBuilder::on(&area)
+        .x_label_area_size(scale(outer.bottom - inner.bottom))
+        .y_label_area_size(scale(inner.left - outer.left))
+        .build_cartesian_2d(x.clone(), y.clone())?;
+    let mut mesh = chart.configure_mesh();
+    if !grid.0 {
+        mesh.disable_x_mesh();
+    }
+    if !grid.1 {
+        mesh.disable_y_mesh();
+    }
+    mesh.bold_line_style(GRID.stroke_width(SCALE))
+        .axis_style(TICK.colour.stroke_width(SCALE))
+        .set_all_tick_mark_size(scale(4.0))
+        .x_label_style(text_style(TICK, quirks))
+        .y_label_style(text_style(*y_font, quirks))
+        .y_label_offset(scale(quirks.lift * y_font.size))
+        .axis_desc_style(text_style(LABEL, quirks))
+        .x_desc(&x.label)
+        .y_desc(&y.label)
+        .draw()
 }

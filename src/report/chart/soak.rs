@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Figures;
 use super::axis::Axis;
 use super::figure::{Figure, Key};
-use super::overlay::latency_axis;
-use super::palette::SERIES;
+use super::gallery::Figures;
+use super::palette::{self, MAX_LINES};
 use super::xy::{Dot, Line, Xy, heights};
 use crate::analysis::Side;
 use crate::model::{Interval, Trial, units};
@@ -17,7 +16,7 @@ const MAX_DOTS: usize = 400;
 
 type Soak<'a> = (&'a Side<'a>, &'a Trial, Vec<&'a Interval>);
 
-pub fn figures(sides: &[Side], names: &Names) -> Figures {
+pub fn soak_figures(sides: &[Side], names: &Names) -> Figures {
     let mut by_trial: BTreeMap<u32, Vec<&Interval>> = BTreeMap::new();
     for interval in sides.iter().take(1).flat_map(|side| &side.run.intervals) {
         by_trial.entry(interval.trial_id).or_default().push(interval);
@@ -28,16 +27,13 @@ pub fn figures(sides: &[Side], names: &Names) -> Figures {
         .collect();
     let mut figures = Figures::default();
     let mut add = |kind: &str, title: &str, value: Value, axis: fn(&[Line]) -> Axis| {
-        figures.add(soaks.chunks(SERIES.len()), |soaks| {
-            figure(kind, title, soaks, value, axis, names)
-        });
+        let charts = soaks.chunks(MAX_LINES);
+        figures.add(charts.filter_map(|soaks| figure(kind, title, soaks, value, axis, names)));
     };
     add("soak-throughput", "Throughput over time", throughput, |lines| {
         Axis::fitting("cycles per second", heights(lines))
     });
-    add("soak-p99", "p99 latency over time", worst_p99, |lines| {
-        latency_axis("time per cycle", lines)
-    });
+    add("soak-p99", "p99 latency over time", worst_p99, |lines| Axis::latency(heights(lines)));
     add("soak-memory", "Process memory over time", most_memory, |l| {
         Axis::linear("MiB", heights(l))
     });
@@ -84,9 +80,13 @@ fn figure(
         let dots = merged.map(|some| Dot::new(end_s(some) / seconds, value(some))).collect();
         let status = trial.outcome.status;
         let failures = Vec::from_iter(status.is_failure().then(|| end_s(intervals) / seconds));
-        lines.push(Line { index, dots, failures, ..Line::default() });
+        let style = match names.side(side) {
+            "" => palette::series(index),
+            _ => palette::Style { shape: index, ..palette::series(side.position) },
+        };
+        lines.push(Line { style, dots, failures, ..Line::default() });
         let name = join([names.side(side), &names.config(&trial.ticket.config)]);
-        legend.push((Key::Series(index), format!("{name} (trial {}, {status})", trial.ticket.id)));
+        legend.push((Key::Line(style), format!("{name} (trial {}, {status})", trial.ticket.id)));
     }
     let y = Some(axis(&lines)).filter(|axis| !axis.ticks.is_empty())?;
     let x = Axis::linear(&format!("{unit} since the window opened"), [longest / seconds]);

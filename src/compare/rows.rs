@@ -4,7 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::analysis::{Comparison, ConfigPair, Pairing, Point, Ratio, Side, Verdict};
+use super::comparison::{Comparison, ConfigPair};
+use super::ratio::{Measure, Pairing, Ratio, Ratios, Verdict};
+use crate::analysis::{Point, Side};
 use crate::model::{CYCLE_STAGE, Config};
 use crate::report::columns::{Row, write_csv};
 use crate::report::tables::blank_trial;
@@ -14,11 +16,10 @@ pub const CONFIGS: &str = "comparison.csv";
 pub fn write(dir: &Path, comparison: &Comparison) -> Result<()> {
     let (trial, side) = (&blank_trial(), comparison.reference);
     let point = &Point { config: &trial.ticket.config, trials: vec![trial] };
-    let pair =
-        ConfigPair { reference: point, candidate: point, ratio: None, verdict: Verdict::Same };
+    let pair = ConfigPair::new((point, point), Ratios::default());
     let sample = config_row(side, side, Pairing::Separate, &pair);
     write_csv(&dir.join(CONFIGS), sample, configs(comparison))?;
-    let sample = series_row(side, side, point.config, CYCLE_STAGE, None);
+    let sample = series_row(side, side, point.config, CYCLE_STAGE, Ratios::default());
     write_csv(&dir.join("comparison-series.csv"), sample, series(comparison))?;
     write_csv(&dir.join("unmatched.csv"), unmatched_row(side, side, point), unmatched(comparison))
 }
@@ -33,9 +34,10 @@ pub fn configs<'a>(comparison: &'a Comparison) -> impl Iterator<Item = Row> + 'a
 pub fn series<'a>(comparison: &'a Comparison) -> impl Iterator<Item = Row> + 'a {
     comparison.candidates.iter().flat_map(move |candidate| {
         candidate.series.iter().flat_map(move |pair| {
-            let stages = pair.stages.iter().map(|stage| (stage.name, Some(stage.ratio)));
-            [(CYCLE_STAGE, pair.ratio)].into_iter().chain(stages).map(|(stage, ratio)| {
-                series_row(comparison.reference, candidate.side, &pair.candidate.key, stage, ratio)
+            let stages =
+                pair.stages.iter().map(|stage| (stage.name, Ratios::of_throughput(stage.ratio)));
+            [(CYCLE_STAGE, pair.ratios)].into_iter().chain(stages).map(|(stage, ratios)| {
+                series_row(comparison.reference, candidate.side, &pair.candidate.key, stage, ratios)
             })
         })
     })
@@ -65,18 +67,34 @@ fn subject(side: &Side, point: Option<&Point>) -> Row {
     .with("target", &*side.label)
 }
 
-fn with_ratio(row: Row, ratio: Option<Ratio>, verdict: Verdict) -> Row {
+/// A ratio and the two ends of its interval, under these names.
+pub fn with_ratio(row: Row, [value, low, high]: [&'static str; 3], ratio: Option<Ratio>) -> Row {
     let interval = ratio.and_then(|ratio| ratio.interval);
-    row.with("ratio", ratio.map(|ratio| ratio.value()))
-        .with("ratio_low", interval.map(|(low, _)| low))
-        .with("ratio_high", interval.map(|(_, high)| high))
+    row.with(value, ratio.map(|ratio| ratio.value()))
+        .with(low, interval.map(|(low, _)| low))
+        .with(high, interval.map(|(_, high)| high))
+}
+
+pub const RATIO: [&str; 3] = ["ratio", "ratio_low", "ratio_high"];
+
+fn with_throughput(row: Row, ratios: Ratios, verdict: Verdict) -> Row {
+    let ratio = ratios.get(Measure::Throughput);
+    with_ratio(row, RATIO, ratio)
         .word("verdict", Some(verdict))
         .with("rounds", ratio.map(|ratio| ratio.estimate.count))
 }
 
+fn with_latencies(row: Row, ratios: Ratios) -> Row {
+    let (p50, p99) = (ratios.get(Measure::P50), ratios.get(Measure::P99));
+    let row = with_ratio(row, ["p50_ratio", "p50_ratio_low", "p50_ratio_high"], p50)
+        .word("p50_verdict", p50.map(|ratio| ratio.verdict));
+    with_ratio(row, ["p99_ratio", "p99_ratio_low", "p99_ratio_high"], p99)
+        .word("p99_verdict", p99.map(|ratio| ratio.verdict))
+}
+
 fn config_row(reference: &Side, side: &Side, pairing: Pairing, pair: &ConfigPair) -> Row {
     let row = subject(side, Some(pair.candidate)).config(pair.candidate.config);
-    with_ratio(row, pair.ratio, pair.verdict)
+    let row = with_throughput(row, pair.ratios, pair.verdict(Measure::Throughput))
         .with("paired", pairing == Pairing::ByRound)
         .with("disturbed", pair.reference.disturbed() + pair.candidate.disturbed())
         .word("status", Some(pair.candidate.status()))
@@ -85,19 +103,21 @@ fn config_row(reference: &Side, side: &Side, pairing: Pairing, pair: &ConfigPair
         .with("reference_run_id", &*reference.run.info.run_id)
         .word("reference_kernel", pair.reference.config.kernel)
         .word("reference_status", Some(pair.reference.status()))
-        .with("reference_cycles_per_s", pair.reference.cycles_per_s())
+        .with("reference_cycles_per_s", pair.reference.cycles_per_s());
+    with_latencies(row, pair.ratios)
+        .with("failed", pair.candidate.failed())
+        .with("attempts", pair.candidate.attempts())
+        .with("reference_failed", pair.reference.failed())
+        .with("reference_attempts", pair.reference.attempts())
+        .with("aborted", pair.aborted())
+        .with("collapsed", pair.collapsed)
 }
 
-fn series_row(
-    reference: &Side,
-    side: &Side,
-    key: &Config,
-    stage: &str,
-    ratio: Option<Ratio>,
-) -> Row {
-    let verdict = ratio.map_or(Verdict::Inconclusive, |ratio| ratio.verdict);
-    with_ratio(subject(side, None).config(key).with("stage", stage), ratio, verdict)
-        .with("reference", &*reference.label)
+fn series_row(reference: &Side, side: &Side, key: &Config, stage: &str, ratios: Ratios) -> Row {
+    let verdict = ratios.get(Measure::Throughput).map_or(Verdict::Inconclusive, |r| r.verdict);
+    let row =
+        with_throughput(subject(side, None).config(key).with("stage", stage), ratios, verdict);
+    with_latencies(row.with("reference", &*reference.label), ratios)
 }
 
 fn unmatched_row(side: &Side, other: &Side, point: &Point) -> Row {

@@ -1,0 +1,69 @@
+//! Which configs of two sides are the same work.
+
+use std::collections::HashMap;
+
+use crate::analysis::{Point, Series, Side};
+use crate::model::{Config, RunInfo};
+
+pub type SeriesMatch<'a> = (&'a Series<'a>, &'a Series<'a>);
+pub type PointMatch<'a> = (&'a Point<'a>, &'a Point<'a>);
+
+/// The series of `reference` that `candidate` also has, each with its counterpart.
+///
+/// `--kernel auto` picks by device, so a kernel may differ where neither side has a choice of them.
+pub fn match_series<'a>(reference: &'a Side, candidate: &'a Side) -> Vec<SeriesMatch<'a>> {
+    let (ours, theirs) = (by_work(reference), by_work(candidate));
+    let counterpart = |series: &'a Series| {
+        let work = series.key.work();
+        let others = theirs.get(&work)?;
+        let only_choice = others.len() == 1 && ours[&work].len() == 1;
+        let same = |other: &Series| {
+            Config { target: series.key.target.clone(), ..other.key.clone() } == series.key
+        };
+        let other = others.iter().find(|other| only_choice || same(other));
+        Some((series, *other?))
+    };
+    reference.series.iter().filter_map(counterpart).collect()
+}
+
+pub fn match_points<'a>((first, second): SeriesMatch<'a>) -> impl Iterator<Item = PointMatch<'a>> {
+    first.points.iter().filter_map(|point| Some((point, second.at(point.threads())?)))
+}
+
+pub fn by_work<'a>(side: &'a Side) -> HashMap<Config, Vec<&'a Series<'a>>> {
+    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+    for series in &side.series {
+        groups.entry(series.key.work()).or_default().push(series);
+    }
+    groups
+}
+
+/// What must be equal for two speeds of `scenario` to be compared, by its column in `results.csv`.
+pub fn terms(info: &RunInfo, scenario: &str) -> [(&'static str, String); 5] {
+    let settings = &info.plan.settings;
+    let revision = info.scenarios.get(scenario).map(|scenario| scenario.revision.clone());
+    let or_none = |text: Option<String>| text.filter(|t| !t.is_empty()).unwrap_or("none".into());
+    [
+        ("workload_version", info.workload_version.to_string()),
+        ("verify", settings.verify.to_string()),
+        ("profile", settings.profile.to_string()),
+        ("rate", or_none(settings.rate.map(|rate| format!("{rate:.3}")))),
+        (REVISION, or_none(revision)),
+    ]
+}
+
+pub const REVISION: &str = "scenario_revision";
+
+/// A term on which two runs differ.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mismatch {
+    pub column: &'static str,
+    pub reference: String,
+    pub candidate: String,
+}
+
+pub fn mismatch(reference: &RunInfo, candidate: &RunInfo, scenario: &str) -> Option<Mismatch> {
+    let mut both = terms(reference, scenario).into_iter().zip(terms(candidate, scenario));
+    let ((column, reference), (_, candidate)) = both.find(|(a, b)| a != b)?;
+    Some(Mismatch { column, reference, candidate })
+}

@@ -1,0 +1,220 @@
+//! The ratio of two sets of trials, and the verdict on it.
+
+use std::collections::BTreeMap;
+
+use super::matching::PointMatch;
+use super::statistics::{self, MAX_PRIOR_FREEDOM, MIN_DRIFT};
+use crate::analysis::stats::{Estimate, Variance};
+use crate::model::{CYCLE_STAGE, Measures, RunInfo, words};
+
+words!(Verdict { Faster, Slower, Same, Inconclusive, Broke, Fixed });
+
+words!(Measure { Throughput, P50, P99 });
+
+impl Measure {
+    pub const ALL: [Self; 3] = [Self::Throughput, Self::P50, Self::P99];
+
+    /// At a fixed rate, throughput is the user's choice, and latency is the result.
+    pub fn main_of(info: &RunInfo) -> Self {
+        if info.plan.settings.rate.is_some() { Self::P50 } else { Self::Throughput }
+    }
+
+    /// More is faster, for a latency too.
+    pub fn speed(self, measures: &Measures) -> Option<f64> {
+        match self {
+            Self::Throughput => measures.cycles_per_s(),
+            Self::P50 => Some(1.0 / measures.stage(CYCLE_STAGE)?.p50_us?),
+            Self::P99 => Some(1.0 / measures.stage(CYCLE_STAGE)?.p99_us?),
+        }
+    }
+
+    /// A percentile is only as exact as its histogram's bucket.
+    fn resolution(self) -> f64 {
+        if self == Self::Throughput { 0.0 } else { 0.005 }
+    }
+}
+
+/// Whether trials of the same round ran next to each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    ByRound,
+    Separate,
+}
+
+/// A speed over the reference's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ratio {
+    pub estimate: Estimate,
+    pub interval: Option<(f64, f64)>,
+    pub verdict: Verdict,
+}
+
+impl Ratio {
+    pub fn unjudged(estimate: Estimate) -> Self {
+        Self { estimate, interval: None, verdict: Verdict::Inconclusive }
+    }
+
+    /// Every verdict, and the gate, is read from the interval that this sets.
+    pub fn judge(&mut self, level: f64, threshold: f64) {
+        self.interval = self.estimate.interval(level);
+        let floor = 1.0 - threshold;
+        self.verdict = match self.interval {
+            Some((low, high)) if low > floor && high < 1.0 / floor => Verdict::Same,
+            Some((low, _)) if low > 1.0 => Verdict::Faster,
+            Some((_, high)) if high < 1.0 => Verdict::Slower,
+            _ => Verdict::Inconclusive,
+        };
+    }
+
+    pub fn value(&self) -> f64 {
+        self.estimate.value()
+    }
+
+    pub fn differs(&self) -> bool {
+        matches!(self.verdict, Verdict::Faster | Verdict::Slower)
+    }
+}
+
+/// Judges ratios so that any false claim among them has the chance `alpha`. Returns the level
+/// of their intervals.
+pub fn judge_together(family: Vec<&mut Ratio>, alpha: f64, threshold: f64) -> f64 {
+    let p_values = family.iter().filter_map(|ratio| ratio.estimate.p_value()).collect();
+    let level = statistics::holm_level(p_values, alpha);
+    family.into_iter().for_each(|ratio| ratio.judge(level, threshold));
+    level
+}
+
+/// A ratio for each [`Measure`] that both sides have.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Ratios(pub [Option<Ratio>; 3]);
+
+impl Ratios {
+    pub fn of_throughput(ratio: Ratio) -> Self {
+        Self([Some(ratio), None, None])
+    }
+
+    pub fn get(&self, measure: Measure) -> Option<Ratio> {
+        self.0[measure as usize]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Ratio> + use<> {
+        self.0.into_iter().flatten()
+    }
+}
+
+type Speed<'a> = Box<dyn Fn(&Measures) -> Option<f64> + 'a>;
+
+/// Estimates one speed's ratios between two sides, with what all their configs tell of the noise.
+pub struct Estimator<'a> {
+    pairing: Pairing,
+    speed: Speed<'a>,
+    resolution: f64,
+    /// One for each estimate of [`Self::measured`].
+    priors: Vec<Option<Variance>>,
+}
+
+impl<'a> Estimator<'a> {
+    pub fn of_measure(configs: &[PointMatch], pairing: Pairing, measure: Measure) -> Self {
+        Self::new(configs, pairing, Box::new(move |m| measure.speed(m)), measure.resolution())
+    }
+
+    pub fn of_stage(configs: &[PointMatch], pairing: Pairing, stage: &'a str) -> Self {
+        Self::new(configs, pairing, Box::new(move |m| Some(1.0 / m.stage(stage)?.mean_us)), 0.0)
+    }
+
+    fn new(configs: &[PointMatch], pairing: Pairing, speed: Speed<'a>, resolution: f64) -> Self {
+        let mut estimator = Self { pairing, speed, resolution, priors: Vec::new() };
+        let each: Vec<_> = configs.iter().filter_map(|&pair| estimator.measured(&[pair])).collect();
+        let scatters =
+            |index: usize| each.iter().filter_map(move |some| some.get(index)?.scatter());
+        estimator.priors = (0..2).map(|index| prior(scatters(index).collect(), pairing)).collect();
+        estimator
+    }
+
+    /// The ratio, second over first, as a geometric mean over `configs`.
+    pub fn ratio(&self, configs: &[PointMatch]) -> Option<Ratio> {
+        let measured = self.measured(configs)?.into_iter().zip(&self.priors);
+        let mut each = measured.map(|(own, &prior)| self.moderated(own, prior, configs.len() > 1));
+        let (first, second) = (each.next()?, each.next());
+        Some(Ratio::unjudged(second.map_or(first, |second| over_separate(second, first))))
+    }
+
+    /// The ratio in paired rounds, or else each side's speed. Each round gives one value, however
+    /// many configs it has: they drift together.
+    fn measured(&self, configs: &[PointMatch]) -> Option<Vec<Estimate>> {
+        let both =
+            |(a, b): &PointMatch| (a.logs_by_round(&self.speed), b.logs_by_round(&self.speed));
+        let mut logs: Vec<_> = configs.iter().map(both).collect();
+        // A count that bisection tried once must not cut every other config down to one round.
+        let most = logs.iter().map(|(a, b)| a.len().min(b.len())).max().filter(|&most| most > 0)?;
+        logs.retain(|(a, b)| a.len().min(b.len()) * 2 > most);
+        let first = mean_by_round(logs.iter().map(|(a, _)| a))?;
+        let second = mean_by_round(logs.iter().map(|(_, b)| b))?;
+        let estimates = match self.pairing {
+            Pairing::ByRound => {
+                vec![Estimate::of(second.iter().filter_map(|(at, b)| Some(b - first.get(at)?)))?]
+            }
+            Pairing::Separate => {
+                vec![Estimate::of(first.into_values())?, Estimate::of(second.into_values())?]
+            }
+        };
+        // A window counts whole cycles, so it cannot resolve much less than one of them.
+        let points = configs.iter().flat_map(|&(a, b)| [a, b]);
+        let cycles = points.filter_map(|point| point.median(|m| Some(m.cycles() as f64)));
+        let floor = self.resolution.max(0.5 / cycles.fold(f64::INFINITY, f64::min).max(1.0));
+        Some(estimates.into_iter().map(|estimate| estimate.no_surer_than(floor)).collect())
+    }
+
+    fn moderated(&self, estimate: Estimate, prior: Option<Variance>, is_mean: bool) -> Estimate {
+        /// A mean over configs is steadier than they are, so it borrows only up to this.
+        const ENOUGH_FREEDOM: f64 = 8.0;
+        let (Some(own), Some(mut prior)) = (estimate.scatter(), prior) else { return estimate };
+        if is_mean {
+            prior.freedom = prior.freedom.min((ENOUGH_FREEDOM - own.freedom).max(0.0));
+        }
+        let mut scatter = statistics::moderated(own, prior);
+        if self.pairing == Pairing::ByRound {
+            scatter.value = scatter.value.max(own.value);
+        }
+        Estimate { error: Some(scatter.times(1.0 / estimate.count as f64)), ..estimate }
+    }
+}
+
+/// A noisy config that borrows from quiet ones gets false verdicts. Between separate runs the
+/// allowance for drift covers that. Within a run nothing does, so there the prior is at least the
+/// plain mean, weighs less, and never makes a config steadier than it was measured.
+fn prior(scatters: Vec<Variance>, pairing: Pairing) -> Option<Variance> {
+    let count = scatters.len() as f64;
+    let each = scatters.iter().map(|scatter| scatter.freedom).sum::<f64>() / count;
+    let of_others = (each * (count - 1.0)).min(MAX_PRIOR_FREEDOM);
+    // Two rounds say too little about how unequal the configs are.
+    if pairing == Pairing::Separate && each >= 2.0 {
+        return statistics::prior(&scatters, of_others);
+    }
+    let prior = statistics::prior(&scatters, (of_others / 2.0).min(each * each))?;
+    let mean = scatters.iter().map(|scatter| scatter.value).sum::<f64>() / count;
+    Some(Variance { value: prior.value.max(mean), ..prior })
+}
+
+/// Speed drifts between runs, and more rounds do not average that out, so each whole run is taken
+/// to be as uncertain as one of its trials.
+fn over_separate(candidate: Estimate, reference: Estimate) -> Estimate {
+    let drifting = |run: Estimate| Estimate {
+        error: run.error.map(|error| error.times(1.0 + run.count as f64)),
+        ..run
+    };
+    let ratio = drifting(candidate).over(drifting(reference));
+    let least = Variance { value: MIN_DRIFT.powi(2), freedom: MAX_PRIOR_FREEDOM };
+    Estimate { error: ratio.error.map(|error| error.plus(least)), ..ratio }
+}
+
+/// The mean over configs, for each round that all of them have.
+fn mean_by_round<'a>(
+    configs: impl ExactSizeIterator<Item = &'a BTreeMap<u32, f64>> + Clone,
+) -> Option<BTreeMap<u32, f64>> {
+    let mean = |&round: &u32| {
+        let sum: Option<f64> = configs.clone().map(|logs| logs.get(&round)).sum();
+        Some((round, sum? / configs.len() as f64))
+    };
+    Some(configs.clone().next()?.keys().filter_map(mean).collect())
+}
