@@ -4,6 +4,7 @@
 mod common;
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use common::{Bench, POCL, column};
 
@@ -51,7 +52,7 @@ fn the_gate_passes_fails_or_says_that_it_cannot_tell() {
     let gate =
         |arguments: &str| bench.clstress(&format!("compare --fail-on-regression {arguments}"));
     gate("same.csv").exits(0).says("new is the same as old").says("Regression gate passed");
-    gate("slow.csv").exits(1).says("new is slower than old: 0.80x").says("Regression gate failed");
+    gate("slow.csv").exits(1).says("new is 1.25x slower than old").says("Regression gate failed");
     gate("slow.csv --threshold 25%").exits(0);
     gate("same.csv --threshold 1%").exits(1);
     gate("same.csv --threshold 0.1").exits(2).says("for example --threshold 5%");
@@ -75,9 +76,9 @@ fn separate_runs_are_matched_by_config_and_doubted_more() {
         ("newer.csv", &other.replace("Z,1,", "Z,2,")),
     ]);
     (bench.clstress("compare a.csv b.csv --out out").exits(0))
-        .says("gpu is slower than cpu: 0.50x")
-        .says("these are separate runs")
-        .says("Different kernels: gpu ran tile and cpu ran rows")
+        .says("gpu is 2.0x slower than cpu")
+        .says("These are separate runs")
+        .says("Different kernels: cpu ran rows, gpu ran tile")
         .says("Not matched, on cpu but not gpu: 2 threads x 20 MiB")
         .says("Another device");
     let row = &bench.csv("out/comparison.csv")[0];
@@ -109,7 +110,7 @@ fn a_table_that_was_saved_again_gives_the_same_result() {
         ("other dates", plain.replace("2026-01-02T03:04:05Z", "1/2/26 3:04 AM").into()),
     ];
     let bench = bench_with(&[("plain.csv", &plain)]);
-    let expected = bench.clstress("compare plain.csv --json").exits(0).says("0.80x").stdout;
+    let expected = bench.clstress("compare plain.csv --json").exits(0).says("1.25x slower").stdout;
     for (form, bytes) in forms {
         fs::write(bench.path("saved.csv"), bytes).unwrap();
         assert_eq!(bench.clstress("compare saved.csv --json").exits(0).stdout, expected, "{form}");
@@ -138,6 +139,8 @@ fn a_damaged_table_is_refused_with_its_cause() {
         bench.clstress("compare bad.csv").exits(2).says("bad.csv: ").says(cause);
     }
     bench.clstress("compare missing.csv").exits(2).says("missing.csv: ");
+    bench.clstress("compare .").exits(2).says("bad.csv: ");
+    fs::remove_file(bench.path("bad.csv")).unwrap();
     bench.clstress("compare .").exits(2).says("not a run folder");
 }
 
@@ -148,14 +151,15 @@ fn a_comparison_replaces_only_an_earlier_comparison() {
         ("one.csv", &table("s", &[("old", 4000.0)])),
         ("report.html", "mine"),
     ]);
-    bench.clstress("compare two.csv --out .").exits(2).says("choose another --out");
+    bench.clstress("compare two.csv --out .").exits(2).says("nor an earlier comparison");
     assert_eq!(bench.read("report.html"), "mine");
     bench.clstress("compare one.csv --out out").exits(2).says("only one target");
     bench.clstress("compare two.csv --label typo=x").exits(2).says("they are: old, new");
     bench.clstress("compare two.csv --out out").exits(0);
     bench.clstress("compare two.csv one.csv --out out --label new=Next").exits(0);
     let rows = bench.csv("out/comparison.csv");
-    assert_eq!(column(&rows, "target"), ["Next", "Next", "old#2", "old#2"]);
+    assert_eq!(column(&rows, "target"), ["Next", "Next", "old run s", "old run s"]);
+    bench.clstress("compare two.csv one.csv --label old#2=Again").exits(0).says("Again");
 }
 
 #[test]
@@ -196,7 +200,7 @@ fn a_new_crash_is_broke_and_the_other_way_round_fixed() {
     bench.clstress("compare run/results.csv").exits(0);
     bench.clstress("compare run/results.csv --fail-on-regression").exits(1);
 
-    let turned = bench.read("run/results.csv").replace(",0\n", ",2\n");
+    let turned = bench.read("run/results.csv").replace(",0,\n", ",2,\n");
     fs::write(bench.path("turned.csv"), turned).unwrap();
     bench.clstress("compare turned.csv").exits(0).says("old fixed 4 threads x 16 KiB");
 }
@@ -209,4 +213,76 @@ fn a_sweep_keeps_its_gate() {
     (bench.sweep(&format!("{drivers} --threads 1 --fail-on-regression --threshold 7%")).exits(4))
         .says("cannot rule out a failure or a slowdown of 7%");
     bench.clstress("resume run").exits(4).says("Regression gate inconclusive");
+}
+
+/// The runs of the first release stay as they are, so the figures here are exact.
+#[test]
+fn four_drivers_fit_one_screen() {
+    let bench = Bench::on(POCL);
+    let runs = concat!(env!("CARGO_MANIFEST_DIR"), "/results/reference");
+    let output = bench.command("compare").arg(runs).output().unwrap();
+    insta::assert_snapshot!(String::from_utf8(output.stdout).unwrap());
+}
+
+#[test]
+fn two_versions_lead_with_the_answer() {
+    let bench = bench_with(&[("slow.csv", &table("r", &[("old", 4000.0), ("new", 3200.0)]))]);
+    let gated = |flags| bench.clstress(&format!("compare slow.csv --fail-on-regression {flags}"));
+    insta::assert_snapshot!("two_versions", gated("").exits(1).stdout);
+    insta::assert_snapshot!("two_versions_in_detail", gated("--details").exits(1).stdout);
+}
+
+#[test]
+fn a_table_keeps_the_revision_of_its_scenario() {
+    let revised = |text: String, revision: &str| {
+        let text = text.replace('\n', &format!(",{revision}\n"));
+        text.replacen(&format!(",{revision}\n"), ",scenario_revision\n", 1)
+    };
+    let slow = || table("s", &[("new", 2000.0)]);
+    let bench = bench_with(&[
+        ("old.csv", &table("r", &[("old", 4000.0)])),
+        ("released.csv", &revised(slow(), "")),
+        ("revised.csv", &revised(slow(), "2")),
+    ]);
+    bench.clstress("compare old.csv released.csv --fail-on-regression").exits(1);
+    (bench.clstress("compare old.csv revised.csv --fail-on-regression").exits(4))
+        .says("No speed verdict for new on cycle: old ran another revision");
+}
+
+/// All the text in the files below `dir`.
+fn text_in(dir: &Path) -> String {
+    let text = |path: PathBuf| match path.is_dir() {
+        true => text_in(&path),
+        false => fs::read_to_string(path).unwrap_or_default(),
+    };
+    fs::read_dir(dir).unwrap().map(|entry| text(entry.unwrap().path())).collect()
+}
+
+#[test]
+fn an_anonymous_copy_keeps_the_results_and_no_name_or_path() {
+    let bench = Bench::on(POCL).layer("segv call=clEnqueueNDRangeKernel threads=2 icd=new.icd");
+    let bench = bench.env("USER", "kim").env("POCL_SECRET", "/scratch/acme/cache");
+    let drivers = two_drivers(&bench).replace("old=", "kim=");
+    bench.sweep(&format!("{drivers} --threads 1,2")).exits(1);
+    let mut info: serde_json::Value = serde_json::from_str(&bench.read("run/run.json")).unwrap();
+    info["machine"]["host"] = "lab7.acme.org".into();
+    fs::write(bench.path("run/run.json"), info.to_string()).unwrap();
+
+    bench.clstress("report run --anonymous-copy run").exits(2).says("not an empty folder");
+    bench.clstress("report run --anonymous-copy copy").exits(1);
+    bench.clstress("compare run --anonymous-copy compared --label new=Next").exits(0);
+    let place = bench.path("").to_string_lossy().into_owned();
+    let original = text_in(&bench.path("run"));
+    for private in ["kim=", "acme", "lab7", "/usr/lib", &place] {
+        assert!(original.contains(private), "{private}");
+        for copy in ["copy", "compared"] {
+            assert!(!text_in(&bench.path(copy)).contains(private), "{private} is in {copy}");
+        }
+    }
+    let (before, after) = (bench.results(), bench.csv("copy/results.csv"));
+    for name in ["status", "cycles_per_s", "driver"] {
+        assert_eq!(column(&before, name), column(&after, name));
+    }
+    assert_eq!(column(&bench.csv("compared/comparison.csv"), "target"), ["Next"; 2]);
+    bench.clstress("compare copy").exits(0).says("new broke at 2 threads").says("USER passes");
 }

@@ -20,7 +20,7 @@ const PROBE: &str = r#"<script>addEventListener("load", () => {
   document.documentElement.textContent = encodeURIComponent(JSON.stringify({
     sections: all("h2").map((h2) => h2.textContent),
     title: document.querySelector("h1").textContent,
-    text: document.body.innerText,
+    text: (all("details").forEach((folded) => folded.open = true), document.body.innerText),
     scripts: all("script").length,
     charts: all("img").length,
     broken: all("img").filter((img) => !img.naturalWidth).length,
@@ -80,7 +80,7 @@ fn the_pages_of_a_run_and_a_comparison_keep_text_as_text() {
     assert_eq!(page["title"], "</title><b>&");
     let mut sections = page["sections"].as_array().unwrap().clone();
     sections.retain(|section| section != "Remarks");
-    assert_eq!(sections, ["Findings", "Speed", "Charts", "Configs", "Machine"]);
+    assert_eq!(sections, ["Findings", "Charts", "More charts", "Configs", "Machine"]);
     assert_eq!(page["sorted"], json!([["2", "10", "11"], ["11", "10", "2"]]));
     assert_shows(&page, &shown);
     assert_shows(&page, "first failure: 11 threads x 16 KiB, crash (SIGSEGV)");
@@ -107,7 +107,7 @@ fn a_check_has_its_card_on_the_page_and_in_junit() {
     if !lacks_program("chromium") {
         let page = open(&bench, "run/report.html");
         let sections = page["sections"].as_array().unwrap();
-        assert_eq!(sections[..3], ["Findings", "Health card", "Failures"]);
+        assert_eq!(sections[..3], ["Findings", "Failures", "Health card"]);
         assert_shows(&page, &format!("cycle\tspec\t{cell}"));
     }
     assert!(bench.read("run/charts/health.svg").contains(cell));

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::anonymous::AnonymousArgs;
 use super::console::{self, OutputArgs};
 use super::gate::GateArgs;
 use super::look::LookArgs;
@@ -14,13 +15,16 @@ use crate::record;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run folders or results.csv files. The first target of the first is the reference
+    /// Run folders, results.csv files, or folders that hold them. The first target of the first is the reference
     #[arg(value_name = "RUN", required = true)]
     runs: Vec<PathBuf>,
 
     /// Also write comparison.csv, charts and a page, in a new folder or over an earlier comparison
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+
+    #[command(flatten)]
+    anonymous: AnonymousArgs,
 
     /// Print every ratio, failure and difference, and not only one screen
     #[arg(long)]
@@ -38,6 +42,7 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<Exit> {
     args.out.as_deref().map(ComparisonReport::ensure_place).transpose()?;
+    args.anonymous.ensure_place()?;
     let runs = &record::read_inputs(&args.runs)?;
     let look = &args.look.look();
     look.check(runs)?;
@@ -51,11 +56,12 @@ pub fn main(args: &Args) -> Result<Exit> {
         false if args.details => console::print(&compared.details()),
         false => console::print(&compared.summary()),
     };
-    let written = args.out.iter().try_for_each(|dir| {
-        compared.write(dir, look)?;
-        args.output.note(&format!("\nreport: {}", dir.join("report.html").display()));
-        Ok(())
-    });
-    let done = [printed, written].map(|done| sweep::or_trouble(done.map(|()| Exit::Success)));
+    let written = args
+        .out
+        .iter()
+        .try_for_each(|dir| compared.write(dir, look).map(|()| args.output.note_report(dir)));
+    let copied = args.anonymous.write_comparison(runs, args.gate.judging(), look);
+    let done =
+        [printed, written, copied].map(|done| sweep::or_trouble(done.map(|()| Exit::Success)));
     Ok(done.into_iter().fold(Exit::of_gate(compared.gate()), Exit::min))
 }

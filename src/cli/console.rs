@@ -1,6 +1,7 @@
 //! Results on stdout, everything else on stderr. A closed pipe is no error.
 
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -23,6 +24,11 @@ impl OutputArgs {
         if !self.quiet {
             note(text);
         }
+    }
+
+    /// Says where the page in `dir` is.
+    pub fn note_report(self, dir: &Path) {
+        self.note(&format!("\nreport: {}", dir.join("report.html").display()));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Flags to a plan, a file for each command.
 
+mod anonymous;
 mod axes;
 mod axis_flags;
 mod check;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::anonymous::AnonymousArgs;
 use super::console::{self, OutputArgs};
 use super::junit::JunitArgs;
 use super::look::LookArgs;
@@ -18,6 +19,9 @@ pub struct Args {
     run: PathBuf,
 
     #[command(flatten)]
+    anonymous: AnonymousArgs,
+
+    #[command(flatten)]
     output: OutputArgs,
 
     #[command(flatten)]
@@ -28,6 +32,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
+    args.anonymous.ensure_place()?;
     let folder = runner::open(&args.run)?;
     let look = &args.look.look();
     look.check(std::slice::from_ref(folder.run()))?;
@@ -35,6 +40,7 @@ pub fn main(args: &Args) -> Result<Exit> {
         console::warn(&format!("{damage}, and is left out"));
     }
     Tables::create(folder.dir(), folder.run())?;
+    args.anonymous.write_run(&folder, look)?;
     let presented = sweep::present(&folder, args.output, look);
     let written = sweep::or_trouble(args.junit.write(folder.run()));
     if let missing @ 1.. = plan::missing_trials(folder.run()) {

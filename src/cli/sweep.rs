@@ -150,7 +150,7 @@ pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
     };
     let written = results.write(folder.dir(), look);
     if written.is_ok() {
-        output.note(&format!("\nreport: {}", folder.dir().join("report.html").display()));
+        output.note_report(folder.dir());
     }
     let [printed, written] =
         [printed, written].map(|done| or_trouble(done.map(|()| Exit::Success)));

@@ -4,17 +4,50 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Exit;
+use super::console::{self, OutputArgs};
+use super::gate::GateArgs;
+use super::look::LookArgs;
+use super::{Exit, sweep};
+use crate::compare::trend::{self, TrendReport};
 use crate::record;
 
 #[derive(clap::Args)]
+#[command(mut_arg("fail_on_regression", |arg| arg.help(
+    "Exit with 1 if a target's newest run broke or is slower than its history, and with 4 if that is in doubt"
+)))]
 pub struct Args {
-    /// Run folders or results.csv files
+    /// Run folders, results.csv files, or folders that hold them, in any order
     #[arg(value_name = "RUN", required = true)]
     runs: Vec<PathBuf>,
+
+    /// Also write changes.csv, charts and a page, in a new folder or over an earlier trend
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    gate: GateArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    look: LookArgs,
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    record::read_inputs(&args.runs)?;
-    anyhow::bail!("trend is not available in this build")
+    args.out.as_deref().map(TrendReport::ensure_place).transpose()?;
+    let runs = record::read_inputs(&args.runs)?;
+    let look = &args.look.look();
+    let sides = trend::in_order(&runs, look)?;
+    let report = TrendReport::new(&sides, args.gate.judging());
+    let printed = match args.output.json {
+        true => console::print_json(&report.json()),
+        false => console::print(&report.summary()),
+    };
+    let written = args
+        .out
+        .iter()
+        .try_for_each(|dir| report.write(dir, look).map(|()| args.output.note_report(dir)));
+    let done = [printed, written].map(|done| sweep::or_trouble(done.map(|()| Exit::Success)));
+    Ok(done.into_iter().fold(Exit::of_gate(report.gate()), Exit::min))
 }

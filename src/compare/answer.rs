@@ -3,7 +3,7 @@
 use super::comparison::{Candidate, Comparison, ConfigPair, SeriesPair};
 use super::gate::GateResult;
 use super::ratio::{Measure, Ratio, Ratios, Verdict};
-use super::wording::{factor, heading, interval, label, outcome, times, tone};
+use super::wording::{self, at, factor, heading, interval, label, outcome, times, tone};
 use crate::analysis::{Series, Side};
 use crate::model::units::{self, count};
 use crate::model::{Config, Status};
@@ -14,19 +14,14 @@ use crate::report::text::{percent, some_of};
 pub fn gate(comparison: &Comparison) -> Option<Finding> {
     let gate = comparison.gate()?;
     let threshold = percent(comparison.judging.threshold);
-    let (tone, why) = match gate {
-        GateResult::Passed => {
-            (Tone::Good, format!("nothing broke, and nothing is {threshold} slower"))
-        }
-        GateResult::Failed => {
-            (Tone::Bad, format!("something broke, or is over {threshold} slower"))
-        }
+    let why = match gate {
+        GateResult::Passed => format!("nothing broke, and nothing is {threshold} slower"),
+        GateResult::Failed => format!("something broke, or is over {threshold} slower"),
         GateResult::Inconclusive => {
-            let why = "the evidence cannot rule out a failure or a slowdown of";
-            (Tone::Caution, format!("{why} {threshold}"))
+            format!("the evidence cannot rule out a failure or a slowdown of {threshold}")
         }
     };
-    Some(Finding::new(tone, format!("Regression gate {gate}: {why}.")))
+    Some(wording::gate(gate, &why))
 }
 
 /// Who is ahead over all configs, and by how much.
@@ -135,13 +130,6 @@ fn with_verdict<'a>(of: &'a Candidate, measure: Measure, verdict: Verdict) -> Ve
     let mut found: Vec<Placed> = of.series.iter().flat_map(of_series).collect();
     found.sort_by(|a, b| b.1.ln().abs().total_cmp(&a.1.ln().abs()));
     found
-}
-
-/// " at 20 MiB, 8 threads", or nothing where there is only one config.
-fn at(config: &Config, names: &Names) -> String {
-    Some(names.varied(config))
-        .filter(|n| !n.is_empty())
-        .map_or(String::new(), |n| format!(" at {n}"))
 }
 
 fn by_config(comparison: &Comparison, of: &Candidate, names: &Names) -> Option<Finding> {

@@ -34,8 +34,9 @@ pub fn figures(comparison: &Comparison, names: &Names) -> Figures {
 }
 
 /// A logarithmic axis around "same" that holds `ratios`.
-pub fn ratio_axis(label: &str, ratios: impl IntoIterator<Item = f64>) -> Axis {
-    let mut axis = Axis::log(label, ratios.into_iter().chain([0.85, 1.0 / 0.85]));
+pub fn ratio_axis(ratios: impl IntoIterator<Item = f64>) -> Axis {
+    let mut axis =
+        Axis::log("← times slower, times faster →", ratios.into_iter().chain([0.85, 1.0 / 0.85]));
     let factors: &[f64] = match axis.max / axis.min {
         ..1.8 => &[1.1, 1.2, 1.3, 1.4, 1.5],
         ..4.0 => &[1.25, 1.5, 2.0, 3.0],
@@ -124,7 +125,7 @@ fn ratios(comparison: &Comparison, names: &Names) -> Vec<Figure> {
         let reaches: Vec<f64> = reaches.flatten().collect();
         reaches.first()?;
         let band = (comparison.floor(), 1.0 / comparison.floor());
-        let axis = ratio_axis("← slower    faster →", reaches.into_iter().chain([band.0, band.1]));
+        let axis = ratio_axis(reaches.into_iter().chain([band.0, band.1]));
         let plain = |(heading, rows): &Group<Owned>| {
             (heading.clone(), rows.iter().map(|(_, row)| row.clone()).collect())
         };

@@ -39,10 +39,18 @@ fn share(point: &Point, counts: impl Fn(Status) -> bool) -> Share {
     }
 }
 
-/// Whether luck could decide if one config of the series shows this grade. A limit is no race.
-fn shows_by_luck(series: &Series, grade: Grade) -> bool {
-    let mut all = series.points.iter().flat_map(statuses);
-    grade != Grade::Limit && all.any(|status| Grade::of(status) == grade)
+fn always(point: &Point) -> bool {
+    point.failed() == point.attempts()
+}
+
+/// Whether `point`'s failure may be a race that the other side shows elsewhere in its series.
+fn may_be_shared(point: &Point, failure: Status, other: &Series) -> bool {
+    let theirs = || other.points.iter().flat_map(statuses);
+    let grade = Grade::of(failure);
+    // One thread has nobody to race with, if it fails again and again, or in a way of its own.
+    let is_sure = always(point) && (point.attempts() > 1 || theirs().all(|s| s != failure));
+    let is_no_race = grade == Grade::Limit || point.threads() == 1 && is_sure;
+    !is_no_race && theirs().any(|status| Grade::of(status) == grade)
 }
 
 /// The verdict where failures, or the lack of trials, decide it. `None` if both always passed.
@@ -62,16 +70,15 @@ pub fn verdict(pair: PointMatch, series: SeriesMatch, failing: usize) -> Option<
         let as_bad = |point| share(point, |other| other.severity() >= status.severity());
         chance_of_excess(as_bad(higher), as_bad(lower)) < ALPHA / 2.0 / failing as f64
     };
-    let is_new = new > old && !shows_by_luck(series.0, new);
+    let is_new = new > old && !may_be_shared(after, is, series.0);
     if is_new || statuses(after).any(|s| s.is_failure() && more_often(after, before, s)) {
         return Some(Verdict::Broke);
     }
-    let always = |point: &Point| point.failed() == point.attempts();
     if new == Grade::Sound {
         // A rare failure may just not have come.
         let rate = before.failed() as f64 / before.attempts() as f64;
         let missed = (1.0 - rate).powi(after.attempts() as i32) > ALPHA;
-        if more_often(before, after, was) || !(missed || shows_by_luck(series.1, old)) {
+        if more_often(before, after, was) || !(missed || may_be_shared(before, was, series.1)) {
             return Some(Verdict::Fixed);
         }
     } else if always(before) && always(after) && was == is {

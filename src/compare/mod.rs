@@ -19,6 +19,10 @@ mod run_report;
 mod tables;
 mod wording;
 
+pub mod trend;
+
+#[cfg(test)]
+mod simulations;
 #[cfg(test)]
 mod tests;
 

@@ -204,8 +204,12 @@ fn over_separate(candidate: Estimate, reference: Estimate) -> Estimate {
         ..run
     };
     let ratio = drifting(candidate).over(drifting(reference));
-    let least = Variance { value: MIN_DRIFT.powi(2), freedom: MAX_PRIOR_FREEDOM };
-    Estimate { error: ratio.error.map(|error| error.plus(least)), ..ratio }
+    Estimate { error: ratio.error.map(with_least_drift), ..ratio }
+}
+
+/// The error of a ratio between separate runs, however steady they looked.
+pub fn with_least_drift(error: Variance) -> Variance {
+    error.plus(Variance { value: MIN_DRIFT.powi(2), freedom: MAX_PRIOR_FREEDOM })
 }
 
 /// The mean over configs, for each round that all of them have.

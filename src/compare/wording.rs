@@ -1,8 +1,11 @@
 //! Ratios and verdicts in words.
 
+use super::gate::GateResult;
 use super::ratio::{Measure, Ratio, Verdict};
 use crate::analysis::{Point, Side};
-use crate::report::document::{Cell, Tone};
+use crate::model::Config;
+use crate::report::document::{Cell, Finding, Tone};
+use crate::report::names::Names;
 use crate::report::text::{number, plain, shorten};
 
 /// "1.17x", "3.6x" or "23x", for a ratio or its inverse, whichever is above 1.
@@ -81,12 +84,27 @@ pub fn label(side: &Side) -> String {
     shorten(&plain(&side.label), 40)
 }
 
+/// " at 20 MiB, 8 threads", or nothing where there is only one config.
+pub fn at(config: &Config, names: &Names) -> String {
+    let name = names.varied(config);
+    if name.is_empty() { name } else { format!(" at {name}") }
+}
+
+pub fn gate(result: GateResult, why: &str) -> Finding {
+    let tone = match result {
+        GateResult::Passed => Tone::Good,
+        GateResult::Failed => Tone::Bad,
+        GateResult::Inconclusive => Tone::Caution,
+    };
+    Finding::new(tone, format!("Regression gate {result}: {why}."))
+}
+
 /// "passes", "crash (SIGSEGV) in clFinish (3 of 5 times)".
 pub fn outcome(point: &Point) -> String {
     let summary = shorten(&point.telling().outcome.summary(), 90);
     match (point.failed(), point.attempts()) {
         (0, 1..) => "passes".to_string(),
-        (_, ..2) => summary,
+        (_, 0 | 1) => summary,
         (failed, attempts) => format!("{summary} ({failed} of {attempts} times)"),
     }
 }

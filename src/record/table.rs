@@ -140,6 +140,12 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
         let what = "workload_version, verify, profile or rate differs from this run's earlier rows";
         return Err(cells.flaw(what));
     }
+    let revision = cells.text("scenario_revision")?;
+    let new = || ScenarioInfo { revision: revision.into(), ..ScenarioInfo::default() };
+    let scenario = draft.info.scenarios.entry(trial.ticket.config.scenario.clone());
+    if scenario.or_insert_with(new).revision != revision {
+        return Err(cells.flaw("scenario_revision differs from this run's earlier rows"));
+    }
     let (id, label) = (trial.ticket.id, &trial.ticket.config.target);
     let rank = (cells.whole("target_order")?, id);
     match draft.targets.get_mut(label) {

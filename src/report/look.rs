@@ -29,6 +29,18 @@ impl Look {
         sides
     }
 
+    /// The targets of `copies`, which have other names, with the labels chosen for `originals`.
+    pub fn sides_of_copies<'a>(&self, originals: &[Run], copies: &'a [Run]) -> Vec<Side<'a>> {
+        let mut sides = analysis::sides(copies);
+        for (side, original) in sides.iter_mut().zip(analysis::sides(originals)) {
+            let shown = self.shown(&[&original.label, &original.numbered_label]);
+            if shown != original.label {
+                side.label = shown.to_string();
+            }
+        }
+        sides
+    }
+
     /// Refuses a `--label` that names no target, or gives two the same name.
     pub fn check(&self, runs: &[Run]) -> Result<(), BadInput> {
         if self.labels.is_empty() {

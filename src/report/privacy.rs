@@ -68,6 +68,16 @@ fn replace_word(text: &str, word: &str, by: &str) -> String {
     out + &text[copied..]
 }
 
+/// The users whose homes `text` names.
+pub fn home_owners(text: &str) -> impl Iterator<Item = String> {
+    let rests = HOME_PARENTS.into_iter().flat_map(|parent| text.split(parent).skip(1));
+    rests.map(|rest| rest.chars().take_while(|&c| in_name(c)).collect())
+}
+
+fn in_name(c: char) -> bool {
+    c.is_alphanumeric() || "._-@".contains(c)
+}
+
 /// Drivers also print the homes of other users, such as whoever built them.
 fn replace_homes_in(text: &str, parent: &str) -> String {
     let mut pieces = text.split(parent);
@@ -77,7 +87,6 @@ fn replace_homes_in(text: &str, parent: &str) -> String {
             // The drive's letter.
             out.pop();
         }
-        let in_name = |c: char| c.is_alphanumeric() || "._-@".contains(c);
         out.extend([HOME, piece.trim_start_matches(in_name)]);
     }
     out

@@ -130,6 +130,7 @@ pub fn result_row(info: &RunInfo, trial: &Trial) -> Row {
         .word("driver_build", target.and_then(|target| target.platform.build()))
         .with("notes", outcome.notes.join("; "))
         .with("target_order", info.targets.iter().position(|t| t.label == config.target))
+        .word("scenario_revision", info.scenarios.get(&config.scenario).map(|of| &of.revision))
 }
 
 fn trial_columns(info: &RunInfo, Trial { ticket, .. }: &Trial) -> Row {

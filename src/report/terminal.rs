@@ -22,7 +22,7 @@ pub fn one_screen(sections: impl Fn(usize) -> Vec<Section>) -> String {
         let options = textwrap::Options::new(COLUMNS.into())
             .subsequent_indent("  ")
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::fill(&text, options)
+        String::from_iter(text.lines().map(|line| textwrap::fill(line, &options) + "\n"))
     };
     let mut fitting = [16, 12, 9, 6, 4].into_iter().map(wrapped);
     fitting.find(|text| text.lines().count() <= LINES).unwrap_or_else(|| wrapped(2))

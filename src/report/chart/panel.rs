@@ -53,13 +53,6 @@ impl Along {
         }
     }
 
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Threads => "threads",
-            Self::Size => "memory per thread",
-        }
-    }
-
     /// What tells a config from others at the same place on this axis.
     pub fn rest(self, config: &Config, names: &Names) -> String {
         match self {

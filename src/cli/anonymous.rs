@@ -1,0 +1,58 @@
+//! `--anonymous-copy`, for a run and for a comparison.
+
+use std::path::{Path, PathBuf};
+use std::slice;
+
+use anyhow::Result;
+
+use crate::compare::{self, ComparisonReport, RunReport};
+use crate::model::{BadInput, Judging, Run};
+use crate::record::{Boot, Folder};
+use crate::report::{Look, Tables, anonymous};
+
+#[derive(clap::Args)]
+pub struct AnonymousArgs {
+    /// Also write a copy without host names, user names and paths, in a new folder
+    #[arg(long = "anonymous-copy", value_name = "DIR")]
+    dir: Option<PathBuf>,
+}
+
+impl AnonymousArgs {
+    /// Nothing that is there already may go out with the copy.
+    pub fn ensure_place(&self) -> Result<()> {
+        let is_used = |dir: &&Path| dir.read_dir().map_or(dir.exists(), |all| all.count() > 0);
+        if let Some(dir) = self.dir.as_deref().filter(is_used) {
+            let dir = dir.display();
+            let text = format!("{dir} is not an empty folder; choose another --anonymous-copy");
+            return Err(BadInput(text).into());
+        }
+        Ok(())
+    }
+
+    /// A run folder with the record, the logs and all that derives from them.
+    pub fn write_run(&self, original: &Folder, look: &Look) -> Result<()> {
+        let Some(dir) = &self.dir else { return Ok(()) };
+        let runs = slice::from_ref(original.run());
+        let copies = anonymous::copies(runs)?;
+        let copy = &copies[0];
+        let boot = Boot { host: copy.info.machine.host.clone(), boot_id: None };
+        let mut folder = Folder::create(dir, copy.info.clone(), boot)?;
+        copy.intervals.iter().try_for_each(|interval| folder.add_interval(interval.clone()))?;
+        for trial in &copy.trials {
+            folder.end(trial.clone())?;
+            if let Some(log) = original.log(trial.ticket.id) {
+                folder.save_log(trial.ticket.id, &anonymous::log(original.run(), &log))?;
+            }
+        }
+        Tables::create(dir, copy)?;
+        RunReport::new(copy, &look.sides_of_copies(runs, &copies)).write(dir, look)
+    }
+
+    pub fn write_comparison(&self, runs: &[Run], judging: Judging, look: &Look) -> Result<()> {
+        let Some(dir) = &self.dir else { return Ok(()) };
+        let copies = anonymous::copies(runs)?;
+        let sides = &look.sides_of_copies(runs, &copies);
+        let report = compare::compare(sides, judging).map(|all| ComparisonReport::new(sides, all));
+        report.map_or(Ok(()), |report| report.write(dir, look))
+    }
+}
