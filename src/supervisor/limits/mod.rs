@@ -34,6 +34,7 @@ pub fn host_limits(targets: &[Target]) -> HostLimits {
     }
 }
 
+#[cfg(unix)]
 pub use os::allowed_cpus;
 
 fn inherited() -> Ulimits {
