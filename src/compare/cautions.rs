@@ -126,7 +126,14 @@ fn more_rounds(comparison: &Comparison) -> Option<String> {
     let paired = open.iter().filter(|(_, pairing)| *pairing == Pairing::ByRound);
     let measured = stats::median(paired.filter_map(|(estimate, _)| estimate.noise()));
     if measured.is_none() && rounds > 1 {
-        return Some("For firmer verdicts, give both drivers to one run with --driver.".into());
+        let host = &comparison.reference.run.info.machine.host;
+        let one_host =
+            comparison.candidates.iter().all(|of| of.side.run.info.machine.host == *host);
+        let advice = match one_host {
+            true => "give the drivers to one run with --driver",
+            false => "raise --repeat and --duration, on idle machines",
+        };
+        return Some(format!("For firmer verdicts, {advice}."));
     }
     let noise = measured.unwrap_or(ASSUMED_NOISE);
     // After one round there is no interval, and so no level that is corrected yet.

@@ -9,8 +9,11 @@ use crate::analysis::stats::{self, ALPHA};
 use crate::analysis::{Point, Series, Side};
 use crate::model::{CYCLE_STAGE, Config, Judging, Status};
 
-/// The main measure's part of the chance of a false claim. The others and the stages share the rest.
-const MAIN_ALPHA: f64 = 0.8 * ALPHA;
+/// How the chance of a false claim is shared. The few overall means of the main measure have a part
+/// of their own, so that a thousand configs do not drown them. The other measures and the stages
+/// have what the main measure leaves.
+const OVERALL_ALPHA: f64 = 0.1 * ALPHA;
+const MAIN_ALPHA: f64 = 0.9 * ALPHA;
 
 /// A round this many times slower than its config's median is no mere stall.
 pub const COLLAPSE: f64 = 5.0;
@@ -69,19 +72,27 @@ pub fn compare<'a>(sides: &'a [Side<'a>], judging: Judging) -> Option<Comparison
     let (reference, others) = sides.split_first().filter(|(_, others)| !others.is_empty())?;
     let measure = Measure::main_of(&reference.run.info);
     let mut candidates: Vec<_> = others.iter().map(|s| candidate(reference, s, measure)).collect();
-    let (mut main, mut rest) = (Vec::new(), Vec::new());
+    let [mut overall, mut main, mut rest] = [(); 3].map(|()| Vec::new());
     for candidate in &mut candidates {
-        let mut all = vec![&mut candidate.ratios];
+        let mut all = vec![(true, &mut candidate.ratios)];
         for series in &mut candidate.series {
-            all.push(&mut series.ratios);
-            all.extend(series.configs.iter_mut().map(|config| &mut config.ratios));
+            all.push((false, &mut series.ratios));
+            all.extend(series.configs.iter_mut().map(|config| (false, &mut config.ratios)));
             rest.extend(series.stages.iter_mut().map(|stage| &mut stage.ratio));
         }
-        for (ratio, of) in all.into_iter().flat_map(|each| each.0.iter_mut().zip(Measure::ALL)) {
-            if of == measure { &mut main } else { &mut rest }.extend(ratio);
+        for (is_overall, ratios) in all {
+            for (ratio, of) in ratios.0.iter_mut().zip(Measure::ALL) {
+                match (of == measure, is_overall) {
+                    (true, true) => overall.extend(ratio),
+                    (true, false) => main.extend(ratio),
+                    (false, _) => rest.extend(ratio),
+                }
+            }
         }
     }
-    let level = judge_together(main, MAIN_ALPHA, judging.threshold);
+    let spent = if overall.is_empty() { 0.0 } else { OVERALL_ALPHA };
+    judge_together(overall, OVERALL_ALPHA, judging.threshold);
+    let level = judge_together(main, MAIN_ALPHA - spent, judging.threshold);
     judge_together(rest, ALPHA - MAIN_ALPHA, judging.threshold);
     candidates.iter_mut().for_each(Candidate::fill_means_of_one);
     Some(Comparison { reference, candidates, judging, measure, level })

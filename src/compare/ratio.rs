@@ -109,9 +109,13 @@ pub struct Estimator<'a> {
     pairing: Pairing,
     speed: Speed<'a>,
     resolution: f64,
-    /// One for each estimate of [`Self::measured`].
-    priors: Vec<Option<Variance>>,
+    /// What single configs lend, and what the means over a series do.
+    of_configs: Priors,
+    of_means: Priors,
 }
+
+/// One for each estimate of [`Estimator::measured`].
+type Priors = [Option<Variance>; 2];
 
 impl<'a> Estimator<'a> {
     pub fn of_measure(configs: &[PointMatch], pairing: Pairing, measure: Measure) -> Self {
@@ -123,18 +127,32 @@ impl<'a> Estimator<'a> {
     }
 
     fn new(configs: &[PointMatch], pairing: Pairing, speed: Speed<'a>, resolution: f64) -> Self {
-        let mut estimator = Self { pairing, speed, resolution, priors: Vec::new() };
-        let each: Vec<_> = configs.iter().filter_map(|&pair| estimator.measured(&[pair])).collect();
-        let scatters =
-            |index: usize| each.iter().filter_map(move |some| some.get(index)?.scatter());
-        estimator.priors = (0..2).map(|index| prior(scatters(index).collect(), pairing)).collect();
-        estimator
+        /// Fewer series say too little about each other.
+        const ENOUGH_SERIES: usize = 4;
+        let mut new =
+            Self { pairing, speed, resolution, of_configs: [None; 2], of_means: [None; 2] };
+        new.of_configs = new.priors(configs.chunks(1));
+        let series = configs.chunk_by(|a, b| a.0.config.series() == b.0.config.series());
+        let series: Vec<_> = series.filter(|configs| configs.len() > 1).collect();
+        new.of_means =
+            if series.len() < ENOUGH_SERIES { new.of_configs } else { new.priors(series) };
+        new
+    }
+
+    fn priors<'p>(&self, peers: impl IntoIterator<Item = &'p [PointMatch<'p>]>) -> Priors {
+        let each: Vec<_> = peers.into_iter().filter_map(|peer| self.measured(peer)).collect();
+        [0, 1].map(|index| {
+            let scatters = each.iter().filter_map(|estimates| estimates.get(index)?.scatter());
+            prior(scatters.collect(), self.pairing)
+        })
     }
 
     /// The ratio, second over first, as a geometric mean over `configs`.
     pub fn ratio(&self, configs: &[PointMatch]) -> Option<Ratio> {
-        let measured = self.measured(configs)?.into_iter().zip(&self.priors);
-        let mut each = measured.map(|(own, &prior)| self.moderated(own, prior, configs.len() > 1));
+        let is_mean = configs.len() > 1;
+        let priors = if is_mean { self.of_means } else { self.of_configs };
+        let measured = self.measured(configs)?.into_iter().zip(priors);
+        let mut each = measured.map(|(own, prior)| self.moderated(own, prior, is_mean));
         let (first, second) = (each.next()?, each.next());
         Some(Ratio::unjudged(second.map_or(first, |second| over_separate(second, first))))
     }

@@ -83,7 +83,7 @@ impl<'a> ComparisonReport<'a> {
     pub fn summary(&self) -> String {
         terminal::one_screen(|rows| {
             let devices = machine::devices(self.sides).into_iter();
-            let devices = devices.map(|line| Finding::new(Tone::Neutral, shorten(&line, 100)));
+            let devices = devices.map(|line| Finding::new(Tone::Neutral, shorten(&line, 180)));
             let mut sections = self.answer(rows);
             sections.push(Section::new("", at_most((rows / 2).max(1), devices, "devices")));
             sections.push(Section::new("", answer::gate(&self.comparison)));

@@ -3,7 +3,7 @@
 use super::{GateResult, compare};
 use crate::analysis::sides;
 use crate::model::made_up::{Noise, config};
-use crate::model::{CYCLE_STAGE, Judging, Run, StageLatency};
+use crate::model::{CYCLE_STAGE, Config, Judging, Run, StageLatency};
 
 const COMPARISONS: usize = 400;
 
@@ -11,7 +11,7 @@ const COMPARISONS: usize = 400;
 struct Machine {
     noise: Noise,
     level: f64,
-    /// Of a trial, by thread count. A target's is this times the target's own.
+    /// Of a trial, by config. A target's is this times the target's own.
     scatter: Vec<f64>,
 }
 
@@ -19,19 +19,19 @@ struct Machine {
 type Target = (&'static str, f64, f64);
 
 impl Machine {
-    /// With several counts, the noisiest has about ten times the noise of the quietest.
-    fn new(seed: usize, counts: usize) -> Self {
+    /// With several configs, the noisiest has about ten times the noise of the quietest.
+    fn new(seed: usize, configs: usize) -> Self {
         let mut noise = Noise(seed as u64);
-        let mut scatter = || if counts == 1 { 0.06 } else { 0.06 * (0.7 * noise.normal()).exp() };
-        let scatter = (0..counts).map(|_| scatter()).collect();
+        let mut scatter = || if configs == 1 { 0.06 } else { 0.06 * (0.7 * noise.normal()).exp() };
+        let scatter = (0..configs).map(|_| scatter()).collect();
         Self { level: 0.14 * noise.normal(), noise, scatter }
     }
 
-    /// Each round runs each count once on each target, in shuffled order.
+    /// Each round runs each config once on each target, in shuffled order. Four make a series.
     fn run(&mut self, targets: &[Target], rounds: u32) -> Run {
         let (mut run, mut order) = (Run::made_up("r"), targets.to_vec());
         for round in 1..=rounds {
-            for (threads, scatter) in (1..).zip(self.scatter.clone()) {
+            for (place, scatter) in (0..).zip(self.scatter.clone()) {
                 for &(target, factor, noisier) in &order {
                     let speed = self.speed(scatter * noisier) * factor;
                     let mut time =
@@ -39,7 +39,9 @@ impl Machine {
                     let (p50_us, p99_us) = (Some(time(0.02)), Some(3.0 * time(0.2)));
                     let name = CYCLE_STAGE.into();
                     let stage = StageLatency { name, p50_us, p99_us, ..StageLatency::default() };
-                    run.passed(config(target, threads), round, speed).stages = vec![stage];
+                    let mem_bytes = Some(1024 << (place / 4));
+                    let config = Config { mem_bytes, ..config(target, place % 4 + 1) };
+                    run.passed(config, round, speed).stages = vec![stage];
                 }
                 if self.noise.uniform() < 0.5 {
                     order.reverse();
@@ -64,19 +66,20 @@ struct Counts {
     claims: usize,
 }
 
-fn simulate(name: &str, counts: usize, runs: impl Fn(&mut Machine) -> Vec<Run>) -> Counts {
+fn simulate(name: &str, configs: usize, runs: impl Fn(&mut Machine) -> Vec<Run>) -> Counts {
     let mut found = Counts::default();
     for seed in 0..COMPARISONS {
-        let runs = runs(&mut Machine::new(seed, counts));
+        let runs = runs(&mut Machine::new(seed, configs));
         let sides = sides(&runs);
         let comparison = compare(&sides, Judging { gate: true, ..Judging::default() }).unwrap();
         let means = comparison.candidates.iter().map(|candidate| candidate.ratios);
+        let means = means.chain(comparison.series().map(|(_, series)| series.ratios));
         let all = comparison.configs().map(|(_, config)| config.ratios).chain(means);
         found.claims += usize::from(all.flat_map(|each| each.iter()).any(|ratio| ratio.differs()));
         found.passed += usize::from(comparison.gate() == Some(GateResult::Passed));
         found.failed += usize::from(comparison.gate() == Some(GateResult::Failed));
     }
-    println!("{name}, {counts} configs: {found:?} of {COMPARISONS}");
+    println!("{name}, {configs} configs: {found:?} of {COMPARISONS}");
     found
 }
 
@@ -99,8 +102,8 @@ const SHAPES: [(u32, usize); 7] = [(2, 16), (3, 1), (3, 4), (3, 16), (5, 16), (1
 
 #[track_caller]
 fn assert_few_claims(name: &str, runs: fn(&mut Machine, u32) -> Vec<Run>) {
-    let claims = SHAPES.map(|(rounds, counts)| {
-        simulate(&format!("{name}, {rounds} rounds"), counts, |machine| runs(machine, rounds))
+    let claims = SHAPES.map(|(rounds, configs)| {
+        simulate(&format!("{name}, {rounds} rounds"), configs, |machine| runs(machine, rounds))
             .claims
     });
     assert!(claims.iter().all(|claims| claims * 20 <= COMPARISONS), "{claims:?}");

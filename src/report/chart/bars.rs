@@ -105,7 +105,8 @@ pub fn latencies(shown: &[Shown], names: &Names) -> Vec<Figure> {
             },
         );
         let axis = Axis::linear(&format!("{unit} per cycle"), [longest / us]);
-        let title = "Latency: p50 (dark) and p99 (pale)";
+        let has_tails = shown.iter().any(|(_, point)| point.p99_us().is_some());
+        let title = if has_tails { "Latency: p50 (dark) and p99 (pale)" } else { "Latency: p50" };
         let figure = figure("latency", title, Rows::new(axis, groups), &shown, names);
         Some(figure.with_notes(shared_queue_note(shown)))
     };

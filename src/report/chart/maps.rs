@@ -58,6 +58,8 @@ pub fn status_figures(sides: &[Side], names: &Names) -> Figures {
         subjects(page).iter().any(|(_, series)| series.first_failure().is_some())
     };
     pages.sort_by_key(|page| !fails(page));
+    // Pages on which nothing fails say nothing, but scripts expect one chart.
+    pages.truncate(pages.iter().filter(|page| fails(page)).count().max(1));
     let figures = pages.iter().map(|page| {
         let grid = grid(page, |point| Tile::of_status(point.status()));
         let (legend, gaps) = (grid.legend(), grid.gaps_note());

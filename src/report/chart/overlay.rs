@@ -18,6 +18,9 @@ use crate::model::units::count;
 use crate::report::names::{Names, join};
 use crate::report::text::some_of;
 
+/// The intervals of more lines than this only hide each other.
+const MAX_BANDS: usize = 4;
+
 /// Throughput comes first, unless the runs fixed it with `--rate`. The rest are details.
 pub fn speed_figures(sides: &[Side], names: &Names) -> Figures {
     let lined =
@@ -102,7 +105,7 @@ fn throughput(panel: &Panel, names: &Names) -> Option<Figure> {
         Along::Size => Rate::across_sizes(panel.shown()),
     };
     let lines = lines(panel, Stroke::Solid, |_, point| Dot {
-        interval: rate.interval(point),
+        interval: if panel.members.len() > MAX_BANDS { None } else { rate.interval(point) },
         ..Dot::new(panel.x(point), rate.of(point))
     });
     let heights = heights(&lines);

@@ -27,7 +27,7 @@ const SERIES: [Colour; 12] = [
     Colour(153, 153, 51),
     Colour(136, 34, 85),
     Colour(17, 119, 51),
-    INK,
+    Colour(140, 100, 50),
     Colour(170, 68, 153),
 ];
 

@@ -130,9 +130,8 @@ impl Xy {
         }
     }
 
-    /// As a band, or as whiskers where bands would run into each other.
+    /// As a band, or as a whisker for a lone dot.
     fn draw_intervals(&self, canvas: &mut Canvas, axes: &Axes, line: &Line) {
-        let whiskers = self.lines.len() > 4 && line.dots.len() <= CROWD;
         let ends = |dot: &Dot| {
             let (low, high) = dot.y.and(dot.interval)?;
             Some((axes.spot(dot.x, low), axes.spot(dot.x, high)))
@@ -141,7 +140,7 @@ impl Xy {
         let colour = line.style.colour;
         for stretch in ends.split(Option::is_none) {
             let (lower, upper): (Vec<_>, Vec<_>) = stretch.iter().flatten().copied().unzip();
-            if whiskers || lower.len() < 2 {
+            if lower.len() < 2 {
                 lower.into_iter().zip(upper).for_each(|(a, b)| canvas.line([a, b], colour, 1.0));
             } else {
                 let outline = lower.into_iter().chain(upper.into_iter().rev()).collect();
