@@ -215,7 +215,7 @@ fn a_sweep_keeps_its_gate() {
     bench.clstress("resume run").exits(4).says("Regression gate inconclusive");
 }
 
-/// The runs of the first release stay as they are, so the figures here are exact.
+/// If `results/reference` is made again, keep these runs as a fixture: they pin the power of the verdicts.
 #[test]
 fn four_drivers_fit_one_screen() {
     let bench = Bench::on(POCL);

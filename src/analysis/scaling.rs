@@ -31,7 +31,10 @@ impl Series<'_> {
     /// `None` with fewer than two speeds, or when noise could halve one.
     pub fn scaling(&self) -> Option<Scaling> {
         let speeds: Vec<_> = self.speeds().collect();
-        let (peak, top) = self.peak().filter(|_| speeds.len() > 1)?;
+        if speeds.len() < 2 {
+            return None;
+        }
+        let (peak, top) = self.peak()?;
         let errors = speeds.iter().filter_map(|(point, _)| {
             let speed = Estimate::of(point.logs_by_round(Measures::cycles_per_s).into_values())?;
             Some(speed.noise()? / (speed.count as f64).sqrt())

@@ -16,7 +16,7 @@ pub struct Point<'a> {
 
 /// The measures of a trial that passed. No speed is taken from any other.
 pub fn passing_measures(trial: &Trial) -> Option<&Measures> {
-    trial.measures.as_ref().filter(|_| trial.outcome.status == Status::Pass)
+    if trial.outcome.status == Status::Pass { trial.measures.as_ref() } else { None }
 }
 
 impl<'a> Point<'a> {

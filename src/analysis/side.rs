@@ -1,7 +1,7 @@
 //! A side: one target of one run, the thing that a comparison sets beside another.
 
 use std::collections::{HashMap, HashSet};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::{Point, Series, series};
 use crate::model::{Config, Run, Target, Trial};
@@ -53,7 +53,22 @@ pub fn start_time(run: &Run) -> Option<SystemTime> {
         let time = [part(9..11)?, part(11..13)?, part(13..15)?].join(":");
         humantime::parse_rfc3339_weak(&format!("{date} {time}")).ok()
     };
-    humantime::parse_rfc3339_weak(run.info.started.trim()).ok().or_else(from_id)
+    parse_time(run.info.started.trim()).or_else(from_id)
+}
+
+/// RFC 3339. humantime reads only UTC, so an offset is taken off here.
+fn parse_time(text: &str) -> Option<SystemTime> {
+    let Some(sign) = text.rfind(['+', '-']).filter(|&at| at >= "2026-03-01T02:00:00".len()) else {
+        return humantime::parse_rfc3339_weak(text).ok();
+    };
+    let local = humantime::parse_rfc3339_weak(text[..sign].trim_end()).ok()?;
+    let digits = text[sign + 1..].replace(':', "");
+    let (hours, minutes) = digits.split_at_checked(2)?;
+    let offset = Duration::from_mins(
+        u64::from(hours.parse::<u8>().ok()?) * 60 + u64::from(minutes.parse::<u8>().ok()?),
+    );
+    let utc = if text[sign..].starts_with('+') { local - offset } else { local + offset };
+    (utc >= SystemTime::UNIX_EPOCH).then_some(utc)
 }
 
 /// "2026-03-01" and "02:00", in UTC.

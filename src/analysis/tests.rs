@@ -62,3 +62,18 @@ fn a_shared_label_gains_what_differs() {
     assert_eq!(later, "pocl 02:00 | pocl 09:30");
     assert_eq!(labels(|_| {}), "pocl | pocl copy");
 }
+
+#[test]
+fn a_start_is_read_in_any_zone_or_else_from_the_id() {
+    let start = |id: &str, started: &str| {
+        let mut run = Run::made_up(id);
+        run.info.started = started.into();
+        start_time(&run).map(date_and_time)
+    };
+    let expected = Some(("2026-03-01".to_string(), "02:00".to_string()));
+    for text in ["2026-03-01 02:00:00", "2026-03-01T07:30:00+05:30", "2026-02-28T21:00:00-0500"] {
+        assert_eq!(start("r", text), expected, "{text}");
+    }
+    assert_eq!(start("20260301-020000-abc", "1/3/26 2:00"), expected);
+    assert_eq!(start("r", "1/3/26 2:00"), None);
+}

@@ -45,8 +45,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     args.anonymous.ensure_place()?;
     let runs = &record::read_inputs(&args.runs)?;
     let look = &args.look.look();
-    look.check(runs)?;
-    let sides = &look.sides(runs);
+    let sides = &look.checked_sides(runs)?;
     let comparison = compare::compare(sides, args.gate.judging()).ok_or_else(|| {
         BadInput("there is only one target; give a second run, or a run with several".into())
     })?;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::comparison::Comparison;
 use super::gate::GateResult;
+use super::ratio::Verdict;
 use super::{answer, cautions, charts, rows, tables};
 use crate::analysis::Side;
 use crate::model::BadInput;
@@ -68,8 +69,9 @@ impl<'a> ComparisonReport<'a> {
         ));
         let mut sections = vec![Section::new("", lead)];
         let tables = tables::brief(comparison, names, rows);
-        let doubted =
-            tables.iter().flat_map(|t| t.rows.iter().flatten()).any(|c| c.text.ends_with('?'));
+        let means = comparison.series().map(|(_, series)| series.ratios);
+        let all = comparison.configs().map(|(_, config)| config.ratios).chain(means);
+        let doubted = all.flat_map(|each| each.iter()).any(|r| r.verdict == Verdict::Inconclusive);
         sections.extend(tables.into_iter().map(|table| Section::new("", [table])));
         let key = if doubted { " A ? may be noise." } else { "" };
         let tally = tables::tally(comparison).map(|text| Finding::new(Tone::Neutral, text + key));

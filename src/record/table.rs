@@ -140,6 +140,9 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
         let what = "workload_version, verify, profile or rate differs from this run's earlier rows";
         return Err(cells.flaw(what));
     }
+    if info.machine.host != draft.info.machine.host {
+        return Err(cells.flaw("host differs from this run's earlier rows"));
+    }
     let revision = cells.text("scenario_revision")?;
     let new = || ScenarioInfo { revision: revision.into(), ..ScenarioInfo::default() };
     let scenario = draft.info.scenarios.entry(trial.ticket.config.scenario.clone());

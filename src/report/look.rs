@@ -22,7 +22,17 @@ impl Look {
 
     /// The targets of `runs` under the labels to show.
     pub fn sides<'a>(&self, runs: &'a [Run]) -> Vec<Side<'a>> {
-        let mut sides = analysis::sides(runs);
+        self.relabelled(analysis::sides(runs))
+    }
+
+    /// The same, unless a `--label` names no target, or gives two the same name.
+    pub fn checked_sides<'a>(&self, runs: &'a [Run]) -> Result<Vec<Side<'a>>, BadInput> {
+        let sides = analysis::sides(runs);
+        self.check_among(&Vec::from_iter(sides.iter().map(|s| [&*s.label, &*s.numbered_label])))?;
+        Ok(self.relabelled(sides))
+    }
+
+    fn relabelled<'a>(&self, mut sides: Vec<Side<'a>>) -> Vec<Side<'a>> {
         for side in &mut sides {
             side.label = self.shown(&[&side.label, &side.numbered_label]).to_string();
         }
@@ -41,13 +51,9 @@ impl Look {
         sides
     }
 
-    /// Refuses a `--label` that names no target, or gives two the same name.
+    /// Refuses bad labels before any work is done.
     pub fn check(&self, runs: &[Run]) -> Result<(), BadInput> {
-        if self.labels.is_empty() {
-            return Ok(());
-        }
-        let sides = analysis::sides(runs);
-        self.check_among(&Vec::from_iter(sides.iter().map(|s| [&*s.label, &*s.numbered_label])))
+        if self.labels.is_empty() { Ok(()) } else { self.checked_sides(runs).map(drop) }
     }
 
     /// The same, for the things that go by these names.

@@ -79,7 +79,7 @@ impl Names {
     /// "20 MiB, shared queue". Empty when nothing varies.
     pub fn series(&self, config: &Config) -> String {
         let phrases = phrases(config).zip(self.varies);
-        join(phrases.filter_map(|(phrase, varies)| phrase.filter(|_| varies)))
+        join(phrases.filter_map(|(phrase, varies)| if varies { phrase } else { None }))
     }
 
     /// The series' name, for a sentence that gives the size itself.

@@ -11,7 +11,7 @@ use super::document::{Block, Picture, Section, Table};
 use super::text::{markdown, plain};
 use crate::files;
 
-pub const FINDINGS: &str = "findings.md";
+const FINDINGS: &str = "findings.md";
 
 /// A longer table would bury the findings; the page has it whole.
 const MARKDOWN_ROWS: usize = 64;
@@ -31,11 +31,6 @@ pub fn write(dir: &Path, title: &str, subtitles: &[String], sections: &[Section]
     let page = Page { title, subtitles, sections: &sections };
     files::replace_with(&dir.join("report.html"), |file| Ok(page.write_into(file)?))?;
     files::replace(&dir.join(FINDINGS), page.markdown()?)
-}
-
-/// How `findings.md` refers to a chart.
-pub fn chart_link(name: &str) -> String {
-    format!("(charts/{name}.png)")
 }
 
 impl Page<'_> {
@@ -88,7 +83,7 @@ impl Page<'_> {
                     Block::Table(table) => out += &markdown_table(table),
                     Block::Picture(picture) => {
                         let description = markdown(&picture.description);
-                        writeln!(out, "![{description}]{}", chart_link(&picture.name))?;
+                        writeln!(out, "![{description}](charts/{}.png)", picture.name)?;
                     }
                 }
             }

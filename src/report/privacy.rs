@@ -54,9 +54,12 @@ impl Privacy {
 
 /// Replaces `word` wherever it is not part of a longer word.
 fn replace_word(text: &str, word: &str, by: &str) -> String {
+    if word.is_empty() {
+        return text.to_string();
+    }
     let mut out = String::new();
     let mut copied = 0;
-    for (start, _) in text.match_indices(word).filter(|_| !word.is_empty()) {
+    for (start, _) in text.match_indices(word) {
         let end = start + word.len();
         if !text[..start].ends_with(char::is_alphanumeric)
             && !text[end..].starts_with(char::is_alphanumeric)

@@ -194,9 +194,10 @@ fn a_new_report_removes_its_old_charts_and_nothing_else() {
     write_all(dir.path(), &sweep(&["a"], 1..=1), &look).unwrap();
     fs::copy(charts.join("throughput.png"), charts.join("throughput-mine.png")).unwrap();
     write_all(dir.path(), &Run::made_up("r"), &look).unwrap();
-    let left: Vec<_> =
+    let mut left: Vec<_> =
         fs::read_dir(charts).unwrap().map(|file| file.unwrap().file_name()).collect();
-    assert_eq!(left, ["throughput-mine.png"]);
+    left.sort();
+    assert_eq!(left, [".written", "throughput-mine.png"]);
 }
 
 #[test]

@@ -88,10 +88,15 @@ pub fn number(value: f64) -> String {
 
 /// "45.1 us", "1.20 s".
 pub fn latency(us: f64) -> String {
+    let (value, unit) = in_time_unit(us);
+    format!("{} {unit}", number(value))
+}
+
+pub fn in_time_unit(us: f64) -> (f64, &'static str) {
     match us {
-        ..999.5 => format!("{} us", number(us)),
-        ..999_500.0 => format!("{} ms", number(us / 1e3)),
-        _ => format!("{} s", number(us / 1e6)),
+        ..999.5 => (us, "us"),
+        ..999_500.0 => (us / 1e3, "ms"),
+        _ => (us / 1e6, "s"),
     }
 }
 

@@ -104,9 +104,8 @@ impl Axis {
 
     pub fn latency(values: impl IntoIterator<Item = f64>) -> Self {
         Self::log("time per cycle, log scale", values).worded(|us| {
-            let text = text::latency(us);
-            let (number, unit) = text.split_once(' ').unwrap_or_default();
-            format!("{} {unit}", text::trim_zeros(number.to_string()))
+            let (value, unit) = text::in_time_unit(us);
+            format!("{} {unit}", tick(value).1)
         })
     }
 

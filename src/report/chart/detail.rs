@@ -63,7 +63,7 @@ fn percentiles<'a>(
     // Too few cycles for a p90 make no curve.
     (reach >= 10.0).then_some(())?;
     let mut x = Axis::log("percentile", [2.0, reach]);
-    let between = [5.0, 20.0, 50.0].into_iter().filter(|_| reach <= 100.0);
+    let between = if reach <= 100.0 { vec![5.0, 20.0, 50.0] } else { Vec::new() };
     let mut ticks: Vec<f64> = [2.0, 1e1, 1e2, 1e3, 1e4, 1e5].into_iter().chain(between).collect();
     ticks.retain(|&one_in| one_in <= reach);
     ticks.sort_by(f64::total_cmp);

@@ -1,6 +1,6 @@
 //! The charts of one report, and their files.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use super::figure::{DEFAULT_SIZE, Figure};
 use super::paint;
 use crate::files;
 use crate::report::document::{Block, Finding, Picture, Section, Tone};
-use crate::report::{Look, page, text};
+use crate::report::{Look, text};
 
 /// A sweep of a thousand configs must not draw a thousand charts.
 const MAX_PER_KIND: usize = 12;
@@ -69,7 +69,7 @@ impl Figures {
         let charts = dir.join("charts");
         fs::create_dir_all(&charts)
             .with_context(|| format!("cannot create {}", charts.display()))?;
-        let mut taken = HashSet::new();
+        let mut taken = BTreeSet::new();
         let mut unique = |figure: &Figure| {
             let stem = text::slug(&format!("{} {}", figure.kind, figure.scope));
             let numbered = (2..).map(|number| format!("{stem}-{number}"));
@@ -94,7 +94,7 @@ impl Figures {
             // The run may just have found the system's limit on threads.
             Err(_) => named.iter().map(picture).collect::<Result<_>>()?,
         };
-        remove_stale(dir, &taken);
+        replace_earlier(&charts, &taken)?;
         let details = main.split_off(self.main.len());
         let first = (!main.is_empty()).then(|| main.remove(0));
         if !self.left_out.is_empty() {
@@ -110,16 +110,19 @@ impl Figures {
     }
 }
 
-/// Removes only what the previous findings link to: other files in the folder are the user's.
-fn remove_stale(dir: &Path, current: &HashSet<String>) {
-    let previous = fs::read_to_string(dir.join(page::FINDINGS)).unwrap_or_default();
-    for entry in fs::read_dir(dir.join("charts")).into_iter().flatten().flatten() {
+/// Removes only what an earlier report wrote: other files in the folder are the user's.
+fn replace_earlier(charts: &Path, current: &BTreeSet<String>) -> Result<()> {
+    let list = charts.join(".written");
+    let earlier = fs::read_to_string(&list).unwrap_or_default();
+    let earlier: BTreeSet<&str> = earlier.lines().collect();
+    for entry in fs::read_dir(charts).into_iter().flatten().flatten() {
         let file = entry.file_name().to_string_lossy().into_owned();
         if let Some((name, "svg" | "png")) = file.rsplit_once('.')
+            && earlier.contains(name)
             && !current.contains(name)
-            && previous.contains(&page::chart_link(name))
         {
             drop(fs::remove_file(entry.path()));
         }
     }
+    files::replace(&list, String::from_iter(current.iter().map(|name| format!("{name}\n"))))
 }
