@@ -72,7 +72,7 @@ fn the_limit_of_addresses_is_named() {
     sweep_after(
         &bench,
         TWO_GIB,
-        "--threads 4 --mem 200MiB --transfer buffer --queue private --cycles 1 --overcommit",
+        "--threads 24 --mem 32MiB --queue private --cycles 1 --verify off --overcommit",
     )
     .exits(3);
     only_row(&bench, "aborted", "2 GiB of addresses was reached; raise `ulimit -v`");
