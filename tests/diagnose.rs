@@ -48,7 +48,9 @@ fn assert_reproducer_tells_apart(bench: &Bench, sound: Driver) {
 /// The founding report at 1/512 of its size.
 #[test]
 fn a_memory_budget_is_found_from_one_size() {
-    let bench = Bench::on(POCL).layer("budget bytes=290816 overhead=512").env("PATH", "/nowhere");
+    let bench = Bench::on(POCL).layer("budget bytes=290816 overhead=512");
+    // PoCL needs the linker. With no compiler and no gdb, the diagnosis is quicker.
+    let bench = bench.only_programs(&["ld"]);
     let flags = "--threads 8 --mem 40KiB --queue private --matrix 16 --kernel naive --cycles 1";
     let found = diagnose(&bench, flags);
     bench.assert_fired("budget");

@@ -3,7 +3,7 @@
 
 mod common;
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{env, fs};
 
@@ -21,20 +21,15 @@ fn a_test_with_needs() {
 
 /// A system with nothing on its path but a shell's tools, cargo and these imitations.
 fn system(imitations: &[(&str, &str)]) -> Bench {
-    let bench = Bench::on(POCL);
+    let tools = ["bash", "env", "dirname", "mktemp", "rm", "sort", "sed"];
+    let bench = Bench::on(POCL).only_programs(&tools);
     let bin = bench.path("bin");
-    fs::create_dir(&bin).unwrap();
-    for tool in ["bash", "env", "dirname", "mktemp", "rm", "sort", "sed"] {
-        let path = env::var_os("PATH").unwrap();
-        let found = env::split_paths(&path).map(|dir| dir.join(tool)).find(|file| file.is_file());
-        symlink(found.unwrap(), bin.join(tool)).unwrap();
-    }
     let cargo = format!("\"${AS_CARGO}\"");
     for (name, text) in imitations.iter().chain([&("cargo", &*cargo)]) {
         fs::write(bin.join(name), format!("#!/bin/sh\n{text}\n")).unwrap();
         fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
-    bench.env("PATH", bin).env(AS_CARGO, env::current_exe().unwrap())
+    bench.env(AS_CARGO, env::current_exe().unwrap())
 }
 
 fn scripts_test(bench: &Bench, no_skips: bool) -> Finished {

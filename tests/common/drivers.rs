@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{env, io, thread};
 
@@ -98,12 +98,16 @@ pub fn lacks(driver: Driver) -> bool {
 /// The same for a program, such as `gdb`.
 #[must_use]
 pub fn lacks_program(name: &str) -> bool {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let lacking = !env::split_paths(&path).any(|folder| folder.join(name).is_file());
+    let lacking = find_program(name).is_none();
     if lacking {
         skip(&format!("needs the program {name}"));
     }
     lacking
+}
+
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH")?;
+    env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file())
 }
 
 /// Puts the running test on the list of skips.

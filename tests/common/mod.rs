@@ -49,6 +49,16 @@ impl Bench {
         self
     }
 
+    /// Leaves nothing on the path but these, in the folder `bin`.
+    pub fn only_programs(self, names: &[&str]) -> Self {
+        let bin = self.path("bin");
+        fs::create_dir(&bin).unwrap();
+        for name in names {
+            std::os::unix::fs::symlink(find_program(name).unwrap(), bin.join(name)).unwrap();
+        }
+        self.env("PATH", bin)
+    }
+
     /// Puts the test layer over the driver, with these rules.
     pub fn layer(self, rules: &str) -> Self {
         let log = self.path("layer.log");
