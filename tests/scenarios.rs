@@ -81,7 +81,7 @@ fn pocl_fails_a_second_thread_at_a_cold_start() {
 #[test]
 fn pocl_aborts_when_a_callback_releases_its_user_event() {
     let arguments = "--scenario events:release-in-callback --threads 1";
-    if !lacks(POCL.only(&["3.1"])) {
+    if !lacks(POCL.only(&["3.1", "6.0"])) {
         let row = failure(POCL, arguments);
         assert_eq!([&row["status"], &row["failed_call"]], ["crash", "clSetUserEventStatus"]);
     }
