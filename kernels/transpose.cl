@@ -1,9 +1,9 @@
-// Transposes a square of ORDER x ORDER, a tile per work-group. -DDOUBLE makes the elements doubles.
+// Transposes a square of ORDER x ORDER, a tile per work-group. -DDOUBLE makes its 8-byte elements doubles.
 #ifdef DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double element;
 #else
-typedef float element;
+typedef float2 element;
 #endif
 
 #define ORDER 32

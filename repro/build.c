@@ -1,15 +1,17 @@
 #define WORDS 1024
 
-{% include "../repro/parts/source.c" %}
+static const char *const source =
+{{ text::program(source) }};
+static cl_context context;
 
-{% include "../repro/parts/site.c" %}
+static void complete(cl_event event) {
+    CL(clWaitForEvents(1, &event));
+    CL(clReleaseEvent(event));
+}
 
-{% include "../repro/parts/margins.c" %}
-
-static void *stress(void *number)
-{
+static void *stress(void *number) {
     /* The process id makes a program that no cache has seen. */
-    cl_uint answer = getpid() * 40503u{% if variant == "distinct" %} + (intptr_t)number{% endif %}, input[WORDS];
+    cl_uint answer = getpid() * 40503u{% if distinct %} + (size_t)number{% endif %}, input[WORDS];
     cl_uint *output = between_margins(allocate(sizeof input + 2 * MARGIN), sizeof input);
     char text[1024];
     snprintf(text, sizeof text, "#define ANSWER %uu\n%s", answer, source);
@@ -17,10 +19,9 @@ static void *stress(void *number)
     cl_mem buffer = NEW(clCreateBuffer(context, CL_MEM_READ_WRITE, sizeof input, NULL, &status));
     cl_event event;
     size_t items = WORDS;
-    fill(input, WORDS, (intptr_t)number, 0);
+    for (cl_uint i = 0; i < WORDS; i++) input[i] = ((size_t)number * WORDS + i) * 2654435761u;
 
-    pthread_barrier_wait(&together);
-    compiling++; /* any call may have to wait for another thread's build */
+    wait_for_all();
     cl_program program = build(context, text, "");
     cl_kernel kernel = NEW(clCreateKernel(program, "answer", &status));
     CL(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
@@ -32,12 +33,11 @@ static void *stress(void *number)
     complete(event);
     CL(clReleaseKernel(kernel));
     CL(clReleaseProgram(program));
-    compiling--;
     for (int i = 0; i < WORDS; i++) input[i] ^= answer;
     check_margins(output, sizeof input);
-    compare(output, input, WORDS);
+    compare(output, input, sizeof input, "the result");
 
-    pthread_barrier_wait(&together);
+    wait_for_all();
     CL(clReleaseMemObject(buffer));
     CL(clReleaseCommandQueue(queue));
     return NULL;

@@ -6,6 +6,7 @@
 {%- let blocking = config.wait == Some(Wait::Blocking) -%}
 {%- let finishing = config.wait == Some(Wait::Finish) -%}
 {%- let events = profiled || !(blocking || finishing) -%}
+{%- let completes = events && !finishing -%}
 {%- let recipe = self.matmul() -%}
 {%- let launches = recipe.is_some() -%}
 {%- let block = self.either(blocking, "CL_TRUE", "CL_FALSE") -%}
@@ -28,25 +29,33 @@
 #define BYTES (ROWS * N * sizeof(float))
 #define PERIOD 251 /* the input repeats after this many rows, and each cycle starts at another */
 #define INPUT_BYTES (BYTES + PERIOD * N * sizeof(float))
-{%- if launches %}
+{%- if let Some(recipe) = recipe %}
 
 /* C = A x B */
-{% include "../repro/parts/source.c" %}
+static const char *const source =
+{{ text::program(recipe.source) }};
 {%- endif %}
 
 {% if image -%}
 static const size_t origin[3] = {0, 0, 0}, region[3] = { {{- self.image_size().0 }}, {{ self.image_size().1 }}, 1};
 {% endif -%}
 static float rows[PERIOD][N], b_values[N][N]{% if verifies %}, expected[PERIOD][N]{% endif %}{% if !pinned %}, *input{% endif %};
+{%- if completes %}
 
-{% include "../repro/parts/margins.c" %}
+static void complete(cl_event event) {
+    CL(clWaitForEvents(1, &event));
+{%- if profiled %}
+{% include "../repro/parts/stamps.c" %}
+{%- endif %}
+    CL(clReleaseEvent(event));
+}
+{%- endif %}
 {%- if pinned %}
 
 /* Host memory that the driver has pinned. */
 struct pinned { cl_mem buffer; cl_command_queue queue; float *floats; };
 
-static struct pinned pin(cl_context context, size_t bytes)
-{
+static struct pinned pin(cl_context context, size_t bytes) {
     size_t whole = bytes + 2 * MARGIN;
     cl_mem buffer = NEW(clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, whole, NULL, &status));
     cl_command_queue queue = NEW(clCreateCommandQueue(context, device, 0, &status));
@@ -55,8 +64,7 @@ static struct pinned pin(cl_context context, size_t bytes)
     return (struct pinned){buffer, queue, between_margins(mapping, bytes)};
 }
 
-static void unpin(struct pinned memory)
-{
+static void unpin(struct pinned memory) {
     CL(clEnqueueUnmapMemObject(memory.queue, memory.buffer, (char *)memory.floats - MARGIN, 0, NULL, NULL));
     CL(clFinish(memory.queue));
     CL(clReleaseMemObject(memory.buffer));
@@ -64,8 +72,7 @@ static void unpin(struct pinned memory)
 }
 {%- endif %}
 
-static void fill_input(float *floats)
-{
+static void fill_input(float *floats) {
     for (size_t row = 0; row < ROWS + PERIOD; row++) memcpy(floats + row * N, rows[row % PERIOD], sizeof *rows);
 }
 
@@ -88,11 +95,10 @@ static cl_command_queue queue;
 {{ scope }} struct pinned pinned_input;
 {%- endif %}
 
-static void open_context(void)
-{
+static void open_context(void) {
     context = new_context();
 {%- if let Some(recipe) = recipe %}
-    program = build(context, source, {{ c_text::string(recipe.options) }});
+    program = build(context, source, {{ text::string(recipe.options) }});
 {%- endif %}
     b = NEW(clCreateBuffer(context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, sizeof b_values, b_values, &status));
 {%- if shared_queue %}
@@ -104,8 +110,7 @@ static void open_context(void)
 {%- endif %}
 }
 
-static void close_context(void)
-{
+static void close_context(void) {
 {%- if pinned %}
     unpin(pinned_input);
 {%- endif %}
@@ -120,8 +125,7 @@ static void close_context(void)
 }
 
 /* The entries are small integers, so that every sum is exact on any device. */
-static void set_up(void)
-{
+static void set_up(void) {
     for (int i = 0; i < PERIOD * N; i++) rows[i / N][i % N] = 1 + rand() % 11;
     for (int i = 0; i < N * N; i++) b_values[i / N][i % N] = 1 + rand() % 11;
 {%- if verifies && launches %}
@@ -138,28 +142,29 @@ static void set_up(void)
     open_context();
 {%- endif %}
 }
+{%- if image %}
 
-static void write_image(cl_command_queue queue, cl_mem image, const float *from)
-{
+static void write_image(cl_command_queue queue, cl_mem image, const float *from) {
 {%- if events %}
     cl_event event;
 {%- endif %}
     CL(clEnqueueWriteImage(queue, image, {{ block }}, origin, region, 0, 0, from, 0, NULL, {{ event }}));
 {%- call wait_for(finishing) %}{% endcall %}
 }
+{%- endif %}
+{%- if !image || verifies %}
 
-static void write_buffer(cl_command_queue queue, cl_mem buffer, const float *from)
-{
+static void write_buffer(cl_command_queue queue, cl_mem buffer, const float *from) {
 {%- if events %}
     cl_event event;
 {%- endif %}
     CL(clEnqueueWriteBuffer(queue, buffer, {{ block }}, 0, BYTES, from, 0, NULL, {{ event }}));
 {%- call wait_for(finishing) %}{% endcall %}
 }
+{%- endif %}
 {%- if let Some(recipe) = recipe %}
 
-static void launch(cl_command_queue queue, cl_kernel kernel)
-{
+static void launch(cl_command_queue queue, cl_kernel kernel) {
 {%- if events %}
     cl_event event;
 {%- endif %}
@@ -173,35 +178,36 @@ static void launch(cl_command_queue queue, cl_kernel kernel)
 {%- call wait_for(finishing || blocking) %}{% endcall %}
 }
 {%- endif %}
+{%- if image %}
 
-static void read_image(cl_command_queue queue, cl_mem image, float *to)
-{
+static void read_image(cl_command_queue queue, cl_mem image, float *to) {
 {%- if events %}
     cl_event event;
 {%- endif %}
     CL(clEnqueueReadImage(queue, image, {{ block }}, origin, region, 0, 0, to, 0, NULL, {{ event }}));
 {%- call wait_for(finishing) %}{% endcall %}
 }
+{%- endif %}
+{%- if !image || verifies || launches %}
 
-static void read_buffer(cl_command_queue queue, cl_mem buffer, float *to)
-{
+static void read_buffer(cl_command_queue queue, cl_mem buffer, float *to) {
 {%- if events %}
     cl_event event;
 {%- endif %}
     CL(clEnqueueReadBuffer(queue, buffer, {{ block }}, 0, BYTES, to, 0, NULL, {{ event }}));
 {%- call wait_for(finishing) %}{% endcall %}
 }
+{%- endif %}
+{%- if verifies %}
 
-static void check_fractions(const float *data, int thread)
-{
+static void check_fractions(const float *data, int thread) {
     check_margins(data, BYTES);
     for (size_t i = 0; i < ROWS * N; i++)
         if (data[i] != (float)((i + thread) / 3.0)) FAIL("float %lu came back changed", (unsigned long)i);
 }
 
 /* Fractions use the low bits, which small integers leave at zero. They pass through A, then any C. */
-static void round_trip(cl_command_queue queue, cl_mem a, cl_mem c, float *data, int thread)
-{
+static void round_trip(cl_command_queue queue, cl_mem a, cl_mem c, float *data, int thread) {
     for (size_t i = 0; i < ROWS * N; i++) data[i] = (i + thread) / 3.0;
     write_{{ kind }}(queue, a, data);
     read_{{ kind }}(queue, a, memset(data, 0, BYTES));
@@ -211,10 +217,10 @@ static void round_trip(cl_command_queue queue, cl_mem a, cl_mem c, float *data, 
     read_buffer(queue, c, memset(data, 0, BYTES));
     check_fractions(data, thread);
 }
+{%- endif %}
 
-static void *stress(void *number)
-{
-    int thread = (intptr_t)number;
+static void *stress(void *number) {
+    int thread = (size_t)number;
 {%- if !shared_context %}
     open_context();
 {%- endif %}
@@ -222,7 +228,13 @@ static void *stress(void *number)
     cl_command_queue queue = NEW(clCreateCommandQueue(context, device, {{ self.queue_flags() }}, &status));
 {%- endif %}
 {%- if image %}
-    cl_mem a = new_image(context, region[0], region[1]);
+    cl_image_format format = {CL_RGBA, CL_FLOAT};
+{%- if since_1_2 %}
+    cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = region[0], .image_height = region[1]};
+    cl_mem a = NEW(clCreateImage(context, CL_MEM_READ_ONLY, &format, &shape, NULL, &status));
+{%- else %}
+    cl_mem a = NEW(clCreateImage2D(context, CL_MEM_READ_ONLY, &format, region[0], region[1], 0, NULL, &status));
+{%- endif %}
 {%- else %}
     cl_mem a = NEW(clCreateBuffer(context, CL_MEM_READ_ONLY, BYTES, NULL, &status));
 {%- endif %}
@@ -282,8 +294,7 @@ static void *stress(void *number)
     return NULL;
 }
 
-static void tear_down(void)
-{
+static void tear_down(void) {
 {%- if shared_context %}
     close_context();
 {%- endif %}

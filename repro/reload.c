@@ -14,8 +14,7 @@
 #define TEXT_BYTES 8192
 
 /* Names the devices of PLATFORM, or of every platform where that is not installed. */
-static void load_and_list(char *names)
-{
+static void load_and_list(char *names) {
     static int platform_seen;
     cl_platform_id platforms[32];
     cl_uint platform_count = 0;
@@ -42,8 +41,7 @@ static void load_and_list(char *names)
     UNLOAD(loader);
 }
 
-static void *stress(void *unused)
-{
+static void *stress(void *unused) {
     char first[TEXT_BYTES] = "";
     for (long cycle = 0; next_cycle(cycle); cycle++) {
         char names[TEXT_BYTES] = "";

@@ -4,11 +4,15 @@
 
 mod analysis;
 mod board;
+#[macro_use]
 mod cl;
 mod cli;
 mod compare;
+mod diagnose;
 mod expect;
 mod files;
+mod foreign;
+mod language;
 mod model;
 mod plan;
 mod record;

@@ -108,7 +108,7 @@ fn the_report_has_what_a_maintainer_needs_and_nothing_private() {
         "| nearest passing | 1 thread | 0 of ",
         "Calls in flight: clCreateCommandQueue",
         "| ICD loader |",
-        "cc repro.c -lOpenCL -lpthread -ldl",
+        "cc repro.c -lOpenCL -lpthread\n",
         "int main(void)",
     ] {
         assert!(report.contains(part), "no {part:?} in\n{report}");
@@ -211,4 +211,19 @@ fn bad_requests_are_named_and_write_nothing() {
     let bench = bench.env("OCL_ICD_VENDORS", ".");
     bench.clstress("diagnose run").exits(2).says("the run began with OCL_ICD_VENDORS");
     assert!(!bench.path("run/diagnosis").exists() && !bench.path("sound/diagnosis").exists());
+}
+
+#[test]
+fn another_fault_on_the_way_down_is_listed_apart() {
+    let rules = "segv call=clCreateContext threads=4; error call=clReleaseContext code=-34 from=4 threads=2";
+    let bench = Bench::on(POCL).layer(rules).env("PATH", "/nowhere");
+    let found = diagnose(&bench, &format!("{QUICK} --threads 5"));
+    assert_eq!(found["smallest"]["threads"], 4);
+    assert_eq!(found["other_faults"][0]["error_code"], -34);
+    let report = bench.read("run/diagnosis/bug-report.md");
+    let (own, others) = report.split_once("## Other failures").unwrap();
+    assert!(
+        !own.split("## One change").next().unwrap().contains("-34") && others.contains("-34"),
+        "{report}"
+    );
 }

@@ -9,6 +9,7 @@ use common::{Bench, Driver, Finished, POCL, RUSTICL, lacks, lacks_program};
 
 /// They have the clstress command instead.
 const WITHOUT_REPRODUCER: [&str; 2] = ["gl-sharing", "coexist"];
+const FAILING_ON_POCL: [&str; 3] = ["two-barriers", "sub-devices", "memory-pressure"];
 const WINDOWS_COMPILER: &str = "x86_64-w64-mingw32-gcc";
 /// The reproducer finds its device in its own way, so these are compared only as a set.
 const DISCOVERY: [&str; 4] =
@@ -27,14 +28,15 @@ fn take_calls(bench: &Bench) -> Calls {
     fs::remove_file(bench.path("calls")).unwrap();
     let (mut by_thread, mut discovery) = (BTreeMap::<_, Vec<String>>::new(), BTreeSet::new());
     for (thread, call) in record.lines().map(|line| line.split_once(' ').unwrap()) {
-        match DISCOVERY.contains(&call) {
-            true => drop(discovery.insert(call.to_string())),
+        let name = call.split('(').next().unwrap();
+        match DISCOVERY.contains(&name) {
+            true => drop(discovery.insert(name.to_string())),
             false => by_thread.entry(thread).or_default().push(call.into()),
         }
     }
     let mut threads: Vec<_> = by_thread.into_values().collect();
-    for calls in &mut threads {
-        // Rust does not fix the order in which a closure drops what it holds.
+    for calls in threads.iter_mut().filter(|calls| !calls[0].contains('(')) {
+        // Rust does not fix the order in which a native scenario drops what it holds.
         let both_release = |a: &String, b: &String| [a, b].iter().all(|c| c.contains("Release"));
         calls.chunk_by_mut(both_release).for_each(<[_]>::sort);
     }
@@ -49,16 +51,26 @@ fn compile(bench: &Bench, compiler: &str, arguments: &str) {
     Finished::from(output).exits(0);
 }
 
-/// Writes the reproducer of a passing run, by recording that its trial froze the machine.
+/// Writes the reproducer of a whole run, by recording that its trial froze the machine.
 fn write_reproducer(bench: &Bench) {
-    let record = bench.read("run/trials.jsonl").replace(r#""status":"pass""#, r#""status":"lost""#);
+    let record = ["pass", "crash", "wrong", "error"]
+        .iter()
+        .fold(bench.read("run/trials.jsonl"), |record, status| {
+            record.replace(&format!(r#""status":"{status}""#), r#""status":"lost""#)
+        });
     fs::write(bench.path("run/trials.jsonl"), record).unwrap();
     bench.clstress("diagnose run").says("--retry-lost");
 }
 
+/// Of a file, the arguments are compared too. Where the driver fails, both must end at the same call.
 fn assert_same_calls(driver: Driver, flags: &str) {
-    let bench = Bench::on(driver).layer("").env("CLSTRESS_LAYER_CALLS", "calls");
-    bench.sweep(&format!("{flags} --cycles 2")).exits(0);
+    let is_native = ["cycle", "cold-start", "build", "reload"]
+        .iter()
+        .any(|name| flags.contains(&format!("--scenario {name}")));
+    let record = if is_native { "CLSTRESS_LAYER_CALLS" } else { "CLSTRESS_LAYER_ARGS" };
+    let bench = Bench::on(driver).layer("").env(record, "calls");
+    let passes = bench.sweep(&format!("{flags} --cycles 2")).code == Some(0);
+    assert!(passes || FAILING_ON_POCL.iter().any(|name| flags.contains(name)), "{flags}");
     let mut expected = take_calls(&bench);
     write_reproducer(&bench);
     take_calls(&bench);
@@ -69,12 +81,13 @@ fn assert_same_calls(driver: Driver, flags: &str) {
         compile(&bench, WINDOWS_COMPILER, "-Iinclude -c");
     }
     compile(&bench, "cc", "-lOpenCL -lpthread -ldl");
-    Finished::from(bench.program("./a.out").output().unwrap()).exits(0).says("passed");
+    let ran = Finished::from(bench.program("./a.out").output().unwrap());
+    assert_eq!(ran.stdout.contains("passed"), passes, "{flags}: {}", ran.stderr);
     let mut made = take_calls(&bench);
     if flags.contains("fail") {
         // These look at a read until it ends, which takes a varying number of looks.
         let threads = made.threads.iter_mut().chain(&mut expected.threads);
-        threads.for_each(|calls| calls.dedup_by(|a, b| a == b && a == "clGetEventInfo"));
+        threads.for_each(|calls| calls.dedup_by(|a, b| a == b && a.starts_with("clGetEventInfo")));
     }
     assert_eq!(made, expected, "{flags}");
 }
@@ -95,21 +108,19 @@ fn scenarios() -> Vec<(String, bool)> {
 
 fn assert_scenarios_match(half: usize) {
     let all = scenarios();
-    assert!(all.len() >= 24, "{all:?}");
+    assert!(all.len() >= 33, "{all:?}");
     for (name, threaded) in all.into_iter().skip(half).step_by(2) {
-        // Where threads hand work to each other, only one thread's calls are the same every time.
-        let timed = ["pool", "last-release", "two-gates"].iter().any(|end| name.ends_with(end));
-        // PoCL's own faults would cut the calls of the first two short.
-        let (driver, safe_in_threads) = match name.split(':').next().unwrap() {
-            "cold-start" | "events" => (RUSTICL, true),
-            "flush-finish" | "mem-churn" | "queue-churn" | "reload" => (POCL, true),
-            _ => (POCL, false),
-        };
+        // PoCL's own faults would cut the calls of these short, at no fixed place.
+        let racy = ["cold-start", "events:release-in-callback", "events:fail-two-gates"];
+        let driver = if racy.contains(&name.as_str()) { RUSTICL } else { POCL };
         if lacks(driver) {
             continue;
         }
-        let threads = if threaded && safe_in_threads && !timed { 2 } else { 1 };
-        let sized = name == "cycle" || name.starts_with("flush-finish");
+        // Objects are numbered as they are made, which only one thread does the same way every time.
+        let threads =
+            if threaded && ["cold-start", "reload"].contains(&name.as_str()) { 2 } else { 1 };
+        let sized =
+            ["cycle", "flush-finish:private", "flush-finish:shared"].contains(&name.as_str());
         let size = if sized { "--mem 16KiB" } else { "" };
         let queue = if name == "cycle" { "--queue private" } else { "" };
         assert_same_calls(driver, &format!("--scenario {name} --threads {threads} {size} {queue}"));
@@ -135,7 +146,18 @@ fn every_axis_of_the_cycle_makes_the_same_calls() {
         "--queue shared --kernel none --transfer buffer --verify off --wait finish",
         "--queue private --kernel tile --matrix 16 --wait blocking --profile",
     ] {
-        assert_same_calls(POCL, &format!("--threads 2 --mem 16KiB {axes}"));
+        assert_same_calls(POCL, &format!("--scenario cycle --threads 2 --mem 16KiB {axes}"));
+    }
+}
+
+#[test]
+fn the_other_operations_and_flags_make_the_same_calls() {
+    let file =
+        |name| format!("--scenario-file {}/tests/scenarios/{name}.scn", env!("CARGO_MANIFEST_DIR"));
+    for flags in
+        [file("everything"), "--scenario launch-shapes --profile --global-lock --verify off".into()]
+    {
+        assert_same_calls(POCL, &format!("{flags} --threads 1"));
     }
 }
 

@@ -116,10 +116,39 @@ fn oclgrind_never_runs_a_callback_set_after_completion() {
         return;
     }
     let row = failure(OCLGRIND, "--scenario events:callbacks --threads 1 --timeout 3s");
-    assert_eq!(
-        [&row["status"], &row["reason"]],
-        ["wrong", "a callback set after completion never ran"]
-    );
+    assert_eq!([&row["status"], &row["reason"]], ["wrong", "the callback `late` never ran"]);
+}
+
+#[test]
+fn pocl_has_the_faults_of_barriers_mappings_sub_devices_and_memory_pressure() {
+    for (arguments, statuses) in [
+        ("out-of-order:two-barriers --threads 1", &["wrong"][..]),
+        ("shared-maps --threads 4", &["crash", "wrong", "error"]),
+        ("sub-devices", &["error", "crash"]),
+        ("memory-pressure", &["crash"]),
+    ] {
+        if !lacks(POCL.only(&["3.1", "6.0"])) {
+            let row = failure(POCL, &format!("--scenario {arguments}"));
+            assert!(statuses.contains(&row["status"].as_str()), "{row:?}");
+        }
+    }
+    passes(RUSTICL, "--scenario shared-maps --threads 4");
+}
+
+#[test]
+fn rusticl_has_the_faults_of_a_deep_chain_and_of_a_finish_that_locks() {
+    let finish = "--scenario flush-finish:while-enqueuing --threads 1";
+    if !lacks(RUSTICL.only(&["22.3"])) {
+        assert_eq!(failure(RUSTICL, "--scenario events:deep-chain")["status"], "crash");
+        assert_eq!(failure(RUSTICL, &format!("{finish} --timeout 3s"))["status"], "hang");
+    }
+    passes(POCL, finish);
+}
+
+#[test]
+fn only_overcommit_takes_memory_pressure_to_a_gpu() {
+    let bench = Bench::on(POCL).layer("device-type gpu");
+    bench.sweep("--scenario memory-pressure").exits(3).says("CPU devices only");
 }
 
 #[test]

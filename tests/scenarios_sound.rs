@@ -15,19 +15,25 @@ fn variants() -> Vec<&'static str> {
     names
 }
 
-/// A driver that has none of the faults that `variant` looks for.
-fn sound_driver(variant: &str) -> Driver {
-    match variant {
-        "cold-start" | "events:release-in-callback" | "events:fail-two-gates" => RUSTICL,
+/// A driver that has none of the faults that `variant` looks for. `None` if Debian 12 has none.
+fn sound_driver(variant: &str) -> Option<Driver> {
+    let driver = match variant {
+        "out-of-order:two-barriers" | "sub-devices" | "memory-pressure" => return None,
+        "cold-start" | "events:release-in-callback" | "events:fail-two-gates" | "shared-maps" => {
+            RUSTICL
+        }
         _ => POCL,
-    }
+    };
+    (!lacks(driver)).then_some(driver)
 }
 
 /// Runs one short trial, and gives its status.
 fn status(bench: &Bench, variant: &str, more: &str) -> String {
     let axes = match variant {
         "cycle" => "--mem 16KiB --matrix 16 --queue private",
-        _ if variant.starts_with("flush-finish") => "--mem 16KiB",
+        _ if variant.starts_with("flush-finish") && !variant.ends_with("enqueuing") => {
+            "--mem 16KiB"
+        }
         _ => "",
     };
     // Each cycle of these is a process with a cold compiler.
@@ -39,8 +45,9 @@ fn status(bench: &Bench, variant: &str, more: &str) -> String {
 
 #[test]
 fn every_variant_passes_times_its_stages_and_balances_its_references() {
-    for variant in variants().into_iter().filter(|variant| !lacks(sound_driver(variant))) {
-        let bench = Bench::on(sound_driver(variant)).layer("count; gl-sharing");
+    for variant in variants() {
+        let Some(driver) = sound_driver(variant) else { continue };
+        let bench = Bench::on(driver).layer("count; gl-sharing");
         assert_eq!(status(&bench, variant, "--threads 3"), "pass", "{variant}");
         let log = bench.layer_log();
         let counts: Vec<_> =
@@ -108,9 +115,12 @@ fn every_variant_that_moves_data_notices_a_stale_read() {
         "reload",
         "coexist",
         "gl-sharing",
+        "shared-maps",
     ];
     for variant in variants() {
-        if !without_data.iter().any(|prefix| variant.starts_with(prefix)) {
+        if sound_driver(variant).is_some()
+            && !without_data.iter().any(|prefix| variant.starts_with(prefix))
+        {
             let call = if matches!(variant, "mem-churn:images") { "Image" } else { "Buffer" };
             let from = if variant.starts_with("build") { 1 } else { 3 };
             let bench =

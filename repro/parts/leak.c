@@ -1,34 +1,66 @@
-static long entries_in(const char *path)
-{
-    long count = 0;
-    DIR *folder = opendir(path);
-    if (!folder) QUIT(2, "leaks are measured in /proc, which is not here");
-    while (readdir(folder)) count++;
-    closedir(folder);
-    return count;
-}
 
-static long resident_kib(void)
-{
-    long kib = 0;
+#ifdef __GLIBC__
+#include <dirent.h>
+#include <malloc.h>
+static long status_field(const char *format) {
+    long value = 0;
     char line[256];
     FILE *file = fopen("/proc/self/status", "r");
-    while (file && fgets(line, sizeof line, file)) sscanf(line, "VmRSS: %ld", &kib);
-    if (file) fclose(file);
-    return kib;
+    if (!file) QUIT(2, "leaks are measured in /proc, which is not here");
+    while (fgets(line, sizeof line, file)) sscanf(line, format, &value);
+    return fclose(file), value;
 }
-
-/* A cache stops growing. A leak grows in every period. */
-static void watch_for_leaks(void)
-{
-    enum { PERIODS = 4 };
-    const char *names[] = {"KiB of memory", "open files", "threads"};
-    long noise[] = {64, THREADS, THREADS}, before[3] = {0}, growing[3] = {0};
-    for (int period = 0; period <= PERIODS; period++) {
-        if (period) sleep_ms(RUN_MS);
-        long now[] = {resident_kib(), entries_in("/proc/self/fd"), entries_in("/proc/self/task")};
-        for (int i = 0; i < 3; before[i] = now[i], i++)
-            if (period && now[i] > before[i] + noise[i] && ++growing[i] == PERIODS)
-                FAIL("leak: %ld more %s in %d ms, and no end to it", now[i] - before[i], names[i], RUN_MS);
+enum { RESOURCES = 5, PERIODS = {{ leaks.periods }} };
+static void read_amounts(long *amounts) {
+    long handles = 0, mappings = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (folder && readdir(folder)) handles++;
+    for (int c; maps && (c = fgetc(maps)) != EOF;) mappings += c == '\n';
+    if (folder) closedir(folder);
+    if (maps) fclose(maps);
+    amounts[0] = status_field("Threads: %ld"), amounts[1] = handles, amounts[4] = mappings;
+    amounts[2] = (status_field("RssShmem: %ld") + status_field("RssFile: %ld")) * 1024;
+    amounts[3] = (status_field("RssAnon: %ld") + status_field("VmSwap: %ld")) * 1024 - mallinfo2().fordblks;
+}
+/* A backlog drains at rest, and a cache stops growing. A leak grows by a step in every period, beyond what a
+ * pool may take, and at no less than half its usual pace in the last. */
+static int is_still_growing(long cycles) {
+    static const struct { const char *name; long step, pool, pool_per_thread; } rules[RESOURCES] = {
+{%- for resource in leaks.resources %}
+        {"{{ resource.name }}", {{ resource.step }}, {{ resource.pool }}, {{ resource.pool_per_thread }}},
+{%- endfor %}
+    };
+    static long first[RESOURCES], last[RESOURCES], first_cycles, last_cycles, period, stopped[RESOURCES];
+    long now[RESOURCES], high[RESOURCES], rest_ms = ++period == PERIODS ? {{ leaks.last_rest_ms }} : {{ leaks.rest_ms }}, growing = 0;
+    read_amounts(high);
+    for (long waited_ms = 0, quiet_ms = 0; quiet_ms < rest_ms && waited_ms < {{ leaks.longest_rest_ms }}; waited_ms += 200) {
+        usleep(200000), read_amounts(now), quiet_ms += 200;
+        call_returned = 1;
+        for (int i = 0; i < RESOURCES; i++) if (high[i] - now[i] >= rules[i].step) high[i] = now[i], quiet_ms = 0;
     }
+    if (period == 1) memcpy(first, now, sizeof now), first_cycles = cycles;
+    for (int i = 0; i < RESOURCES; last[i] = now[i], i++) {
+        if ((stopped[i] |= period > 1 && now[i] - last[i] < rules[i].step)) continue;
+        double all = now[i] - first[i], pace = (double)(now[i] - last[i]) / (cycles - last_cycles);
+        if (period == PERIODS && all > rules[i].pool + rules[i].pool_per_thread * now[0] && 2 * pace >= all / (cycles - first_cycles))
+            FAIL("leak: %s grew by %.0f in %ld cycles, with no end to it", rules[i].name, all, cycles - first_cycles);
+        growing = period < PERIODS;
+    }
+    return last_cycles = cycles, growing;
+}
+#else
+#define is_still_growing(cycles) (QUIT(2, "leaks are measured with the GNU C library, which is not here"), 0)
+#endif
+static int next_cycle(long cycle) { /* the threads work in periods of RUN_MS, and rest after each */
+    static atomic_long cycles, growing;
+    cycles++;
+    if (cycle <= 1) wait_for_all();
+    if (cycle <= 1 || running_ms < RUN_MS) return 1;
+    if (wait_for_all()) {
+        growing = is_still_growing(cycles);
+        running_ms = 0;
+    }
+    wait_for_all();
+    return growing;
 }

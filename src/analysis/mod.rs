@@ -1,12 +1,13 @@
 //! What the trials say: first failures, scaling and leaks. Pure functions, with no I/O.
 
-pub mod diagnosis;
 mod failure;
 mod health;
 pub mod leak;
+pub mod rate;
 mod scaling;
 mod series;
 mod side;
+pub mod signature;
 pub mod stats;
 #[cfg(test)]
 mod tests;

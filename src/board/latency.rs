@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{add, now_ns};
+use crate::model::limits::MAX_STAGES;
 use crate::model::{
     CYCLE_STAGE, Histogram, MAX_LATENCY_NS, PROFILE_PARTS, PackedHistogram, StageLatency,
     new_histogram, percentile_us,
@@ -12,7 +13,6 @@ use crate::model::{
 /// HdrHistogram's buckets at two significant digits: 128 in every doubling.
 const SUB_BUCKET_BITS: u32 = 7;
 const BUCKETS: usize = bucket(MAX_LATENCY_NS) + 1;
-const MAX_STAGES: usize = 8;
 
 const fn bucket(ns: u64) -> usize {
     let shift = (ns | 1).ilog2().saturating_sub(SUB_BUCKET_BITS);
@@ -109,11 +109,11 @@ pub struct StageTimes {
 
 impl StageTimes {
     /// The names of a board's stages: the scenario's, the whole cycle, then the profile's.
-    pub fn stage_names(stages: &[&str], profile: bool) -> Vec<String> {
+    pub fn stage_names(stages: &[String], profile: bool) -> Vec<String> {
         assert!(stages.len() <= MAX_STAGES);
         let profiled = stages.iter().filter(|_| profile);
         let parts = profiled.flat_map(|stage| PROFILE_PARTS.map(|part| format!("{stage}/{part}")));
-        stages.iter().chain(&[CYCLE_STAGE]).map(|stage| stage.to_string()).chain(parts).collect()
+        stages.iter().cloned().chain([CYCLE_STAGE.into()]).chain(parts).collect()
     }
 
     /// Adds the time of `body` to the scenario's stage number `stage`.
@@ -121,14 +121,13 @@ impl StageTimes {
     pub fn time<T>(&mut self, stage: usize, body: impl FnOnce() -> T) -> T {
         let start = now_ns();
         let result = body();
-        self.since(stage, start);
+        *self.stage_ns[stage].get_or_insert(0) += now_ns() - start;
         result
     }
 
-    /// Adds the time since `start_ns` to a stage, which may have begun on another thread.
-    #[inline]
-    pub fn since(&mut self, stage: usize, start_ns: u64) {
-        *self.stage_ns[stage].get_or_insert(0) += now_ns() - start_ns;
+    /// For a scenario that keeps its own clocks.
+    pub fn set(&mut self, stage: usize, ns: u64, split: Option<Split>) {
+        (self.stage_ns[stage], self.splits[stage]) = (Some(ns), split);
     }
 
     /// Times one command. A profiled one gives its own time, which leaves out the profile queries.

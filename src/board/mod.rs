@@ -5,7 +5,6 @@
 //! valid start. Readers bound what they read: a wild driver can write here too.
 #![allow(unsafe_code)]
 
-mod call;
 mod latency;
 mod slot;
 mod text;
@@ -18,7 +17,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use memmap2::MmapRaw;
 use strum::VariantArray;
 
-pub use call::Call;
+pub use crate::model::Call;
 pub use latency::{Latencies, Split, StageTimes, Tally};
 pub use slot::{Slot, Timeline};
 
@@ -33,14 +32,17 @@ pub const TRACE_LENGTH: usize = 2048;
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Size {
     pub threads: usize,
+    /// For each of those.
+    pub short_lived_threads: usize,
     pub stages: usize,
     pub traced: bool,
 }
 
 impl Size {
-    /// The stress threads, the main thread, and one slot for all threads that are not ours.
+    /// The stress threads, the main thread, one slot for all threads that are not ours, and then
+    /// the short-lived threads.
     fn slots(self) -> usize {
-        self.threads + 2
+        self.threads * (1 + self.short_lived_threads) + 2
     }
 
     fn spans_per_slot(self) -> usize {
@@ -60,7 +62,8 @@ impl Size {
 #[repr(C, align(128))]
 pub struct Header {
     size: Json<128>,
-    pub job: Json<{ 1 << 16 }>,
+    /// Room for a scenario file and its kernels, even if every character is escaped.
+    pub job: Json<{ 1 << 21 }>,
     pub listing: Json<{ 1 << 20 }>,
     /// Of the first build that failed.
     pub build_log: Json<{ 1 << 16 }>,
@@ -134,16 +137,20 @@ impl Board {
     fn slot(&self, index: usize) -> Slot<'_> {
         let [slots, _, spans, _] = self.size.offsets();
         let length = self.size.spans_per_slot();
+        let thread = match index.checked_sub(self.size.threads + 2) {
+            Some(short_lived) => Some(short_lived / self.size.short_lived_threads),
+            None => (index < self.size.threads).then_some(index),
+        };
         Slot {
             index,
-            thread: (index < self.size.threads).then_some(index as u32),
+            thread: thread.map(|thread| thread as u32),
             header: self.header(),
             cells: &self.slice(slots, index, 1)[0],
             spans: self.slice(spans, index * length, length),
         }
     }
 
-    /// The stress threads' slots in order, then the main thread's, then that of the driver's threads.
+    /// In the order that [`Size::slots`] gives.
     pub fn slots(&self) -> impl Iterator<Item = Slot<'_>> {
         (0..self.size.slots()).map(|index| self.slot(index))
     }
@@ -159,6 +166,10 @@ impl Board {
     /// Takes the faults of threads that have no slot, such as the driver's callback threads.
     pub fn drivers_slot(&self) -> Slot<'_> {
         self.slot(self.size.threads + 1)
+    }
+
+    pub fn short_lived_slot(&self, thread: usize, number: usize) -> Slot<'_> {
+        self.slot(self.size.threads + 2 + thread * self.size.short_lived_threads + number)
     }
 
     /// One stress thread's counts, by stage.

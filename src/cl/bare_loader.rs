@@ -11,7 +11,7 @@ use super::device::{handles, tidy};
 use super::fault::failed_call;
 use super::watch::noted;
 use super::{Result, abort, library, tolerating};
-use crate::board::Call;
+use crate::model::Call;
 use crate::model::Platform;
 
 type Handle = *mut c_void;

@@ -20,10 +20,7 @@ impl Context {
     }
 
     /// `more` holds pairs of a name and a value, and whatever they name must outlive the context.
-    pub(super) fn with_properties(
-        device: DeviceHandle,
-        more: &[cl_context_properties],
-    ) -> Result<Self> {
+    pub fn with_properties(device: DeviceHandle, more: &[cl_context_properties]) -> Result<Self> {
         let properties = properties(device, more);
         let id = device.device.id();
         // SAFETY: the list of properties ends in 0, and the device is one of that platform's.
@@ -33,13 +30,13 @@ impl Context {
         Ok(Self { reference: ContextRef(raw), device })
     }
 
-    pub(super) fn raw(&self) -> cl_context {
+    pub fn raw(&self) -> cl_context {
         self.reference.0
     }
 }
 
 /// Without the platform, the specification leaves its choice to the implementation.
-pub(super) fn properties(
+pub fn properties(
     device: DeviceHandle,
     more: &[cl_context_properties],
 ) -> Vec<cl_context_properties> {

@@ -15,7 +15,7 @@ use opencl3::types::{cl_device_id, cl_platform_id};
 use super::fault::{Result, abort, failed_call, wrong};
 use super::library;
 use super::watch::noted;
-use crate::board::Call;
+use crate::model::Call;
 use crate::model::Target;
 
 /// Whether the next device found has its library compared with the target's.
@@ -23,10 +23,10 @@ static CONFIRM_LIBRARY: AtomicBool = AtomicBool::new(true);
 
 #[derive(Clone, Copy)]
 pub struct DeviceHandle {
-    pub(super) platform: Platform,
-    pub(super) device: Device,
+    pub platform: Platform,
+    pub device: Device,
     /// The platform has `clCreateImage`.
-    pub(super) since_1_2: bool,
+    pub since_1_2: bool,
 }
 
 /// What a device and its platform say of their size.
@@ -93,6 +93,11 @@ impl DeviceHandle {
         })
     }
 
+    /// The platform's handle and the device's, as arguments of [`super::invoke`].
+    pub fn words(self) -> (isize, isize) {
+        (self.platform.id() as isize, self.device.id() as isize)
+    }
+
     pub fn limits(self) -> Result<Limits> {
         let (devices, id) = (devices(self.platform)?.len(), self.device.id());
         // SAFETY: each query is given the type that the specification lists for it.
@@ -154,6 +159,6 @@ pub(super) fn handles<T>(
 }
 
 /// Drivers pad their names with spaces and NULs.
-pub(super) fn tidy(text: String) -> String {
+pub fn tidy(text: String) -> String {
     text.split('\0').next().unwrap_or_default().trim().to_owned()
 }

@@ -2,12 +2,12 @@
 
 use opencl3::error_codes::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 use opencl3::event::{
-    CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END,
-    CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_SUBMIT,
+    CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_QUEUED,
+    CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_SUBMIT,
 };
 use opencl3::types::cl_event;
 
-use super::{Context, Result, checked};
+use super::{Result, checked};
 use crate::board::{Call, Split};
 
 reference!(EventRef, clReleaseEvent);
@@ -41,12 +41,6 @@ impl Event {
         unsafe { checked(Call::clWaitForEvents, wait) }
     }
 
-    /// `CL_COMPLETE`, which is 0, or a state before it, or a negative code if the command failed.
-    pub fn status(&self) -> Result<i32> {
-        // SAFETY: the event is alive, and its status is a `cl_int`.
-        unsafe { query!(i32, clGetEventInfo(self.raw(), CL_EVENT_COMMAND_EXECUTION_STATUS)) }
-    }
-
     /// When the command was queued, submitted, started and ended, on the device's clock.
     pub fn stamps(&self) -> Result<[u64; 4]> {
         // SAFETY: the event is alive, and each stamp is a `cl_ulong`.
@@ -56,39 +50,7 @@ impl Event {
             stamp(CL_PROFILING_COMMAND_SUBMIT)?,
             stamp(CL_PROFILING_COMMAND_START)?,
             stamp(CL_PROFILING_COMMAND_END)?,
-        ]
-        .map(super::stamp::to_ns))
-    }
-}
-
-/// A user event that is not yet set.
-///
-/// While a command waits for it, no thread may release anything but events. An error path needs no
-/// care, since nothing is released after a fault.
-pub struct Gate(Event);
-
-impl Gate {
-    pub fn new(context: &Context) -> Result<Self> {
-        // SAFETY: the context is alive.
-        unsafe { create!(clCreateUserEvent(context.raw())) }.map(Event::own).map(Self)
-    }
-
-    pub fn event(&self) -> &Event {
-        &self.0
-    }
-
-    pub fn open(self) -> Result<Event> {
-        self.set(CL_COMPLETE)
-    }
-
-    /// Terminates the commands that wait for the gate. The context's state is open from then on.
-    pub fn fail(self) -> Result<Event> {
-        self.set(-1)
-    }
-
-    fn set(self, status: i32) -> Result<Event> {
-        // SAFETY: the event is a live user event, and taking `self` makes this its one setting.
-        unsafe { call!(clSetUserEventStatus(self.0.raw(), status)) }.map(|()| self.0)
+        ])
     }
 }
 
@@ -97,7 +59,8 @@ impl Gate {
 /// The device's clock has its own origin, so only the gaps between stamps are used, and a gap that
 /// runs backwards is zero. A driver may do the work inside the enqueue call; that time is given to
 /// the device's parts, so that the five parts always add up to the total.
-pub(super) fn split(enqueue_ns: u64, total_ns: u64, stamps: [u64; 4]) -> Split {
+pub fn split(enqueue_ns: u64, total_ns: u64, stamps: [u64; 4]) -> Split {
+    let stamps = stamps.map(super::stamp::to_ns);
     let mut left = total_ns;
     let mut take = |ns: u64| {
         let taken = ns.min(left);

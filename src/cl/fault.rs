@@ -9,7 +9,7 @@ use opencl3::error_codes::{
 };
 
 use super::watch::{board, slot_or_drivers};
-use crate::board::Call;
+use crate::model::Call;
 use crate::model::{Fault, Status};
 
 /// The work cannot go on, and the board already says why.
@@ -39,6 +39,12 @@ pub fn tolerating<T>(body: impl FnOnce() -> T) -> T {
 /// Whether any thread has recorded a fault.
 pub fn has_fault() -> bool {
     board().is_some_and(|board| board.header().has_fault())
+}
+
+/// Stops if any thread has recorded a fault.
+#[inline]
+pub fn go_on() -> Result<()> {
+    if has_fault() { Err(Stop(())) } else { Ok(()) }
 }
 
 #[cold]
@@ -74,6 +80,14 @@ pub(super) fn code_name(code: i32) -> String {
     }
 }
 
+/// "CL_RUNNING (1)", or the name of an error.
+pub fn status_name(status: i32) -> String {
+    let state = usize::try_from(status).ok().and_then(|state| {
+        ["CL_COMPLETE", "CL_RUNNING", "CL_SUBMITTED", "CL_QUEUED"].get(state).copied()
+    });
+    state.map_or_else(|| code_name(status), |state| format!("{state} ({status})"))
+}
+
 #[cold]
 pub(super) fn failed_call(call: Call, code: i32) -> Stop {
     if TOLERANT.get() {
@@ -107,7 +121,7 @@ fn is_refusal(call: Call, code: i32, cycled: bool) -> bool {
 }
 
 /// A call of another API than OpenCL failed with `code`, a number of that API's.
-pub(super) fn failed_foreign_call(call: Call, code: i32) -> Stop {
+pub fn failed_foreign_call(call: Call, code: i32) -> Stop {
     record(Status::Error, format!("error {code} from {call}"), |fault| {
         fault.call = Some(call.to_string());
     })

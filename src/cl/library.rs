@@ -4,7 +4,7 @@ use opencl3::types::cl_platform_id;
 
 use super::skip;
 use super::watch::noted;
-use crate::board::Call;
+use crate::model::Call;
 use crate::model::Library;
 
 /// The driver that serves `platform`, which must have `cl_khr_icd`.
@@ -44,17 +44,14 @@ pub(super) fn open(
 }
 
 /// Opens the library of another API and never closes it, or skips the trial.
-pub(super) fn open_for_good(
-    unix: &str,
-    windows: &str,
-) -> super::Result<&'static libloading::Library> {
+pub fn open_for_good(unix: &str, windows: &str) -> super::Result<&'static libloading::Library> {
     let name = if cfg!(windows) { windows } else { unix };
     let library = open(name).map_err(|_| skip(format!("{name} could not be loaded")))?;
     Ok(Box::leak(Box::new(library)))
 }
 
 /// Null if the library has no such function.
-pub(super) fn address(library: &libloading::Library, name: &str) -> *const () {
+pub fn address(library: &libloading::Library, name: &str) -> *const () {
     // SAFETY: the symbol is read as an address only.
     unsafe { library.get::<*const ()>(name) }.map_or(std::ptr::null(), |symbol| *symbol)
 }

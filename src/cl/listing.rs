@@ -11,7 +11,7 @@ use super::device::tidy;
 use super::fault::code_name;
 use super::library;
 use super::watch::noted;
-use crate::board::Call;
+use crate::model::Call;
 use crate::model::{Device, DeviceKind, Listing, Platform};
 
 const AMD_QUERIES: &str = "cl_amd_device_attribute_query";

@@ -3,14 +3,14 @@
 use std::ptr::null_mut;
 
 use opencl3::memory::{
-    CL_BUFFER_CREATE_TYPE_REGION, CL_FLOAT, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D,
-    CL_MEM_READ_ONLY, CL_MEM_READ_WRITE, CL_MEM_WRITE_ONLY, CL_RGBA,
+    CL_FLOAT, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE,
+    CL_MEM_WRITE_ONLY, CL_RGBA,
 };
-use opencl3::types::{cl_buffer_region, cl_image_desc, cl_image_format, cl_mem, cl_mem_flags};
+use opencl3::types::{cl_image_desc, cl_image_format, cl_mem, cl_mem_flags};
 
 use super::{Context, Result};
 
-pub(super) const PIXEL_BYTES: usize = 16;
+const PIXEL_BYTES: usize = 16;
 
 reference!(MemoryRef, clReleaseMemObject);
 
@@ -32,7 +32,7 @@ pub struct Memory {
 
 impl Memory {
     /// Takes over the reference that a creating call gave.
-    pub(super) fn own_buffer(raw: cl_mem, bytes: usize) -> Self {
+    pub fn own_buffer(raw: cl_mem, bytes: usize) -> Self {
         Self { reference: MemoryRef(raw), bytes, region: None }
     }
 
@@ -84,30 +84,12 @@ impl Memory {
         Ok(Self { reference: MemoryRef(raw), bytes, region: Some([width, height, 1]) })
     }
 
-    /// A part of this buffer. `origin` must be a multiple of the device's alignment.
-    pub fn sub_buffer(&self, access: Access, origin: usize, bytes: usize) -> Result<Self> {
-        let (flags, part) = (access as cl_mem_flags, cl_buffer_region { origin, size: bytes });
-        let part = (&raw const part).cast();
-        // SAFETY: the buffer is alive, and the region outlives the call.
-        let raw = unsafe {
-            create!(clCreateSubBuffer(self.raw(), flags, CL_BUFFER_CREATE_TYPE_REGION, part))
-        }?;
-        Ok(Self::own_buffer(raw, bytes))
-    }
-
-    /// A second reference to the same object.
-    pub fn retain(&self) -> Result<Self> {
-        // SAFETY: the object is alive.
-        unsafe { call!(clRetainMemObject(self.raw())) }?;
-        Ok(Self { reference: MemoryRef(self.raw()), ..*self })
-    }
-
     /// The size in 32-bit words.
     pub fn words(&self) -> usize {
         self.bytes / 4
     }
 
-    pub(super) fn raw(&self) -> cl_mem {
+    pub fn raw(&self) -> cl_mem {
         self.reference.0
     }
 }

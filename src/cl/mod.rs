@@ -1,4 +1,4 @@
-//! Checked OpenCL calls, each noted on the board. OpenCL's `unsafe` lives here.
+//! Checked OpenCL calls, each noted on the board. Its macros serve `foreign` too.
 //!
 //! The calls are cl3's bare ones, since opencl3's object wrappers make hidden calls and panic in
 //! `Drop`. Here a failed call is on the board before its caller sees [`Stop`], and dropping an
@@ -9,14 +9,14 @@
 /// Makes one call that returns a status. Needs `unsafe`: the arguments reach the driver unchecked.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::cl::checked($crate::board::Call::$name, |api| Some(((), api.$name($($argument),*)?)))
+        $crate::cl::checked($crate::model::Call::$name, |api| Some(((), api.$name($($argument),*)?)))
     };
 }
 
 /// Like `call!`, for a call that returns an object and takes a status pointer last.
 macro_rules! create {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::cl::checked($crate::board::Call::$name, |api| {
+        $crate::cl::checked($crate::model::Call::$name, |api| {
             let mut status = 0;
             let object = api.$name($($argument,)* &raw mut status)?;
             Some((object, status))
@@ -83,61 +83,57 @@ macro_rules! functions {
 /// Calls a function of such a table, noted on the board but not checked. Needs `unsafe`.
 macro_rules! invoke {
     ($table:expr, $name:ident($($argument:expr),* $(,)?)) => {
-        $crate::cl::watch::noted($crate::board::Call::$name, || ($table.$name)($($argument),*))
+        $crate::cl::noted($crate::model::Call::$name, || ($table.$name)($($argument),*))
     };
 }
 
 mod bare_loader;
-mod callback;
 mod context;
-mod cuda;
 mod device;
 mod event;
 mod fault;
-mod gl;
-mod gl_sharing;
 mod host;
-mod library;
+pub mod library;
 mod listing;
-mod mapping;
 mod memory;
-mod pending;
 mod program;
 mod queue;
+mod raw;
 mod scratch_cache;
 mod stamp;
-mod vulkan;
 mod watch;
 
 pub use bare_loader::devices_after_loading;
-pub use callback::Callbacks;
-pub use context::Context;
-pub use cuda::Cuda;
-pub use device::{DeviceHandle, Limits};
-pub use event::{Event, Gate};
+pub use context::{Context, properties};
+pub use device::{DeviceHandle, Limits, tidy};
+pub use event::split as split_stamps;
 pub use fault::{
-    Result, abort, count_only_crashes, has_fault, skip, tolerating, wrong, wrong_after, wrong_data,
+    Result, abort, count_only_crashes, failed_foreign_call, go_on, has_fault, skip, status_name,
+    tolerating, wrong, wrong_after, wrong_data,
 };
-pub use gl::GlDisplay;
-pub use gl_sharing::SharedBuffers;
 pub use host::{HostBuffer, HostBytes};
 pub use listing::list;
 pub use memory::{Access, Memory};
-pub use pending::Sink;
 pub use program::{Kernel, Program};
 pub use queue::{Launch, Queue};
+pub use raw::invoke;
 pub use scratch_cache::ScratchCache;
-pub use vulkan::Vulkan;
-pub use watch::{attach, current_slot, lock_every_call, patiently, slot_or_drivers, use_slot};
+pub use watch::{
+    attach, current_slot, is_warm, lock_every_call, noted, patiently, short_lived_slot,
+    slot_or_drivers, use_slot, using_mapping,
+};
 
-use crate::board::Call;
+use crate::model::Call;
 
 /// Runs `body`, which gives a value and a status, or `None` if the loader lacks the function.
 ///
 /// # Safety
 /// `body` must call the driver with arguments that are valid for that call.
 #[inline]
-unsafe fn checked<T>(call: Call, body: impl FnOnce(&cl3::OpenCl) -> Option<(T, i32)>) -> Result<T> {
+pub unsafe fn checked<T>(
+    call: Call,
+    body: impl FnOnce(&cl3::OpenCl) -> Option<(T, i32)>,
+) -> Result<T> {
     let api = cl3::load_library().as_ref().map_err(|error| abort(format!("no loader: {error}")))?;
     match watch::noted(call, || body(api)) {
         Some((value, 0)) => Ok(value),

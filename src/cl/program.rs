@@ -6,11 +6,11 @@ use std::sync::Once;
 
 use opencl3::kernel::CL_KERNEL_WORK_GROUP_SIZE;
 use opencl3::program::{CL_PROGRAM_BUILD_LOG, get_program_build_info};
-use opencl3::types::{cl_kernel, cl_mem};
+use opencl3::types::{cl_device_id, cl_kernel, cl_mem, cl_program};
 
 use super::watch::{board, noted, patiently};
 use super::{Context, DeviceHandle, Memory, Result};
-use crate::board::Call;
+use crate::model::Call;
 
 reference!(ProgramRef, clReleaseProgram);
 reference!(KernelRef, clReleaseKernel);
@@ -21,7 +21,6 @@ pub struct Program {
 }
 
 impl Program {
-    /// A failed build leaves its log on the board, and prints all of it for the trial's log.
     pub fn build(context: &Context, source: &str, options: &str) -> Result<Self> {
         let options = CString::new(options).expect("build options hold no NUL");
         let (text, length) = (source.as_ptr().cast(), source.len());
@@ -36,10 +35,7 @@ impl Program {
             call!(clBuildProgram(raw, 1, &raw const id, options.as_ptr(), None, null_mut()))
         });
         if built.is_err() {
-            let ask = || get_program_build_info(raw, id, CL_PROGRAM_BUILD_LOG);
-            if let Ok(log) = noted(Call::clGetProgramBuildInfo, ask) {
-                keep_log(String::from(log).trim_end_matches(['\0', '\n']));
-            }
+            keep_log(raw, id);
         }
         built.map(|()| program)
     }
@@ -51,10 +47,14 @@ impl Program {
     }
 }
 
-fn keep_log(log: &str) {
+/// Leaves the log of a failed build on the board, and prints all of it for the trial's log.
+pub(super) fn keep_log(program: cl_program, device: cl_device_id) {
     /// So many fit their place on the board even if each is escaped.
     const KEPT_CHARS: usize = 8000;
     static FIRST: Once = Once::new();
+    let ask = || get_program_build_info(program, device, CL_PROGRAM_BUILD_LOG);
+    let Ok(log) = noted(Call::clGetProgramBuildInfo, ask).map(String::from) else { return };
+    let log = log.trim_end_matches(['\0', '\n']);
     eprintln!("{log}");
     if let Some(board) = board() {
         let start: String = log.chars().take(KEPT_CHARS).collect();

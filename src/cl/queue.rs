@@ -10,7 +10,7 @@ use super::{Context, HostBuffer, Kernel, Memory, Result};
 use crate::board::{Split, now_ns};
 use crate::model::Wait;
 
-pub(super) const ORIGIN: [usize; 3] = [0; 3];
+const ORIGIN: [usize; 3] = [0; 3];
 
 reference!(QueueRef, clReleaseCommandQueue);
 
@@ -30,7 +30,7 @@ pub struct Launch {
 
 /// The arguments that all enqueues share.
 #[derive(Clone, Copy)]
-pub(super) struct Order<'a> {
+struct Order<'a> {
     pub blocking: bool,
     pub after: &'a [cl_event],
     /// Where to put the command's event; null for none.
@@ -38,7 +38,7 @@ pub(super) struct Order<'a> {
 }
 
 impl Order<'_> {
-    pub(super) fn parts(self) -> (cl_bool, u32, *const cl_event, *mut cl_event) {
+    fn parts(self) -> (cl_bool, u32, *const cl_event, *mut cl_event) {
         let after = if self.after.is_empty() { null() } else { self.after.as_ptr() };
         (self.blocking.into(), self.after.len() as u32, after, self.event)
     }
@@ -58,13 +58,8 @@ impl Queue {
         Ok(Self { reference: QueueRef(raw), profiled })
     }
 
-    pub(super) fn raw(&self) -> cl_command_queue {
+    pub fn raw(&self) -> cl_command_queue {
         self.reference.0
-    }
-
-    pub fn flush(&self) -> Result<()> {
-        // SAFETY: the queue is alive.
-        unsafe { call!(clFlush(self.raw())) }
     }
 
     pub fn finish(&self) -> Result<()> {
@@ -101,7 +96,7 @@ impl Queue {
     }
 
     #[inline]
-    pub(super) fn complete(
+    fn complete(
         &self,
         wait: Wait,
         enqueue: impl FnOnce(Order) -> Result<()>,
@@ -128,12 +123,7 @@ impl Queue {
     /// # Safety
     /// `order` must be valid, and `from` must stay unchanged until the command is complete.
     #[inline]
-    pub(super) unsafe fn enqueue_write(
-        &self,
-        to: &Memory,
-        from: &[u32],
-        order: Order,
-    ) -> Result<()> {
+    unsafe fn enqueue_write(&self, to: &Memory, from: &[u32], order: Order) -> Result<()> {
         let (on, raw, data) = (self.raw(), to.raw(), from[..to.words()].as_ptr().cast_mut().cast());
         let (block, count, after, event) = order.parts();
         // SAFETY: `data` holds as many bytes as the object, and the caller vouches for the rest.
@@ -155,12 +145,7 @@ impl Queue {
     /// # Safety
     /// `order` must be valid, and `to` must stay untouched until the command is complete.
     #[inline]
-    pub(super) unsafe fn enqueue_read(
-        &self,
-        from: &Memory,
-        to: &mut [u32],
-        order: Order,
-    ) -> Result<()> {
+    unsafe fn enqueue_read(&self, from: &Memory, to: &mut [u32], order: Order) -> Result<()> {
         let (on, raw, data) = (self.raw(), from.raw(), to[..from.words()].as_mut_ptr().cast());
         let (block, count, after, event) = order.parts();
         // SAFETY: `data` has room for the whole object, and the caller vouches for the rest.
@@ -182,12 +167,7 @@ impl Queue {
     /// # Safety
     /// `order` must be valid.
     #[inline]
-    pub(super) unsafe fn enqueue_launch(
-        &self,
-        kernel: &Kernel,
-        launch: Launch,
-        order: Order,
-    ) -> Result<()> {
+    unsafe fn enqueue_launch(&self, kernel: &Kernel, launch: Launch, order: Order) -> Result<()> {
         let optional = |size: &Option<usize>| size.as_ref().map_or(null(), std::ptr::from_ref);
         let (offset, group) = (optional(&launch.offset), optional(&launch.group));
         let (on, raw, items) = (self.raw(), kernel.raw(), &raw const launch.items);

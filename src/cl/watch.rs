@@ -32,6 +32,16 @@ pub fn current_slot() -> Option<Slot<'static>> {
     SLOT.get()
 }
 
+/// The slot of a stress thread's short-lived thread.
+pub fn short_lived_slot(thread: u32, number: usize) -> Slot<'static> {
+    board().expect("a worker has a board").short_lived_slot(thread as usize, number)
+}
+
+/// Whether every stress thread has completed a cycle.
+pub fn is_warm() -> bool {
+    board().is_some_and(|board| board.header().is_warm())
+}
+
 /// The slot that takes the calling thread's faults.
 pub fn slot_or_drivers() -> Option<Slot<'static>> {
     current_slot().or_else(|| board().map(Board::drivers_slot))
@@ -44,12 +54,20 @@ pub fn lock_every_call() {
 
 /// Runs `body`, which enters somebody else's code as `call`.
 #[inline]
-pub(super) fn noted<T>(call: Call, body: impl FnOnce() -> T) -> T {
+pub fn noted<T>(call: Call, body: impl FnOnce() -> T) -> T {
     let Some(slot) = current_slot() else { return body() };
     // A callback's calls must not wait for the lock: its holder may be waiting for the callback.
     let outermost = || matches!(slot.call(), None | Some(Call::ThreadExit));
     let _turn = GLOBAL_LOCK.get().filter(|_| outermost()).map(Mutex::lock);
     slot.during(call, body)
+}
+
+/// Runs `body`, which goes through a pointer of the driver's.
+pub fn using_mapping<T>(body: impl FnOnce() -> T) -> T {
+    match current_slot() {
+        Some(slot) => slot.during(Call::Mapping, body),
+        None => body(),
+    }
 }
 
 /// Runs `body`, a build or a first launch, under the build timeout.

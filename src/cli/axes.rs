@@ -1,8 +1,14 @@
 //! The flags that span a sweep.
 
+use std::path::PathBuf;
+
+use clap::builder::ArgPredicate;
+
 use super::axis_flags::AxisFlags;
+use super::scenario;
+use crate::model::BadInput;
 use crate::plan::Axes;
-use crate::scenarios::{self, Scenario};
+use crate::scenarios::Scenario;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Axes (a value or a comma list; the sweep is their product)")]
@@ -12,44 +18,43 @@ pub struct AxisArgs {
 
     /// The pattern of calls, listed below: NAME for all its variants, NAME:VARIANT, or all
     #[arg(long, value_delimiter = ',', default_value = "cycle", value_parser = scenario_name)]
+    #[arg(default_value_if("scenario_file", ArgPredicate::IsPresent, None))]
     scenario: Vec<String>,
-}
 
-fn family(scenario: &Scenario) -> &'static str {
-    scenario.name.split(':').next().unwrap_or_default()
-}
-
-fn named(name: &str) -> impl Iterator<Item = &'static Scenario> {
-    scenarios::all()
-        .filter(move |scenario| [scenario.name, family(scenario), "all"].contains(&name))
+    /// A pattern of your own, instead of the default --scenario. May be repeated
+    #[arg(long, value_name = "FILE")]
+    scenario_file: Vec<PathBuf>,
 }
 
 fn scenario_name(text: &str) -> Result<String, String> {
-    let name = text.trim().to_lowercase();
-    if named(&name).next().is_some() {
-        return Ok(name);
-    }
-    let mut known: Vec<_> =
-        named(name.split(':').next().unwrap_or_default()).map(|s| s.name).collect();
-    if known.is_empty() {
-        known = scenarios::all().map(family).collect();
-        known.dedup();
-    }
-    Err(format!("expected one of {}", known.join(", ")))
+    scenario::named(text).map(|_| text.into())
 }
 
 pub fn scenario_help() -> String {
-    let width = scenarios::all().map(|scenario| scenario.name.len()).max().unwrap_or_default();
-    let lines = scenarios::all()
-        .map(|scenario| format!("\n  {:width$}  {}", scenario.name, scenario.about));
-    format!("Scenarios, and what every thread does:{}", lines.collect::<String>())
+    let lines: String = scenario::list().lines().map(|line| format!("\n  {line}")).collect();
+    format!("Scenarios, and what every thread does:{lines}")
 }
 
 impl AxisArgs {
-    pub fn axes(&self) -> Axes {
-        Axes {
-            scenarios: self.scenario.iter().flat_map(|name| named(name)).collect(),
-            values: self.declared.0.clone(),
+    pub fn axes(&self) -> Result<Axes, BadInput> {
+        let mut scenarios: Vec<Scenario> = self
+            .scenario
+            .iter()
+            .flat_map(|name| scenario::named(name))
+            .flatten()
+            .cloned()
+            .collect();
+        for path in &self.scenario_file {
+            let new = scenario::load(path)?;
+            if scenarios.iter().any(|known| known.name == new.name && known.info != new.info) {
+                return Err(BadInput(format!(
+                    "two files would both be {}; rename {}",
+                    new.name,
+                    path.display()
+                )));
+            }
+            scenarios.push(new);
         }
+        Ok(Axes { scenarios, values: self.declared.0.clone() })
     }
 }

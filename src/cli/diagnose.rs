@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::console::{self, OutputArgs};
 use super::{Exit, parse};
-use crate::runner::{self, Options, Request};
+use crate::diagnose::{Request, diagnose};
+use crate::runner::Options;
 use crate::supervisor;
 
 #[derive(clap::Args)]
@@ -42,7 +43,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     let Args { ref run, trial, budget, retry_lost, output } = *args;
     supervisor::catch_interrupts()?;
     let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
-    let found = runner::diagnose(&Request { dir: run, trial, budget, retry_lost, options, note })?;
+    let found = diagnose(&Request { dir: run, trial, budget, retry_lost, options, note })?;
     match output.json {
         true => console::print_json(&found.json)?,
         false => console::print(&found.summary)?,

@@ -39,7 +39,8 @@ impl ExpectArgs {
     /// Puts the file's entries into the plan, where `resume` and `report` find them.
     pub fn add_to(&self, info: &mut RunInfo) -> Result<()> {
         let Some(path) = &self.expect else { return Ok(()) };
-        let mut names: Vec<&str> = scenarios::all().map(|scenario| scenario.name).collect();
+        let mut names: Vec<&str> =
+            scenarios::all().map(|scenario| scenario.name.as_str()).collect();
         names.extend(info.scenarios.keys().map(String::as_str));
         let entries = expect::read(path, &names)?;
         for label in info.targets.iter().map(|target| &target.label) {

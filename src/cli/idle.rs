@@ -26,8 +26,8 @@ impl Given {
     pub fn idle_in(&self, info: &RunInfo) -> Vec<String> {
         let (plan, settings) = (&info.plan, &info.plan.settings);
         let chosen: Vec<_> =
-            info.scenarios.keys().filter_map(|name| scenarios::find(name)).collect();
-        let none = |takes: &dyn Fn(&Scenario) -> bool| !chosen.iter().any(|&one| takes(one));
+            info.scenarios.keys().filter_map(|name| scenarios::of_run(info, name).ok()).collect();
+        let none = |takes: &dyn Fn(&Scenario) -> bool| !chosen.iter().any(takes);
         let ignored = match &chosen[..] {
             [only] => format!("{} does not take it", only.name),
             _ => "none of these scenarios takes it".into(),

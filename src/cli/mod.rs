@@ -20,6 +20,7 @@ mod report;
 mod respell;
 mod resume;
 mod run;
+mod scenario;
 mod settings;
 mod sweep;
 mod trend;
@@ -57,6 +58,9 @@ enum Command {
     Devices(devices::Args),
     /// Run every scenario and print a health card
     Check(check::Args),
+    /// List, show, lint or print as C the patterns of calls
+    #[command(subcommand)]
+    Scenario(scenario::Command),
     /// Print the failures of some runs as a file for `check --expect`
     Expect(expect::Args),
     /// Set targets side by side, from one run or many
@@ -120,6 +124,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Run(args) => run::main(args),
         Command::Devices(args) => devices::main(&args),
         Command::Check(args) => check::main(args),
+        Command::Scenario(command) => scenario::main(&command),
         Command::Expect(args) => expect::main(&args),
         Command::Compare(args) => compare::main(&args),
         Command::Trend(args) => trend::main(&args),

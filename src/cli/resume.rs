@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    if runner::is_diagnosis(&args.run) {
+    if crate::diagnose::is_diagnosis(&args.run) {
         return diagnose::main(&diagnose::Args::resuming(&args.run, args.retry_lost, args.output));
     }
     supervisor::catch_interrupts()?;

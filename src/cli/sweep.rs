@@ -57,7 +57,7 @@ pub struct SweepArgs {
 impl SweepArgs {
     /// Everything that can be wrong with the flags comes out here, before any trial runs.
     pub fn prepare(&self, purpose: Purpose) -> Result<RunInfo> {
-        let axes = self.axes.axes();
+        let axes = self.axes.axes()?;
         // With a stand-in, so that bad axes are named even on a machine with no device.
         axes.groups(&[Target::default()])?;
         self.out.as_deref().map(Folder::ensure_free).transpose()?;
@@ -76,7 +76,7 @@ impl SweepArgs {
         if plan.trials() > MAX_TRIALS {
             bail!(BadInput(format!("that is more than {MAX_TRIALS} trials; lower --repeat")));
         }
-        let info = runner::describe(plan, targets, survey.loader);
+        let info = runner::describe(plan, &axes.scenarios, targets, survey.loader);
         let mut warnings = self.given.idle_in(&info);
         warnings.extend(idle::raised_interval(self.settings.interval, &info));
         warnings.extend(idle::rounded_size(&axes.numbers(Axis::Mem), &info));

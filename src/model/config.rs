@@ -5,6 +5,9 @@ use super::{Axis, Config, units};
 /// The scenario that runs when none is named.
 pub const DEFAULT_SCENARIO: &str = "cycle";
 
+/// What a user's file is called in a run, before the stem of its name.
+pub const FILE_PREFIX: &str = "file:";
+
 impl Config {
     pub fn with_threads(&self, threads: u32) -> Self {
         Self { threads, ..self.clone() }

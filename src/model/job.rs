@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Device, Library, Platform, Settings, Target};
+use super::{Config, Device, Library, Platform, ScenarioFile, Settings, Target};
 
 /// The hidden first argument that makes this program a worker.
 pub const WORKER_ARGUMENT: &str = "__worker";
@@ -19,6 +19,8 @@ pub enum Job {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub config: Config,
+    /// What runs under the config's name, unless that is built in.
+    pub file: Option<ScenarioFile>,
     pub target: Target,
     pub settings: Settings,
     /// Which of the trial's processes this is, from 0.

@@ -12,3 +12,4 @@ pub const MAX_CYCLES: u64 = 1_000_000_000_000;
 pub const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 /// The longest file or line that is read whole.
 pub const MAX_TEXT_BYTES: u64 = 256 << 20;
+pub const MAX_STAGES: usize = 8;

@@ -4,6 +4,7 @@
 
 mod axes;
 mod axis;
+mod call;
 mod config;
 mod histogram;
 mod job;
@@ -19,6 +20,7 @@ pub mod units;
 
 pub use axes::*;
 pub use axis::*;
+pub use call::Call;
 pub use config::*;
 pub use histogram::*;
 pub use job::*;

@@ -223,3 +223,13 @@ impl Default for Settings {
         }
     }
 }
+
+/// What may be held against the driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counts {
+    Everything,
+    /// Growth has an innocent cause here.
+    AllButLeaks,
+    /// The specification allows any behaviour here.
+    OnlyCrashes,
+}

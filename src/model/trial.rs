@@ -28,6 +28,9 @@ pub struct Ticket {
     /// A debugger takes the stacks of a crash or a hang.
     #[serde(default)]
     pub with_stacks: bool,
+    /// What ran instead of the scenario that the config names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<super::ScenarioFile>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

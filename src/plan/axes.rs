@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::model::limits::MAX_CONFIGS;
-use crate::model::{Axis, BadInput, Config, Device, SeriesGroup, Sharing, Target, Value};
+use crate::model::{Axis, BadInput, Config, SeriesGroup, Sharing, Target, Value};
 use crate::scenarios::{self, Scenario};
 
 /// What a sweep is to cover.
 pub struct Axes {
-    pub scenarios: Vec<&'static Scenario>,
+    pub scenarios: Vec<Scenario>,
     /// The values of every axis, at least one each. `None` leaves the choice to the scenario.
     pub values: HashMap<Axis, Vec<Option<Value>>>,
 }
@@ -29,13 +29,13 @@ impl Axes {
         let mut groups = Vec::new();
         let mut seen = HashSet::new();
         let mut configs = 0;
-        for &scenario in &self.scenarios {
+        for scenario in &self.scenarios {
             let thread_counts = if scenario.has(Axis::Threads) { &threads[..] } else { &[1] };
             let each = thread_counts.len() * targets.len();
             for open in self.product(scenario, (MAX_CONFIGS - configs) / each)? {
                 let on = |target: &Target| Config {
                     target: target.label.clone(),
-                    ..(scenario.fit)(&open, &target.device)
+                    ..scenario.fit(&open, &target.device)
                 };
                 let mut series: Vec<_> = targets.iter().map(on).collect();
                 // Rounding, or `auto`, can make two values one.
@@ -66,7 +66,7 @@ impl Axes {
                  take fewer values, for example --threads 1..64:x2"
             )));
         }
-        let mut configs = vec![Config { scenario: scenario.name.into(), ..Config::default() }];
+        let mut configs = vec![Config { scenario: scenario.name.clone(), ..Config::default() }];
         for axis in axes {
             let values = &self.values[&axis];
             let with = |config: &Config, value| {
@@ -85,6 +85,5 @@ impl Axes {
 /// The nearest size to `bytes` that `config` could have. No device has a say in sizes.
 pub fn fitted_size(config: &Config, bytes: u64) -> u64 {
     let asked = Config { mem_bytes: Some(bytes), ..config.clone() };
-    let fit = |scenario: &Scenario| (scenario.fit)(&asked, &Device::default()).mem_bytes;
-    scenarios::find(&config.scenario).and_then(fit).unwrap_or(bytes)
+    scenarios::fit_size(&asked).mem_bytes.unwrap_or(bytes)
 }

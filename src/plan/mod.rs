@@ -2,7 +2,6 @@
 
 mod admission;
 mod axes;
-pub mod search;
 mod sweep;
 mod targets;
 mod time_left;
@@ -13,7 +12,7 @@ pub use sweep::{Sweep, missing_trials};
 pub use targets::{Choice, choose};
 pub use time_left::{TimeLeft, roughly};
 
-use crate::model::{Config, Trial};
+use crate::model::{Config, ScenarioFile, Trial};
 
 /// One trial to make.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,6 +23,8 @@ pub struct Order {
     pub cycles: Option<u64>,
     /// A debugger takes the stacks of a crash or a hang.
     pub with_stacks: bool,
+    /// Runs instead of what the config names.
+    pub file: Option<ScenarioFile>,
     /// Record it as skipped for this reason, without running it.
     pub skip: Option<String>,
 }

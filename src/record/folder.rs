@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::journal::{self, Boot, Damage, Journal, Line, Start};
+use super::scenario_file;
 use super::{manifest, unended};
+use crate::model::FILE_PREFIX;
 use crate::model::{BadInput, Interval, Run, RunInfo, Status, Ticket, Trial};
 
 const LOCK: &str = ".lock";
@@ -36,6 +38,12 @@ impl Folder {
         Self::ensure_free(dir)?;
         let journal = Journal::open(dir, None)?;
         manifest::write(dir, &info)?;
+        for (name, scenario) in &info.scenarios {
+            if let Some(file) = &scenario.file {
+                let stem = scenario_file::stem(name.trim_start_matches(FILE_PREFIX).as_ref());
+                scenario_file::write(&dir.join("scenarios").join(&stem), &stem, file)?;
+            }
+        }
         // The names must survive a freeze too. Not every platform can sync a folder.
         for folder in std::path::absolute(dir)?.ancestors().take(3) {
             let _ = File::open(folder).and_then(|folder| folder.sync_all());

@@ -4,6 +4,7 @@ mod folder;
 mod inputs;
 mod journal;
 mod manifest;
+pub mod scenario_file;
 mod table;
 mod table_cells;
 mod unended;

@@ -5,7 +5,6 @@ pub mod anonymous;
 pub mod card;
 pub mod chart;
 pub mod columns;
-pub mod diagnosis;
 pub mod document;
 pub mod findings;
 pub mod hlog;

@@ -2,12 +2,23 @@
 
 use super::plain;
 use crate::model::units::duration_flag;
-use crate::model::{Config, Driver, RunInfo, Settings, Target};
+use crate::model::{Config, Driver, FILE_PREFIX, RunInfo, Settings, Target};
+use crate::record::scenario_file;
 
 /// One line for a shell.
 pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
     let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
-    flags.push(("scenario", Some(config.scenario.clone())));
+    flags.push(match config.scenario.strip_prefix(FILE_PREFIX) {
+        Some(stem) => {
+            let given = values_of("--scenario-file", &info.command)
+                .find(|path| scenario_file::stem(path.as_ref()) == stem);
+            (
+                "scenario-file",
+                Some(given.map_or(format!("{stem}.{}", scenario_file::EXTENSION), str::to_string)),
+            )
+        }
+        None => ("scenario", Some(config.scenario.clone())),
+    });
     flags.push(("threads", Some(config.threads.to_string())));
     let axes = config.axes().into_iter();
     flags.extend(axes.map(|(flag, value)| (flag, Some(value).filter(|value| !value.is_empty()))));

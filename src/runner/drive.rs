@@ -59,14 +59,17 @@ struct Runner<'a> {
 
 impl Runner<'_> {
     fn carry_out(&mut self, order: Order, other_drivers: &mut OtherDrivers) -> Result<Trial> {
-        let Order { round, config, cycles, with_stacks, skip } = order;
-        let unknown = |what, name| format!("the plan names an unknown {what}, {name}");
-        let scenario = scenarios::find(&config.scenario)
-            .with_context(|| unknown("scenario", &config.scenario))?;
-        let target =
-            self.info.target(&config.target).with_context(|| unknown("target", &config.target))?;
+        let Order { round, config, cycles, with_stacks, file, skip } = order;
+        let scenario = &match &file {
+            Some(file) => scenarios::resolve(&config.scenario, Some(file))?,
+            None => scenarios::of_run(&self.info, &config.scenario)?,
+        };
+        let target = self.info.target(&config.target);
+        let target = target
+            .with_context(|| format!("the plan names an unknown target, {}", config.target))?;
         let planned = &self.info.plan.settings;
-        let footprint = (scenario.footprint)(&config);
+        let demands = scenario.demands(&config, target, planned);
+        let footprint = demands.as_ref().map(|demands| demands.footprint).unwrap_or_default();
         let ticket = Ticket {
             id: self.folder.next_id(),
             round,
@@ -75,17 +78,27 @@ impl Runner<'_> {
             footprint_bytes: Some(footprint.device).filter(|&bytes| bytes > 0),
             cycles,
             with_stacks,
+            file,
         };
         let free = supervisor::free_memory_bytes();
-        let needs = (scenario.needs)(&config);
-        let refusal =
-            || plan::refusal(&config, needs, footprint, &target.device, free, planned.overcommit);
+        let refusal = || match demands {
+            Ok(demands) => plan::refusal(
+                &config,
+                demands.needs,
+                footprint,
+                &target.device,
+                free,
+                planned.overcommit,
+            ),
+            Err(problem) => Some(format!("the file is not legal in this config: {problem}")),
+        };
         if let Some(reason) = skip.or_else(refusal) {
             return self.record(Trial::unmeasured(ticket, Status::Skipped, reason));
         }
 
         let assignment = &Assignment {
             config,
+            file: scenario.info.file.clone(),
             target: target.clone(),
             settings: Settings { cycles: cycles.or(planned.cycles), ..planned.clone() },
             process: 0,

@@ -1,5 +1,6 @@
 //! Ties a run to the machine that it runs on, at its start and when it goes on.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -7,17 +8,24 @@ use anyhow::Result;
 
 use crate::model::{BadInput, FORMAT, Library, Plan, RunInfo, Target, WORKLOAD_VERSION};
 use crate::record::{Boot, Folder};
-use crate::{scenarios, supervisor};
+use crate::scenarios::{self, Scenario};
+use crate::supervisor;
 
 /// `run.json` for a run that starts now.
-pub fn describe(plan: Plan, targets: Vec<Target>, loader: Option<Library>) -> RunInfo {
+pub fn describe(
+    plan: Plan,
+    scenarios: &[Scenario],
+    targets: Vec<Target>,
+    loader: Option<Library>,
+) -> RunInfo {
     let now = SystemTime::now();
     let started = humantime::format_rfc3339_seconds(now).to_string();
     // Runs that start in one second, on one machine or on a cluster, still differ.
     let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), now) & 0xff_ffff;
     let time = started.replace(['-', ':', 'Z'], "").replace('T', "-");
     let series = plan.groups.iter().flat_map(|group| &group.series);
-    let scenarios = series.filter_map(|config| scenarios::find(&config.scenario));
+    let planned: HashSet<_> = series.map(|config| &config.scenario).collect();
+    let scenarios = scenarios.iter().filter(|scenario| planned.contains(&scenario.name));
     let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     RunInfo {
         format: FORMAT,
@@ -26,7 +34,9 @@ pub fn describe(plan: Plan, targets: Vec<Target>, loader: Option<Library>) -> Ru
         clstress_version: env!("CARGO_PKG_VERSION").into(),
         workload_version: WORKLOAD_VERSION,
         command: ["clstress".into()].into_iter().chain(arguments).collect(),
-        scenarios: scenarios.map(|scenario| (scenario.name.into(), scenario.info())).collect(),
+        scenarios: scenarios
+            .map(|scenario| (scenario.name.clone(), scenario.info.clone()))
+            .collect(),
         plan,
         machine: supervisor::machine(),
         limits: supervisor::host_limits(&targets),
@@ -77,7 +87,7 @@ pub fn ensure_same_drivers(info: &RunInfo) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn is_same(a: &Target, b: &Target) -> bool {
+pub fn is_same(a: &Target, b: &Target) -> bool {
     identity(a) == identity(b) && a.device.twin == b.device.twin
 }
 
@@ -95,9 +105,16 @@ pub fn differences(info: &RunInfo) -> Vec<String> {
     let changed = then.iter().filter(|&(name, value)| now.get(name) != Some(value));
     let added = now.keys().filter(|name| !then.contains_key(*name));
     let moved = info.machine.host != supervisor::host_name();
+    let is_revised = |name: &&String| {
+        scenarios::find(name).is_some_and(|now| now.info.revision != info.scenarios[*name].revision)
+    };
+    let revised = info.scenarios.keys().filter(is_revised);
     changed
         .map(|(name, value)| format!("the run began with {name}={value}"))
         .chain(added.map(|name| format!("the run began without {name}")))
+        .chain(revised.map(|name| {
+            format!("the run began with another revision of {name}, whose speed may differ")
+        }))
         .chain(moved.then(|| format!("the run began on {}", info.machine.host)))
         .collect()
 }

@@ -2,20 +2,26 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use super::parts::{Input, NewLane, Site, WORDS, checked_lane, workload};
-use super::{Scenario, Shape, Workload};
-use crate::cl::{self, Access, Launch, Memory, Program, Queue, Result, ScratchCache};
-use crate::model::{Assignment, Needs, Wait};
+use askama::Template;
 
-pub const VARIANTS: &[Scenario] = &[
-    Scenario {
+use super::parts::{Input, NewLane, WORDS, checked_lane, workload};
+use super::{Native, Shape, Workload};
+use crate::cl::{
+    self, Access, Context, DeviceHandle, Launch, Memory, Program, Queue, Result, ScratchCache,
+};
+use crate::language::Setting;
+use crate::language::c::{Compiles, Helper, Test, text};
+use crate::model::{Assignment, Config, Needs, Wait};
+
+pub const VARIANTS: &[Native] = &[
+    Native {
         name: "build:same",
         about: "builds and runs the same new source as all other threads",
         meaning: "Build each program on one thread and share it.",
         start: |assignment| start(assignment, 0),
         ..BUILD
     },
-    Scenario {
+    Native {
         name: "build:distinct",
         about: "builds and runs a new source of its own",
         meaning: "Build one program at a time, and run its first launch before the next build.",
@@ -24,19 +30,22 @@ pub const VARIANTS: &[Scenario] = &[
     },
 ];
 
-const BUILD: Scenario = Scenario {
+const BUILD: Native = Native {
     shape: Shape::OncePerProcess,
     stages: &["build", "run", "release"],
     needs: |_| Needs { compiler: true, ..Needs::default() },
-    ..Scenario::USUAL
+    in_c: Some(in_c),
+    ..Native::USUAL
 };
+const SOURCE: &str = include_str!("../../kernels/answer.cl");
 const COMPILE: usize = 0;
 const RUN: usize = 1;
 const RELEASE: usize = 2;
 
 /// Fields are released in this order.
 struct Builds {
-    site: Site,
+    context: Context,
+    assignment: Assignment,
     /// Thread 0's answer. It ignores `--seed`, since a cache may remember an earlier run.
     first_answer: u32,
     /// From one thread's answer to the next's.
@@ -47,13 +56,17 @@ struct Builds {
 fn start(assignment: &Assignment, step: u32) -> Result<Box<dyn Workload>> {
     let _cache = ScratchCache::enter();
     let first_answer = RandomState::new().hash_one(()) as u32;
-    workload(Builds { site: Site::new(assignment)?, first_answer, step, _cache }, build_and_run)
+    let context = Context::new(DeviceHandle::find(&assignment.target)?)?;
+    workload(
+        Builds { context, assignment: assignment.clone(), first_answer, step, _cache },
+        build_and_run,
+    )
 }
 
 fn build_and_run(builds: &Builds, thread: u32) -> NewLane<'_> {
-    let Site { context, assignment, .. } = &builds.site;
+    let Builds { context, assignment, .. } = builds;
     let answer = builds.first_answer.wrapping_add(thread * builds.step);
-    let source = format!("#define ANSWER {answer}u\n{}", include_str!("../../kernels/answer.cl"));
+    let source = format!("#define ANSWER {answer}u\n{}", SOURCE);
     let queue = Queue::new(context)?;
     let buffer = Memory::buffer(context, Access::ReadWrite, WORDS * 4)?;
     checked_lane(
@@ -79,4 +92,25 @@ fn build_and_run(builds: &Builds, thread: u32) -> NewLane<'_> {
         },
         move |input, _, at| input[at] ^ answer,
     )
+}
+
+fn in_c(config: &Config, _: &Setting) -> Test {
+    #[derive(Template)]
+    #[template(path = "../repro/build.c", escape = "none")]
+    struct Text {
+        source: &'static str,
+        distinct: bool,
+    }
+
+    let text = Text { source: SOURCE, distinct: config.scenario == VARIANTS[1].name };
+    Test {
+        set_up: "    pick_device();\n    context = new_context();\n".into(),
+        tear_down: "    CL(clReleaseContext(context));\n".into(),
+        // Any call may have to wait for another thread's build.
+        compiles: Compiles::Always,
+        ..Test::of(
+            &text,
+            &[Helper::Context, Helper::Build, Helper::Allocate, Helper::Margins, Helper::Compare],
+        )
+    }
 }

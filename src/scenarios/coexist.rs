@@ -1,13 +1,14 @@
 //! One thread opens and closes the device through another API, before and after each `reload` round.
 
-use super::Scenario;
+use super::Native;
 use super::parts::{NewLane, lane, workload};
 use super::reload::{RELOADING, Reloads};
-use crate::cl::{Cuda, Result, Vulkan};
+use crate::cl::Result;
+use crate::foreign::{Cuda, Vulkan};
 use crate::model::Target;
 
-pub const VARIANTS: &[Scenario] = &[
-    Scenario {
+pub const VARIANTS: &[Native] = &[
+    Native {
         name: "coexist:cuda",
         about: "opens the device through CUDA, before and after OpenCL is loaded and unloaded",
         meaning: "Keep the OpenCL library loaded in a process that also uses CUDA.",
@@ -20,7 +21,7 @@ pub const VARIANTS: &[Scenario] = &[
         },
         ..RELOADING
     },
-    Scenario {
+    Native {
         name: "coexist:vulkan",
         about: "opens the device through Vulkan, before and after OpenCL is loaded and unloaded",
         meaning: "Keep the OpenCL library loaded in a process that also uses Vulkan.",

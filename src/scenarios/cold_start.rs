@@ -5,12 +5,14 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::parts::{NewLane, WORDS, lane, workload};
-use super::{Scenario, Shape};
-use crate::board::Call;
+use super::{Native, Shape};
 use crate::cl::{self, Access, Context, DeviceHandle, Limits, Memory};
-use crate::model::Assignment;
+use crate::language::Setting;
+use crate::language::c::{Helper, Test};
+use crate::model::Call;
+use crate::model::{Assignment, Config};
 
-pub const VARIANTS: &[Scenario] = &[Scenario {
+pub const VARIANTS: &[Native] = &[Native {
     name: "cold-start",
     about: "makes a fresh process's first OpenCL calls, all threads at the same instant",
     meaning: "List the devices and make a first context on one thread before others use OpenCL.",
@@ -24,7 +26,8 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
             first_calls,
         )
     },
-    ..Scenario::USUAL
+    in_c: Some(in_c),
+    ..Native::USUAL
 }];
 
 const LIST: usize = 0;
@@ -42,7 +45,7 @@ fn first_calls(start: &Start, _: u32) -> NewLane<'_> {
     // Kept until all threads are done: releasing beside others is `context-churn`'s subject.
     let mut kept = Vec::new();
     lane(move |times| {
-        // The worker's gate wakes its threads one after another.
+        // The worker's barrier wakes its threads one after another.
         start.arrived.fetch_add(1, Relaxed);
         while start.arrived.load(Relaxed) < start.assignment.config.threads && !cl::has_fault() {
             std::thread::yield_now();
@@ -60,4 +63,14 @@ fn first_calls(start: &Start, _: u32) -> NewLane<'_> {
         kept.push((buffer, context));
         Ok(())
     })
+}
+
+fn in_c(config: &Config, _: &Setting) -> Test {
+    #[derive(askama::Template)]
+    #[template(path = "../repro/cold_start.c", escape = "none")]
+    struct Text {
+        global_lock: bool,
+    }
+
+    Test::of(&Text { global_lock: config.global_lock }, &[Helper::ColdDevice, Helper::Context])
 }

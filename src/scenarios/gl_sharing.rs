@@ -1,17 +1,21 @@
 //! Every thread has an OpenGL context, acquires many of its buffers and runs a kernel on one.
 
-use super::parts::{INCREMENT, Input, NewLane, checked_lane, workload};
-use super::{Scenario, footprint_per_thread};
+use super::parts::{Input, NewLane, checked_lane, workload};
+use super::{Native, footprint_per_thread};
 use crate::board::StageTimes;
-use crate::cl::{DeviceHandle, GlDisplay, Kernel, Launch, Program, Queue, Result, SharedBuffers};
+use crate::cl::{DeviceHandle, Kernel, Launch, Program, Queue, Result};
+use crate::foreign::{GlDisplay, SharedBuffers};
 use crate::model::{Assignment, Needs, Wait};
 
-pub const VARIANTS: &[Scenario] = &[
+pub const VARIANTS: &[Native] = &[
     variant::<128, 128>("gl-sharing:128-at-once", "acquires 128 OpenGL buffers in one call"),
     variant::<128, 1>("gl-sharing:128-one-by-one", "acquires 128 OpenGL buffers, a call for each"),
     variant::<350, 350>("gl-sharing:350-at-once", "acquires 350 OpenGL buffers in one call"),
     variant::<350, 1>("gl-sharing:350-one-by-one", "acquires 350 OpenGL buffers, a call for each"),
 ];
+
+/// Adds 1 to each word of its one buffer.
+const INCREMENT: &str = include_str!("../../kernels/increment.cl");
 
 const OPENGL: usize = 0;
 const ACQUIRE: usize = 1;
@@ -24,8 +28,8 @@ const BYTES: u64 = WORDS as u64 * 4;
 const fn variant<const COUNT: usize, const PER_CALL: usize>(
     name: &'static str,
     about: &'static str,
-) -> Scenario {
-    Scenario {
+) -> Native {
+    Native {
         name,
         about,
         meaning: "Acquire only the few OpenGL buffers that a kernel needs, or copy through the host.",
@@ -37,7 +41,7 @@ const fn variant<const COUNT: usize, const PER_CALL: usize>(
         },
         footprint: |config| footprint_per_thread(config, COUNT as u64 * BYTES, BYTES),
         start: |assignment| workload(Sharing::new(assignment, COUNT, PER_CALL)?, shares),
-        ..Scenario::USUAL
+        ..Native::USUAL
     }
 }
 

@@ -1,51 +1,67 @@
-//! The patterns of API calls, a file and a registry line each. They never time, print or write.
+//! The patterns of API calls: the files in `scenarios/`, and the few that are written in Rust because
+//! their point is speed or lies outside the API. They never print or write.
 
 mod build;
 mod coexist;
 mod cold_start;
-mod context_churn;
-pub mod cycle;
-mod events;
-mod failed_events;
-mod flush_finish;
+mod cycle;
 mod gl_sharing;
-mod launch_shapes;
-mod many_objects;
-mod mem_churn;
+mod interpreter;
+mod native;
 mod parts;
-mod queue_churn;
 mod reload;
 mod scenario;
-mod sub_buffers;
+mod workload;
 
-pub use scenario::*;
+use std::sync::LazyLock;
 
-/// Every scenario with its variants, in the order in which they are listed and checked.
-const REGISTRY: &[&[Scenario]] = &[
-    cycle::VARIANTS,
-    cold_start::VARIANTS,
-    queue_churn::VARIANTS,
-    context_churn::VARIANTS,
-    mem_churn::VARIANTS,
-    build::VARIANTS,
-    flush_finish::VARIANTS,
-    events::VARIANTS,
-    failed_events::VARIANTS,
-    launch_shapes::VARIANTS,
-    sub_buffers::VARIANTS,
-    many_objects::VARIANTS,
-    gl_sharing::VARIANTS,
-    reload::VARIANTS,
-    coexist::VARIANTS,
-];
+pub use crate::model::{Axis, Counts};
+use crate::model::{BadInput, RunInfo, ScenarioFile};
+pub use cycle::fit_size;
+use native::{Native, footprint_per_thread};
+pub use scenario::Scenario;
+pub use workload::{Lane, Shape, Workload};
 
+const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+const BEFORE_FILES: &[&[Native]] = &[cycle::VARIANTS, cold_start::VARIANTS, build::VARIANTS];
+const AFTER_FILES: &[&[Native]] = &[gl_sharing::VARIANTS, reload::VARIANTS, coexist::VARIANTS];
+
+/// The built-in ones, in the order in which they are listed and checked.
 pub fn all() -> impl Iterator<Item = &'static Scenario> {
-    REGISTRY.iter().copied().flatten()
+    static ALL: LazyLock<Vec<Scenario>> = LazyLock::new(|| {
+        let natives =
+            |lists: &'static [&[Native]]| lists.iter().copied().flatten().map(Scenario::native);
+        let files = FILES.iter().map(|&(name, text)| {
+            let file = ScenarioFile { text: text.into(), ..ScenarioFile::default() };
+            let mut scenario =
+                Scenario::of_file(name, file).unwrap_or_else(|problem| panic!("{name}: {problem}"));
+            // A run names it, and needs no copy.
+            scenario.info.file = None;
+            scenario
+        });
+        natives(BEFORE_FILES).chain(files).chain(natives(AFTER_FILES)).collect()
+    });
+    ALL.iter()
 }
 
-/// Looks up `scenario` or `scenario:variant`, as a config names it.
+/// Looks up a built-in `scenario` or `scenario:variant`.
 pub fn find(name: &str) -> Option<&'static Scenario> {
     all().find(|scenario| scenario.name == name)
+}
+
+/// What runs under `name`: the file if there is one, and else what is built in.
+pub fn resolve(name: &str, file: Option<&ScenarioFile>) -> Result<Scenario, BadInput> {
+    match file {
+        Some(file) => Scenario::of_file(name, file.clone())
+            .map_err(|problem| BadInput(format!("{name}: {problem}"))),
+        None => find(name).cloned().ok_or_else(|| {
+            BadInput(format!("this clstress has no scenario {name}; upgrade clstress"))
+        }),
+    }
+}
+
+pub fn of_run(info: &RunInfo, name: &str) -> Result<Scenario, BadInput> {
+    resolve(name, info.scenarios.get(name).and_then(|scenario| scenario.file.as_ref()))
 }
 
 /// Well-mixed bits that depend on nothing but the arguments, so that data can be made twice.
@@ -68,9 +84,11 @@ mod tests {
         assert_eq!(rows.len(), super::all().count());
         for (scenario, row) in super::all().zip(rows) {
             assert_eq!(row[1].trim_matches('`'), scenario.name);
-            assert_eq!(row[4], scenario.basis.to_string());
-            let (mut listed, mut stages) =
-                (Vec::from_iter(row[5].split(", ")), scenario.stages.to_vec());
+            assert_eq!(row[4], scenario.info.basis.to_string());
+            let (mut listed, mut stages) = (
+                Vec::from_iter(row[5].split(", ")),
+                Vec::from_iter(scenario.stages.iter().map(String::as_str)),
+            );
             listed.sort_unstable();
             stages.sort_unstable();
             assert_eq!(listed, stages);

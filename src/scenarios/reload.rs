@@ -1,12 +1,13 @@
 //! One thread loads the OpenCL library, lists the devices and unloads it, again and again.
 
 use super::parts::{lane, workload};
-use super::{Counts, Scenario};
-use crate::board::Call;
+use super::{Counts, Native};
 use crate::cl::{self, Result};
+use crate::language::c::{Helper, Test};
+use crate::model::Call;
 use crate::model::{Basis, Footprint, Target};
 
-pub const VARIANTS: &[Scenario] = &[Scenario {
+pub const VARIANTS: &[Native] = &[Native {
     name: "reload",
     about: "loads the OpenCL library, lists the devices and unloads it",
     meaning: "Load the OpenCL library once and never unload it, in plug-ins too.",
@@ -17,16 +18,20 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
             lane(move |times| times.time(0, || reloads.round()))
         })
     },
+    in_c: Some(|_, _| Test {
+        loops: true,
+        ..Test::of(&include_str!("../../repro/reload.c"), &[Helper::Loader])
+    }),
     ..RELOADING
 }];
 
-pub(super) const RELOADING: Scenario = Scenario {
+pub(super) const RELOADING: Native = Native {
     basis: Basis::Robustness,
     // Loaders lose a little at every load, which is not the driver's doing.
     counts: Counts::AllButLeaks,
     axes: &[],
     footprint: |_| Footprint::default(),
-    ..Scenario::USUAL
+    ..Native::USUAL
 };
 
 const FILENAMES: &str = "OCL_ICD_FILENAMES";

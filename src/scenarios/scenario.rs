@@ -1,124 +1,239 @@
-//! What a scenario declares, and what the worker calls.
+//! One scenario, or one variant of it, whether it is written in Rust or is a file.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::board::StageTimes;
-use crate::cl::Result;
-pub use crate::model::Axis;
-use crate::model::{Assignment, Basis, Config, Device, Footprint, Needs, ScenarioInfo};
+use super::{Native, Shape, Workload, fit_size, interpreter};
+use crate::cl;
+use crate::language::{Problem, Program, Setting, c};
+use crate::model::{
+    Assignment, Axis, Basis, Config, Counts, Device, Footprint, Needs, ScenarioFile, ScenarioInfo,
+    Settings, Target,
+};
 
-/// One scenario, or one variant of it.
+/// The C program makes and checks its data unoptimised, which must not pass for a hang.
+const SHORTEST_HANG: Duration = Duration::from_secs(5);
+/// For a scenario that runs once in each process, unless a count of cycles is fixed.
+const PROCESSES: u64 = 10;
+
+#[derive(Clone)]
 pub struct Scenario {
     /// `scenario` or `scenario:variant`.
-    pub name: &'static str,
-    /// What every thread does, in one line for `--help`.
-    pub about: &'static str,
-    /// What a failure means for an application, in one sentence.
-    pub meaning: &'static str,
-    pub basis: Basis,
+    pub name: String,
+    pub info: ScenarioInfo,
     pub counts: Counts,
     pub shape: Shape,
-    /// The parts of a cycle that [`StageTimes::time`] numbers from 0.
-    pub stages: &'static [&'static str],
-    /// With `GlobalLock` no call may wait for another thread's, or one lock around each deadlocks.
-    pub axes: &'static [Axis],
+    pub stages: Vec<String>,
     /// The stages are single commands, which `--profile` can split.
     pub can_profile: bool,
-    /// Rounds a config's size, and fills in the axes that were left to the device.
-    pub fit: fn(&Config, &Device) -> Config,
-    /// A fitted config is skipped on a device that lacks any of this.
-    pub needs: fn(&Config) -> Needs,
-    pub footprint: fn(&Config) -> Footprint,
+    axes: Vec<Axis>,
+    body: Body,
+}
+
+#[derive(Clone)]
+enum Body {
+    Native(&'static Native),
+    File(Arc<Program>),
+}
+
+/// What one config takes.
+#[derive(Clone, Copy, Default)]
+pub struct Demands {
+    pub needs: Needs,
+    pub footprint: Footprint,
     /// Written plus read by one cycle, where that is what the scenario is about.
-    pub bytes_per_cycle: fn(&Config) -> Option<u64>,
-    /// Runs on the worker's main thread, before any OpenCL call has been made.
-    pub start: fn(&Assignment) -> Result<Box<dyn Workload>>,
+    pub bytes_per_cycle: Option<u64>,
+    /// Beside each stress thread.
+    pub short_lived_threads: usize,
 }
 
 impl Scenario {
-    /// What most scenarios have in common. Each gives its own texts, stages and start.
-    pub(super) const USUAL: Self = Self {
-        name: "",
-        about: "",
-        meaning: "",
-        basis: Basis::Spec,
-        counts: Counts::Everything,
-        shape: Shape::Loop { processes: 1 },
-        stages: &[],
-        axes: &[Axis::Threads, Axis::GlobalLock],
-        can_profile: false,
-        fit: super::cycle::fit_size,
-        needs: |_| Needs::default(),
-        footprint: |config| footprint_per_thread(config, 32 << 10, 16 << 10),
-        bytes_per_cycle: |_| None,
-        start: |_| unreachable!("every scenario gives its own"),
-    };
+    pub(super) fn native(native: &'static Native) -> Self {
+        let Native {
+            name, about, meaning, basis, counts, shape, stages, axes, can_profile, ..
+        } = *native;
+        Self {
+            name: name.into(),
+            info: ScenarioInfo {
+                basis,
+                about: about.into(),
+                meaning: meaning.into(),
+                ..ScenarioInfo::default()
+            },
+            counts,
+            shape,
+            stages: stages.iter().map(ToString::to_string).collect(),
+            can_profile,
+            axes: axes.into(),
+            body: Body::Native(native),
+        }
+    }
+
+    /// The file must be legal in the nominal setting. Each config is checked again.
+    pub fn of_file(name: &str, file: ScenarioFile) -> Result<Self, Box<Problem>> {
+        let program = Program::parse(file)?;
+        let (code, header) = (program.compile(Setting::NOMINAL)?, program.header.clone());
+        let axes = [
+            (Axis::Threads, !header.one_thread),
+            (Axis::Mem, program.takes_mem()),
+            (Axis::GlobalLock, code.lockable && !header.one_thread),
+        ];
+        Ok(Self {
+            name: name.into(),
+            info: ScenarioInfo {
+                basis: header.basis,
+                about: header.about.unwrap_or("runs the loop of a scenario file".into()),
+                meaning: header
+                    .meaning
+                    .unwrap_or("The file's pattern of calls is not safe on this driver.".into()),
+                section: header.section.unwrap_or_default(),
+                revision: program.revision(),
+                file: Some(program.file.clone()),
+            },
+            counts: header.counts,
+            shape: Shape::Loop { processes: header.processes },
+            stages: code.stages,
+            can_profile: code.splittable,
+            axes: axes.into_iter().filter_map(|(axis, has)| has.then_some(axis)).collect(),
+            body: Body::File(program.into()),
+        })
+    }
 
     pub fn has(&self, axis: Axis) -> bool {
         self.axes.contains(&axis)
     }
 
-    pub fn info(&self) -> ScenarioInfo {
-        ScenarioInfo {
-            basis: self.basis,
-            about: self.about.into(),
-            meaning: self.meaning.into(),
-            ..ScenarioInfo::default()
+    /// `None` for one that is written in Rust.
+    pub fn program(&self) -> Option<&Program> {
+        match &self.body {
+            Body::Native(_) => None,
+            Body::File(program) => Some(program),
         }
     }
-}
 
-/// Each thread has `device` bytes in all, and an input and an output of its largest object's size.
-pub(super) fn footprint_per_thread(config: &Config, device: u64, largest_object: u64) -> Footprint {
-    let threads = u64::from(config.threads);
-    Footprint { device: threads * device, host: threads * 2 * largest_object, largest_object }
-}
-
-/// What may be held against the driver.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Counts {
-    Everything,
-    /// Growth has an innocent cause here.
-    AllButLeaks,
-    /// The specification allows any behaviour here.
-    OnlyCrashes,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    /// The threads cycle until the window closes, in each of this many processes in turn.
-    Loop { processes: u32 },
-    /// Each thread makes one cycle with no warm-up, in one process after another.
-    OncePerProcess,
-}
-
-/// What the threads share. It is dropped, and so released, after all of them have ended.
-pub trait Workload: Sync {
-    /// Runs on stress thread number `thread`.
-    fn lane(&self, thread: u32) -> Result<Box<dyn Lane + '_>>;
-
-    /// The CPU time so far of any threads that the workload keeps for checking.
-    fn checking_cpu(&self) -> Duration {
-        Duration::ZERO
-    }
-}
-
-/// One thread's work. It is dropped only when every thread has finished.
-pub trait Lane {
-    /// Runs once, untimed and under the build timeout, before one cycle that is not counted.
-    fn prepare(&mut self) -> Result<()> {
-        Ok(())
+    /// What a bug report expects of the driver, and on what grounds.
+    pub fn promise(&self) -> String {
+        if self.info.basis == Basis::Robustness {
+            return "The process keeps working and exits normally. Applications rely on this; the \
+                    OpenCL specification does not promise it."
+                .into();
+        }
+        let mut sections = self.program().map(Program::sections).unwrap_or_default();
+        if !self.info.section.is_empty() {
+            sections = vec![&self.info.section];
+        }
+        let sections: Vec<_> = sections.iter().map(|title| format!("\"{title}\"")).collect();
+        let see = if sections.is_empty() {
+            String::new()
+        } else {
+            format!(": see {}", sections.join(", "))
+        };
+        format!(
+            "Every call returns and succeeds, every result is right, and the process exits normally. \
+             The OpenCL specification allows all of these calls, from any thread{see}."
+        )
     }
 
-    fn cycle(&mut self, times: &mut StageTimes) -> Result<()>;
-
-    /// Checks the cycle that just ran. `--verify off` leaves it out.
-    fn check(&mut self) -> Result<()> {
-        Ok(())
+    /// Rounds a config's size, and fills in the axes that were left to the device.
+    pub fn fit(&self, config: &Config, device: &Device) -> Config {
+        match self.body {
+            Body::Native(native) => (native.fit)(config, device),
+            Body::File(_) => fit_size(config),
+        }
     }
 
-    /// Completes whatever the cycles so far left under way: after the warm-up, and after the last.
-    fn settle(&mut self) -> Result<()> {
-        Ok(())
+    fn setting(&self, config: &Config, target: &Target, settings: &Settings) -> Setting {
+        Setting {
+            profile: settings.profile && self.can_profile,
+            ..Setting::of(config, target, settings)
+        }
+    }
+
+    /// Of a fitted config. A file can be illegal at one size, or on one device.
+    pub fn demands(
+        &self,
+        config: &Config,
+        target: &Target,
+        settings: &Settings,
+    ) -> Result<Demands, Box<Problem>> {
+        let program = match &self.body {
+            Body::File(program) => program,
+            Body::Native(native) => {
+                return Ok(Demands {
+                    needs: (native.needs)(config),
+                    footprint: (native.footprint)(config),
+                    bytes_per_cycle: (native.bytes_per_cycle)(config),
+                    short_lived_threads: 0,
+                });
+            }
+        };
+        let code = program.compile(self.setting(config, target, settings))?;
+        let (shared, own) = (code.shared_footprint, code.thread_footprint);
+        let all = |shared: u64, own: u64| {
+            own.saturating_mul(config.threads.into()).saturating_add(shared)
+        };
+        Ok(Demands {
+            needs: code.needs,
+            footprint: Footprint {
+                device: all(shared.device, own.device),
+                host: all(shared.host, own.host),
+                largest_object: shared.largest_object.max(own.largest_object),
+            },
+            bytes_per_cycle: (self.has(Axis::Mem) && code.roles.len() == 1 && code.cycle_bytes > 0)
+                .then_some(code.cycle_bytes),
+            short_lived_threads: code.helper_threads,
+        })
+    }
+
+    /// Runs on the worker's main thread, before any OpenCL call has been made.
+    pub fn start(&self, assignment: &Assignment) -> cl::Result<Box<dyn Workload>> {
+        let Assignment { config, target, settings, .. } = assignment;
+        match &self.body {
+            Body::Native(native) => (native.start)(assignment),
+            Body::File(program) => {
+                let code = program.compile(self.setting(config, target, settings));
+                interpreter::start(
+                    code.map_err(|problem| cl::abort(problem.to_string()))?,
+                    assignment,
+                )
+            }
+        }
+    }
+
+    /// How a C program runs the config, on the first device, with no header yet.
+    pub fn c_run(&self, config: &Config, settings: &Settings) -> c::Run {
+        let seconds = |limit: Duration| limit.max(SHORTEST_HANG).as_secs_f64().ceil() as u64;
+        let cycles = settings.cycles.unwrap_or(settings.min_cycles).max(1);
+        c::Run {
+            threads: config.threads,
+            processes: match self.shape {
+                Shape::Loop { processes: 1 } => None,
+                Shape::Loop { processes } => Some(processes.into()),
+                Shape::OncePerProcess => Some(settings.cycles.unwrap_or(cycles.max(PROCESSES))),
+            },
+            cycles,
+            run_ms: settings.cycles.map_or(settings.duration, |_| Duration::ZERO).as_millis(),
+            hang_s: seconds(settings.timeout),
+            build_s: seconds(settings.build_timeout),
+            seed: settings.seed as u32,
+            global_lock: config.global_lock,
+            only_crashes: self.counts == Counts::OnlyCrashes,
+            ..c::Run::default()
+        }
+    }
+
+    /// The same calls in C. `None` where they need another API, or are not legal in this config.
+    pub fn c_test(
+        &self,
+        config: &Config,
+        target: &Target,
+        settings: &Settings,
+        run: &c::Run,
+    ) -> Option<c::Test> {
+        let setting = self.setting(config, target, settings);
+        match &self.body {
+            Body::Native(native) => Some(native.in_c?(config, &setting)),
+            Body::File(program) => Some(c::test(&program.compile(setting).ok()?, run)),
+        }
     }
 }

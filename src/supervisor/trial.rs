@@ -68,9 +68,12 @@ pub fn run_trial(
 ) -> anyhow::Result<Observed> {
     assignment.settings.profile &= scenario.can_profile;
     let settings = &assignment.settings.clone();
-    let stages = StageTimes::stage_names(scenario.stages, settings.profile);
+    let stages = StageTimes::stage_names(&scenario.stages, settings.profile);
     let threads = assignment.config.threads as usize;
-    let size = Size { threads, stages: stages.len(), traced: settings.trace };
+    let demands =
+        scenario.demands(&assignment.config, &assignment.target, settings).unwrap_or_default();
+    let short_lived_threads = demands.short_lived_threads;
+    let size = Size { threads, short_lived_threads, stages: stages.len(), traced: settings.trace };
     let (board, file) =
         match os::board_file().and_then(|file| Ok((Board::create(&file, size)?, file))) {
             Ok(made) => made,
@@ -98,7 +101,7 @@ pub fn run_trial(
             break observed;
         }
     };
-    let largest_object = (scenario.footprint)(&assignment.config).largest_object;
+    let largest_object = demands.footprint.largest_object;
     let (target, output) = (&assignment.target, observed.output.as_str());
     let trial = Circumstances { board: &board, target, largest_object, output };
     if let Some(limit) = watch.limits.behind(&observed.outcome, &trial) {
@@ -109,7 +112,7 @@ pub fn run_trial(
     let cpu = os::cpu_times().zip(cpu_before);
     let outside = cpu.and_then(|(now, before)| now.outside_share_since(before, began.elapsed()));
     observed.measures = (board.cycles() > 0).then(|| Measures {
-        bytes_per_cycle: (scenario.bytes_per_cycle)(&assignment.config),
+        bytes_per_cycle: demands.bytes_per_cycle,
         outside_cpu_share: outside,
         disturbed: watch.broken || outside.is_some_and(|share| share > DISTURBING_SHARE),
         peak_memory_bytes: watch

@@ -43,7 +43,8 @@ pub fn main() -> std::io::Error {
 }
 
 fn run_trial(board: &'static Board, assignment: &Assignment) -> cl::Result<()> {
-    let scenario = scenarios::find(&assignment.config.scenario).expect("the plan names a scenario");
+    let scenario = scenarios::resolve(&assignment.config.scenario, assignment.file.as_ref());
+    let scenario = &scenario.expect("the supervisor has resolved it");
     if assignment.config.global_lock {
         cl::lock_every_call();
     }
@@ -52,7 +53,7 @@ fn run_trial(board: &'static Board, assignment: &Assignment) -> cl::Result<()> {
     if scenario.counts == Counts::OnlyCrashes {
         excuse::all_but_crashes(board, assignment.settings.timeout)?;
     }
-    let workload = (scenario.start)(assignment)?;
+    let workload = scenario.start(assignment)?;
     // Again, since drivers replace the handlers while they start.
     death::watch_for_crashes(assignment.hold_for_debugger);
     threads::run(board, assignment, scenario, &*workload);

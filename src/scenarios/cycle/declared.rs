@@ -1,5 +1,4 @@
-//! All that the cycle tells others: how a config fits a device, what it then needs, and what a
-//! reproducer must know to make the same calls.
+//! All that the cycle tells others: how a config fits a device, and what it then needs.
 
 use super::data::Pool;
 use super::matmul::Recipe;
@@ -9,13 +8,13 @@ use crate::model::limits::MATRIX_ORDERS;
 use crate::model::{Config, Device, Footprint, HostMemory, Needs, Sharing, Transfer};
 
 /// Rounds the size alone. Other scenarios round alike, so that one `--mem` means one size.
-pub fn fit_size(config: &Config, _: &Device) -> Config {
+pub fn fit_size(config: &Config) -> Config {
     let order = config.matrix.unwrap_or(*MATRIX_ORDERS.start());
     Config { mem_bytes: config.mem_bytes.map(|bytes| layout::fit(bytes, order)), ..config.clone() }
 }
 
 pub fn fit(config: &Config, device: &Device) -> Config {
-    let mut config = fit_size(config, device);
+    let mut config = fit_size(config);
     let (bytes, _) = dimensions(&config);
     config.kernel.get_or_insert_with(|| matmul::auto(device, bytes));
     let usual = if device.max_image.is_some() { Transfer::Image } else { Transfer::Buffer };

@@ -4,6 +4,7 @@ mod checkers;
 mod data;
 mod declared;
 mod exact;
+mod in_c;
 mod layout;
 mod matmul;
 mod thread;
@@ -11,16 +12,16 @@ mod thread;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Axis, Counts, Lane, Scenario, Shape, Workload};
+use super::{Axis, Counts, Lane, Native, Shape, Workload};
 use crate::cl::{self, Access, Context, DeviceHandle, HostBuffer, Memory, Program, Queue, Result};
 use crate::model::{Assignment, Basis, Config, DEFAULT_SCENARIO, HostMemory, Sharing, Verify};
 use checkers::Checkers;
 use data::Pool;
-pub(super) use declared::fit_size;
-pub use declared::{image_size, recipe};
-pub use matmul::Recipe;
+pub use declared::fit_size;
+use declared::{image_size, recipe};
+use matmul::Recipe;
 
-pub const VARIANTS: &[Scenario] = &[Scenario {
+pub const VARIANTS: &[Native] = &[Native {
     name: DEFAULT_SCENARIO,
     about: "writes an image, multiplies it by a matrix and reads the result",
     meaning: "Ordinary uploads, launches and downloads are not safe on this driver under this load.",
@@ -46,6 +47,7 @@ pub const VARIANTS: &[Scenario] = &[Scenario {
     footprint: declared::footprint,
     bytes_per_cycle: |config| Some(2 * config.mem_bytes?),
     start: |assignment| Ok(Box::new(Cycle::start(assignment)?)),
+    in_c: Some(in_c::test),
 }];
 
 /// The size and the order of B, which every config of this scenario has.

@@ -36,14 +36,6 @@ impl Input {
     }
 }
 
-/// A lane whose cycle must bring its input back unchanged.
-pub fn round_trip_lane<'a>(
-    input: Input,
-    cycle: impl FnMut(&mut StageTimes, &Input, &mut HostBuffer) -> Result<()> + 'a,
-) -> NewLane<'a> {
-    checked_lane(input, cycle, |words, _, at| words[at])
-}
-
 /// A lane whose cycle must leave `expected(input, round, index)` in each word of its output.
 pub fn checked_lane<'a>(
     input: Input,

@@ -1,21 +1,15 @@
-//! What several scenarios are built from.
+//! What several native scenarios are built from.
 
 mod data;
-mod meeting;
 
-pub use data::{Input, checked_lane, round_trip_lane};
-pub use meeting::Meeting;
+pub use data::{Input, checked_lane};
 
 use super::{Lane, Workload};
 use crate::board::StageTimes;
-use crate::cl::{Context, DeviceHandle, Program, Result};
-use crate::model::Assignment;
+use crate::cl::Result;
 
 /// The size of a buffer whose size does not matter.
 pub const WORDS: usize = 1024;
-
-/// The source of the kernel `increment`, which adds 1 to each word of its one buffer.
-pub const INCREMENT: &str = include_str!("../../../kernels/increment.cl");
 
 pub type NewLane<'a> = Result<Box<dyn Lane + 'a>>;
 
@@ -46,33 +40,4 @@ pub fn lane<'a>(cycle: impl FnMut(&mut StageTimes) -> Result<()> + 'a) -> NewLan
     }
 
     Ok(Box::new(Plain(cycle)))
-}
-
-/// One context for all threads, and what they share in it. Fields are released in this order.
-pub struct Site<S = ()> {
-    pub shared: S,
-    pub context: Context,
-    pub assignment: Assignment,
-}
-
-impl Site {
-    pub fn new(assignment: &Assignment) -> Result<Self> {
-        Self::with(assignment, |_| Ok(()))
-    }
-}
-
-impl Site<Program> {
-    pub fn building(assignment: &Assignment, source: &str, options: &str) -> Result<Self> {
-        Self::with(assignment, |context| Program::build(context, source, options))
-    }
-}
-
-impl<S> Site<S> {
-    pub fn with(
-        assignment: &Assignment,
-        share: impl FnOnce(&Context) -> Result<S>,
-    ) -> Result<Self> {
-        let context = Context::new(DeviceHandle::find(&assignment.target)?)?;
-        Ok(Self { shared: share(&context)?, context, assignment: assignment.clone() })
-    }
 }

@@ -1,0 +1,87 @@
+{%- if test.uses(Helper::Allocate) %}
+static void *allocate(size_t bytes) { return calloc(1, bytes) ?: (QUIT(2, "out of host memory"), NULL); }
+{%- endif %}
+{%- if test.uses(Helper::Margins) %}
+/* Memory that receives a read lies between two margins, which nothing may change. */
+#define MARGIN 65536
+static void *between_margins(void *memory, size_t bytes) {
+    return (char *)memset(memory, 0xa5, bytes + 2 * MARGIN) + MARGIN;
+}
+static void check_margins(const void *data, size_t bytes) {
+    const unsigned char *start = data;
+    for (long gap = 0; gap < 64; gap++)
+        if (start[-1 - gap] != 0xa5 || start[bytes + gap] != 0xa5) FAIL("a read wrote outside its host memory");
+}
+{%- endif %}
+{%- if test.uses(Helper::Fresh) %}
+static cl_uint *noise; /* new data is a window into it */
+static cl_uint *fresh(atomic_ullong *place) { return noise + (*place += {{ STRIDE }}) % {{ PLACES }}; }
+{%- endif %}
+{%- if test.uses(Helper::Compare) %}
+static void compare(const cl_uint *found, const cl_uint *expected, size_t bytes, const char *what) {
+    for (long i = memcmp(found, expected, bytes) ? 0 : bytes / 4; i < bytes / 4; i++) /* an expected 0 is undefined */
+        if (expected[i] && found[i] != expected[i]) FAIL("%s has %#x for %#x at byte %ld", what, found[i], expected[i], 4 * i);
+}
+{%- endif %}
+{%- if test.uses(Helper::Fill) %}
+static void fill(cl_uint *words, cl_uint word, size_t bytes) { for (size_t i = 0; i < bytes / 4; i++) words[i] = word; }
+{%- endif %}
+{%- if test.uses(Helper::Lend) %}
+static void *lend(const void *data, size_t bytes) { return memcpy(allocate(bytes), data, bytes); }
+static void CL_CALLBACK free_lent(cl_mem object, void *memory) { free(memory); }
+{%- endif %}
+{%- if test.uses(Helper::Exclusion) %}
+/* No thread may release an object while any user event is unset. The balance counts one or the other. */
+static atomic_int balance;
+static void enter(int side, int queues) {
+    static pthread_mutex_t queue = PTHREAD_MUTEX_INITIALIZER;
+    if (queues) pthread_mutex_lock(&queue);
+    for (int now = balance; now * side < 0 || !atomic_compare_exchange_strong(&balance, &now, now + side); now = balance) sched_yield();
+    if (queues) pthread_mutex_unlock(&queue);
+}
+{%- endif %}
+{%- if test.uses(Helper::Together) %}
+/* Acts on `mine` just as another thread acts on `theirs`, or on both if none comes in about a millisecond.
+ * Before that, it serves as the other thread for any that waits. */
+struct offer { void *object; atomic_int done; };
+static void together(struct offer *_Atomic *place, void (*act)(void *), void *mine, void *theirs) {
+    struct offer own = {theirs, 0}, *other = NULL, *standing = &own;
+    for (; !atomic_compare_exchange_strong(place, &other, &own); other = NULL)
+        if (atomic_compare_exchange_strong(place, &other, NULL)) {
+            act(other->object);
+            other->done = 1;
+        }
+    for (long spins = THREADS > 1 ? 500000 : 0; spins && *place == &own; spins--) continue;
+    int withdrawn = atomic_compare_exchange_strong(place, &standing, NULL);
+    act(mine);
+    if (withdrawn) act(theirs);
+    else while (!own.done) sched_yield();
+}
+{%- endif %}
+{%- if test.uses(Helper::LimitMemory) %}
+#ifdef __linux__
+#include <sys/resource.h>
+static void limit_memory(size_t room) { /* leaves this much more address space; 0 restores the limit */
+    static struct rlimit usual;
+    unsigned long pages;
+    FILE *file = room ? fopen("/proc/self/statm", "r") : NULL;
+    if (room && (!file || fscanf(file, "%lu", &pages) != 1 || fclose(file) || getrlimit(RLIMIT_AS, &usual))) QUIT(2, "no /proc");
+    if (setrlimit(RLIMIT_AS, room ? &(struct rlimit){pages * getpagesize() + room, usual.rlim_max} : &usual)) QUIT(2, "no room");
+}
+#else
+#define limit_memory(room) QUIT(2, "only Linux can limit the address space")
+#endif
+{%- endif %}
+{%- if test.uses(Helper::Context) %}
+static cl_context new_context(void) {
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    return NEW(clCreateContext(properties, 1, &device, NULL, NULL, &status));
+}
+{%- endif %}
+{%- if test.uses(Helper::Build) %}
+static cl_program build(cl_context context, const char *source, const char *options) {
+    cl_program program = NEW(clCreateProgramWithSource(context, 1, &source, NULL, &status));
+    CL(clBuildProgram(program, 1, &device, options, NULL, NULL));
+    return program;
+}
+{%- endif -%}

@@ -1,0 +1,109 @@
+//! `RUN/diagnosis/`: a run of its own, inside the run that it explains.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::model::{BadInput, Plan, Purpose, RunInfo, SeriesGroup, Settings, Target, Trial};
+use crate::record::{self, Folder};
+use crate::runner::{self, is_same};
+use crate::{scenarios, supervisor};
+
+const NAME: &str = "diagnosis";
+
+/// A longer window than this many times the failure's age would only spend the budget.
+const WINDOW_FACTOR: f64 = 4.0;
+/// No window is cut shorter.
+const SHORTEST_WINDOW: Duration = Duration::from_secs(2);
+
+/// The trial that the run in `dir` diagnoses, if it is a diagnosis.
+pub fn diagnosed_trial(dir: &Path) -> Option<u32> {
+    match record::read_info(dir).ok()?.plan.purpose {
+        Purpose::Diagnosis { trial } => Some(trial),
+        _ => None,
+    }
+}
+
+/// Opens or starts the diagnosis of `failure`. One of another trial moves aside, and is kept.
+pub fn open(run: &Folder, failure: &Trial, note: &dyn Fn(&str)) -> Result<Folder> {
+    let (info, id) = (&run.run().info, failure.ticket.id);
+    let dir = run.dir().join(NAME);
+    let aside = |trial: u32| run.dir().join(format!("{NAME}-trial-{trial}"));
+    let begun = [dir.clone(), aside(id)].into_iter().find(|dir| diagnosed_trial(dir) == Some(id));
+
+    // Whatever can be refused is refused before anything moves.
+    let described = match &begun {
+        Some(begun) => runner::ensure_same_drivers(&record::read_info(begun)?).map(|()| None)?,
+        None => Some(describe(info, failure)?),
+    };
+    if let Some(other) = diagnosed_trial(&dir).filter(|&other| other != id) {
+        rename(&dir, aside(other))?;
+        note(&format!("the diagnosis of trial {other} is now in {}", aside(other).display()));
+    }
+    if let Some(begun) = begun.filter(|begun| *begun != dir) {
+        rename(&begun, dir.clone())?;
+    }
+    let Some(described) = described else { return runner::open(&dir) };
+    let in_the_way = format!("{} holds no diagnosis that can go on; move it away", dir.display());
+    Folder::ensure_free(&dir).map_err(|_| BadInput(in_the_way))?;
+    runner::create(&dir, described)
+}
+
+fn rename(from: &Path, to: PathBuf) -> Result<()> {
+    std::fs::rename(from, &to)
+        .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
+}
+
+/// The failure's target comes first.
+fn describe(run: &RunInfo, failure: &Trial) -> Result<RunInfo> {
+    let config = &failure.ticket.config;
+    let unknown = || BadInput(format!("run.json does not describe the target {}", config.target));
+    let own = run.target(&config.target).ok_or_else(unknown)?;
+    runner::ensure_same_drivers(&RunInfo { targets: vec![own.clone()], ..run.clone() })?;
+
+    let planned = &run.plan.settings;
+    let enough = Duration::try_from_secs_f64(failure.wall_s * WINDOW_FACTOR).ok();
+    // A trial that froze the machine has no age.
+    let enough = enough.filter(|age| !age.is_zero()).unwrap_or(Duration::MAX);
+    let duration = planned.duration.min(Duration::from_secs(enough.as_secs()).max(SHORTEST_WINDOW));
+    let plan = Plan {
+        purpose: Purpose::Diagnosis { trial: failure.ticket.id },
+        groups: vec![SeriesGroup { series: vec![config.series()], thread_counts: Vec::new() }],
+        settings: Settings { duration, trace: false, interval: None, ..planned.clone() },
+        ..Plan::default()
+    };
+    Ok(runner::describe(
+        plan,
+        &[scenarios::of_run(run, &config.scenario)?],
+        targets(run, own)?,
+        run.loader.clone(),
+    ))
+}
+
+/// `own`, then every other device of the run's drivers and of the system's.
+fn targets(run: &RunInfo, own: &Target) -> Result<Vec<Target>> {
+    let mut drivers: Vec<_> = run.targets.iter().filter_map(|t| t.isolated.clone()).collect();
+    drivers.dedup();
+    let mut found = supervisor::survey(&drivers, run.plan.settings.timeout)?.targets;
+    if !drivers.is_empty() {
+        found.extend(supervisor::survey(&[], run.plan.settings.timeout)?.targets);
+    }
+    anyhow::ensure!(!supervisor::is_interrupted(), "interrupted");
+    let mut targets = vec![own.clone()];
+    for mut target in found {
+        if targets.iter().any(|known| is_same(known, &target)) {
+            continue;
+        }
+        match run.targets.iter().find(|known| is_same(known, &target)) {
+            Some(known) => target.label.clone_from(&known.label),
+            None => {
+                while run.targets.iter().chain(&targets).any(|known| known.label == target.label) {
+                    target.label += "-other";
+                }
+            }
+        }
+        targets.push(target);
+    }
+    Ok(targets)
+}

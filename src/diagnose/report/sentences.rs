@@ -1,0 +1,212 @@
+//! A diagnosis in sentences, shared by the terminal and the files.
+
+use super::{Case, ReproRuns, SHRUNK_FILE};
+use crate::diagnose::evidence::{Effect, Follows, SearchEnd, Tested, changed_axes};
+use crate::model::units::{bytes, count};
+use crate::model::{Config, FILE_PREFIX, Matmul, Settings, Sharing, Status, Trial};
+use crate::record::scenario_file;
+use crate::report::names::join;
+use crate::report::rerun_command;
+use crate::report::text::shorten;
+use crate::scenarios::{self, Scenario};
+
+impl Case<'_> {
+    /// "crash (SIGSEGV) in clFinish with 2 threads x 16 KiB (cycle) on Oclgrind".
+    pub(super) fn title(&self) -> String {
+        let config = self.diagnosis.subject().config();
+        let symptom = shorten(&self.diagnosis.symptoms()[0].outcome.summary(), 100);
+        format!("{}: {symptom}, with {}", self.target.platform.name, config.load())
+    }
+
+    pub(super) fn workload(&self) -> String {
+        let scenario = self.here.scenarios.get(&self.diagnosis.subject().config().scenario);
+        let part =
+            if self.diagnosis.shrunk.is_some() { "Part of a test in which every" } else { "Every" };
+        scenario.map(|scenario| format!("{part} thread {}.", scenario.about)).unwrap_or_default()
+    }
+
+    pub(super) fn expectation(&self) -> String {
+        if self.diagnosis.symptoms()[0].outcome.status == Status::Exhausted {
+            return "The load fits the limits that the device reports, or is refused cleanly. \
+                    It was refused cleanly, so this describes a limit, not a bug."
+                .into();
+        }
+        self.scenario().map(|scenario| scenario.promise()).unwrap_or_default()
+    }
+
+    pub(super) fn rate(&self) -> String {
+        let (failure, original) = (self.diagnosis.failure, &self.diagnosis.original);
+        let seen = format!("Trial {} ({})", failure.ticket.id, original.config().load());
+        match (original.rate.attempts, original.not_run) {
+            (0, Some(trial)) => {
+                format!("{seen} could not be run again: {}.", trial.outcome.summary())
+            }
+            (0, None) => format!("{seen} failed once and was not run again."),
+            _ if original.rate.fails() => {
+                format!("{seen} failed again in {} fresh processes.", original.rate)
+            }
+            (attempts, _) => {
+                format!(
+                    "{seen} failed once; not reproduced in {}.",
+                    count(attempts.into(), "attempt")
+                )
+            }
+        }
+    }
+
+    /// What the failure depends on, and how far that can be trusted.
+    pub(super) fn conclusions(&self) -> Vec<String> {
+        let diagnosis = self.diagnosis;
+        let mut lines =
+            Vec::from_iter(diagnosis.smallest.as_ref().map(|small| self.follows(small)));
+        let alone = diagnosis.onsets.iter().find(|(onset, _)| onset.config().threads == 1);
+        if let Some((alone, _)) = alone
+            && diagnosis.follows != Follows::Always
+        {
+            lines.push(format!("It needs no concurrency: {} fails.", alone.config().load()));
+        }
+        if let Some(shrunk) = &diagnosis.shrunk {
+            let operations = |scenario: Option<Scenario>| {
+                scenario
+                    .and_then(|one| Some(one.program()?.operations().len() as u64))
+                    .unwrap_or_default()
+            };
+            let (few, all) = (
+                operations(self.scenario()),
+                operations(scenarios::of_run(self.here, &shrunk.config().scenario).ok()),
+            );
+            lines.extend(
+                (few < all)
+                    .then(|| format!("It needs only {few} of the scenario's {all} operations.")),
+            );
+        }
+        if diagnosis.signature_changed {
+            lines.push(format!(
+                "The signature changed while shrinking, so this may be a second fault. At first it was: {}.",
+                symptom(diagnosis.failure)
+            ));
+        }
+        let changes = |effect, elsewhere| {
+            let found = diagnosis.controls.iter().filter(|control| {
+                let is_elsewhere = control.tested.config().target != self.target.label;
+                control.effect == effect && is_elsewhere == elsewhere
+            });
+            found
+                .map(|control| self.change(control.tested.config()))
+                .collect::<Vec<_>>()
+                .join(if elsewhere { ", and " } else { ", or with " })
+        };
+        for (lead, list) in [
+            ("It goes away with", changes(Effect::Avoids, false)),
+            ("The same calls pass", changes(Effect::Avoids, true)),
+            ("It fails in the same way", changes(Effect::StillFails, true)),
+        ] {
+            lines.extend((!list.is_empty()).then(|| format!("{lead} {list}.")));
+        }
+        lines.extend(match self.end {
+            SearchEnd::Complete => None,
+            SearchEnd::OutOfBudget => {
+                Some("The search ran out of time before it was complete.".into())
+            }
+            SearchEnd::Interrupted => Some("The search was stopped before it was complete.".into()),
+            SearchEnd::Frozen => {
+                Some("The search stopped short, since the machine had gone down.".into())
+            }
+        });
+        lines
+    }
+
+    fn follows(&self, smallest: &Tested) -> String {
+        let Config { threads, mem_bytes, .. } = *smallest.config();
+        let size = |size: Option<u64>| bytes(size.unwrap_or_default());
+        match self.diagnosis.follows {
+            Follows::Threads => {
+                format!("It follows the number of threads: the fewest that failed is {threads}.")
+            }
+            Follows::Mem => {
+                format!(
+                    "It follows the size of each thread's memory: the least that failed is {}.",
+                    size(mem_bytes)
+                )
+            }
+            Follows::TotalMemory => format!(
+                "It follows total memory: it begins when threads x size reaches about {}.",
+                size(self.diagnosis.total_bytes)
+            ),
+            Follows::Always => {
+                format!("It does not depend on load: even {} fails.", smallest.config().load())
+            }
+            Follows::Unknown => {
+                "The trials do not show that it follows threads, size or their product alone."
+                    .into()
+            }
+        }
+    }
+
+    /// What the user can do about a search that is not complete.
+    pub(super) fn way_on(&self) -> Option<String> {
+        match self.end {
+            SearchEnd::Complete => None,
+            SearchEnd::OutOfBudget => {
+                Some("To go on, run this again with a larger --budget.".into())
+            }
+            SearchEnd::Interrupted => Some("To go on, run this again.".into()),
+            SearchEnd::Frozen => Some(
+                "Nothing that may freeze the machine was run. To accept that risk, save your work \
+                 and add --retry-lost."
+                    .into(),
+            ),
+        }
+    }
+
+    /// How a control differs from the failing config, to follow "with" or "pass".
+    pub(super) fn change(&self, control: &Config) -> String {
+        let base = self.diagnosis.original.config();
+        if let Some(target) = self.here.target(&control.target).filter(|t| t.label != base.target) {
+            return format!("on {}", target.description());
+        }
+        let phrase = |(flag, value): (&str, String)| match flag {
+            "global-lock" => "one global lock around every call".into(),
+            "queue" if control.context == Some(Sharing::Private) => String::new(),
+            "queue" | "context" => format!("a {value} {flag} for each thread"),
+            "matrix" => format!("matrix order {value}"),
+            "kernel" if control.kernel == Some(Matmul::None) => "no kernel launch".into(),
+            "kernel" => format!("the {value} kernel"),
+            "transfer" => format!("{value}s instead of images"),
+            "host-memory" => format!("{value} host memory"),
+            "wait" => format!("{value} waits"),
+            _ => format!("--{flag} {value}"),
+        };
+        join(changed_axes(base, control).into_iter().map(phrase))
+    }
+
+    pub(super) fn rerun(&self, tested: &Tested) -> String {
+        let mut info = self.run.clone();
+        let used = &self.here.plan.settings;
+        info.plan.settings =
+            Settings { cycles: tested.probe.cycles.or(used.cycles), ..used.clone() };
+        let mut config = tested.config().clone();
+        if tested.probe.file.is_some() {
+            config.scenario = format!("{FILE_PREFIX}{}", scenario_file::stem(SHRUNK_FILE.as_ref()));
+        }
+        rerun_command(&info, &config)
+    }
+}
+
+/// The outcome in one line, with the driver's last words.
+pub fn symptom(trial: &Trial) -> String {
+    let printed = trial.outcome.last_message.iter().map(|message| format!(", after \"{message}\""));
+    trial.outcome.summary() + &printed.collect::<String>()
+}
+
+pub fn repro_result(runs: &ReproRuns) -> String {
+    let ReproRuns { rate, failure, obstacle } = runs;
+    let detail = |text: &Option<String>, lead| text.iter().map(|t| format!("{lead}{t}")).collect();
+    let (failure, obstacle): (String, String) =
+        (detail(failure, ", first with: "), detail(obstacle, "; "));
+    match rate.attempts {
+        0 => format!("repro.c has no result{obstacle}."),
+        _ if rate.fails() => format!("repro.c failed in {rate} runs{failure}{obstacle}."),
+        _ => format!("repro.c failed in {rate} runs, so it is not confirmed{obstacle}."),
+    }
+}

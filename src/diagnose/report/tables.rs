@@ -1,0 +1,131 @@
+//! A diagnosis in tables.
+
+use super::Case;
+use crate::diagnose::evidence::{Effect, Follows, Tested};
+use crate::model::units::{bytes, count};
+use crate::model::{Config, Library, Machine, Target};
+use crate::report::document::{Cell, Table};
+use crate::report::names::join;
+
+const MAX_ROWS: usize = 64;
+
+fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Table {
+    let rows = rows.into_iter().take(MAX_ROWS).map(|row| row.map(Cell::text).to_vec());
+    Table::new(&header, rows, MAX_ROWS)
+}
+
+fn commonest_failure(tested: &Tested) -> String {
+    let example =
+        tested.examples().next().or(tested.others.first().map(|group| group[0])).or(tested.not_run);
+    example.map(|trial| trial.outcome.summary()).unwrap_or_default()
+}
+
+impl Case<'_> {
+    pub(super) fn configs_table(&self) -> Table {
+        let diagnosis = self.diagnosis;
+        let mut rows: Vec<(&str, &Tested)> = Vec::new();
+        rows.extend(diagnosis.smallest.iter().map(|tested| ("smallest failing", tested)));
+        rows.extend(diagnosis.fewest_cycles.iter().map(|tested| ("with fewest cycles", tested)));
+        rows.extend(diagnosis.shrunk.iter().map(|tested| ("with fewest operations", tested)));
+        rows.extend(diagnosis.nearest_passing.iter().map(|tested| ("nearest passing", tested)));
+        let mut others = vec![("as first seen", &diagnosis.original)];
+        for (onset, passes) in &diagnosis.onsets {
+            others.push(("also fails", onset));
+            others.extend(passes.first().map(|pass| ("passes", pass)));
+        }
+        for other in others {
+            if diagnosis.smallest.is_some()
+                && rows.iter().all(|(_, shown)| shown.probe != other.1.probe)
+            {
+                rows.push(other);
+            }
+        }
+        let with_totals = matches!(diagnosis.follows, Follows::TotalMemory | Follows::Unknown);
+        let row = |(role, tested): (&str, &Tested)| {
+            let Config { threads, mem_bytes, .. } = *tested.config();
+            let total =
+                if with_totals { mem_bytes.map(|size| size * u64::from(threads)) } else { None };
+            let cycles = tested.probe.cycles.map(|cycles| count(cycles, "cycle"));
+            [
+                role.to_string(),
+                join([tested.config().load()].into_iter().chain(cycles)),
+                total.map(bytes).unwrap_or_default(),
+                tested.rate.to_string(),
+                commonest_failure(tested),
+            ]
+        };
+        table(["config", "load", "total", "failed", "most often"], rows.into_iter().map(row))
+    }
+
+    pub(super) fn controls_table(&self) -> Table {
+        let row = |change: String, effect: &str, tested: &Tested| {
+            let rate = (tested.rate.attempts > 0).then(|| tested.rate.to_string());
+            [change, effect.into(), rate.unwrap_or_default(), commonest_failure(tested)]
+        };
+        let base = self.diagnosis.control_base.iter();
+        let base = base.map(|base| row(format!("none ({})", base.config().load()), "fails", base));
+        let mut controls: Vec<_> = self.diagnosis.controls.iter().collect();
+        controls.sort_by_key(|control| (control.effect, self.change(control.tested.config())));
+        let controls = controls.into_iter().map(|control| {
+            let effect = match control.effect {
+                Effect::Avoids => "passes",
+                Effect::FailsDifferently => "fails differently",
+                Effect::StillFails => "still fails",
+                Effect::Inconclusive => "too few attempts to tell",
+                Effect::NotRun => "not run",
+            };
+            row(self.change(control.tested.config()), effect, &control.tested)
+        });
+        table(["one change", "result", "failed", "most often"], base.chain(controls))
+    }
+
+    pub(super) fn signatures_table(&self) -> Table {
+        let diagnosis = self.diagnosis;
+        let shrunk = diagnosis.smallest.iter().filter(|s| s.probe != diagnosis.original.probe);
+        let rows = shrunk.chain([&diagnosis.original]).flat_map(|tested| {
+            tested.failures.iter().map(move |group| {
+                let outcome = &group[0].outcome;
+                [
+                    tested.config().load(),
+                    format!("{} of {}", group.len(), tested.rate.attempts),
+                    outcome.summary(),
+                    outcome.last_message.clone().unwrap_or_default(),
+                ]
+            })
+        });
+        table(["load", "seen", "failure", "the driver's last message"], rows)
+    }
+
+    pub(super) fn other_faults_table(&self) -> Table {
+        let rows = self.diagnosis.other_faults.iter().map(|group| {
+            let (first, outcome) = (&group[0].ticket, &group[0].outcome);
+            let message = outcome.last_message.clone().unwrap_or_default();
+            [first.config.load(), count(group.len() as u64, "time"), outcome.summary(), message]
+        });
+        table(["first at", "seen", "failure", "the driver's last message"], rows)
+    }
+
+    pub(super) fn system_table(&self) -> Table {
+        let Target { platform, device, .. } = self.target;
+        let Machine { os, kernel, arch, cpu, cpus, memory_bytes, .. } = &self.here.machine;
+        let file = |library: &Option<Library>| {
+            let text = |file: &Library| format!("{}, {} bytes", file.path, file.bytes);
+            library.as_ref().map(text).unwrap_or_default()
+        };
+        let units = count(device.compute_units.into(), "compute unit");
+        let facts = [
+            ("platform", join([&platform.name, &platform.vendor])),
+            ("platform version", platform.version.clone()),
+            ("device", join([&device.name, &units, &bytes(device.memory_bytes)])),
+            ("device version", device.version.clone()),
+            ("driver version", device.driver_version.clone()),
+            ("driver library", file(&platform.library)),
+            ("ICD loader", file(&self.here.loader)),
+            ("OS", join([os, kernel, arch])),
+            ("CPU", join([cpu, &count(*cpus as u64, "logical CPU"), &bytes(*memory_bytes)])),
+            ("found with", format!("clstress {}", self.here.clstress_version)),
+        ];
+        let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
+        table(["part", "version"], known.map(|(name, value)| [name.to_string(), value]))
+    }
+}

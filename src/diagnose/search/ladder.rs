@@ -1,0 +1,79 @@
+//! Ascending probes that differ in one quantity, and bisection along them.
+
+use crate::diagnose::evidence::{Ledger, Load, Probe, SMALLEST_BYTES};
+use crate::plan::fitted_size;
+
+/// Sizes go up by an eighth of a power of two: 16, 18, 20 ... 30, 32, 36.
+const SIZES_PER_DOUBLING: u64 = 8;
+const CYCLES_FACTOR: u64 = 4;
+
+/// What is known about one probe.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Fails,
+    /// It passed often enough to go on, or cannot be run.
+    Cleared,
+    Open,
+}
+
+pub struct Ladder(Vec<(u64, Probe)>);
+
+impl Ladder {
+    /// From one thread up to `top`.
+    pub fn of_threads(ledger: &Ledger, top: Load) -> Self {
+        let entry = |threads: u32| (threads.into(), ledger.at(Load { threads, ..top }));
+        Self((1..=top.threads).map(entry).collect())
+    }
+
+    /// From the smallest size up to `top`. Empty where the scenario takes no size.
+    pub fn of_sizes(ledger: &Ledger, top: Load) -> Self {
+        let Some(most) = top.mem_bytes else { return Self(Vec::new()) };
+        let step = |&bytes: &u64| Some(bytes + (1 << bytes.ilog2()) / SIZES_PER_DOUBLING);
+        let round = std::iter::successors(Some(SMALLEST_BYTES), step);
+        let sizes = round.map(|bytes| fitted(ledger, bytes)).take_while(|&bytes| bytes < most);
+        let mut sizes: Vec<u64> = sizes.chain([most]).collect();
+        sizes.dedup();
+        let entry = |bytes| (bytes, ledger.at(Load { mem_bytes: Some(bytes), ..top }));
+        Self(sizes.into_iter().map(entry).collect())
+    }
+
+    /// From one cycle up to the first count that covers `most`, all of them below `limit`.
+    pub fn of_cycles(ledger: &Ledger, load: Load, most: u64, limit: Option<u64>) -> Self {
+        let step = |&cycles: &u64| (cycles < most).then(|| cycles * CYCLES_FACTOR);
+        let counts = std::iter::successors(Some(1), step);
+        let counts = counts.filter(|&cycles| limit.is_none_or(|limit| cycles < limit));
+        Self(counts.map(|n| (n, Probe { cycles: Some(n), ..ledger.at(load) })).collect())
+    }
+
+    /// The probe to try next in order to find the lowest failing one: the top until something
+    /// fails, then the bottom, then the geometric middle of the gap, since most faults begin low.
+    pub fn bisect(&self, state: impl Fn(&Probe) -> Standing) -> Option<Probe> {
+        let Some(high) = self.0.iter().position(|(_, probe)| state(probe) == Standing::Fails)
+        else {
+            return self
+                .0
+                .last()
+                .map(|(_, top)| top.clone())
+                .filter(|top| state(top) == Standing::Open);
+        };
+        let below = &self.0[..high];
+        let Some(low) = below.iter().rposition(|(_, probe)| state(probe) == Standing::Cleared)
+        else {
+            return below.first().map(|(_, bottom)| bottom.clone());
+        };
+        let middle = (below[low].0 as f64 * self.0[high].0 as f64).sqrt() as u64;
+        let nearest = below[low + 1..].iter().min_by_key(|(value, _)| value.abs_diff(middle));
+        nearest.map(|(_, probe)| probe.clone())
+    }
+
+    /// The probe under the lowest one that fails.
+    pub fn below_failure(&self, fails: impl Fn(&Probe) -> bool) -> Option<Probe> {
+        let lowest = self.0.iter().position(|(_, probe)| fails(probe))?;
+        self.0[..lowest].last().map(|(_, probe)| probe.clone())
+    }
+}
+
+/// The nearest size that the failing config could have had.
+pub fn fitted(ledger: &Ledger, bytes: u64) -> u64 {
+    fitted_size(&ledger.failure.ticket.config, bytes)
+}

@@ -1,0 +1,325 @@
+//! The search against simulated drivers.
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::analysis::rate::Rate;
+use crate::diagnose::evidence::{
+    Diagnosis, Effect, Follows, SMALLEST_BYTES, Tested, smallest_failure,
+};
+use crate::model::made_up::{self, Noise};
+use crate::model::units::{KIB, MIB};
+use crate::model::{Matmul, Measures, Outcome, Run, Ticket};
+
+const LONGEST_TRIAL_S: f64 = 30.0;
+const AMPLE_S: f64 = 1e6;
+
+fn config(threads: u32, bytes: u64) -> Config {
+    Config { mem_bytes: Some(bytes), ..made_up::config("suspect", threads) }
+}
+
+fn brief(budget_s: f64) -> Brief {
+    let other_targets = vec!["other".to_string()];
+    Brief {
+        budget_s,
+        threaded: true,
+        lockable: true,
+        loops: true,
+        other_targets,
+        ..Brief::default()
+    }
+}
+
+fn total(config: &Config) -> u64 {
+    Load::of(config).total_bytes().unwrap()
+}
+
+fn crashes_if(condition: bool) -> Status {
+    if condition { Status::Crash } else { Status::Pass }
+}
+
+fn start(original: &Config, status: Status, brief: Brief) -> Search {
+    Search::new(Run::made_up("run").ended(original.clone(), 1, status).clone(), brief)
+}
+
+/// Runs the search to its end, and gives its trials.
+fn drive(search: &mut Search, mut driver: impl FnMut(&Order) -> Status) -> Vec<Trial> {
+    let mut run = Run::made_up("diagnosis");
+    while let Some(order) = search.next() {
+        let status = driver(&order);
+        let Order { round, config, cycles, with_stacks, .. } = order;
+        let trial = run.ended(config, round, status);
+        trial.ticket = Ticket { cycles, with_stacks, ..trial.ticket.clone() };
+        trial.wall_s = match status {
+            Status::Hang => LONGEST_TRIAL_S,
+            Status::Skipped => 0.0,
+            _ => 1.0,
+        };
+        trial.measures = Some(Measures { thread_cycles: vec![40], ..Measures::default() });
+        search.observe(trial);
+        assert!(run.trials.len() < 20_000, "the search does not end");
+    }
+    run.trials
+}
+
+fn diagnosed(original: Config, fails: impl Fn(&Config) -> bool) -> Search {
+    assert!(fails(&original));
+    let mut search = start(&original, Status::Crash, brief(AMPLE_S));
+    drive(&mut search, |order| {
+        crashes_if(order.config.target == "suspect" && fails(&order.config))
+    });
+    assert_eq!(search.end(), SearchEnd::Complete);
+    search
+}
+
+/// A driver with no logic to it: every config has a failure rate of its own, and some cannot run.
+fn erratic(seed: u64, trend: f64) -> impl FnMut(&Order) -> Status {
+    use std::hash::{DefaultHasher, Hash, Hasher};
+    let mut luck = Noise(seed);
+    move |order| {
+        let mut hasher = DefaultHasher::new();
+        (seed, &order.config, order.cycles).hash(&mut hasher);
+        let mut nature = Noise(hasher.finish());
+        let rising = (f64::from(order.config.threads - 1) / 8.0).min(1.0);
+        let chance = trend * rising + (1.0 - trend) * (nature.uniform() * 2.0 - 0.7);
+        let rare = [Status::Hang, Status::Exhausted, Status::Wrong, Status::Aborted];
+        match (nature.uniform(), luck.uniform()) {
+            (..0.04, _) => Status::Skipped,
+            (_, draw) if draw >= chance => Status::Pass,
+            _ => *rare.get((luck.uniform() * 20.0) as usize).unwrap_or(&Status::Crash),
+        }
+    }
+}
+
+/// Counts again, from the bare trials, what the diagnosis says about one probe.
+fn recount(trials: &[Trial], tested: &Tested) -> Rate {
+    let Probe { config, cycles, .. } = &tested.probe;
+    let own = trials.iter().filter(|t| t.ticket.config == *config && t.ticket.cycles == *cycles);
+    let count =
+        |wanted: fn(Status) -> bool| own.clone().filter(|t| wanted(t.outcome.status)).count();
+    let passed = count(|status| status == Status::Pass) as u32;
+    assert_eq!(tested.rate.attempts - tested.rate.failed - tested.rate.other, passed);
+    assert_eq!(tested.rate.failed, count(|status| status == Status::Crash) as u32);
+    tested.rate
+}
+
+fn assert_claims_hold(trials: &[Trial], original: &Config, diagnosis: &Diagnosis) {
+    let rate = |tested| recount(trials, tested);
+    assert_eq!(diagnosis.smallest.is_some(), rate(&diagnosis.original).fails());
+    let same_but_load = |trial: &&Trial| {
+        let Config { threads, mem_bytes, .. } = *original;
+        Config { threads, mem_bytes, ..trial.ticket.config.clone() } == *original
+            && trial.ticket.cycles.is_none()
+    };
+    let is_fault = |t: &&Trial| t.outcome.status == Status::Crash;
+    let faults = trials.iter().filter(same_but_load).filter(is_fault);
+    let faults: Vec<Load> = faults.map(|trial| Load::of(&trial.ticket.config)).collect();
+    let Some(smallest) = &diagnosis.smallest else {
+        return assert_eq!((diagnosis.follows, diagnosis.controls.len()), (Follows::Unknown, 0));
+    };
+    let least = Load::of(smallest.config());
+    assert!(rate(smallest).fails() && least.within(Load::of(original)));
+    assert!(faults.iter().all(|&fault| fault == least || !fault.within(least)));
+    assert!(diagnosis.fewest_cycles.iter().all(|tested| rate(tested).fails()));
+    assert!(diagnosis.nearest_passing.iter().all(|tested| rate(tested).always_passes()));
+    for control in &diagnosis.controls {
+        let base = diagnosis.control_base.as_ref().unwrap();
+        assert_eq!(Load::of(control.tested.config()), Load::of(base.config()));
+        let (own, unchanged) = (rate(&control.tested), rate(base));
+        if control.effect == Effect::Avoids {
+            assert!(own.always_passes() && own.attempts >= 2 && unchanged.fails());
+            assert!((1.0 - unchanged.share()).powi(own.attempts as i32) < 0.05);
+        }
+    }
+    let passes = trials.iter().filter(same_but_load).filter(|t| t.outcome.status == Status::Pass);
+    let mut passes = passes.map(|trial| Load::of(&trial.ticket.config));
+    match diagnosis.follows {
+        Follows::Threads => assert!(passes.any(|p| faults.iter().all(|f| p.threads < f.threads))),
+        Follows::Mem => assert!(passes.any(|p| faults.iter().all(|f| p.mem_bytes < f.mem_bytes))),
+        Follows::TotalMemory => {
+            assert!(faults.iter().all(|fault| fault.total_bytes() >= diagnosis.total_bytes));
+            assert!(faults.iter().any(|fault| fault.threads != least.threads));
+        }
+        Follows::Always => assert!(least.within(Load::of(&config(1, SMALLEST_BYTES)))),
+        Follows::Unknown => {}
+    }
+}
+
+fn sizes() -> impl Strategy<Value = u64> {
+    prop::sample::select(vec![16 * KIB, 64 * KIB, MIB, 5 * MIB, 20 * MIB])
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, ..made_up::seeded() })]
+
+    #[test]
+    fn any_driver_is_left_within_budget_and_with_only_true_claims(
+        seed: u64, trend in 0.0..=1.0, threads in 1..40u32, bytes in sizes(), budget_s in 0.0..500.0,
+    ) {
+        let original = config(threads, bytes);
+        let mut search = start(&original, Status::Crash, brief(budget_s));
+        let trials = drive(&mut search, erratic(seed, trend));
+        let before_last: f64 = trials.iter().rev().skip(1).map(|trial| trial.wall_s).sum();
+        assert!(before_last <= budget_s && search.spent_s() <= budget_s + LONGEST_TRIAL_S);
+        assert_claims_hold(&trials, &original, &Diagnosis::of(search.ledger()));
+    }
+
+    #[test]
+    fn a_resumed_search_goes_the_same_way(seed: u64, trend in 0.0..=1.0, cut in 0.0..1.0) {
+        let fresh = || start(&config(12, MIB), Status::Crash, brief(150.0));
+        let trials = drive(&mut fresh(), erratic(seed, trend));
+        let (done, rest) = trials.split_at((trials.len() as f64 * cut) as usize);
+        let mut resumed = fresh();
+        done.iter().for_each(|trial| resumed.observe(trial));
+        resumed.observe(&Trial { outcome: Outcome::new(Status::Interrupted, ""), ..rest[0].clone() });
+        let Ticket { round, config, cycles, with_stacks, .. } = rest[0].ticket.clone();
+        assert_eq!(resumed.next(), Some(Order { round, config, cycles, with_stacks, ..Order::default() }));
+    }
+
+    #[test]
+    fn a_thread_limit_is_found_exactly(limit in 2..40u32, above in 0..30u32, bytes in sizes()) {
+        let search = diagnosed(config(limit + above, bytes), |c| c.threads >= limit && !c.global_lock);
+        let diagnosis = Diagnosis::of(search.ledger());
+        assert_eq!(diagnosis.follows, Follows::Threads);
+        assert_eq!(diagnosis.subject().config(), &config(limit, SMALLEST_BYTES));
+        assert_eq!(diagnosis.nearest_passing[0].config().threads, limit - 1);
+        let workarounds: Vec<_> = diagnosis.workarounds().map(|w| w.tested.config()).collect();
+        assert!(matches!(workarounds[..], [other, lock] if other.target == "other" && lock.global_lock));
+    }
+
+    #[test]
+    fn a_size_limit_is_found_within_an_eighth(limit in 17 * KIB..20 * MIB, threads in 1..40u32) {
+        let search = diagnosed(config(threads, 20 * MIB), |c| c.mem_bytes >= Some(limit));
+        let diagnosis = Diagnosis::of(search.ledger());
+        let smallest = diagnosis.subject().config();
+        assert_eq!((diagnosis.follows, smallest.threads), (Follows::Mem, 1));
+        assert!(total(smallest) <= limit + limit / 8 + 2 * KIB);
+    }
+
+    #[test]
+    fn a_total_is_found_from_one_size(threads in 1..40u32, bytes in sizes(), part in 0.3..1.0) {
+        let limit = ((u64::from(threads) * bytes) as f64 * part) as u64 + 1;
+        prop_assume!(limit > SMALLEST_BYTES);
+        let search = diagnosed(config(threads, bytes), |config| total(config) >= limit);
+        let diagnosis = Diagnosis::of(search.ledger());
+        assert_eq!(diagnosis.follows, Follows::TotalMemory);
+        assert!((limit..=limit + limit / 7).contains(&diagnosis.total_bytes.unwrap()));
+    }
+
+    #[test]
+    fn what_froze_the_machine_is_never_ordered(seed: u64, threads in 1..20u32, bytes in sizes()) {
+        let lost = config(threads, bytes);
+        let brief = Brief { lost: vec![lost.clone()], ..brief(200.0) };
+        for trial in drive(&mut start(&config(8, MIB), Status::Crash, brief), erratic(seed, 0.5)) {
+            let Config { target, threads, mem_bytes, .. } = trial.ticket.config;
+            assert!(target != lost.target || threads < lost.threads || mem_bytes < lost.mem_bytes);
+        }
+    }
+}
+
+#[test]
+fn the_founding_report_follows_total_memory() {
+    let search = diagnosed(config(8, 20 * MIB), |config| {
+        let charged = total(config) + u64::from(config.threads) * 256 * KIB;
+        charged > 142 * MIB && config.kernel != Some(Matmul::None)
+    });
+    let diagnosis = Diagnosis::of(search.ledger());
+    assert_eq!((diagnosis.follows, diagnosis.total_bytes), (Follows::TotalMemory, Some(140 * MIB)));
+    let onsets: Vec<String> = diagnosis.onsets.iter().map(|(at, _)| at.config().load()).collect();
+    let expected = ["1 thread x 144", "8 threads x 18", "14 threads x 10", "28 threads x 5"];
+    assert_eq!(onsets, expected.map(|load| format!("{load} MiB")));
+}
+
+#[test]
+fn no_load_or_two_conditions_are_not_called_a_limit() {
+    let follows = |fails: fn(&Config) -> bool| {
+        Diagnosis::of(diagnosed(config(8, 20 * MIB), fails).ledger()).follows
+    };
+    assert_eq!(follows(|_| true), Follows::Always);
+    assert_eq!(follows(|c| c.threads >= 4 && c.mem_bytes >= Some(MIB)), Follows::Unknown);
+}
+
+#[test]
+fn luck_is_seldom_taken_for_a_workaround() {
+    let fooled = (0..200).filter(|&seed| {
+        let mut luck = Noise(seed);
+        let mut search = start(&config(4, SMALLEST_BYTES), Status::Crash, brief(1000.0));
+        drive(&mut search, |order| crashes_if(order.config.threads > 1 && luck.uniform() < 0.3));
+        let diagnosis = Diagnosis::of(search.ledger());
+        assert_eq!(diagnosis.subject().config().threads, 2);
+        diagnosis.workarounds().count() > 0
+    });
+    // Nine controls, each left with one chance in a thousand, make about two of these searches.
+    let fooled = fooled.count();
+    assert!(fooled <= 5, "{fooled}");
+}
+
+#[test]
+fn a_failure_that_never_returns_gets_every_attempt() {
+    let mut search = start(&config(8, MIB), Status::Crash, brief(AMPLE_S));
+    drive(&mut search, |_| Status::Pass);
+    let diagnosis = Diagnosis::of(search.ledger());
+    assert_eq!(diagnosis.original.rate, Rate { failed: 0, attempts: 200, other: 0 });
+    assert!(diagnosis.smallest.is_none());
+}
+
+#[test]
+fn cycles_shrink_and_another_fault_is_kept_apart() {
+    let mut search = start(&config(8, MIB), Status::Crash, brief(AMPLE_S));
+    drive(&mut search, |order| match order.config.threads {
+        _ if order.cycles.is_some_and(|cycles| cycles < 10) => Status::Pass,
+        1 => Status::Pass,
+        2..6 => Status::Wrong,
+        _ => Status::Crash,
+    });
+    let diagnosis = Diagnosis::of(search.ledger());
+    assert_eq!(diagnosis.subject().probe, Probe { cycles: Some(16), ..config(6, 16 * KIB).into() });
+    let statuses =
+        |groups: &[Vec<&Trial>]| Vec::from_iter(groups.iter().map(|group| group[0].outcome.status));
+    assert_eq!(statuses(&diagnosis.subject().failures), [Status::Crash]);
+    assert_eq!(statuses(&diagnosis.other_faults), [Status::Wrong]);
+    assert!(diagnosis.nearest_passing.iter().all(|tested| tested.config().threads == 1));
+}
+
+#[test]
+fn the_worst_failure_is_the_one_to_diagnose() {
+    let mut run = Run::made_up("run");
+    for (threads, status) in [
+        (1, Status::Exhausted),
+        (2, Status::Leak),
+        (8, Status::Crash),
+        (4, Status::Crash),
+        (3, Status::Lost),
+    ] {
+        run.ended(config(threads, MIB), 1, status);
+    }
+    assert_eq!(smallest_failure(&run.trials).unwrap().ticket.config.threads, 4);
+}
+
+#[test]
+fn a_slow_hang_still_gets_its_controls_and_more_budget_goes_on() {
+    let hangs = |order: &Order| match order.config.threads >= 4 && !order.config.global_lock {
+        true => Status::Hang,
+        false => Status::Pass,
+    };
+    let mut search = start(&config(16, MIB), Status::Hang, brief(270.0));
+    let trials = drive(&mut search, hangs);
+    assert_eq!(search.end(), SearchEnd::OutOfBudget);
+    let diagnosis = Diagnosis::of(search.ledger());
+    assert!(diagnosis.controls.iter().any(|control| control.tested.config().global_lock));
+
+    let mut longer = start(&config(16, MIB), Status::Hang, brief(AMPLE_S));
+    trials.iter().for_each(|trial| longer.observe(trial));
+    drive(&mut longer, hangs);
+    assert_eq!(Diagnosis::of(longer.ledger()).subject().config(), &config(4, 16 * KIB));
+}
+
+#[test]
+fn a_freeze_during_the_search_stops_it_unless_the_user_insists() {
+    let trials = |retry_lost| {
+        let mut search = start(&config(8, MIB), Status::Crash, Brief { retry_lost, ..brief(50.0) });
+        (drive(&mut search, |_| Status::Lost).len(), search.end())
+    };
+    assert_eq!(trials(false), (1, SearchEnd::Frozen));
+    assert!(trials(true).0 > 1);
+}

@@ -1,0 +1,117 @@
+//! The built-in kernels, each with what it does to the model, in Rust and in C.
+//!
+//! The model's 0 is an undefined word, and whatever is made from one is undefined too.
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum BuiltIn {
+    /// (data, value, offset, items)
+    Add,
+    /// (data, from, value, offset, items)
+    Mix,
+    /// (data, group, offset, items)
+    Shape,
+    /// (from, to)
+    Transpose,
+}
+
+/// `transpose` takes a square of this order, with elements of two words.
+pub const ORDER: usize = 32;
+pub const TRANSPOSED_WORDS: usize = ORDER * ORDER * 2;
+/// It needs a work-group for each tile.
+pub const TILES: u64 = 16;
+
+impl BuiltIn {
+    pub fn source(self) -> &'static str {
+        match self {
+            Self::Add => include_str!("../../kernels/add.cl"),
+            Self::Mix => include_str!("../../kernels/mix.cl"),
+            Self::Shape => include_str!("../../kernels/shape.cl"),
+            Self::Transpose => include_str!("../../kernels/transpose.cl"),
+        }
+    }
+
+    /// `mix` is a function of OpenCL C's.
+    pub fn function(self) -> &'static str {
+        if self == Self::Mix { "mix_in" } else { self.into() }
+    }
+
+    pub fn local_bytes(self) -> u64 {
+        if self == Self::Transpose { 8 * 8 * 8 } else { 0 }
+    }
+
+    /// For each buffer that it takes, whether it writes it.
+    pub fn writes(self) -> &'static [bool] {
+        match self {
+            Self::Add | Self::Shape => &[true],
+            Self::Mix => &[true, false],
+            Self::Transpose => &[false, true],
+        }
+    }
+
+    /// A fresh `uint` follows the buffers.
+    pub fn takes_value(self) -> bool {
+        matches!(self, Self::Add | Self::Mix)
+    }
+
+    pub fn c_model(self) -> &'static str {
+        match self {
+            Self::Add => "\
+static void model_add(cl_uint *data, cl_uint value, size_t offset, size_t items) {
+    for (size_t i = offset; i < offset + items; i++) data[i] = data[i] ? data[i] * 3 + value : 0;
+}",
+            Self::Mix => "\
+static void model_mix(cl_uint *data, cl_uint *from, cl_uint value, size_t offset, size_t items) {
+    for (size_t i = offset; i < offset + items; i++) data[i] = data[i] && from[i] ? data[i] * 3 + from[i] + value : 0;
+}",
+            Self::Shape => "\
+static void model_shape(cl_uint *data, size_t group, size_t offset, size_t items) {
+    for (size_t i = 0; i < items; i++)
+        if (data[offset + i]) data[offset + i] += offset << 24 | group << 16 | i / group << 8 | i % group;
+}",
+            Self::Transpose => "\
+static void model_transpose(cl_uint *from, cl_uint *to) {
+    for (int i = 0; i < 32 * 32; i++) memcpy(to + 2 * i, from + 2 * (i % 32 * 32 + i / 32), 8);
+}",
+        }
+    }
+}
+
+pub fn add(data: &mut [u32], value: u32) {
+    for word in data {
+        *word = if *word == 0 { 0 } else { word.wrapping_mul(3).wrapping_add(value) };
+    }
+}
+
+pub fn mix(data: &mut [u32], from: &[u32], value: u32) {
+    for (word, &from) in data.iter_mut().zip(from) {
+        let mixed = word.wrapping_mul(3).wrapping_add(from).wrapping_add(value);
+        *word = if *word == 0 || from == 0 { 0 } else { mixed };
+    }
+}
+
+/// `data` begins at `offset`.
+pub fn shape(data: &mut [u32], group: usize, offset: usize) {
+    for (item, word) in data.iter_mut().enumerate().filter(|(_, word)| **word != 0) {
+        let facts = offset << 24 | group << 16 | (item / group) << 8 | (item % group);
+        *word = word.wrapping_add(facts as u32);
+    }
+}
+
+pub fn transpose(from: &[u32], to: &mut [u32]) {
+    for (at, element) in to.chunks_mut(2).enumerate() {
+        element.copy_from_slice(&from[2 * (at % ORDER * ORDER + at / ORDER)..][..2]);
+    }
+}

@@ -1,0 +1,109 @@
+//! What the lint knows of a program. Names, objects and commands go by the line that makes them.
+
+pub type Line = usize;
+
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub shared_set_up: Vec<Stated>,
+    /// The set-up, the cycle and the tear-down of each.
+    pub roles: Vec<[Vec<Stated>; 3]>,
+    pub shared_tear_down: Vec<Stated>,
+}
+
+pub type Stated = (Line, Fact);
+
+#[derive(Debug)]
+pub enum Fact {
+    /// A name, whose text this is, gets its value.
+    Named(String),
+    Used(Line),
+    /// An event's name is about to get a new event.
+    Renewed(Line),
+    Released {
+        name: Line,
+        is_event: bool,
+    },
+    Enqueued(Command),
+    /// The thread goes on only once the event is complete.
+    Waited(Event),
+    Finished(Line),
+    Flushed(Line),
+    /// A driver may keep the thread here until earlier commands are complete.
+    MayBlock,
+    UserEvent,
+    Set {
+        event: Line,
+        fails: bool,
+    },
+    Polled(Event),
+    /// The program relies on the event being complete, for this reason.
+    Complete(Event, &'static str),
+    /// It relies on a user event holding it back.
+    Pending(Event),
+    /// The mapping that is made on this line begins.
+    Mapped(Access),
+    Unmapped(Line),
+    /// The host frees the memory at once.
+    Freed(Access),
+    KernelUsed(Line),
+    /// More steps of the thread that begins on that line.
+    Thread(Line, Vec<Stated>),
+    Joined(Line),
+    Signalled,
+    /// A signal or a callback.
+    Awaited(Line),
+    Callback {
+        event: Event,
+        when_complete: bool,
+        sets: bool,
+        body: Vec<Stated>,
+    },
+    Repeat(u64, Vec<Stated>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Event {
+    /// The latest command that this line enqueued.
+    Command(Line),
+    /// What the name that is made on this line stands for now.
+    Name(Line),
+}
+
+#[derive(Debug)]
+pub struct Command {
+    pub queue: Line,
+    pub in_order: bool,
+    pub order: Order,
+    pub after: Vec<Event>,
+    pub accesses: Vec<Access>,
+    pub name: Line,
+}
+
+/// What a command orders beyond its wait list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Order {
+    #[default]
+    Plain,
+    Marker,
+    Barrier,
+}
+
+/// A view of a memory object, as a whole.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub root: Line,
+    pub bytes: std::ops::Range<u64>,
+    pub writes: bool,
+}
+
+impl Access {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.root == other.root
+            && self.bytes.start < other.bytes.end
+            && other.bytes.start < self.bytes.end
+    }
+
+    pub fn conflicts(&self, other: &Self) -> bool {
+        (self.writes || other.writes) && self.overlaps(other)
+    }
+}

@@ -1,0 +1,298 @@
+//! Refuses what the specification forbids.
+//!
+//! It walks the facts in the order of the text, and keeps what is sure to happen before what. A
+//! statement can only wait for an earlier one, or for a user event, so nothing else can deadlock.
+
+mod commands;
+pub mod facts;
+mod gates;
+mod time;
+
+use std::collections::HashMap;
+
+use super::limits;
+use super::problem::{Result, Rule, refuse};
+use commands::{Enqueued, Flush, Touch};
+use facts::{Access, Event, Fact, Facts, Line, Stated};
+use gates::Gate;
+use time::{Point, Time};
+
+/// A third pass shows nothing that a second does not, but for a name that is given a new event.
+const PASSES: u64 = 3;
+
+pub fn check(facts: &Facts) -> Result<()> {
+    let mut time = Time::default();
+    let now = time.after([]);
+    let mut shared = Lint {
+        time,
+        now,
+        line: 0,
+        names: HashMap::new(),
+        events: HashMap::new(),
+        commands: Vec::new(),
+        flushes: Vec::new(),
+        touches: Vec::new(),
+        mappings: Vec::new(),
+        kernels: HashMap::new(),
+        gates: Vec::new(),
+        blocks: Vec::new(),
+        releases: Vec::new(),
+        marks: HashMap::new(),
+        callbacks: Vec::new(),
+    };
+    shared.stretch(&facts.shared_set_up)?;
+    for [set_up, cycle, tear_down] in &facts.roles {
+        let mut role = shared.clone();
+        [set_up, cycle, cycle, tear_down].into_iter().try_for_each(|part| role.stretch(part))?;
+    }
+    shared.stretch(&facts.shared_tear_down)
+}
+
+/// A point, with the line that it stands for.
+#[derive(Clone, Copy)]
+struct At {
+    point: Point,
+    line: Line,
+}
+
+#[derive(Clone)]
+struct Life<'a> {
+    text: &'a str,
+    made: Point,
+    uses: Vec<At>,
+    released: Option<Line>,
+}
+
+/// A callback that cannot run until a user event is set.
+#[derive(Clone)]
+struct Waiting<'a> {
+    line: Line,
+    start: Point,
+    body: &'a [Stated],
+}
+
+#[derive(Clone)]
+struct Lint<'a> {
+    time: Time,
+    /// On the thread whose facts are being read.
+    now: Point,
+    line: Line,
+    names: HashMap<Line, Life<'a>>,
+    events: HashMap<Event, Enqueued>,
+    /// These, and the lists below, are of the current stretch.
+    commands: Vec<Enqueued>,
+    flushes: Vec<Flush>,
+    touches: Vec<Touch>,
+    mappings: Vec<(Line, Access)>,
+    kernels: HashMap<Line, At>,
+    gates: Vec<Gate>,
+    /// Where calls that can block return.
+    blocks: Vec<At>,
+    releases: Vec<At>,
+    /// How far each thread has got, and where each signal is given and each callback ends.
+    marks: HashMap<Line, Point>,
+    callbacks: Vec<Waiting<'a>>,
+}
+
+impl<'a> Lint<'a> {
+    /// A set-up, a cycle or a tear-down, after which nothing may be in flight.
+    fn stretch(&mut self, facts: &'a [Stated]) -> Result<()> {
+        self.walk(facts)?;
+        self.check_gates_are_set()?;
+        self.check_order()?;
+        self.check_idle()?;
+        self.commands.clear();
+        self.touches.clear();
+        self.blocks.clear();
+        self.releases.clear();
+        self.gates.clear();
+        self.names.values_mut().for_each(|life| life.uses.clear());
+        Ok(())
+    }
+
+    fn walk(&mut self, facts: &'a [Stated]) -> Result<()> {
+        let mut last_line = None;
+        for (line, fact) in facts {
+            self.line = *line;
+            if last_line.replace(line) != Some(line) {
+                self.go_on_after([]);
+            }
+            if self.time.points() > limits::LINT_POINTS {
+                let way_out = "use fewer lines, or fewer repeats inside each other";
+                return refuse(*line, "the file is too large to be checked", way_out);
+            }
+            self.learn(fact)?;
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, fact: &'a Fact) -> Result<()> {
+        match fact {
+            Fact::Named(text) => {
+                let life = Life { text, made: self.now, uses: Vec::new(), released: None };
+                self.names.insert(self.line, life);
+                self.marks.remove(&self.line);
+            }
+            Fact::Used(name) => self.use_name(*name)?,
+            Fact::Renewed(name) => {
+                self.release_name(*name)?;
+                self.names
+                    .entry(*name)
+                    .and_modify(|life| (life.made, life.released) = (self.now, None));
+            }
+            Fact::Released { name, is_event } => {
+                self.release_name(*name)?;
+                if !is_event {
+                    self.check_no_gate_is_closed()?;
+                }
+            }
+            Fact::Enqueued(command) => self.enqueue(command)?,
+            Fact::Waited(event) => self.wait(*event),
+            Fact::Finished(queue) => self.finish(*queue),
+            Fact::Flushed(queue) => self.flush(*queue),
+            Fact::MayBlock => {
+                self.go_on_after([]);
+                self.blocks.push(self.here());
+            }
+            Fact::UserEvent => self.make_gate()?,
+            Fact::Set { event, fails } => {
+                self.set_gate(*event, *fails)?;
+                self.run_callbacks()?;
+            }
+            Fact::Polled(event) => self.check_flushed(*event)?,
+            Fact::Complete(event, why) => self.check_complete(*event, why)?,
+            Fact::Pending(event) => self.expect_pending(*event)?,
+            Fact::Mapped(access) => self.mappings.push((self.line, access.clone())),
+            Fact::Unmapped(line) => self.mappings.retain(|(mapped, _)| mapped != line),
+            Fact::Freed(access) => self.touch(access, self.now)?,
+            Fact::KernelUsed(kernel) => self.use_kernel(*kernel)?,
+            Fact::Thread(thread, body) => {
+                let start = self.marks.get(thread).copied().unwrap_or(self.now);
+                self.elsewhere(*thread, start, body)?;
+            }
+            Fact::Signalled => drop(self.marks.insert(self.line, self.now)),
+            Fact::Joined(mark) | Fact::Awaited(mark) => self.go_on_after_mark(*mark)?,
+            Fact::Callback { event, when_complete, sets, body } => {
+                self.set_callback(*event, *when_complete, *sets, body)?;
+            }
+            Fact::Repeat(count, body) => {
+                (0..PASSES.min(*count)).try_for_each(|_| self.walk(body))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn here(&self) -> At {
+        At { point: self.now, line: self.line }
+    }
+
+    fn go_on_after(&mut self, earlier: impl IntoIterator<Item = Point>) {
+        self.now = self.time.after([self.now].into_iter().chain(earlier));
+    }
+
+    fn has_passed(&self, point: Point) -> bool {
+        self.time.precedes(point, self.now)
+    }
+
+    /// Reads `body` as another thread's, and marks where that ends.
+    fn elsewhere(&mut self, mark: Line, start: Point, body: &'a [Stated]) -> Result<()> {
+        let (now, line) = (std::mem::replace(&mut self.now, start), self.line);
+        self.walk(body)?;
+        self.marks.insert(mark, self.now);
+        (self.now, self.line) = (now, line);
+        Ok(())
+    }
+
+    fn go_on_after_mark(&mut self, mark: Line) -> Result<()> {
+        let Some(&point) = self.marks.get(&mark) else {
+            let message =
+                format!("the callback on line {mark} waits for a user event that is not set");
+            return Rule::NoCycle.refuse(self.line, message, "`set` the user event first");
+        };
+        // A callback on a command comes only if the command is submitted.
+        if self.events.contains_key(&Event::Command(mark)) {
+            self.check_flushed(Event::Command(mark))?;
+        }
+        self.go_on_after([point]);
+        Ok(())
+    }
+
+    fn set_callback(
+        &mut self,
+        event: Event,
+        when_complete: bool,
+        sets: bool,
+        body: &'a [Stated],
+    ) -> Result<()> {
+        if sets {
+            self.check_flushed(event)?;
+        }
+        let awaited = self.events[&event];
+        self.events.insert(Event::Command(self.line), awaited);
+        // A callback for an earlier state can come at once, or as late as one for completion.
+        let start =
+            self.time.after([self.now, if when_complete { awaited.done } else { self.now }]);
+        if !when_complete && self.closed_gates_before(awaited.done).next().is_some() {
+            let message = "this callback may come before or after the user event is set";
+            return Rule::Callbacks.refuse(self.line, message, "set the user event first");
+        }
+        self.callbacks.push(Waiting { line: self.line, start, body });
+        self.run_callbacks()
+    }
+
+    fn run_callbacks(&mut self) -> Result<()> {
+        let is_free = |lint: &Self, start| lint.closed_gates_before(start).next().is_none();
+        while let Some(at) = self.callbacks.iter().position(|next| is_free(self, next.start)) {
+            let Waiting { line, start, body } = self.callbacks.remove(at);
+            self.elsewhere(line, start, body)?;
+        }
+        Ok(())
+    }
+
+    fn use_name(&mut self, name: Line) -> Result<()> {
+        let here = self.here();
+        let Some(life) = self.names.get_mut(&name) else {
+            let message = format!("the callback with line {name} has not run yet");
+            return Rule::Lifetime.refuse(here.line, message, "`await` the callback first");
+        };
+        life.uses.push(here);
+        let (text, made, released) = (life.text, life.made, life.released);
+        if let Some(released) = released {
+            let message = format!("`{text}` was released on line {released}");
+            return Rule::Lifetime.refuse(here.line, message, "release it later, or `retain` it");
+        }
+        if !self.has_passed(made) {
+            let message =
+                format!("`{text}` may not exist yet: another thread makes it on line {name}");
+            return Rule::Lifetime.refuse(here.line, message, "`signal` there, and `await` here");
+        }
+        Ok(())
+    }
+
+    fn release_name(&mut self, name: Line) -> Result<()> {
+        self.use_name(name)?;
+        let life = &self.names[&name];
+        if let Some(used) = life.uses.iter().find(|used| !self.has_passed(used.point)) {
+            let message =
+                format!("another thread may still use `{}` on line {}", life.text, used.line);
+            return Rule::Lifetime.refuse(
+                self.line,
+                message,
+                "`join` or `await` that thread first",
+            );
+        }
+        self.names.entry(name).and_modify(|life| life.released = Some(self.line));
+        Ok(())
+    }
+
+    fn use_kernel(&mut self, kernel: Line) -> Result<()> {
+        match self.kernels.insert(kernel, self.here()) {
+            Some(last) if !self.has_passed(last.point) => Rule::OneThreadPerKernel.refuse(
+                self.line,
+                format!("another thread may be launching this kernel on line {}", last.line),
+                "make a kernel for each thread",
+            ),
+            _ => Ok(()),
+        }
+    }
+}

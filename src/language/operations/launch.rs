@@ -1,0 +1,398 @@
+//! Programs, kernels and their launches.
+
+use std::ffi::CString;
+
+use strum::VariantNames;
+
+use super::command::Command;
+use super::objects::{context_of, device_of};
+use super::{Region, counted, given_name};
+use crate::language::code::{Blame, Expr, Helper, Operator, Step, named};
+use crate::language::compiler::names::{Class, Kind, Name};
+use crate::language::compiler::values::Values;
+use crate::language::compiler::words::Words;
+use crate::language::compiler::{Compiler, Note};
+use crate::language::kernels::{BuiltIn, TILES, TRANSPOSED_WORDS};
+use crate::language::lint::facts::Fact;
+use crate::language::problem::{Result, Rule, hint, refuse};
+use crate::language::syntax::Word;
+use crate::model::Call;
+
+fn blame(built_in: Option<BuiltIn>) -> Blame {
+    if built_in.is_some() { Blame::Driver } else { Blame::KernelFile }
+}
+
+fn c_text(c: &Compiler, text: &str) -> Result<CString> {
+    CString::new(text)
+        .or_else(|_| refuse(c.line, "the text holds a NUL character", "save it as UTF-8 text"))
+}
+
+pub fn program(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let context = context_of(c, words)?;
+    let (built_in, source, options) = if let Some(file) = words.text() {
+        let Some(source) = c.program.file.kernels.get(file) else {
+            return refuse(c.line, format!("{file} is missing"), "put it beside the scenario file");
+        };
+        (None, source.as_str(), words.text().unwrap_or_default())
+    } else {
+        let name = words.name("a kernel's name or file")?;
+        let Ok(built_in) = name.parse::<BuiltIn>() else {
+            let way_out = hint(
+                name,
+                BuiltIn::VARIANTS.iter().copied(),
+                "use add, mix, shape, transpose or \"FILE\"",
+            );
+            return refuse(c.line, format!("no kernel `{name}` is built in"), way_out);
+        };
+        let doubles = built_in == BuiltIn::Transpose && c.setting.doubles;
+        (Some(built_in), built_in.source(), if doubles { "-DDOUBLE" } else { "" })
+    };
+    c.code.needs.compiler = true;
+    c.code.needs.local_bytes =
+        c.code.needs.local_bytes.max(built_in.map_or(0, BuiltIn::local_bytes));
+    let source = c_text(c, source)?;
+    let number =
+        c.code.sources.iter().position(|known| *known == source).unwrap_or(c.code.sources.len());
+    if number == c.code.sources.len() {
+        c.code.sources.push(source);
+    }
+    let name = c.new_name(given_name(words)?, Kind::Program(built_in), context.object, None)?;
+    let arguments = vec![Expr::get(context.variable), 1.into(), Expr::Source(number), Expr::null()];
+    c.create(name.variable, Call::clCreateProgramWithSource, arguments)?;
+    let devices =
+        if matches!(context.kind, Kind::Context(None)) { vec![Expr::Device] } else { Vec::new() };
+    let [count, devices] = counted("cl_device_id", devices);
+    let options = Expr::Text(c_text(c, options)?);
+    let arguments =
+        vec![Expr::get(name.variable), count, devices, options, Expr::null(), Expr::null()];
+    c.call_for(None, blame(built_in), Call::clBuildProgram, arguments)?;
+    c.fact(Fact::MayBlock);
+    c.declare(name);
+    Ok(())
+}
+
+pub fn kernel(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let program = c.named(words.name("a program")?)?;
+    let Kind::Program(built_in) = program.kind else { return c.mistaken(&program, "a program") };
+    let function = match built_in {
+        Some(built_in) => built_in.function(),
+        None => {
+            words.text().map_or_else(|| words.misread("the kernel's function is missing"), Ok)?
+        }
+    };
+    let text = given_name(words)?;
+    let group_limit =
+        c.noted(Note::Grouped(c.line)).then(|| c.variable(&format!("{text}_limit"), "size_t"));
+    let name = c.new_name(text, Kind::Kernel { built_in, group_limit }, program.context, None)?;
+    let arguments = vec![Expr::get(program.variable), Expr::Text(c_text(c, function)?)];
+    c.call_for(Some(name.variable.into()), blame(built_in), Call::clCreateKernel, arguments)?;
+    if let Some(limit) = group_limit {
+        let context = c.context_name(&name);
+        let (device, query) =
+            (device_of(c, &context, 0)?, named!(kernel::CL_KERNEL_WORK_GROUP_SIZE));
+        let arguments = vec![
+            Expr::get(name.variable),
+            device,
+            query,
+            pointer_size("size_t"),
+            Expr::address(limit),
+            Expr::null(),
+        ];
+        c.call(Call::clGetKernelWorkGroupInfo, arguments)?;
+    }
+    c.declare(name);
+    Ok(())
+}
+
+fn pointer_size(c_type: &str) -> Expr {
+    Expr::Named(format!("sizeof({c_type})"), size_of::<usize>() as i64)
+}
+
+/// Each has a number for each dimension.
+struct Range {
+    items: Vec<Values>,
+    group: Option<Vec<Values>>,
+    offset: Option<Vec<Values>>,
+}
+
+/// The options of a launch, as they are written.
+struct AskedRange {
+    items: Option<Vec<Values>>,
+    groups: Option<Vec<Values>>,
+    group: Option<Vec<Values>>,
+    offset: Option<Vec<Values>>,
+}
+
+impl AskedRange {
+    /// `words` is how many a built-in kernel has to work on.
+    fn resolve(self, c: &mut Compiler, words: Option<u64>) -> Result<Range> {
+        let Self { items, groups, mut group, offset } = self;
+        let items = match (items, groups, &mut group, words) {
+            (Some(items), None, ..) => items,
+            (None, Some(groups), Some(group), _) if groups.len() == group.len() => {
+                if words.is_some() {
+                    group[0] = group[0].map(|size| size.min(c.setting.widest_group));
+                }
+                groups
+                    .iter()
+                    .zip(&*group)
+                    .map(|(groups, size)| groups.zip(size, u64::saturating_mul))
+                    .collect()
+            }
+            (None, None, _, Some(words)) => {
+                let first = offset.as_ref().map_or(0.into(), |offset| offset[0].clone());
+                vec![first.map(|first| words.saturating_sub(first))]
+            }
+            _ => {
+                return refuse(
+                    c.line,
+                    "the size of the launch is unclear",
+                    "give `items N`, or `groups N group N`",
+                );
+            }
+        };
+        let (dimensions, most) = (items.len(), if words.is_some() { 1 } else { 3 });
+        if dimensions > most
+            || group.iter().chain(&offset).any(|numbers| numbers.len() != dimensions)
+        {
+            let way_out = "give each option as many numbers: 1 for a built-in kernel, else up to 3";
+            return refuse(c.line, "the launch's dimensions do not agree", way_out);
+        }
+        let is_fit = |values: &Values| values.all(|value| (1..1 << 31).contains(&value));
+        if !items.iter().chain(group.iter().flatten()).all(is_fit)
+            || offset.iter().flatten().any(|first| first.most() >= 1 << 31)
+        {
+            return refuse(
+                c.line,
+                "the launch is empty, or too large",
+                "use sizes from 1 to 2GiB-1",
+            );
+        }
+        for (dimension, size) in group.iter().flatten().enumerate() {
+            if !items[dimension].zip(size, |items, size| items % size).all(|rest| rest == 0) {
+                return refuse(
+                    c.line,
+                    "the work-groups do not divide the items",
+                    "use `groups N group N`",
+                );
+            }
+            c.code.needs.work_group[dimension] =
+                c.code.needs.work_group[dimension].max(size.most());
+        }
+        if offset.is_some() {
+            c.code.needs.opencl = c.code.needs.opencl.max((1, 1));
+        }
+        Ok(Range { items, group, offset })
+    }
+}
+
+enum Argument {
+    Memory(Box<Region>),
+    /// A size and a pointer.
+    Value(Expr, Expr),
+}
+
+fn argument(c: &mut Compiler, words: &mut Words) -> Result<Argument> {
+    Ok(match words.next("an argument")? {
+        local if local.is("local") => {
+            let bytes = words.constant("the size of local memory")?;
+            c.code.needs.local_bytes = c.code.needs.local_bytes.max(bytes);
+            Argument::Value(bytes.into(), Expr::null())
+        }
+        Word::Name(text) => {
+            let name = c.named(text)?;
+            Argument::Memory(Region::whole(c, &name)?.into())
+        }
+        Word::Float(bits) => Argument::Value(4.into(), Expr::Float(*bits)),
+        number => match &words.numbers_of(number, false)?[..] {
+            [value] if value.most() <= u32::MAX.into() => {
+                Argument::Value(4.into(), Expr::Uints("cl_uint", vec![c.value(value)]))
+            }
+            _ => return words.misread(format!("`{number}` is no number of 32 bits")),
+        },
+    })
+}
+
+pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let [items, groups, group, offset] =
+        ["items", "groups", "group", "at"].map(|option| words.numbers_option(option));
+    let asked = AskedRange { items: items?, groups: groups?, group: group?, offset: offset? };
+    let mut command = Command::read(c, words, false)?;
+    let kernel = c.named(words.name("a kernel")?)?;
+    let Kind::Kernel { built_in, group_limit } = kernel.kind else {
+        return c.mistaken(&kernel, "a kernel");
+    };
+    c.same_context(&command.queue, &kernel)?;
+    if kernel.is_common && !c.part.shared {
+        let message = format!("every thread would set the arguments of `{}`", kernel.text);
+        return Rule::OneThreadPerKernel.refuse(
+            c.line,
+            message,
+            "make the kernel under `each thread:`",
+        );
+    }
+    c.fact(Fact::KernelUsed(kernel.object));
+    let mut arguments = Vec::new();
+    while words.peek().is_some() {
+        arguments.push(argument(c, words)?);
+    }
+    let range = match built_in {
+        Some(built_in) => follow(c, &mut command, built_in, &mut arguments, asked)?,
+        None => {
+            for argument in &arguments {
+                let Argument::Memory(region) = argument else { continue };
+                let writes = region.memory.limit != Some("read-only");
+                command.accesses(c, &region.name, writes)?;
+                if writes {
+                    c.model_fill(region, 0.into())?;
+                }
+            }
+            asked.resolve(c, None)?
+        }
+    };
+    if let Some(group) = &range.group {
+        c.note(Note::Grouped(kernel.object));
+        let items = group.iter().map(Values::most).fold(1, u64::saturating_mul);
+        let skip = Step::Skip(format!("the kernel cannot have work-groups of {items} here"));
+        if let Some(limit) = group_limit {
+            c.step(Step::If(
+                Expr::get(limit).with(Operator::Below, items.min(1 << 31)),
+                vec![skip],
+            ));
+        }
+    }
+    command.blame = blame(built_in);
+    (0..)
+        .zip(arguments)
+        .try_for_each(|(index, argument)| bind(c, &kernel, index, argument, command.blame))?;
+    let mut list = |numbers: Option<&Vec<Values>>| {
+        numbers.map_or(Expr::null(), |numbers| {
+            Expr::List("size_t", numbers.iter().map(|values| c.value(values)).collect())
+        })
+    };
+    let sizes = [list(range.offset.as_ref()), list(Some(&range.items)), list(range.group.as_ref())];
+    let start = [Expr::get(kernel.variable), (range.items.len() as u64).into()];
+    command.enqueue(c, Call::clEnqueueNDRangeKernel, [&start[..], &sizes].concat())
+}
+
+fn bind(
+    c: &mut Compiler,
+    kernel: &Name,
+    index: u64,
+    argument: Argument,
+    blame: Blame,
+) -> Result<()> {
+    let (call, value) = match argument {
+        Argument::Memory(region) if region.memory.class == Class::Svm => {
+            (Call::clSetKernelArgSVMPointer, vec![region.handle])
+        }
+        Argument::Memory(region) => {
+            let [_, address] = counted("cl_mem", vec![region.handle]);
+            (Call::clSetKernelArg, vec![pointer_size("cl_mem"), address])
+        }
+        Argument::Value(size, address) => (Call::clSetKernelArg, vec![size, address]),
+    };
+    c.call_for(None, blame, call, [vec![Expr::get(kernel.variable), index.into()], value].concat())
+}
+
+/// Checks the launch of a built-in kernel, completes its arguments, and does it to the model.
+fn follow(
+    c: &mut Compiler,
+    command: &mut Command,
+    built_in: BuiltIn,
+    arguments: &mut Vec<Argument>,
+    mut asked: AskedRange,
+) -> Result<Range> {
+    let regions = arguments.iter().map(|argument| match argument {
+        Argument::Memory(region) if !region.is_image() => Some((**region).clone()),
+        _ => None,
+    });
+    let wanted = built_in.writes().len();
+    let Some(regions) =
+        regions.collect::<Option<Vec<_>>>().filter(|regions| regions.len() == wanted)
+    else {
+        let buffers = crate::model::units::count(wanted as u64, "buffer");
+        return refuse(
+            c.line,
+            format!("`{built_in}` takes {buffers}"),
+            "give just those, then the options",
+        );
+    };
+    for (region, &writes) in regions.iter().zip(built_in.writes()) {
+        command.accesses(c, &region.name, writes)?;
+        let allowed = if !writes {
+            "read-only"
+        } else if built_in == BuiltIn::Transpose {
+            "write-only"
+        } else {
+            ""
+        };
+        if let Some(limit) = region.memory.limit.filter(|&limit| limit != allowed) {
+            return refuse(
+                c.line,
+                format!("`{built_in}` cannot work on `{}`, which is {limit}", region.name.text),
+                "leave that flag out",
+            );
+        }
+    }
+    if let [first, second] = &regions[..]
+        && first.memory.access(true).overlaps(&second.memory.access(true))
+    {
+        return Rule::OrderedAccess.refuse(
+            c.line,
+            "the kernel's two buffers overlap",
+            "give it two that lie apart",
+        );
+    }
+    let words = regions.iter().map(|region| region.memory.bytes / 4).fold(u64::MAX, u64::min);
+    if built_in == BuiltIn::Transpose {
+        if words < TRANSPOSED_WORDS as u64
+            || asked.items.is_some()
+            || asked.groups.is_some()
+            || asked.offset.is_some()
+        {
+            return refuse(
+                c.line,
+                "`transpose` works on exactly 8KiB",
+                "give it buffers that large, and no size but `group`",
+            );
+        }
+        asked.groups = Some(vec![TILES.into()]);
+        asked.group.get_or_insert(vec![64.into()]);
+    }
+    let range = asked.resolve(c, Some(words))?;
+    let first = range.offset.as_ref().map_or(0.into(), |offset| offset[0].clone());
+    if built_in != BuiltIn::Transpose
+        && first.zip(&range.items[0], |first, items| first + items).most() > words
+    {
+        return refuse(
+            c.line,
+            "the launch reaches beyond its buffer",
+            format!("keep to its {words} words"),
+        );
+    }
+    let mut values = Vec::new();
+    if built_in.takes_value() {
+        let value = c.fresh(4);
+        values.push(Expr::Load(value.clone().into()));
+        arguments.push(Argument::Value(4.into(), value));
+    } else if built_in == BuiltIn::Shape {
+        let Some(group) = &range.group else {
+            return refuse(c.line, "`shape` needs a work-group size", "add `group N`");
+        };
+        values.push(c.value(&group[0]));
+    }
+    let mut model = |(region, &writes)| if writes { c.patch(region) } else { c.observe(region) };
+    let models: Vec<_> = regions.iter().zip(built_in.writes()).map(&mut model).collect();
+    if let Some(models) = models.into_iter().collect::<Option<Vec<_>>>() {
+        if built_in != BuiltIn::Transpose {
+            values.extend([c.value(&first), c.value(&range.items[0])]);
+        }
+        c.untimed();
+        c.help(
+            Helper::Follow(built_in),
+            models.into_iter().map(|model| model.start).chain(values).collect(),
+        );
+    }
+    Ok(range)
+}

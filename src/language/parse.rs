@@ -1,0 +1,127 @@
+//! Text to statements. Letter case, line ends, comments and the width of an indent do not matter.
+
+use std::iter::Peekable;
+
+use winnow::Parser;
+use winnow::ascii::{alpha1, digit1, space0};
+use winnow::combinator::{alt, delimited, eof, not, opt, preceded, repeat, separated, terminated};
+use winnow::error::ContextError;
+use winnow::token::{one_of, rest, take_till, take_while};
+
+use super::limits;
+use super::problem::{Result, refuse};
+use super::syntax::{Atom, Number, Statement, Sum, Word};
+
+type Parsed<T> = std::result::Result<T, ContextError>;
+
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split('\r'))
+}
+
+pub fn parse(text: &str) -> Result<Vec<Statement>> {
+    if text.len() > limits::FILE_BYTES {
+        let limit = limits::FILE_BYTES >> 10;
+        return refuse(0, format!("the file is longer than {limit} KiB"), "use `repeat N:`");
+    }
+    let mut parsed = Vec::new();
+    for (index, line) in lines(text).enumerate() {
+        let code = line.trim();
+        if code.is_empty() || code.starts_with('#') {
+            continue;
+        }
+        let indent = &line[..line.len() - line.trim_start().len()];
+        match statement.parse(code) {
+            Ok(statement) => parsed.push((indent, Statement { line: index + 1, ..statement })),
+            Err(error) => return unreadable(index + 1, &code[error.offset()..]),
+        }
+    }
+    let mut parsed = parsed.into_iter().peekable();
+    let statements = block(&mut parsed, 0)?;
+    parsed.next().map_or(Ok(statements), |(_, stray)| misaligned(stray.line))
+}
+
+fn unreadable<T>(line: usize, rest: &str) -> Result<T> {
+    let way_out = match rest.chars().next() {
+        Some('"') => "close the text with \" on the same line",
+        Some('\'' | '‘' | '“' | '„') => "put text between plain double quotes: \"like this\"",
+        Some('$') => "the parameters are $threads, $mem and $align",
+        Some('0'..='9') => "a number is whole, with KiB, MiB, GiB, us or ms as its unit, or 1.5",
+        _ => "a line is `[NAME =] OPERATION WORD...`, and a comment begins with #",
+    };
+    refuse(line, format!("cannot read `{}`", rest.chars().take(40).collect::<String>()), way_out)
+}
+
+fn misaligned<T>(line: usize) -> Result<T> {
+    refuse(
+        line,
+        "this line's indent matches no block",
+        "indent it as its neighbours, with the same spaces or tabs; a line that opens a block ends in `:`",
+    )
+}
+
+/// Takes the lines that are indented like the next one, each with its body.
+fn block<'a>(
+    lines: &mut Peekable<impl Iterator<Item = (&'a str, Statement)>>,
+    depth: usize,
+) -> Result<Vec<Statement>> {
+    let mut statements = Vec::new();
+    let Some(&(indent, _)) = lines.peek() else { return Ok(statements) };
+    let is_inside = |other: &str| other.len() > indent.len() && other.starts_with(indent);
+    while let Some((_, mut statement)) = lines.next_if(|(other, _)| *other == indent) {
+        match (&mut statement.body, lines.peek().filter(|(other, _)| is_inside(other))) {
+            (Some(_), Some(_)) if depth == limits::NESTING => {
+                let message = format!("blocks are nested more than {} deep", limits::NESTING);
+                return refuse(statement.line, message, "join two repeats into one");
+            }
+            (Some(body), Some(_)) => *body = block(lines, depth + 1)?,
+            (None, Some((_, inner))) => return misaligned(inner.line),
+            (_, None) => {}
+        }
+        statements.push(statement);
+    }
+    Ok(statements)
+}
+
+fn statement(input: &mut &str) -> Parsed<Statement> {
+    let name = opt(terminated(name, (space0, '=', space0))).parse_next(input)?;
+    let verb = self::name.parse_next(input)?;
+    let words = repeat(0.., preceded(take_while(1.., [' ', '\t', ',']), word)).parse_next(input)?;
+    let colon = delimited(space0, opt(':'), space0).parse_next(input)?;
+    (opt(('#', rest)), eof).parse_next(input)?;
+    Ok(Statement { line: 0, name, verb, words, body: colon.map(|_| Vec::new()) })
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-' || c == '_'
+}
+
+fn name(input: &mut &str) -> Parsed<String> {
+    (alpha1, take_while(0.., is_in_name)).take().map(str::to_lowercase).parse_next(input)
+}
+
+fn word(input: &mut &str) -> Parsed<Word> {
+    let text = delimited('"', take_till(0.., '"'), '"').map(|text: &str| Word::Text(text.into()));
+    let float = (opt('-'), digit1, '.', digit1).take().parse_to::<f32>();
+    let float = float.verify(|value| value.is_finite()).map(|value| Word::Float(value.to_bits()));
+    let numbers = separated(1.., number, (',', space0)).map(Word::Numbers);
+    let ends = not(one_of(|c| is_in_name(c) || c == '.'));
+    terminated(alt((name.map(Word::Name), text, float, numbers)), ends).parse_next(input)
+}
+
+fn number(input: &mut &str) -> Parsed<Number> {
+    separated(1.., sum, (space0, '|', space0)).map(Number).parse_next(input)
+}
+
+fn sum(input: &mut &str) -> Parsed<Sum> {
+    // A minus with a space before it and none after it begins a negative float.
+    let negative = (' ', '-', digit1, '.');
+    let operator = preceded(not(negative), delimited(space0, one_of(['+', '-', '*', '/']), space0));
+    (atom, repeat(0.., (operator, atom))).map(|(first, rest)| Sum { first, rest }).parse_next(input)
+}
+
+fn atom(input: &mut &str) -> Parsed<Atom> {
+    let unit = opt(preceded(space0, take_while(1.., char::is_alphanumeric).parse_to()));
+    let literal = (terminated(digit1, not('.')).parse_to(), unit);
+    let parameter = preceded('$', alpha1.parse_to()).map(Atom::Parameter);
+    alt((literal.map(|(value, unit)| Atom::Literal(value, unit)), parameter)).parse_next(input)
+}

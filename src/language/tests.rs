@@ -1,0 +1,427 @@
+//! The text, the lint and the shrinker, on files as people write them and on random ones.
+
+use proptest::prelude::*;
+
+use super::problem::Rule;
+use super::syntax::print;
+use super::*;
+use crate::model::made_up;
+
+fn program(text: &str) -> Result<Program> {
+    let kernels = [("k.cl".into(), "kernel void k() {}".into())].into();
+    Program::parse(ScenarioFile { text: text.into(), kernels })
+}
+
+fn compiled(text: &str) -> Result<Code> {
+    program(text)?.compile(Setting::NOMINAL)
+}
+
+/// A file with two queues and a buffer, whose loop begins on line 6. `;` ends a line.
+fn looping(lines: &str) -> String {
+    let lines: String = lines.split(';').map(|line| format!("    {line}\n")).collect();
+    format!(
+        "each thread:\n  q = queue\n  other = queue out-of-order\n  m = buffer 8KiB\n  loop:\n{lines}"
+    )
+}
+
+fn built_in_texts() -> Vec<String> {
+    crate::scenarios::all()
+        .filter_map(|scenario| Some(scenario.program()?.file.text.clone()))
+        .collect()
+}
+
+#[test]
+fn each_rule_refuses_its_mistake_and_allows_the_way_out() {
+    use Rule::*;
+    for (rule, line, illegal, legal) in [
+        (
+            OrderedAccess,
+            7,
+            "write q m;read other m await;finish q",
+            "write q m await;read other m await",
+        ),
+        (
+            OrderedAccess,
+            7,
+            "write other m;read other m;finish other",
+            "write other m;barrier other;read other m;finish other",
+        ),
+        (
+            OrderedAccess,
+            8,
+            "write other m;marker other;read other m;finish other",
+            "write other m;e = marker other;read other m after e await",
+        ),
+        (
+            OrderedAccess,
+            7,
+            "read q m;migrate other m await;finish q",
+            "read q m;read other m await;finish q",
+        ),
+        (
+            OrderedAccess,
+            8,
+            "s = sub m at $align size 4;fill q s;read other m await;finish q",
+            "s = sub m at $align size 4;t = sub m at 0 size 4;fill q s;read other t await;finish q",
+        ),
+        (
+            OrderedAccess,
+            7,
+            "p = map q m read blocking;fill q m;unmap q p await",
+            "p = map q m read blocking;read q m;unmap q p await",
+        ),
+        (
+            OrderedAccess,
+            8,
+            "thread t:;  write q m;read q m;join t;finish q",
+            "thread t:;  write q m;join t;read q m;finish q",
+        ),
+        (
+            OrderedAccess,
+            7,
+            "write q m blocking;read other m await;finish q",
+            "read q m blocking;write other m await",
+        ),
+        (
+            OrderedAccess,
+            8,
+            "s = svm 4;fill q s;release s;finish q",
+            "s = svm 4;fill q s;finish q;release s",
+        ),
+        (
+            Flushed,
+            7,
+            "w = write q m;read other m after w await",
+            "w = write q m;flush q;read other m after w await",
+        ),
+        (Flushed, 7, "w = write q m;poll w;finish q", "w = write q m;flush q;poll w;finish q"),
+        (Flushed, 8, "w = write q m;c = on w:;await c", "w = write q m;c = on w:;flush q;await c"),
+        (
+            NoRelease,
+            8,
+            "b = buffer 4;u = user-event;release b;set u",
+            "b = buffer 4;u = user-event;set u;release b",
+        ),
+        (
+            NoRelease,
+            9,
+            "b = buffer 4;thread t:;  release b;u = user-event;set u",
+            "b = buffer 4;thread t:;  release b;join t;u = user-event;set u",
+        ),
+        (
+            SetBeforeBlocking,
+            8,
+            "u = user-event;fill q m after u;finish q;set u",
+            "u = user-event;fill q m after u;thread t:;  finish q;set u",
+        ),
+        (
+            SetBeforeBlocking,
+            8,
+            "u = user-event;thread t:;  finish q;join t;set u",
+            "u = user-event;thread t:;  marker q;join t;set u;finish q",
+        ),
+        (NoCycle, 6, "u = user-event", "u = user-event;set u"),
+        (NoCycle, 8, "u = user-event;set u;set u", "u = user-event;v = user-event;set u v"),
+        (
+            NoCycle,
+            8,
+            "u = user-event;c = on u:;await c;set u",
+            "u = user-event;c = on u:;set u;await c",
+        ),
+        (
+            NoCycle,
+            7,
+            "u = user-event;on u:;  set u",
+            "u = user-event;v = user-event;on v:;  set u;set v",
+        ),
+        (Callbacks, 8, "e = marker q await;on e:;  finish q", "e = marker q await;on e:;  flush q"),
+        (
+            Callbacks,
+            8,
+            "e = marker q await;on e:;  read q m blocking",
+            "e = marker q await;c = on e:;  read q m;await c;finish q",
+        ),
+        (
+            OneThreadPerKernel,
+            11,
+            "p = program add;k = kernel p;b = buffer 4;thread t:;  launch q k b await;launch q k m await",
+            "p = program add;k = kernel p;b = buffer 4;thread t:;  launch q k b await;join t;launch q k m await",
+        ),
+        (
+            Complete,
+            9,
+            "w = write q m;flush q;poll w;expect complete w;wait w",
+            "w = write q m;flush q;poll w;wait w;expect complete w",
+        ),
+        (Complete, 6, "fill q m", "fill q m await"),
+        (Complete, 7, "repeat 2:;  read q m;finish q", "repeat 2:;  fill q m;finish q"),
+        (
+            Complete,
+            7,
+            "p = map q m read;unmap q p await",
+            "p = map q m read;wait p;unmap q p await",
+        ),
+        (
+            Complete,
+            7,
+            "e = marker q;expect pending e;finish q",
+            "u = user-event;e = marker q after u;expect pending e;set u;finish q",
+        ),
+        (
+            Lifetime,
+            8,
+            "b = buffer 4;release b;fill q b await",
+            "b = buffer 4;c = retain b;release b;fill q c await",
+        ),
+        (Lifetime, 6, "release m", "b = retain m;release b"),
+        (
+            Lifetime,
+            8,
+            "thread t:;  b = buffer 4;fill q b await",
+            "thread t:;  b = buffer 4;  signal made;await made;fill q b await",
+        ),
+        (Lifetime, 6, "p = map q m read blocking", "p = map q m read blocking;unmap q p await"),
+    ] {
+        let problem = compiled(&looping(illegal)).expect_err(illegal);
+        assert_eq!((problem.rule, problem.line), (Some(rule), line), "{illegal}: {problem}");
+        compiled(&looping(legal)).unwrap_or_else(|problem| panic!("{legal}: {problem}"));
+    }
+}
+
+#[test]
+fn what_all_threads_share_is_only_read() {
+    let shared = |line| {
+        format!(
+            "p = program add\nk = kernel p\nm = buffer 4 copy-host\nq = queue\neach thread:\n  own = buffer 4\n  loop:\n    {line} await"
+        )
+    };
+    assert_eq!(compiled(&shared("fill q m")).unwrap_err().rule, Some(Rule::OrderedAccess));
+    assert_eq!(
+        compiled(&shared("launch q k own")).unwrap_err().rule,
+        Some(Rule::OneThreadPerKernel)
+    );
+    compiled(&shared("copy q m own")).unwrap();
+}
+
+#[test]
+fn a_call_that_a_driver_would_refuse_is_named() {
+    for (lines, message) in [
+        ("raed q m", "did you mean `read`?"),
+        ("read q m awiat", "did you mean `await`?"),
+        ("read m q", "`m` is a memory object, where a queue belongs"),
+        ("read q m at 8KiB", "not inside `m`"),
+        ("read q m at 0|4 size 8KiB", "not inside `m`"),
+        ("read q m size 6", "cuts through a word"),
+        ("read q m at 0,0 size 8,2", "has no rows"),
+        ("copy q m m size 8 to 4", "overlap"),
+        ("s = sub m at 4 size 4", "multiple of $align"),
+        ("c = context;b = buffer 4 in c;fill q b", "different contexts"),
+        ("p = program add;k = kernel p;launch q k m items 10 group 3", "do not divide"),
+        ("p = program add;k = kernel p;launch q k m at 1 items 2048", "beyond its buffer"),
+        ("p = program add;k = kernel p;b = buffer 4 read-only;launch q k b", "which is read-only"),
+        ("p = program \"gone.cl\"", "gone.cl is missing"),
+        ("u = user-event;fail u", "counts crashes"),
+        ("b = buffer 1/0", "divided by 0"),
+        ("b = buffer 4 MB", "`mb` does not belong"),
+        ("sleep 5", "no time"),
+        ("repeat 1001:;  repeat 1000:;    flush q", "from 1 to 1000000 times"),
+        ("stage cycle", "sum of all stages"),
+    ] {
+        let problem = compiled(&looping(lines)).expect_err(lines).to_string();
+        assert!(problem.contains(message), "{lines}: {problem}");
+    }
+}
+
+#[test]
+fn what_is_too_large_is_refused() {
+    let refusal = |text: String| compiled(&text).unwrap_err().message;
+    assert!(refusal("#".repeat(limits::FILE_BYTES + 1)).contains("longer than 64 KiB"));
+    let nested = |depth: usize, lines: usize| {
+        let repeats = (0..depth).map(|level| format!("{}repeat 3:", " ".repeat(level)));
+        looping(
+            &repeats
+                .chain(vec![format!("{}marker q", " ".repeat(depth)); lines])
+                .collect::<Vec<_>>()
+                .join(";"),
+        )
+    };
+    assert!(refusal(nested(5, 1)).contains("nested more than 6 deep"));
+    assert!(refusal(nested(4, 200)).contains("too large to be checked"));
+}
+
+#[test]
+fn case_line_ends_and_indents_do_not_matter() {
+    let clean = looping("w = write q m at 4KiB;wait w");
+    for saved in [
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.replace("  ", "\t"),
+        clean.to_uppercase(),
+        clean.replace('\n', "   # why\n\n"),
+        clean.replace("4KiB", "4 kib").replace("q m", "q, m"),
+    ] {
+        assert_eq!(
+            program(&saved).unwrap().revision(),
+            program(&clean).unwrap().revision(),
+            "{saved}"
+        );
+    }
+    assert_ne!(
+        program(&clean.replace("4KiB", "8")).unwrap().revision(),
+        program(&clean).unwrap().revision()
+    );
+}
+
+#[test]
+fn the_manual_has_every_operation_rule_and_header_line() {
+    let manual = include_str!("../../docs/language.md").replace("\\|", "|");
+    let rules = <Rule as strum::VariantArray>::VARIANTS.iter().map(ToString::to_string);
+    let usages = operations::all()
+        .map(|operation| operation.usage)
+        .chain(header::LINES.map(|(_, usage)| usage));
+    for text in usages.map(String::from).chain(rules) {
+        assert!(manual.contains(&format!("`{text}`")), "{text}");
+    }
+    let examples = manual.split("```text\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let examples: Vec<_> = examples.filter(|text| text.contains("loop:")).collect();
+    assert!(examples.len() > 2);
+    for text in examples {
+        let kernels = [("blur.cl".into(), String::new())].into();
+        let program = Program::parse(ScenarioFile { text: text.into(), kernels });
+        program
+            .and_then(|program| program.compile(Setting::NOMINAL))
+            .unwrap_or_else(|problem| panic!("{text}{problem}"));
+    }
+}
+
+#[test]
+fn shrinking_keeps_only_what_the_failure_needs() {
+    let text = looping(
+        "stage a;s = sub m at $align size 1KiB;b = buffer 1KiB copy-host;thread t:;  w = write q s;  flush q;join t;\
+         repeat 40:;  fill q b at 4;c = copy q s b size 8 after w;finish q",
+    );
+    let mut shrinker = Shrinker::new(&program(&text).unwrap(), Setting::NOMINAL);
+    while let Some(candidate) = shrinker.candidate() {
+        candidate.compile(Setting::NOMINAL).unwrap();
+        shrinker.answer(candidate.file.text.contains("copy q s "));
+    }
+    let verbs: Vec<_> = shrinker.best().operations().iter().map(|line| line.to_string()).collect();
+    assert_eq!(
+        verbs,
+        [
+            "q = queue",
+            "m = buffer 8KiB",
+            "s = sub m at $align size 1KiB",
+            "b = buffer 1KiB",
+            "copy q s b await",
+        ]
+    );
+}
+
+/// A write on each of two queues in turn, and the lines that order it before the next.
+fn relay(ways: &[u8]) -> Vec<(String, bool)> {
+    let (mut lines, mut after) = (Vec::new(), String::new());
+    for (number, way) in ways.iter().enumerate() {
+        let (queue, event) = (["q", "other"][number % 2], format!("e{number}"));
+        lines.push((
+            format!(
+                "{event} = {} {queue} m{}",
+                ["write", "fill", "migrate"][number % 3],
+                std::mem::take(&mut after)
+            ),
+            false,
+        ));
+        match way {
+            _ if number + 1 == ways.len() => lines.push((format!("wait {event}"), true)),
+            0 => lines.push((format!("wait {event}"), true)),
+            1 => lines.push((format!("finish {queue}"), true)),
+            2 => lines.extend([
+                (format!("c{number} = on {event}:"), false),
+                (format!("flush {queue}"), true),
+                (format!("await c{number}"), true),
+            ]),
+            _ => {
+                lines.push((format!("flush {queue}"), true));
+                after = format!(" after {event}");
+            }
+        }
+    }
+    lines
+}
+
+/// A built-in file with some of its words and lines swapped for others'.
+fn mangled() -> impl Strategy<Value = String> {
+    let texts = built_in_texts();
+    let mut pieces: Vec<String> = texts
+        .iter()
+        .flat_map(|text| text.split_whitespace().chain(text.lines()))
+        .map(String::from)
+        .collect();
+    pieces.extend(
+        compiler::words::KEYWORDS
+            .iter()
+            .chain(&[
+                "0",
+                "99999999999999999999",
+                "1023GiB",
+                "1,2,3,4",
+                "-1.5",
+                "\"",
+                "é",
+                "\0",
+                "\n",
+            ])
+            .map(ToString::to_string),
+    );
+    let edit = (any::<prop::sample::Index>(), prop::sample::select(pieces), any::<bool>());
+    (prop::sample::select(texts), prop::collection::vec(edit, 0..4)).prop_map(|(text, edits)| {
+        let mut words: Vec<_> = text
+            .split_inclusive([' ', '\n'])
+            .skip_while(|word| !word.contains("each"))
+            .map(String::from)
+            .collect();
+        for (at, piece, keeps) in edits {
+            let word = at.get_mut(&mut words);
+            let end = word.chars().last().unwrap_or(' ');
+            *word = if keeps {
+                format!("{} {piece}{end}", word.trim_end())
+            } else {
+                format!("{piece}{end}")
+            };
+        }
+        words.concat()
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, ..made_up::seeded() })]
+
+    #[test]
+    fn no_text_panics_and_what_parses_survives_a_round_trip(text in prop_oneof![9 => mangled(), 1 => prop::collection::vec(any::<char>(), 0..40).prop_map(String::from_iter)]) {
+        match parse(&text) {
+            Ok(statements) => assert_eq!(parse(&print(&statements)).unwrap(), statements),
+            Err(problem) => assert!(problem.render("f", &text).contains("help")),
+        }
+        match compiled(&text) {
+            Ok(code) => assert!(c::test(&code, &c::Run::default()).text.contains("stress")),
+            Err(problem) => assert!(problem.render("f", &text).contains("help")),
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(made_up::seeded())]
+
+    #[test]
+    fn no_needed_wait_or_flush_can_go(ways in prop::collection::vec(0..4u8, 1..7)) {
+        let lines = relay(&ways);
+        let without = |gone: Option<usize>| {
+            let kept = lines.iter().enumerate().filter(|(at, _)| Some(*at) != gone);
+            compiled(&looping(&kept.map(|(_, (line, _))| line.as_str()).collect::<Vec<_>>().join(";")))
+        };
+        without(None).unwrap();
+        for (at, _) in lines.iter().enumerate().filter(|(_, (_, needed))| *needed) {
+            assert!(without(Some(at)).is_err_and(|problem| problem.rule.is_some()), "{lines:?} without {at}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Builds `repro.c` and runs it a few times.
+
+use std::env::consts::EXE_EXTENSION;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use crate::analysis::rate::Rate;
+use crate::model::Driver;
+use crate::supervisor::{self, Death, Ran, last_line, run_program};
+
+pub const REPRODUCER: &str = "repro.c";
+const COMPILE_LIMIT: Duration = Duration::from_secs(60);
+const USUAL_RUNS: u32 = 10;
+/// The reproducer's exit code when it cannot run.
+const CANNOT_RUN: i32 = 2;
+/// Holds the boot id while the reproducer runs, so that a freeze is known afterwards.
+const MARKER: &str = ".repro-running";
+
+/// How `repro.c` did when it was tried.
+#[derive(Clone, Debug, Default)]
+pub struct ReproRuns {
+    pub rate: Rate,
+    /// How its first failing run ended.
+    pub failure: Option<String>,
+    /// Why it was not run, or was run no further.
+    pub obstacle: Option<String>,
+}
+
+pub struct Trying<'a> {
+    pub dir: &'a Path,
+    pub libraries: &'a [&'a str],
+    pub only: Option<&'a Driver>,
+    /// If it has not failed yet, it is run this often.
+    pub patience: u32,
+    /// For one run.
+    pub limit: Duration,
+    /// After the first, no run starts that would end later than this.
+    pub deadline: Instant,
+}
+
+/// Whether the machine went down while the reproducer in `dir` ran.
+pub fn froze(dir: &Path) -> bool {
+    let boot = fs::read_to_string(dir.join(MARKER)).ok();
+    boot.zip(supervisor::boot_id()).is_some_and(|(then, now)| then != now)
+}
+
+impl Trying<'_> {
+    pub fn runs(&self) -> ReproRuns {
+        let mut runs = ReproRuns::default();
+        runs.obstacle = self.build_and_run(&mut runs).err();
+        let _ = fs::remove_file(self.dir.join(MARKER));
+        runs
+    }
+
+    fn build_and_run(&self, runs: &mut ReproRuns) -> Result<(), String> {
+        let io = |error: std::io::Error| error.to_string();
+        // Not the temporary folder, where programs may be forbidden to run.
+        let scratch = tempfile::Builder::new().prefix(".build").tempdir_in(self.dir).map_err(io)?;
+        let program =
+            std::path::absolute(scratch.path().join("repro").with_extension(EXE_EXTENSION))
+                .map_err(io)?;
+        self.compile(&program)?;
+        let mut marker = File::create(self.dir.join(MARKER)).map_err(io)?;
+        marker.write_all(supervisor::boot_id().unwrap_or_default().as_bytes()).map_err(io)?;
+        marker.sync_all().map_err(io)?;
+        loop {
+            let began = Instant::now();
+            let ran = run_program(Command::new(&program), self.only, self.limit).map_err(io)?;
+            let failure = self.failure(ran)?;
+            runs.rate.attempts += 1;
+            runs.rate.failed += u32::from(failure.is_some());
+            runs.failure = runs.failure.take().or(failure);
+            let wanted = if runs.rate.fails() { USUAL_RUNS } else { self.patience.max(USUAL_RUNS) };
+            if runs.rate.attempts >= wanted || Instant::now() + began.elapsed() > self.deadline {
+                return Ok(());
+            }
+        }
+    }
+
+    fn compile(&self, program: &Path) -> Result<(), String> {
+        let words = std::env::var("CC").ok().and_then(|cc| shlex::split(&cc)).unwrap_or_default();
+        let compiler = words.first().map_or("cc", String::as_str);
+        let mut command = Command::new(compiler);
+        command.args(words.iter().skip(1)).current_dir(self.dir);
+        command.args([REPRODUCER, "-o"]).arg(program).args(self.libraries);
+        match run_program(command, None, COMPILE_LIMIT) {
+            Ok(Ran { death: Some(Death::Exit(0)), .. }) => Ok(()),
+            Ok(Ran { death: None, .. }) => Err("its build was cut short".into()),
+            Ok(Ran { output, .. }) => {
+                let telling = |line: &&str| line.contains("error") || line.contains("cannot");
+                let cause = last_line(output.lines().find(telling).unwrap_or(&output));
+                Err(format!("it could not be built here: {}", cause.unwrap_or_default()))
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err(format!("there is no C compiler named {compiler} here"))
+            }
+            Err(error) => Err(format!("{compiler} could not start: {error}")),
+        }
+    }
+
+    /// How the run failed, if it did. A run that shows nothing either way is an error.
+    fn failure(&self, Ran { death, output }: Ran) -> Result<Option<String>, String> {
+        let verdict = output.lines().find(|line| line.starts_with("FAILED"));
+        let said = last_line(verdict.unwrap_or(&output));
+        let with_words =
+            |how: String| said.iter().fold(how, |how, said| format!("{how}, \"{said}\""));
+        match death {
+            Some(Death::Exit(0)) => Ok(None),
+            Some(Death::Exit(CANNOT_RUN)) => Err(with_words("it could not run".into())),
+            Some(Death::Exit(code)) => Ok(Some(with_words(format!("exit code {code}")))),
+            Some(Death::Fault(signal)) => Ok(Some(with_words(signal))),
+            Some(Death::Outside(signal)) => {
+                Err(format!("a run was ended from outside, by {signal}"))
+            }
+            None if supervisor::is_interrupted() => Err("its runs were interrupted".into()),
+            None => Err(format!("a run had not ended after {} s", self.limit.as_secs())),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The cycle's calls in C, from `repro/cycle.c`.
+
+use super::matmul::Recipe;
+use super::{dimensions, image_size, recipe};
+use crate::language::Setting;
+use crate::language::c::{Compiles, Helper, Test, text};
+use crate::model::{Config, HostMemory, Sharing, Transfer, Wait};
+
+#[derive(askama::Template)]
+#[template(path = "../repro/cycle.c", escape = "none")]
+struct Text<'a> {
+    config: &'a Config,
+    since_1_2: bool,
+    profiled: bool,
+    verifies: bool,
+}
+
+impl Text<'_> {
+    /// Templates have no conditional expression.
+    fn either(&self, condition: &bool, yes: &'static str, no: &'static str) -> &'static str {
+        if *condition { yes } else { no }
+    }
+
+    fn queue_flags(&self) -> &str {
+        if self.profiled { "CL_QUEUE_PROFILING_ENABLE" } else { "0" }
+    }
+
+    fn bytes(&self) -> u64 {
+        dimensions(self.config).0
+    }
+
+    fn order(&self) -> u64 {
+        dimensions(self.config).1.into()
+    }
+
+    fn image_size(&self) -> (u64, u64) {
+        image_size(self.config).unwrap_or_default()
+    }
+
+    fn matmul(&self) -> Option<Recipe> {
+        recipe(self.config)
+    }
+}
+
+pub fn test(config: &Config, setting: &Setting) -> Test {
+    let Setting { since_1_2, profile, verify, .. } = *setting;
+    let text = Text { config, since_1_2, profiled: profile, verifies: verify };
+    let launches = text.matmul().is_some();
+    let wanted = [
+        (Helper::Context, true),
+        (Helper::Margins, true),
+        (Helper::Allocate, config.host_memory != Some(HostMemory::Pinned)),
+        (Helper::Build, launches),
+        (Helper::OldImages, !since_1_2),
+    ];
+    let helpers: Vec<_> =
+        wanted.into_iter().filter_map(|(helper, wanted)| wanted.then_some(helper)).collect();
+    Test {
+        set_up: "    set_up();\n".into(),
+        tear_down: "    tear_down();\n".into(),
+        loops: true,
+        compiles: if launches { Compiles::UntilWarm } else { Compiles::Never },
+        ..Test::of(&text, &helpers)
+    }
+}

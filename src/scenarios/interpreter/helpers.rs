@@ -1,0 +1,226 @@
+//! The steps that are no OpenCL call: the model's work, and the waits between threads.
+
+use std::alloc::Layout;
+use std::ffi::{CStr, c_void};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicU64};
+use std::time::Duration;
+
+use super::Process;
+use crate::cl::{self, Result};
+use crate::language::code::{Helper, PLACES, STRIDE};
+use crate::language::kernels::{self, BuiltIn, TRANSPOSED_WORDS};
+use crate::model::Call;
+
+/// A wait yields this often before it begins to sleep.
+const YIELDS: u32 = 200;
+const NAP: Duration = Duration::from_micros(100);
+/// Lent memory keeps its size this far before its start.
+const LENT_HEAD: usize = 16;
+
+/// The callbacks of all threads. While it grows, a missing one may be only in a backlog.
+static ALL_CALLED: AtomicU64 = AtomicU64::new(0);
+
+/// Keeps releases apart from unset user events. The balance counts one kind up and the other down.
+#[derive(Default)]
+pub struct Exclusion {
+    balance: AtomicIsize,
+    queue: Mutex<()>,
+}
+
+/// # Safety
+/// As for the module: `address` points at that many words, which this thread may change.
+unsafe fn words<'a>(address: isize, count: isize) -> &'a mut [u32] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts_mut(address as *mut u32, count as usize) }
+}
+
+/// # Safety
+/// As for [`words`], but other threads may be reading them too.
+unsafe fn shared_words<'a>(address: isize, count: isize) -> &'a [u32] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(address as *const u32, count as usize) }
+}
+
+/// Waits until `done`, or until any thread has a fault. `on_nap` may give up.
+fn wait_until(
+    mut done: impl FnMut() -> bool,
+    mut on_nap: impl FnMut() -> Result<()>,
+) -> Result<()> {
+    let mut tries = 0;
+    while !done() {
+        cl::go_on()?;
+        if tries < YIELDS {
+            tries += 1;
+            std::thread::yield_now();
+        } else {
+            std::thread::sleep(NAP);
+            on_nap()?;
+        }
+    }
+    Ok(())
+}
+
+impl Process {
+    pub fn help(&self, helper: Helper, arguments: &[isize]) -> Result<isize> {
+        // SAFETY: see the module. Each address is of a cell, a text or words, as `Helper` says.
+        unsafe {
+            let cell = |address: isize| &*(address as *const AtomicIsize);
+            let text = |address: isize| CStr::from_ptr(address as *const _).to_string_lossy();
+            match (helper, arguments) {
+                (Helper::Fresh, &[place]) => {
+                    let place = (cell(place).fetch_add(STRIDE as isize, Relaxed) as usize)
+                        .wrapping_add(STRIDE);
+                    return Ok(self.noise[place % PLACES..].as_ptr() as isize);
+                }
+                (Helper::Lend, &[data, bytes]) => return lend(shared_words(data, bytes / 4)),
+                (Helper::Copy, &[to, from, bytes]) => {
+                    words(to, bytes / 4).copy_from_slice(shared_words(from, bytes / 4))
+                }
+                (Helper::Fill, &[to, word, bytes]) => words(to, bytes / 4).fill(word as u32),
+                (Helper::Compare, &[found, expected, bytes, what]) => {
+                    let (found, expected) =
+                        (shared_words(found, bytes / 4), shared_words(expected, bytes / 4));
+                    let differs = |&at: &usize| expected[at] != 0 && found[at] != expected[at];
+                    if found != expected
+                        && let Some(at) = (0..found.len()).find(differs)
+                    {
+                        let cycle = cl::current_slot().and_then(|slot| slot.current_cycle());
+                        return Err(cl::wrong_data(
+                            &text(what),
+                            at,
+                            found[at],
+                            expected[at],
+                            cycle,
+                        ));
+                    }
+                }
+                (Helper::Follow(BuiltIn::Add), &[data, value, first, items]) => {
+                    kernels::add(words(data + 4 * first, items), value as u32);
+                }
+                (Helper::Follow(BuiltIn::Mix), &[data, from, value, first, items]) => {
+                    kernels::mix(
+                        words(data + 4 * first, items),
+                        shared_words(from + 4 * first, items),
+                        value as u32,
+                    );
+                }
+                (Helper::Follow(BuiltIn::Shape), &[data, group, first, items]) => {
+                    kernels::shape(words(data + 4 * first, items), group as usize, first as usize);
+                }
+                (Helper::Follow(BuiltIn::Transpose), &[from, to]) => {
+                    let count = TRANSPOSED_WORDS as isize;
+                    kernels::transpose(shared_words(from, count), words(to, count));
+                }
+                (Helper::Sleep, &[microseconds]) => {
+                    std::thread::sleep(Duration::from_micros(microseconds as u64));
+                    cl::current_slot().inspect(|slot| slot.beat());
+                }
+                (Helper::Await, &[flag]) => {
+                    wait_until(|| cell(flag).load(Acquire) != 0, || Ok(()))?
+                }
+                (Helper::Called, &[count, name]) => {
+                    ALL_CALLED.fetch_add(1, Relaxed);
+                    if cell(count).fetch_add(1, Relaxed) != 0 {
+                        return Err(cl::wrong_after(
+                            Call::clSetEventCallback,
+                            format!("the callback `{}` ran twice", text(name)),
+                        ));
+                    }
+                }
+                (Helper::AwaitCallback, &[flag, name]) => {
+                    self.await_callback(cell(flag), &text(name))?
+                }
+                (Helper::Enter, &[side, queues]) => {
+                    let Exclusion { balance, queue } = &self.exclusion;
+                    let _turn = (queues != 0).then(|| queue.lock());
+                    let enter = |now: isize| (now * side >= 0).then_some(now + side);
+                    wait_until(|| balance.fetch_update(AcqRel, Acquire, enter).is_ok(), || Ok(()))?;
+                }
+                (Helper::Leave, &[side]) => drop(self.exclusion.balance.fetch_sub(side, AcqRel)),
+                (Helper::LimitMemory, &[room]) => limit_memory(room as u64)?,
+                _ => unreachable!("the compiler gives {helper:?} other arguments"),
+            }
+        }
+        Ok(0)
+    }
+
+    /// A callback is lost when none at all has come for the timeout.
+    fn await_callback(&self, flag: &AtomicIsize, name: &str) -> Result<()> {
+        let may_compile = self.code.needs.compiler && !cl::is_warm();
+        let limit = if may_compile { self.build_timeout } else { self.timeout };
+        // Long naps count as short ones, so that a suspension does not lose a callback.
+        let (mut quiet, mut seen, mut woke) = (Duration::ZERO, 0, None);
+        wait_until(
+            || flag.load(Acquire) != 0,
+            || {
+                let now = std::time::Instant::now();
+                let nap = woke.replace(now).map_or(NAP, |then| (now - then).min(100 * NAP));
+                let all = ALL_CALLED.load(Relaxed);
+                quiet = if std::mem::replace(&mut seen, all) == all {
+                    quiet + nap
+                } else {
+                    Duration::ZERO
+                };
+                cl::current_slot().inspect(|slot| slot.beat());
+                match quiet > limit {
+                    true => Err(cl::wrong_after(
+                        Call::clSetEventCallback,
+                        format!("the callback `{name}` never ran"),
+                    )),
+                    false => Ok(()),
+                }
+            },
+        )
+    }
+}
+
+fn lent_layout(bytes: usize) -> Layout {
+    Layout::from_size_align(LENT_HEAD + bytes, LENT_HEAD).expect("the size is that of a slice")
+}
+
+fn lend(data: &[u32]) -> Result<isize> {
+    let bytes = size_of_val(data);
+    // SAFETY: the layout is not empty, and it has room for the size and then the data.
+    unsafe {
+        let block = std::alloc::alloc(lent_layout(bytes));
+        if block.is_null() {
+            return Err(cl::abort(format!("the OS refused {bytes} bytes")));
+        }
+        block.cast::<usize>().write(bytes);
+        block.add(LENT_HEAD).copy_from_nonoverlapping(data.as_ptr().cast(), bytes);
+        Ok(block.add(LENT_HEAD) as isize)
+    }
+}
+
+/// # Safety
+/// `memory` must be from [`lend`], and no longer in use.
+pub unsafe extern "C" fn free_lent(_: *mut c_void, memory: *mut c_void) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let block = memory.cast::<u8>().sub(LENT_HEAD);
+        std::alloc::dealloc(block, lent_layout(block.cast::<usize>().read()));
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn limit_memory(room: u64) -> Result<()> {
+    use nix::sys::resource::{Resource::RLIMIT_AS, getrlimit, setrlimit};
+    static USUAL: std::sync::LazyLock<nix::Result<(u64, u64)>> =
+        std::sync::LazyLock::new(|| getrlimit(RLIMIT_AS));
+    let limit = || -> anyhow::Result<()> {
+        let (usual, hard) = (*USUAL)?;
+        if room == 0 {
+            return Ok(setrlimit(RLIMIT_AS, usual, hard)?);
+        }
+        let used = procfs::process::Process::myself()?.statm()?.size * procfs::page_size();
+        Ok(setrlimit(RLIMIT_AS, usual.min(used + room), hard)?)
+    };
+    limit().map_err(|error| cl::skip(format!("the address space cannot be limited: {error}")))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn limit_memory(_: u64) -> Result<()> {
+    Err(cl::skip("only Linux can limit a process's address space"))
+}

@@ -1,0 +1,158 @@
+//! Runs the code of a scenario file.
+//!
+//! Code is made only by the compiler, from a program that the lint has passed. That is what makes
+//! each of its calls valid, and each of its pointers point at enough memory that no other thread is
+//! using. Every `unsafe` in this folder rests on it.
+#![allow(unsafe_code)]
+
+mod helpers;
+mod meeting;
+mod steps;
+mod values;
+
+use std::sync::atomic::AtomicIsize;
+use std::sync::{Mutex, OnceLock};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use super::{Lane, Workload};
+use crate::board::StageTimes;
+use crate::cl::{self, DeviceHandle, HostBuffer, HostBytes, Result};
+use crate::language::Code;
+use crate::language::code::{PLACES, Part, RoutineId, VariableId, noise};
+use crate::model::Assignment;
+use helpers::Exclusion;
+use meeting::Meeting;
+use steps::{Clocks, Runner};
+
+/// What all threads use. Like a frame it is never freed, so a late callback does no harm.
+struct Process {
+    code: Code,
+    /// Where each variable begins among the cells.
+    offsets: Vec<usize>,
+    shared: Box<[AtomicIsize]>,
+    sources: Vec<isize>,
+    noise: HostBuffer,
+    platform: isize,
+    device: isize,
+    /// One for each routine.
+    meetings: Vec<Meeting<isize>>,
+    exclusion: Exclusion,
+    timeout: Duration,
+    build_timeout: Duration,
+}
+
+/// One stress thread's variables, which its short-lived threads and callbacks share.
+struct Frame {
+    process: &'static Process,
+    thread: u32,
+    cells: Box<[AtomicIsize]>,
+    memory: Vec<(VariableId, HostBytes)>,
+    /// What each routine's callback is given.
+    sites: OnceLock<Vec<Site>>,
+    /// By routine.
+    threads: Vec<Mutex<Option<JoinHandle<Result<Clocks>>>>>,
+}
+
+struct Site {
+    frame: &'static Frame,
+    routine: RoutineId,
+}
+
+fn cells(count: usize) -> Box<[AtomicIsize]> {
+    (0..count).map(|_| AtomicIsize::new(0)).collect()
+}
+
+pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
+    let mut count = 0;
+    let mut offsets = Vec::new();
+    for variable in &code.variables {
+        offsets.push(count);
+        count += variable.length.unwrap_or(1);
+    }
+    let mut pool = HostBuffer::pageable((code.fresh_bytes / 4) as usize + PLACES)?;
+    let seed = assignment.settings.seed as u32;
+    pool.iter_mut().enumerate().for_each(|(index, word)| *word = noise(seed, index));
+    let (platform, device) = DeviceHandle::find(&assignment.target)?.words();
+    let process = Box::leak(Box::new(Process {
+        offsets,
+        shared: cells(count),
+        sources: code.sources.iter().map(|source| source.as_ptr() as isize).collect(),
+        noise: pool,
+        platform,
+        device,
+        meetings: code.routines.iter().map(|_| Meeting::new(assignment.config.threads)).collect(),
+        exclusion: Exclusion::default(),
+        timeout: assignment.settings.timeout,
+        build_timeout: assignment.settings.build_timeout,
+        code,
+    }));
+    Ok(Box::new(Shared(Mutex::new(Player::start(process, &process.code.shared, 0)?), process)))
+}
+
+/// The shared part's tear-down runs when this is dropped.
+struct Shared(
+    #[expect(dead_code, reason = "it is held to be dropped")] Mutex<Player>,
+    &'static Process,
+);
+
+impl Workload for Shared {
+    fn lane(&self, thread: u32) -> Result<Box<dyn Lane + '_>> {
+        let roles = &self.1.code.roles;
+        Ok(Box::new(Player::start(self.1, &roles[thread as usize % roles.len()], thread)?))
+    }
+}
+
+/// Plays one part: its set-up when it is made, and its tear-down when it is dropped.
+struct Player {
+    part: &'static Part,
+    runner: Runner,
+}
+
+impl Player {
+    fn start(process: &'static Process, part: &'static Part, thread: u32) -> Result<Self> {
+        let allocate = |&(variable, bytes): &(VariableId, u64)| {
+            Ok((variable, HostBytes::pageable(bytes as usize)?))
+        };
+        let frame: &'static Frame = Box::leak(Box::new(Frame {
+            process,
+            thread,
+            cells: cells(process.shared.len()),
+            memory: part.memory.iter().map(allocate).collect::<Result<_>>()?,
+            sites: OnceLock::new(),
+            threads: process.code.routines.iter().map(|_| Mutex::default()).collect(),
+        }));
+        frame.sites.get_or_init(|| {
+            (0..frame.threads.len()).map(|routine| Site { frame, routine }).collect()
+        });
+        let mut runner = Runner::new(frame, 0);
+        for (variable, memory) in &frame.memory {
+            runner.store(&(*variable).into(), memory.start() as isize);
+        }
+        runner.run(&part.set_up)?;
+        Ok(Self { part, runner })
+    }
+}
+
+impl Lane for Player {
+    fn cycle(&mut self, times: &mut StageTimes) -> Result<()> {
+        self.runner.run(&self.part.cycle)?;
+        self.runner.clocks.hand_over(times);
+        Ok(())
+    }
+
+    fn check(&mut self) -> Result<()> {
+        self.runner.run(&self.part.check)
+    }
+}
+
+impl Drop for Player {
+    /// Any failure here is on the board.
+    fn drop(&mut self) {
+        if !cl::has_fault() && self.runner.run(&self.part.tear_down).is_ok() {
+            let frame = self.runner.frame;
+            let _ = frame.memory.iter().try_for_each(|(_, memory)| memory.check_guards());
+            let _ = frame.process.noise.check_guards();
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What an expression is worth.
+
+use std::ffi::c_void;
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use opencl3::memory::CL_MEM_OBJECT_IMAGE2D;
+use opencl3::types::{cl_event, cl_image_desc};
+
+use super::Site;
+use super::helpers::free_lent;
+use super::steps::Runner;
+use crate::language::code::{Expr, Place};
+
+const IMAGE_SHAPE_WORDS: usize = size_of::<cl_image_desc>().div_ceil(size_of::<isize>());
+
+impl Runner {
+    #[inline]
+    fn cell(&self, Place { variable, index }: &Place) -> &'static AtomicIsize {
+        let process = self.frame.process;
+        let cells = if process.code.variables[*variable].shared {
+            &process.shared
+        } else {
+            &self.frame.cells
+        };
+        &cells[process.offsets[*variable]
+            + index.as_ref().map_or(0, |index| self.value(index) as usize)]
+    }
+
+    #[inline]
+    pub fn store(&self, place: &Place, value: isize) {
+        self.cell(place).store(value, Release);
+    }
+
+    pub fn value(&self, expr: &Expr) -> isize {
+        let process = self.frame.process;
+        match expr {
+            Expr::Number(number) | Expr::Named(_, number) => *number as isize,
+            Expr::Get(place) => self.cell(place).load(Acquire),
+            Expr::Status(variable) => {
+                // A driver fills the first four bytes of the cell.
+                let bytes = self.cell(&(*variable).into()).load(Acquire).to_ne_bytes();
+                i32::from_ne_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]) as isize
+            }
+            Expr::Address(place) => self.cell(place).as_ptr() as isize,
+            Expr::Binary(left, operator, right) => {
+                operator.apply(self.value(left) as i64, self.value(right) as i64) as isize
+            }
+            Expr::Pick(values, index) => values[self.value(index) as usize] as isize,
+            Expr::Offset(pointer, words) => self.value(pointer).wrapping_add(4 * self.value(words)),
+            // SAFETY: see the module.
+            Expr::Load(pointer) => unsafe { *(self.value(pointer) as *const u32) as isize },
+            Expr::Float(bits) => std::ptr::from_ref(bits) as isize,
+            Expr::Text(text) => text.as_ptr() as isize,
+            Expr::Source(number) => &raw const process.sources[*number] as isize,
+            Expr::Platform => process.platform,
+            Expr::Device => process.device,
+            Expr::Thread => self.frame.thread as isize,
+            Expr::Argument => self.argument,
+            Expr::Callback(_) => call_back as *const () as isize,
+            Expr::CallbackData(routine) => {
+                &raw const self.frame.sites.get().expect("a frame has its sites")[*routine] as isize
+            }
+            Expr::FreeLent => free_lent as *const () as isize,
+            Expr::List(..) | Expr::Uints(..) | Expr::ImageShape(..) => {
+                unreachable!("a list is an argument")
+            }
+        }
+    }
+
+    /// Fills `words` with the arguments. Their lists last until the next use of this.
+    #[inline]
+    pub fn arguments<'a>(&mut self, exprs: &[Expr], words: &'a mut [isize]) -> &'a [isize] {
+        let length = |expr: &Expr| match expr {
+            Expr::List(_, items) | Expr::Uints(_, items) => items.len(),
+            Expr::ImageShape(..) => IMAGE_SHAPE_WORDS,
+            _ => 0,
+        };
+        let mut lists = std::mem::take(&mut self.lists);
+        lists.clear();
+        lists.resize(exprs.iter().map(length).sum(), 0);
+        let mut free = &mut lists[..];
+        for (word, expr) in words.iter_mut().zip(exprs) {
+            let list = free.split_off_mut(..length(expr)).expect("there is room for every list");
+            match expr {
+                Expr::List(_, items) => {
+                    list.iter_mut().zip(items).for_each(|(to, item)| *to = self.value(item))
+                }
+                Expr::Uints(_, items) => {
+                    let uints: &mut [u32] = bytemuck::cast_slice_mut(list);
+                    uints
+                        .iter_mut()
+                        .zip(items)
+                        .for_each(|(to, item)| *to = self.value(item) as u32);
+                }
+                Expr::ImageShape(width, height) => {
+                    // SAFETY: the list is as large and as aligned as a shape, and zeros are a valid one.
+                    let shape = unsafe { &mut *list.as_mut_ptr().cast::<cl_image_desc>() };
+                    shape.image_type = CL_MEM_OBJECT_IMAGE2D;
+                    (shape.image_width, shape.image_height) = (*width as usize, *height as usize);
+                }
+                _ => {
+                    *word = self.value(expr);
+                    continue;
+                }
+            }
+            *word = list.as_ptr() as isize;
+        }
+        self.lists = lists;
+        &words[..exprs.len()]
+    }
+}
+
+/// # Safety
+/// `site` must point at a [`Site`].
+unsafe extern "C" fn call_back(_: cl_event, status: i32, site: *mut c_void) {
+    // SAFETY: the caller's promise.
+    let Site { frame, routine } = unsafe { &*site.cast::<Site>() };
+    // A fault is already on the board.
+    let _ = Runner::new(frame, status as isize).run_routine(*routine);
+}

@@ -1,0 +1,189 @@
+//! A user's scenario file, from its lint to its bug report.
+#![cfg(target_os = "linux")]
+
+mod common;
+
+use std::fs;
+
+use common::{Bench, Finished, OCLGRIND, POCL, RUSTICL, column, lacks};
+
+const ROUND_TRIP: &str = "\
+each thread:
+  q = queue
+  m = buffer $mem
+  spare = buffer 4KiB
+  loop:
+    stage upload
+    write q m await
+    fill q spare
+    stage download
+    read q m await
+";
+
+fn with_file(bench: Bench, name: &str, text: impl AsRef<[u8]>) -> Bench {
+    fs::write(bench.path(name), text).unwrap();
+    bench
+}
+
+#[test]
+fn a_file_sweeps_and_goes_on_from_its_copy() {
+    let bench = with_file(Bench::on(POCL), "My Trip.scn", ROUND_TRIP);
+    bench
+        .sweep("--scenario-file 'My Trip.scn' --threads 1,2 --mem 16KiB,64KiB --cycles 3 --profile")
+        .exits(0);
+    assert_eq!(column(&bench.results(), "scenario"), ["file:my-trip"; 4]);
+    assert_eq!(
+        column(&bench.csv("run/latency.csv")[..3], "stage"),
+        ["upload", "download", "cycle"]
+    );
+    assert_eq!(bench.read("run/scenarios/my-trip/my-trip.scn"), ROUND_TRIP);
+
+    fs::remove_file(bench.path("My Trip.scn")).unwrap();
+    let half: String = bench.read("run/trials.jsonl").split_inclusive('\n').take(4).collect();
+    fs::write(bench.path("run/trials.jsonl"), half).unwrap();
+    bench.clstress("resume run").exits(0);
+    assert_eq!(column(&bench.results(), "status"), ["pass"; 4]);
+}
+
+#[test]
+fn a_bad_file_is_refused_before_any_driver_is_loaded() {
+    let racy = "each thread:\n  q = queue\n  other = queue\n  m = buffer 4KiB\n  loop:\n    write q m\n    read other m await\n    finish q\n";
+    let bench =
+        with_file(Bench::on(POCL).layer("").env("CLSTRESS_LAYER_CALLS", "calls"), "racy.scn", racy);
+    let bench = with_file(bench, "fine.scn", ROUND_TRIP);
+    let linted = bench.clstress("scenario lint fine.scn racy.scn").exits(2);
+    insta::assert_snapshot!(linted.stdout + &linted.stderr);
+    bench.sweep("--scenario-file racy.scn").exits(2).says("rule ordered-access");
+    bench.clstress("check --scenario-file gone.scn").exits(2).says("cannot read gone.scn");
+    bench.clstress("--scenario fine.scn").exits(2).says("--scenario-file");
+    let bench = with_file(bench, "up.scn", "p = program \"../x.cl\"");
+    bench.clstress("scenario lint up.scn").exits(2).says("line 1: ../x.cl must lie beside");
+    let bench = with_file(bench, "latin.scn", b"about \"caf\xe9\"");
+    bench.clstress("scenario lint latin.scn").exits(2).says("not UTF-8");
+    assert!(!bench.path("calls").exists() && !bench.path("run").exists());
+}
+
+#[test]
+fn a_shown_scenario_is_a_file_and_a_native_one_has_none() {
+    let bench = Bench::on(POCL);
+    let text = bench.clstress("scenario show Events:Gate").exits(0).stdout;
+    let utf16: Vec<u8> =
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let bench = with_file(bench, "gate.scn", utf16);
+    bench.clstress("scenario lint gate.scn").exits(0).says("legal, with 9 operations");
+    bench.clstress("scenario show cycle").exits(2).says("has no file");
+    bench.clstress("scenario show events").exits(2).says("name one of events:");
+    insta::assert_snapshot!(bench.clstress("scenario list").exits(0).stdout);
+}
+
+#[test]
+fn the_c_of_a_finish_after_a_flush_is_short_and_tells_drivers_apart() {
+    let source = Bench::on(POCL).clstress("scenario c flush-finish:private").exits(0).stdout;
+    assert!(source.lines().count() <= 100, "{}", source.lines().count());
+    insta::assert_snapshot!(source);
+    for (driver, code) in [(POCL, 0), (RUSTICL.only(&["22.3"]), 1)] {
+        if !lacks(driver) {
+            let bench = with_file(Bench::on(driver), "repro.c", &source);
+            let mut cc = bench.program("cc");
+            Finished::from(
+                cc.args(["-Wall", "-Werror", "repro.c", "-lOpenCL", "-lpthread"]).output().unwrap(),
+            )
+            .exits(0);
+            Finished::from(bench.program("./a.out").output().unwrap()).exits(code);
+        }
+    }
+}
+
+#[test]
+fn the_model_follows_every_operation() {
+    let path =
+        |name| format!("--scenario-file {}/tests/scenarios/{name}.scn", env!("CARGO_MANIFEST_DIR"));
+    let bench = Bench::on(POCL).layer("count");
+    bench.sweep(&format!("{} {} --threads 2 --cycles 7", path("everything"), path("svm"))).exits(0);
+    assert_eq!(column(&bench.results(), "status"), ["pass"; 2]);
+    assert!(bench.layer_log().lines().all(|line| line == "balance ok"), "{}", bench.layer_log());
+    if !lacks(OCLGRIND) {
+        // Its threads race, so the roles take turns.
+        let bench = Bench::on(OCLGRIND).env("OCLGRIND_CHECK_API", "1");
+        let text = fs::read_to_string("tests/scenarios/everything.scn").unwrap();
+        let (shared, roles) = text.split_once("role").unwrap();
+        let bench = with_file(bench, "scale.cl", include_str!("scenarios/scale.cl"));
+        for (number, role) in roles.split("\nrole").enumerate() {
+            fs::write(bench.path("one.scn"), format!("{shared}role{role}")).unwrap();
+            bench
+                .clstress(&format!("--scenario-file one.scn --threads 1 --cycles 2 --out {number}"))
+                .exits(0);
+        }
+    }
+}
+
+#[test]
+fn a_kernel_file_that_does_not_build_is_not_the_drivers_fault() {
+    let bench =
+        with_file(Bench::on(POCL), "bad.cl", "kernel void k(global int *p) { p[0] = oops; }");
+    let bench = with_file(
+        bench,
+        "bad.scn",
+        "p = program \"bad.cl\"\neach thread:\n  loop:\n    k = kernel p \"k\"\n",
+    );
+    bench.sweep("--scenario-file bad.scn --threads 1").exits(3).says("check the kernel file");
+    assert_eq!(column(&bench.results(), "status"), ["aborted"]);
+}
+
+#[test]
+fn diagnose_keeps_only_the_operations_that_fail() {
+    let bench =
+        with_file(Bench::on(POCL).layer("segv call=clEnqueueFillBuffer"), "trip.scn", ROUND_TRIP);
+    bench.sweep("--scenario-file trip.scn --threads 2 --mem 16KiB --cycles 2").exits(1);
+    bench
+        .clstress("diagnose run --budget 1h")
+        .exits(1)
+        .says("It needs only")
+        .says("repro.c failed in 10 of 10");
+    let (shrunk, source) =
+        (bench.read("run/diagnosis/fault.scn"), bench.read("run/diagnosis/repro.c"));
+    assert!(
+        shrunk.contains("fill q") && !shrunk.contains("write") && !shrunk.contains("read"),
+        "{shrunk}"
+    );
+    assert!(
+        source.contains("clEnqueueFillBuffer") && !source.contains("clEnqueueWrite"),
+        "{source}"
+    );
+    let report = bench.read("run/diagnosis/bug-report.md");
+    assert!(
+        report.contains(&shrunk) && report.contains("see \"Command-Queues\", \"Buffer Objects\""),
+        "{report}"
+    );
+    let command = report.lines().find_map(|line| line.strip_prefix("clstress ")).unwrap();
+    fs::copy(bench.path("run/diagnosis/fault.scn"), bench.path("fault.scn")).unwrap();
+    bench
+        .clstress(&format!("{command} --out again"))
+        .exits(1)
+        .says("crash (SIGSEGV) in clEnqueueFillBuffer");
+}
+
+#[test]
+fn a_short_lived_threads_call_is_named_in_a_failure() {
+    let bench = Bench::on(POCL).layer("hang call=clFinish");
+    bench
+        .sweep("--scenario queue-churn:pool --threads 2 --timeout 2s")
+        .exits(1)
+        .says("clFinish did not return");
+    let bench = Bench::on(POCL).layer("segv call=clReleaseCommandQueue in=tls-destructor");
+    bench
+        .sweep("--scenario queue-churn:tls-destructor --threads 1")
+        .exits(1)
+        .says("in clReleaseCommandQueue")
+        .says("does not promise it");
+}
+
+#[test]
+fn sub_buffers_whose_origins_are_all_shifted_are_wrong() {
+    let bench = Bench::on(POCL).layer("shift-origin");
+    bench
+        .sweep("--scenario sub-buffers --threads 1 --cycles 2")
+        .exits(1)
+        .says("the read of parent differs");
+    bench.assert_fired("shift-origin");
+}
