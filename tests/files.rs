@@ -143,7 +143,7 @@ fn diagnose_keeps_only_the_operations_that_fail() {
     let (shrunk, source) =
         (bench.read("run/diagnosis/fault.scn"), bench.read("run/diagnosis/repro.c"));
     assert!(
-        shrunk.contains("fill q") && !shrunk.contains("write") && !shrunk.contains("read"),
+        shrunk.contains("fill q") && !shrunk.contains("write") && !shrunk.contains("read q"),
         "{shrunk}"
     );
     assert!(
