@@ -90,9 +90,12 @@ fn of_several(comparison: &Comparison, ranking: &[Ranked]) -> String {
     } else {
         format!("No clear leader overall among {}.", some_of(close, 3, ", "))
     };
-    if let Some(ratio) = last.1.filter(|ratio| ratio.verdict == Verdict::Slower) {
+    let is_behind =
+        |ratio: &Ratio| ratio.verdict == Verdict::Slower || ratio.value() < comparison.floor();
+    if let Some(ratio) = last.1.filter(is_behind) {
         let (name, reference) = (label(last.0), label(comparison.reference));
-        text += &format!(" {name} is last, {} than {reference}.", times(ratio.value()));
+        let doubt = if ratio.differs() { "" } else { ", which may be noise" };
+        text += &format!(" {name} is last, {} than {reference}{doubt}.", times(ratio.value()));
     }
     text
 }
@@ -169,7 +172,8 @@ fn dividing_line(ours: &[Placed], theirs: &[Placed]) -> Option<(String, String)>
         };
         let (a, b) = (ends(ours)?, ends(theirs)?);
         let from = |(low, _)| format!(" from {} on", word(low));
-        let until = |(_, high)| format!(" until {}", word(high));
+        let until =
+            |(low, high)| format!(" {} {}", if low == high { "at" } else { "until" }, word(high));
         (a.0 > b.1).then(|| (from(a), until(b))).or((b.0 > a.1).then(|| (until(a), from(b))))
     };
     let by_choice = || {

@@ -38,7 +38,7 @@ pub fn ratio_axis(ratios: impl IntoIterator<Item = f64>) -> Axis {
     let mut axis =
         Axis::log("← times slower, times faster →", ratios.into_iter().chain([0.85, 1.0 / 0.85]));
     let factors: &[f64] = match axis.max / axis.min {
-        ..1.8 => &[1.1, 1.2, 1.3, 1.4, 1.5],
+        ..2.2 => &[1.1, 1.2, 1.3, 1.5, 1.75],
         ..4.0 => &[1.25, 1.5, 2.0, 3.0],
         ..20.0 => &[1.5, 2.0, 3.0, 5.0, 10.0],
         ..1000.0 => &[3.0, 10.0, 30.0, 100.0, 300.0],

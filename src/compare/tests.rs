@@ -194,3 +194,20 @@ fn many_targets_with_long_names_fit_one_screen() {
         assert!(text.lines().count() <= 38 && widest <= Some(100), "{text}");
     }
 }
+
+#[test]
+fn a_fleet_shares_one_chart_that_names_its_stragglers() {
+    let run = |host: u32| {
+        let mut run = Run::made_up(&format!("r{host}"));
+        run.info.machine.host = format!("n{host:02}");
+        let speed = if host == 17 { 50.0 } else { f64::from(100 + host) };
+        (1..=2).for_each(|threads| _ = run.passed(config("gpu", threads), 1, speed));
+        run
+    };
+    let (runs, dir) = (Vec::from_iter((1..=30).map(run)), tempfile::tempdir().unwrap());
+    let sides = sides(&runs);
+    let report = ComparisonReport::new(&sides, compare(&sides, Judging::default()).unwrap());
+    report.write(dir.path(), &Default::default()).unwrap();
+    let chart = std::fs::read_to_string(dir.path().join("charts/throughput.svg")).unwrap();
+    assert!(["gpu@n17", "gpu@n30", "26 others"].iter().all(|text| chart.contains(text)), "{chart}");
+}

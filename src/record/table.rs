@@ -141,7 +141,8 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
         return Err(cells.flaw(what));
     }
     if info.machine.host != draft.info.machine.host {
-        return Err(cells.flaw("host differs from this run's earlier rows"));
+        let (first, host) = (&draft.info.machine.host, &info.machine.host);
+        return Err(cells.flaw(format!("this run's host {first:?} is spelled {host:?} here")));
     }
     let revision = cells.text("scenario_revision")?;
     let new = || ScenarioInfo { revision: revision.into(), ..ScenarioInfo::default() };

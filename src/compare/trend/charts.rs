@@ -6,14 +6,16 @@ use std::time::{Duration, SystemTime};
 use super::levels::Reading;
 use super::steps::{SeriesTrend, Speed, Step, Trend};
 use super::track::{Track, time};
-use crate::analysis::{Side, date_and_time};
+use crate::analysis::{Point, Side, date_and_time};
 use crate::compare::charts::ratio_axis;
 use crate::compare::ratio::{Measure, Ratio};
 use crate::compare::wording::{heading, label, times};
 use crate::report::chart::axis::Axis;
 use crate::report::chart::figure::{Figure, Key};
 use crate::report::chart::gallery::Figures;
+use crate::report::chart::grid::{Grid, GridRow, Tile};
 use crate::report::chart::palette::{self, MAX_LINES};
+use crate::report::chart::rows::pages;
 use crate::report::chart::xy::{Dot, Line, Stroke, Xy, heights};
 use crate::report::names::{Names, join};
 use crate::report::text::grouped;
@@ -37,6 +39,8 @@ pub fn figures(trend: &Trend, names: &Names) -> Figures {
     let leading = stepped.iter().filter(|&&(nth, _)| nth == 1).count().min(4);
     let steps = stepped.iter().filter_map(|&(_, (series, step))| of_step(series, step, names));
     figures.extend(Figures::of(steps).folded_after(leading));
+    let statuses = trend.by_track().flat_map(|all| statuses(all, names));
+    figures.extend(Figures::of(statuses).folded_after(2));
     figures.extend(Figures::of(by_series(trend, names)).folded_after(0));
     figures
 }
@@ -124,7 +128,7 @@ fn overview(trend: &Trend, names: &Names) -> Option<Figure> {
             lines.push(line);
         }
     }
-    lines.iter().find(|line| line.dots.len() > 1 || line.failures.len() > 1)?;
+    lines.iter().find(|line| line.dots.len() > 1)?;
     if quiet > 0 {
         legend.push((Key::Faint, format!("no step ({quiet} of {})", trend.tracks.len())));
     }
@@ -211,4 +215,32 @@ fn by_series(trend: &Trend, names: &Names) -> Vec<Figure> {
         .with_notes((speed.config.threads == 0).then_some(MEANS))
     };
     grouped(named).iter().flat_map(|(_, all)| all.chunks(MAX_LINES)).map(chart).collect()
+}
+
+/// The series of one track that failed in its latest runs, with the worst status of each run.
+fn statuses(all: &[SeriesTrend], names: &Names) -> Vec<Figure> {
+    const MAX_RUNS: usize = 30;
+    let track = all[0].track;
+    let runs = track.runs.len().saturating_sub(MAX_RUNS)..track.runs.len();
+    let row = |series: &SeriesTrend| {
+        let tile = |run| {
+            let (_, series) = series.appearances.iter().rfind(|&&(at, _)| at == run)?;
+            let statuses = series.points.iter().map(Point::status);
+            statuses.max_by_key(|status| status.severity()).map(Tile::of_status)
+        };
+        let name = names.series(&series.appearances[0].1.key);
+        GridRow { name, tiles: runs.clone().map(tile).collect() }
+    };
+    let failed = |series: &&SeriesTrend| failed_runs(series).iter().any(|run| runs.contains(run));
+    let rows: Vec<GridRow> = all.iter().filter(failed).map(row).collect();
+    let chart = |groups| {
+        let columns = Axis::places("run", runs.clone().map(|run| track.when(run)));
+        let grid = Grid { columns, groups };
+        let (legend, gaps) = (grid.legend(), grid.gaps_note());
+        Figure::new("failures", "Failures over time", &label(track.newest()), grid)
+            .about(names.common(), [track.newest()])
+            .with_legend(legend)
+            .with_notes(gaps)
+    };
+    pages(vec![(String::new(), rows)]).into_iter().map(chart).collect()
 }

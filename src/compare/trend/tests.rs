@@ -115,3 +115,13 @@ fn the_gate_fails_until_a_loss_is_undone_or_outlasts_what_came_before() {
         assert_eq!(gate(&lab(1, (3, 14), cut_short)), GateResult::Inconclusive);
     }
 }
+
+#[test]
+fn runs_without_a_speed_get_a_chart_of_their_failures() {
+    let runs = lab(1, (1, 5), |_, _, _| Err(Status::Hang));
+    let (dir, look) = (tempfile::tempdir().unwrap(), Look::default());
+    let sides = in_order(&runs, &look).unwrap();
+    TrendReport::new(&sides, Judging::default()).write(dir.path(), &look).unwrap();
+    let has = |name: &str| dir.path().join("charts").join(name).exists();
+    assert!(has("failures-pocl.svg") && !has("trend.svg"));
+}

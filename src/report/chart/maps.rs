@@ -111,8 +111,8 @@ pub fn heat_figures(sides: &[Side], names: &Names) -> Figures {
 
 /// How far each target passes.
 pub fn first_failure_figures(sides: &[Side], names: &Names) -> Figures {
-    let panels = panels(sides, Along::Threads, names);
-    Figures::of(panels.iter().filter_map(|panel| first_failures(panel, names))).folded_after(0)
+    let panels = panels(sides, Along::Threads, names).into_iter().flat_map(Panel::in_parts);
+    Figures::of(panels.filter_map(|panel| first_failures(&panel, names))).folded_after(0)
 }
 
 fn first_failures(panel: &Panel, names: &Names) -> Option<Figure> {
@@ -122,7 +122,7 @@ fn first_failures(panel: &Panel, names: &Names) -> Option<Figure> {
     }
     let threads = |config: &Config| count(config.threads.into(), "thread");
     let rows = panel.members.iter().map(|member| {
-        let failed = member.points.iter().find(|point| point.status().is_failure());
+        let failed = member.first_failure();
         let below = member.points.iter().take_while(|point| !point.status().is_failure());
         let passed = below.filter(|point| point.status() == Status::Pass).last();
         Row {

@@ -22,9 +22,15 @@ use crate::report::text::some_of;
 const MAX_BANDS: usize = 4;
 
 /// Throughput comes first, unless the runs fixed it with `--rate`. The rest are details.
-pub fn speed_figures(sides: &[Side], names: &Names) -> Figures {
-    let lined =
-        |along| Vec::from_iter(panels(sides, along, names).into_iter().filter(Panel::has_lines));
+pub fn speed_figures<'a>(sides: &'a [Side<'a>], names: &Names) -> Figures {
+    let legible = |panel: Panel<'a>| match sides.len() {
+        1 => panel.in_parts(),
+        _ => vec![panel.with_a_crowd()],
+    };
+    let lined = |along| {
+        let all = panels(sides, along, names).into_iter().flat_map(legible);
+        Vec::from_iter(all.filter(Panel::has_lines))
+    };
     let along = Along::of(sides);
     let (main, by_threads) = (lined(along), lined(Along::Threads));
     let on_a_line: BTreeSet<*const Point> = main
@@ -77,6 +83,7 @@ fn lines(panel: &Panel, stroke: Stroke, dot: impl Fn(&Member, &Point) -> Dot) ->
             _ => Dot::new(panel.x(point), None),
         };
         let dots = member.points.iter().map(gap_or_dot).collect();
+        let stroke = if member.faint { Stroke::Faint } else { stroke };
         let marked = |point: &&&Point| stroke == Stroke::Solid && point.status().is_failure();
         let failures = member.points.iter().filter(marked).map(|point| panel.x(point)).collect();
         Line { style: member.style, stroke, dots, failures }
@@ -86,16 +93,21 @@ fn lines(panel: &Panel, stroke: Stroke, dot: impl Fn(&Member, &Point) -> Dot) ->
 
 fn figure(panel: &Panel, kind: &str, title: &str, plot: Xy, names: &Names) -> Figure {
     let entry = |member: &Member| {
-        let failed = member.points.iter().find(|point| point.status().is_failure());
-        let failure = failed.map(|point| {
+        let failure = member.first_failure().map(|point| {
             format!(" ({} at {})", point.status(), panel.along.word(panel.x(point) as u64))
         });
         (Key::Line(member.style), format!("{}{}", member.name, failure.unwrap_or_default()))
     };
+    let (crowd, named): (Vec<_>, Vec<_>) = panel.members.iter().partition(|member| member.faint);
+    let others = match crowd.iter().filter_map(|member| member.first_failure()).count() {
+        0 => format!("{} others", crowd.len()),
+        failing => format!("{} others, {failing} failing", crowd.len()),
+    };
     let figure = Figure::new(kind, title, &panel.scope, plot);
     Figure { title: join([&figure.title, &panel.part]), ..figure }
         .about(names.common(), panel.sides())
-        .with_legend(panel.members.iter().map(entry))
+        .with_legend(named.into_iter().map(entry))
+        .with_legend((!crowd.is_empty()).then_some((Key::Faint, others)))
         .with_notes(caveats(panel.shown()))
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::axis::Axis;
 use super::palette::{self, MAX_LINES, Style};
+use crate::analysis::stats::median;
 use crate::analysis::{Point, Side};
 use crate::model::units::{self, count};
 use crate::model::{Config, Matmul, Measures, Sharing, Status};
@@ -69,8 +70,16 @@ pub struct Member<'a> {
     /// In the legend.
     pub name: String,
     pub style: Style,
+    /// It is one of a crowd, without a name or a colour.
+    pub faint: bool,
     /// By ascending place on the axis.
     pub points: Vec<&'a Point<'a>>,
+}
+
+impl<'a> Member<'a> {
+    pub fn first_failure(&self) -> Option<&'a Point<'a>> {
+        self.points.iter().copied().find(|point| point.status().is_failure())
+    }
 }
 
 /// The lines that share a chart.
@@ -104,7 +113,7 @@ pub fn panels<'a>(sides: &'a [Side<'a>], along: Along, names: &Names) -> Vec<Pan
                 None => {
                     let index = if sides.len() > 1 { side.position } else { members.len() };
                     let style = palette::series(index);
-                    members.push(Member { side, name, style, points: vec![point] });
+                    members.push(Member { side, name, style, faint: false, points: vec![point] });
                 }
             }
         }
@@ -115,18 +124,48 @@ pub fn panels<'a>(sides: &'a [Side<'a>], along: Along, names: &Names) -> Vec<Pan
         for member in &mut members {
             member.points.sort_by_key(|point| along.value(point.config));
         }
-        for some in members.chunks(MAX_LINES) {
-            let part = match members.len() > MAX_LINES {
-                true => format!("{} to {}", some[0].name, some[some.len() - 1].name),
-                false => String::new(),
-            };
-            panels.push(Panel { along, scope: scope.clone(), members: some.to_vec(), part });
-        }
+        panels.push(Panel { along, scope, members, part: String::new() });
     }
     panels
 }
 
 impl<'a> Panel<'a> {
+    /// Panels of no more lines than can be told apart.
+    pub fn in_parts(self) -> Vec<Self> {
+        let part = |some: &[Member<'a>]| {
+            let part = match self.members.len() > MAX_LINES {
+                true => format!("{} to {}", some[0].name, some[some.len() - 1].name),
+                false => String::new(),
+            };
+            Self { along: self.along, scope: self.scope.clone(), members: some.to_vec(), part }
+        };
+        self.members.chunks(MAX_LINES).map(part).collect()
+    }
+
+    /// Of too many targets, only the first, the fastest, the slowest and some that fail stand out.
+    pub fn with_a_crowd(mut self) -> Self {
+        const EACH: usize = 2;
+        if self.members.len() <= MAX_LINES {
+            return self;
+        }
+        let all = || self.members.iter().enumerate();
+        let speed =
+            |member: &Member| median(member.points.iter().filter_map(|p| Rate::Cycles.of(p)));
+        let mut timed: Vec<_> =
+            all().filter_map(|(at, member)| Some((at, speed(member)?))).collect();
+        timed.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let ends = timed.iter().take(EACH).chain(timed.iter().rev().take(EACH)).map(|&(at, _)| at);
+        let failing =
+            all().filter(|(_, member)| member.first_failure().is_some()).map(|(at, _)| at);
+        let named: BTreeSet<usize> = ends.chain(failing.take(2 * EACH)).chain([0]).collect();
+        for (at, member) in self.members.iter_mut().enumerate() {
+            member.faint = !named.contains(&at);
+        }
+        // The crowd is drawn first, and so behind.
+        self.members.sort_by_key(|member| !member.faint);
+        self
+    }
+
     pub fn shown(&self) -> impl Iterator<Item = Shown<'a>> + Clone + '_ {
         self.members.iter().flat_map(|member| member.points.iter().map(|&p| (member.side, p)))
     }

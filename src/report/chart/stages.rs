@@ -8,7 +8,7 @@ use super::figure::{Figure, Key};
 use super::gallery::Figures;
 use super::palette::{self, Colour};
 use super::panel::{Along, Panel, Shown, caveats, panels, row_name, shared_queue_note};
-use super::rows::{Row, Rows, pages};
+use super::rows::{MAX_ROWS, Row, Rows, pages};
 use super::xy::{Line, Xy};
 use crate::analysis::{Point, Series, Side};
 use crate::model::units::count;
@@ -65,8 +65,11 @@ pub fn stage_figures(sides: &[Side], names: &Names) -> Figures {
     figures
 }
 
-/// Stages target by target.
+/// Stages target by target. Those of a fleet are left to `comparison-series.csv`.
 pub fn target_stage_figures(sides: &[Side], names: &Names) -> Figures {
+    if sides.len() > MAX_ROWS {
+        return Figures::default();
+    }
     let panels = panels(sides, Along::Threads, names);
     let at_one_count = panels.iter().filter(|panel| panel.has_lines());
     let mut figures = Figures::of(at_one_count.filter_map(|panel| at_most_threads(panel, names)));
