@@ -111,8 +111,9 @@ impl StageTimes {
     /// The names of a board's stages: the scenario's, the whole cycle, then the profile's.
     pub fn stage_names(stages: &[String], profile: bool) -> Vec<String> {
         assert!(stages.len() <= MAX_STAGES);
-        let profiled = stages.iter().filter(|_| profile);
-        let parts = profiled.flat_map(|stage| PROFILE_PARTS.map(|part| format!("{stage}/{part}")));
+        let profiled = if profile { stages } else { &[] };
+        let parts =
+            profiled.iter().flat_map(|stage| PROFILE_PARTS.map(|part| format!("{stage}/{part}")));
         stages.iter().cloned().chain([CYCLE_STAGE.into()]).chain(parts).collect()
     }
 

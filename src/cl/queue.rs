@@ -116,8 +116,12 @@ impl Queue {
             None => {}
         }
         let ended = clock();
-        let stamps = event.filter(|_| self.profiled).map(|event| event.stamps()).transpose()?;
-        Ok(stamps.map(|stamps| split(enqueued - began, ended - began, stamps)))
+        Ok(match event {
+            Some(event) if self.profiled => {
+                Some(split(enqueued - began, ended - began, event.stamps()?))
+            }
+            _ => None,
+        })
     }
 
     /// # Safety

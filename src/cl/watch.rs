@@ -58,7 +58,10 @@ pub fn noted<T>(call: Call, body: impl FnOnce() -> T) -> T {
     let Some(slot) = current_slot() else { return body() };
     // A callback's calls must not wait for the lock: its holder may be waiting for the callback.
     let outermost = || matches!(slot.call(), None | Some(Call::ThreadExit));
-    let _turn = GLOBAL_LOCK.get().filter(|_| outermost()).map(Mutex::lock);
+    let _turn = match GLOBAL_LOCK.get() {
+        Some(lock) if outermost() => Some(lock.lock()),
+        _ => None,
+    };
     slot.during(call, body)
 }
 

@@ -164,7 +164,9 @@ impl Files<'_> {
         let mut runs = libraries.map(|_| untried);
         case.write_reports(dir, runs.as_ref())?;
         let tries = try_repro && !may_freeze && !supervisor::is_interrupted();
-        if let Some(libraries) = libraries.filter(|_| tries) {
+        if let Some(libraries) = libraries
+            && tries
+        {
             (self.request.note)("building and running repro.c");
             runs = Some(self.trying(&case, dir, libraries).runs());
             case.write_reports(dir, runs.as_ref())?;

@@ -291,7 +291,7 @@ pub struct Invocation {
     /// Takes the object or pointer that the call gives, or else its status.
     pub result: Option<Place>,
     pub blame: Blame,
-    /// It may wait for a kernel's first launch, which the driver may compile.
+    /// It may wait for another thread's first launch, which the driver may compile.
     pub after_launch: bool,
 }
 

@@ -25,7 +25,8 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
     }
     let mut parsed = Vec::new();
     for (index, line) in lines(text).enumerate() {
-        let code = line.trim();
+        // A web page gives these for spaces.
+        let code = &line.trim().replace('\u{a0}', " ");
         if code.is_empty() || code.starts_with('#') {
             continue;
         }

@@ -157,7 +157,7 @@ fn steps(statements: &[Statement]) -> Vec<Step> {
                     || [verb, &other.verb].iter().all(|verb| memory.contains(&verb.as_str()))
             };
             let alike = all[..at].iter().filter(is_alike).filter_map(|other| other.name.clone());
-            let source = words.first().filter(|_| verb == "retain").map(Word::to_string);
+            let source = if verb == "retain" { words.first().map(Word::to_string) } else { None };
             steps.extend(
                 source.into_iter().chain(alike.take(3)).map(|other| Step::Merge(*line, other)),
             );

@@ -256,6 +256,7 @@ fn case_line_ends_and_indents_do_not_matter() {
         clean.replace('\n', "\r\n"),
         clean.replace('\n', "\r"),
         clean.replace("  ", "\t"),
+        clean.replace(' ', "\u{a0}"),
         clean.to_uppercase(),
         clean.replace('\n', "   # why\n\n"),
         clean.replace("4KiB", "4 kib").replace("q m", "q, m"),

@@ -32,5 +32,8 @@ pub fn run_program(
         exited = process.wait(Duration::from_millis(50)) == State::Exited;
     }
     let remains = process.end();
-    Ok(Ran { death: remains.status.filter(|_| exited).map(os::death), output: remains.output })
+    Ok(Ran {
+        death: if exited { remains.status.map(os::death) } else { None },
+        output: remains.output,
+    })
 }

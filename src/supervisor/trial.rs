@@ -169,7 +169,7 @@ fn measures(board: &Board, stages: Vec<String>, verify: Verify) -> Measures {
     let window_ns = Some(header.window_ns.load(Relaxed) as f64).filter(|&ns| ns > 0.0);
     let thread_cycles: Vec<u64> = board.stress_slots().map(Slot::cycles).collect();
     let threads = thread_cycles.len() as f64;
-    let checked_ns = window_ns.filter(|_| verify == Verify::Full);
+    let checked_ns = if verify == Verify::Full { window_ns } else { None };
     let cpu_ns = header.cpu_ns.load(Relaxed) as f64 - total(|slot| slot.checking_cpu_ns());
     let stages = stages.into_iter().enumerate();
     Measures {

@@ -39,7 +39,7 @@ pub struct Tested<'a> {
 impl<'a> Tested<'a> {
     fn new(ledger: &'a Ledger, probe: Probe) -> Self {
         let rate = ledger.rate(&probe);
-        let not_run = ledger.trials(&probe).last().filter(|_| rate.attempts == 0);
+        let not_run = if rate.attempts == 0 { ledger.trials(&probe).last() } else { None };
         let (own, others): (Vec<_>, Vec<_>) =
             ledger.evidence(&probe).partition(|trial| ledger.reproduces(trial));
         Self { rate, not_run, failures: by_signature(own), others: by_signature(others), probe }

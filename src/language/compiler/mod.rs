@@ -357,7 +357,7 @@ impl<'a> Compiler<'a> {
         self.part.launches |= call == Call::clEnqueueNDRangeKernel;
         // Without its object the rest could not go on, so a refusal to create still ends the trial.
         let blame = if self.has_failed_event && result.is_none() { Blame::Nobody } else { blame };
-        let after_launch = self.part.launches;
+        let after_launch = self.part.launches && !self.code.routines.is_empty();
         self.step(Step::Call(Invocation { call, arguments, result, blame, after_launch }));
         Ok(())
     }
