@@ -18,7 +18,9 @@ fn variants() -> Vec<&'static str> {
 /// A driver that has none of the faults that `variant` looks for. `None` if Debian 12 has none.
 fn sound_driver(variant: &str) -> Option<Driver> {
     let driver = match variant {
-        "out-of-order:two-barriers" | "sub-devices" | "memory-pressure" => return None,
+        "sub-devices" => return None,
+        "out-of-order:two-barriers" => return (!lacks(OCLGRIND)).then_some(OCLGRIND),
+        "memory-pressure" => RUSTICL,
         "cold-start" | "events:release-in-callback" | "events:fail-two-gates" | "shared-maps" => {
             RUSTICL
         }
@@ -81,8 +83,16 @@ fn oclgrind_finds_nothing_wrong_in_any_variant() {
     if lacks(OCLGRIND) {
         return;
     }
-    // It has the faults that the first two look for, and no Vulkan device is of its kind.
-    let impossible = ["events:callbacks", "events:release-in-callback", "coexist:vulkan"];
+    // It has the faults that the first two look for, takes minutes for the third, and is no CPU with
+    // sub-devices and a Vulkan twin.
+    let impossible = [
+        "events:callbacks",
+        "events:release-in-callback",
+        "events:deep-chain",
+        "memory-pressure",
+        "sub-devices",
+        "coexist:vulkan",
+    ];
     for variant in variants().into_iter().filter(|variant| !impossible.contains(variant)) {
         let bench = checking_oclgrind().layer("gl-sharing");
         assert_eq!(status(&bench, variant, "--threads 1"), "pass", "{variant}");
