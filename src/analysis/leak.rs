@@ -12,12 +12,16 @@ use crate::model::{Sample, Vitals};
 
 /// A leak goes on through this many periods of work, with a reading at rest after each.
 pub const PERIODS: usize = 8;
+/// Bytes must go on growing until they pass this, or for [`MOST_PERIODS`]: a cache of some
+/// megabytes can fill as evenly as a leak grows.
+pub const BEYOND_CACHES: u64 = 16 * MIB;
+pub const MOST_PERIODS: usize = 32;
 /// A period is as long as the trial's window, within these bounds.
 pub const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 pub const LONGEST_PERIOD: Duration = Duration::from_secs(15);
 /// A process is at rest when nothing has fallen by a step for this long.
 pub const REST: Duration = Duration::from_millis(200);
-/// The same before the last reading, which decides.
+/// The same before a reading that would decide.
 pub const LAST_REST: Duration = Duration::from_secs(2);
 /// After this long a reading is taken anyway.
 pub const LONGEST_REST: Duration = Duration::from_secs(20);
@@ -53,9 +57,13 @@ impl Resource {
             Self::Memory => vitals.memory_bytes,
             Self::Mappings => vitals.mappings,
         };
-        // With many threads, free heap grows for a long time although nothing is lost.
-        let free = if self == Self::Memory { vitals.free_heap_bytes.unwrap_or(0) } else { 0 };
-        Some((amount? as i64).saturating_sub(free as i64))
+        if self != Self::Memory {
+            return Some(amount? as i64);
+        }
+        // With many threads, free heap grows for a long time although nothing is lost. And where
+        // much of it was never touched, touching it adds to what is resident but not to what is used.
+        let held = (amount? as i64).saturating_sub(vitals.free_heap_bytes.unwrap_or(0) as i64);
+        Some(vitals.used_heap_bytes.map_or(held, |used| held.max(used as i64)))
     }
 
     fn change(self, from: &Vitals, to: &Vitals) -> Option<i64> {
@@ -126,23 +134,38 @@ impl std::fmt::Display for Growth {
 
 /// The leak that these readings at rest show, one after each period.
 ///
-/// It grew by a step from each reading to the next and by more than its allowance in all, and in
-/// the last period its rate per cycle was still half of the mean or more.
+/// It grew by a step from each reading to the next and by more than pools and caches explain in all,
+/// and in the last period its rate per cycle was still half of the mean or more.
 pub fn leak(readings: &[Sample]) -> Option<Growth> {
-    let readings: &[Sample; PERIODS] = readings.try_into().ok()?;
-    let [first, .., before_last, last] = readings;
-    let threads = most_threads(readings);
-    growing(readings).find_map(|resource| {
-        let whole = between(resource, first, last, threads)?;
-        let latest = between(resource, before_last, last, threads)?;
-        let steady = latest.per_cycle() >= whole.per_cycle() / 2.0;
-        Some(Growth { steady, ..whole }).filter(Growth::is_conclusive)
-    })
+    let is_beyond_caches = |growth: &Growth| {
+        !growth.resource.is_bytes()
+            || growth.amount > BEYOND_CACHES
+            || readings.len() >= MOST_PERIODS
+    };
+    let mut all = growths(readings).filter(is_beyond_caches);
+    all.find(|growth| readings.len() >= PERIODS && growth.is_conclusive())
 }
 
 /// Whether further periods could still make these readings a [`leak`].
 pub fn is_undecided(readings: &[Sample]) -> bool {
-    readings.len() < PERIODS && growing(readings).next().is_some()
+    match readings.len() {
+        ..PERIODS => growing(readings).next().is_some(),
+        PERIODS..MOST_PERIODS => {
+            leak(readings).is_none() && growths(readings).any(|growth| growth.is_conclusive())
+        }
+        _ => false,
+    }
+}
+
+/// Of each resource that grew in every period.
+fn growths(readings: &[Sample]) -> impl Iterator<Item = Growth> {
+    growing(readings).filter_map(|resource| {
+        let ([first, ..], [.., before_last, last]) = (readings, readings) else { return None };
+        let threads = most_threads(readings);
+        let whole = between(resource, first, last, threads)?;
+        let latest = between(resource, before_last, last, threads)?;
+        Some(Growth { steady: latest.per_cycle() >= whole.per_cycle() / 2.0, ..whole })
+    })
 }
 
 /// Whether the process gave back a step of anything, and so is not yet at rest.
@@ -301,6 +324,34 @@ mod tests {
         assert_eq!(leak(&at_rest(|cycles| cycles.min(145_000) * 310)), None, "a cache that fills");
         let settling = |cycles| (9e7 * (1.0 - (cycles as f64 / -5e4).exp())) as u64;
         assert_eq!(leak(&at_rest(settling)), None, "a heap that settles");
+    }
+
+    #[test]
+    fn a_few_megabytes_must_go_on_growing_for_longer() {
+        let over = |periods: u64, bytes_after: fn(u64) -> u64| {
+            Vec::from_iter(
+                (1..=periods).map(|period| sample(period * 5000, bytes_after(period * 5000))),
+            )
+        };
+        let (slow_leak, cache) = (|cycles| cycles * 100, |cycles: u64| cycles.min(65_536) * 128);
+        assert!(leak(&over(8, cache)).is_none() && is_undecided(&over(8, cache)));
+        assert!(leak(&over(15, cache)).is_none() && !is_undecided(&over(15, cache)));
+        assert!(leak(&over(31, slow_leak)).is_none() && is_undecided(&over(31, slow_leak)));
+        assert!(leak(&over(32, slow_leak)).is_some() && !is_undecided(&over(32, slow_leak)));
+    }
+
+    #[test]
+    fn touching_the_free_heap_is_no_leak() {
+        let mut readings = at_rest(|cycles| cycles * 1000);
+        for reading in &mut readings {
+            reading.vitals.free_heap_bytes = Some(500 * MIB);
+            reading.vitals.used_heap_bytes = Some(20 * MIB);
+        }
+        assert_eq!(leak(&readings), None);
+        readings
+            .iter_mut()
+            .for_each(|reading| reading.vitals.used_heap_bytes = reading.vitals.memory_bytes);
+        assert!(leak(&readings).is_some());
     }
 
     #[test]

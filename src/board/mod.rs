@@ -79,7 +79,7 @@ pub struct Header {
     /// The worker's CPU time in those windows, without that of its checking threads.
     pub cpu_ns: AtomicU64,
     /// The latest process's own [`Sample`]s: one before its first window, and one after each.
-    pub readings: Json<{ 1 << 13 }>,
+    pub readings: Json<{ 1 << 15 }>,
     /// See [`Header::note_use`].
     most_use: [AtomicU64; 4],
 }

@@ -222,6 +222,9 @@ pub struct Vitals {
     // Only the worker itself reads the rest, and only between windows.
     /// What the allocator keeps for later.
     pub free_heap_bytes: Option<u64>,
+    /// What it has given out, resident or not.
+    #[serde(default)]
+    pub used_heap_bytes: Option<u64>,
     pub mappings: Option<u64>,
     pub device_bytes: Option<u64>,
 }

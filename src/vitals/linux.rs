@@ -16,10 +16,11 @@ pub fn of_process(id: u32) -> Vitals {
 }
 
 pub fn of_this_process() -> Vitals {
-    let (vitals, free_heap_bytes) = (of_process(std::process::id()), free_heap_bytes());
+    let vitals = of_process(std::process::id());
+    let (used_heap_bytes, free_heap_bytes) = heap_bytes().unzip();
     let maps = File::open("/proc/self/maps").map(BufReader::new);
     let mappings = maps.ok().map(|maps| maps.split(b'\n').map_while(Result::ok).count() as u64);
-    Vitals { free_heap_bytes, mappings, device_bytes: drm::used_bytes(), ..vitals }
+    Vitals { used_heap_bytes, free_heap_bytes, mappings, device_bytes: drm::used_bytes(), ..vitals }
 }
 
 /// Neither allocates nor waits, so that a signal handler may ask, on its small stack.
@@ -57,17 +58,18 @@ fn from_status(text: &str) -> Vitals {
     }
 }
 
+/// In use, and free.
 #[cfg(target_env = "gnu")]
-fn free_heap_bytes() -> Option<u64> {
+fn heap_bytes() -> Option<(u64, u64)> {
     // SAFETY: that is the function's type. Linking to it would need glibc 2.33.
     let heap = unsafe {
         let this = libloading::os::unix::Library::this();
         this.get::<unsafe extern "C" fn() -> libc::mallinfo2>("mallinfo2").ok()?()
     };
-    Some(heap.fordblks as u64)
+    Some(((heap.uordblks + heap.hblkhd) as u64, heap.fordblks as u64))
 }
 
 #[cfg(not(target_env = "gnu"))]
-fn free_heap_bytes() -> Option<u64> {
+fn heap_bytes() -> Option<(u64, u64)> {
     None
 }

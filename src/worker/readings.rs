@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::analysis::leak::{self, LAST_REST, LONG_WINDOW, LONGEST_REST, PERIODS, REST};
+use crate::analysis::leak::{self, LAST_REST, LONG_WINDOW, LONGEST_REST, MOST_PERIODS, REST};
 use crate::board::{Board, Call};
 use crate::model::{Assignment, Sample, Vitals};
 use crate::scenarios::{Counts, Scenario};
@@ -25,7 +25,7 @@ impl<'a> Readings<'a> {
             // NVML would keep a part of the driver loaded, which some scenarios unload.
             nvml: if scenario.counts == Counts::Everything { open() } else { None },
             watches_for_leak: assignment.leak_watch.is_some(),
-            taken: Vec::with_capacity(PERIODS + 1),
+            taken: Vec::with_capacity(MOST_PERIODS + 1),
         };
         readings.keep(readings.now());
         readings
@@ -34,13 +34,18 @@ impl<'a> Readings<'a> {
     /// Takes the reading after a window of this length, and tells whether another should follow.
     pub fn after_window(&mut self, length: Duration) -> bool {
         let vitals = match self.watches_for_leak {
-            true if self.taken.len() < PERIODS => self.at_rest(REST),
-            true => self.at_rest(LAST_REST),
+            true => self.after_period(),
             false if length >= LONG_WINDOW => self.at_rest(LAST_REST),
             false => self.now(),
         };
         self.keep(vitals);
         self.watches_for_leak && leak::is_undecided(&self.taken[1..])
+    }
+
+    fn after_period(&self) -> Vitals {
+        let vitals = self.at_rest(REST);
+        let all = [&self.taken[1..], &[Sample { cycles: self.board.cycles(), vitals }]].concat();
+        if leak::leak(&all).is_some() { self.at_rest(LAST_REST) } else { vitals }
     }
 
     fn keep(&mut self, vitals: Vitals) {

@@ -23,6 +23,8 @@ fn leak_rule() -> LeakRule {
     ];
     LeakRule {
         periods: leak::PERIODS,
+        most_periods: leak::MOST_PERIODS,
+        beyond_caches: leak::BEYOND_CACHES,
         rest_ms: leak::REST.as_millis(),
         last_rest_ms: leak::LAST_REST.as_millis(),
         longest_rest_ms: leak::LONGEST_REST.as_millis(),
@@ -30,6 +32,7 @@ fn leak_rule() -> LeakRule {
             let (pool, pool_per_thread) = resource.allowance();
             ResourceRule {
                 name: resource.to_string(),
+                is_bytes: resource.is_bytes(),
                 step: resource.step(),
                 pool,
                 pool_per_thread,

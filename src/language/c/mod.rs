@@ -45,6 +45,8 @@ pub struct Wanted {
 #[derive(Clone, Debug)]
 pub struct LeakRule {
     pub periods: usize,
+    pub most_periods: usize,
+    pub beyond_caches: u64,
     pub rest_ms: u128,
     pub last_rest_ms: u128,
     pub longest_rest_ms: u128,
@@ -55,6 +57,7 @@ pub struct LeakRule {
 #[derive(Clone, Debug)]
 pub struct ResourceRule {
     pub name: String,
+    pub is_bytes: bool,
     pub step: u64,
     pub pool: u64,
     pub pool_per_thread: u64,
