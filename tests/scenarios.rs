@@ -124,7 +124,7 @@ fn pocl_has_the_faults_of_barriers_mappings_sub_devices_and_memory_pressure() {
     for (arguments, statuses) in [
         ("out-of-order:two-barriers --threads 1", &["wrong"][..]),
         ("shared-maps --threads 4", &["crash", "wrong", "error"]),
-        ("sub-devices", &["error", "crash"]),
+        ("sub-devices", &["crash"]),
         ("memory-pressure", &["crash"]),
     ] {
         if !lacks(POCL.only(&["3.1", "6.0"])) {

@@ -159,7 +159,7 @@ pub fn is_undecided(readings: &[Sample]) -> bool {
 
 /// Of each resource that grew in every period.
 fn growths(readings: &[Sample]) -> impl Iterator<Item = Growth> {
-    growing(readings).filter_map(|resource| {
+    growing(readings).filter_map(move |resource| {
         let ([first, ..], [.., before_last, last]) = (readings, readings) else { return None };
         let threads = most_threads(readings);
         let whole = between(resource, first, last, threads)?;
