@@ -120,8 +120,10 @@ impl Shrinker {
 /// The largest first.
 fn steps(statements: &[Statement]) -> Vec<Step> {
     let mut all = flatten(statements);
+    // A sleep is no call, and without it a sure failure can become a rare one.
     all.retain(|line| {
-        header::usage(&line.verb).is_none() && !["each", "loop"].contains(&line.verb.as_str())
+        header::usage(&line.verb).is_none()
+            && !["each", "loop", "sleep"].contains(&line.verb.as_str())
     });
     let lines_of =
         |verb: &str| all.iter().filter(|line| line.verb == verb).map(|line| line.line).collect();
