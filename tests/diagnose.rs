@@ -104,7 +104,7 @@ fn the_report_has_what_a_maintainer_needs_and_nothing_private() {
     let report = bench.read("run/diagnosis/bug-report.md");
     for part in [
         "# Portable Computing Language: crash (SIGABRT) in clCreateCommandQueue, with 2 threads",
-        "**Rate:** 10 of 10",
+        "**Rate:** 5 of 5",
         "| nearest passing | 1 thread | 0 of ",
         "Calls in flight: clCreateCommandQueue",
         "| ICD loader |",

@@ -5,7 +5,7 @@ mod common;
 
 use common::{Bench, POCL, Row};
 
-/// A hang in warm-up gets the build timeout, which here only the cheapest of builds must meet.
+/// A hang in a first launch gets the build timeout, which here only the cheapest of builds must meet.
 const SHORT_TIMEOUTS: &str = "--timeout 3s --build-timeout 3s";
 
 /// Each trial as "scenario status call".
@@ -25,9 +25,9 @@ fn a_release_that_hangs_in_a_thread_local_destructor() {
     assert_eq!(
         outcomes(&bench),
         [
-            "queue-churn:tls-destructor hang clReleaseCommandQueue",
             "queue-churn:in-flight pass",
             "queue-churn:pool pass",
+            "queue-churn:tls-destructor hang clReleaseCommandQueue",
             "context-churn pass",
         ]
     );

@@ -50,7 +50,9 @@ fn every_variant_passes_times_its_stages_and_balances_its_references() {
     for variant in variants() {
         let Some(driver) = sound_driver(variant) else { continue };
         let bench = Bench::on(driver).layer("count; gl-sharing");
-        assert_eq!(status(&bench, variant, "--threads 3"), "pass", "{variant}");
+        // Oclgrind has races of its own.
+        let threads = if driver.name == OCLGRIND.name { "--threads 1" } else { "--threads 3" };
+        assert_eq!(status(&bench, variant, threads), "pass", "{variant}");
         let log = bench.layer_log();
         let counts: Vec<_> =
             log.lines().filter(|line| !line.starts_with("fired gl-sharing")).collect();

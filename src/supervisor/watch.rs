@@ -105,7 +105,9 @@ impl<'a> Watch<'a> {
             }
             let exceeded = stalls.exceeded(board);
             let quiet = exceeded.is_some() || stalls.quiet >= FAULT_GRACE;
-            if header.has_fault() && quiet && !self.could_still_hang() {
+            // A fault is counted a moment before it is written, and a kill in between would lose it.
+            let is_written = || exceeded.is_some() || !board.faults().is_empty();
+            if header.has_fault() && quiet && is_written() && !self.could_still_hang() {
                 break End::AfterFault;
             }
             if let Some(limit) = exceeded {
