@@ -155,10 +155,8 @@ fn diagnose_keeps_only_the_operations_that_fail() {
         report.contains(&shrunk) && report.contains("see \"Command-Queues\", \"Buffer Objects\""),
         "{report}"
     );
-    let command = report.lines().find_map(|line| line.strip_prefix("clstress ")).unwrap();
-    fs::copy(bench.path("run/diagnosis/fault.scn"), bench.path("fault.scn")).unwrap();
     bench
-        .clstress(&format!("{command} --out again"))
+        .clstress("--scenario-file run/diagnosis/fault.scn --threads 1 --out again")
         .exits(1)
         .says("crash (SIGSEGV) in clEnqueueFillBuffer");
 }

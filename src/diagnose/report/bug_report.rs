@@ -86,12 +86,13 @@ impl Case<'_> {
         else {
             return Ok(());
         };
-        let name = if subject.probe.file.is_some() { SHRUNK_FILE } else { "The scenario" };
-        write!(
-            out,
-            "\n{name}, with a line for each call:\n\n{}",
-            self.excerpt("text", &file.text, usize::MAX)
-        )
+        let lead = match subject.probe.file {
+            Some(_) => {
+                format!("These lines of it are enough; `--scenario-file {SHRUNK_FILE}` runs them:")
+            }
+            None => "The scenario, with a line for each call:".into(),
+        };
+        write!(out, "\n{lead}\n\n{}", self.excerpt("text", &file.text, usize::MAX))
     }
 
     fn write_exhibit(&self, out: &mut String) -> Result {

@@ -1,10 +1,9 @@
 //! A diagnosis in sentences, shared by the terminal and the files.
 
-use super::{Case, ReproRuns, SHRUNK_FILE};
+use super::{Case, ReproRuns};
 use crate::diagnose::evidence::{Effect, Follows, SearchEnd, Tested, changed_axes};
 use crate::model::units::{bytes, count};
-use crate::model::{Config, FILE_PREFIX, Matmul, Settings, Sharing, Status, Trial};
-use crate::record::scenario_file;
+use crate::model::{Config, Matmul, Settings, Sharing, Status, Trial};
 use crate::report::names::join;
 use crate::report::rerun_command;
 use crate::report::text::shorten;
@@ -185,11 +184,7 @@ impl Case<'_> {
         let used = &self.here.plan.settings;
         info.plan.settings =
             Settings { cycles: tested.probe.cycles.or(used.cycles), ..used.clone() };
-        let mut config = tested.config().clone();
-        if tested.probe.file.is_some() {
-            config.scenario = format!("{FILE_PREFIX}{}", scenario_file::stem(SHRUNK_FILE.as_ref()));
-        }
-        rerun_command(&info, &config)
+        rerun_command(&info, tested.config())
     }
 }
 
