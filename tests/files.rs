@@ -95,6 +95,18 @@ fn the_c_of_a_finish_after_a_flush_is_short_and_tells_drivers_apart() {
 }
 
 #[test]
+fn the_c_of_a_cold_start_tells_a_late_device_from_none() {
+    let source =
+        Bench::on(POCL).clstress("scenario c cold-start --threads 1 --cycles 1").exits(0).stdout;
+    for (rule, code) in [("error call=clGetDeviceIDs code=-1 nth=1", 1), ("no-devices", 2)] {
+        let bench = with_file(Bench::on(POCL).layer(rule), "repro.c", &source);
+        let mut cc = bench.program("cc");
+        Finished::from(cc.args(["repro.c", "-lOpenCL", "-lpthread"]).output().unwrap()).exits(0);
+        Finished::from(bench.program("./a.out").output().unwrap()).exits(code);
+    }
+}
+
+#[test]
 fn the_model_follows_every_operation() {
     let path =
         |name| format!("--scenario-file {}/tests/scenarios/{name}.scn", env!("CARGO_MANIFEST_DIR"));

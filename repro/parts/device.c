@@ -33,6 +33,11 @@ static void pick_device(void) { /* the first there is */
     cl_platform_id platforms[32] = {NULL};
     clGetPlatformIDs(31, platforms, NULL);
     for (int p = 0; !device && platforms[p]; p++) clGetDeviceIDs(platform = platforms[p], CL_DEVICE_TYPE_ALL, 1, &device, NULL);
+{%- if cold %}
+    if (!device) sleep(1);
+    for (int p = 0; !device && platforms[p]; p++)
+        if (!clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, 1, &device, NULL)) FAIL("a device was missing at first");
+{%- endif %}
     if (!device) QUIT(2, "no OpenCL device");
 }
 {%- endif -%}
