@@ -1,28 +1,24 @@
 {%- let shared_context = config.context != Some(Sharing::Private) -%}
 {%- let shared_queue = shared_context && config.queue == Some(Sharing::Shared) -%}
-{%- let pinned = config.host_memory == Some(HostMemory::Pinned) -%}
-{%- let image = config.transfer != Some(Transfer::Buffer) -%}
+{%- let pinned = self.pins_host_buffers() -%}
+{%- let image = config.transfer == Some(Transfer::Image) -%}
+{%- let maps = config.transfer == Some(Transfer::Map) -%}
+{%- let host_flag = self.either(maps && config.host_memory == Some(HostMemory::Pinned), " | CL_MEM_ALLOC_HOST_PTR", "") -%}
+{%- let map_write = self.either(since_1_2, "CL_MAP_WRITE_INVALIDATE_REGION", "CL_MAP_WRITE") -%}
+{%- let out_of_order = config.order == QueueOrder::OutOfOrder -%}
+{%- let overlaps = config.depth > 0 -%}
+{%- let waits = verifies || !overlaps -%}
 {%- let kind = self.either(image, "image", "buffer") -%}
 {%- let blocking = config.wait == Some(Wait::Blocking) -%}
 {%- let finishing = config.wait == Some(Wait::Finish) -%}
-{%- let events = profiled || !(blocking || finishing) -%}
-{%- let completes = events && !finishing -%}
+{%- let events = profiled || !(blocking || finishing) || blocking && out_of_order -%}
+{%- let completes = waits && events && !finishing -%}
+{%- let launch_events = profiled || !(blocking || finishing) -%}
+{%- let end_event = self.either(launch_events, "&event", "NULL") -%}
 {%- let recipe = self.matmul() -%}
 {%- let launches = recipe.is_some() -%}
 {%- let block = self.either(blocking, "CL_TRUE", "CL_FALSE") -%}
 {%- let event = self.either(events, "&event", "NULL") -%}
-
-{%- macro wait_for(must_finish) -%}
-{%- if must_finish %}
-    CL(clFinish(queue));
-{%- if profiled %}
-{% include "../repro/parts/stamps.c" %}
-    CL(clReleaseEvent(event));
-{%- endif %}
-{%- else if events %}
-    complete(event);
-{%- endif %}
-{%- endmacro -%}
 
 #define N {{ self.order() }} /* the columns of A and C, and the order of B */
 #define ROWS ((size_t){{ self.bytes() / 4 / self.order() }})
@@ -142,62 +138,7 @@ static void set_up(void) {
     open_context();
 {%- endif %}
 }
-{%- if image %}
-
-static void write_image(cl_command_queue queue, cl_mem image, const float *from) {
-{%- if events %}
-    cl_event event;
-{%- endif %}
-    CL(clEnqueueWriteImage(queue, image, {{ block }}, origin, region, 0, 0, from, 0, NULL, {{ event }}));
-{%- call wait_for(finishing) %}{% endcall %}
-}
-{%- endif %}
-{%- if !image || verifies %}
-
-static void write_buffer(cl_command_queue queue, cl_mem buffer, const float *from) {
-{%- if events %}
-    cl_event event;
-{%- endif %}
-    CL(clEnqueueWriteBuffer(queue, buffer, {{ block }}, 0, BYTES, from, 0, NULL, {{ event }}));
-{%- call wait_for(finishing) %}{% endcall %}
-}
-{%- endif %}
-{%- if let Some(recipe) = recipe %}
-
-static void launch(cl_command_queue queue, cl_kernel kernel) {
-{%- if events %}
-    cl_event event;
-{%- endif %}
-{%- if let Some(group) = recipe.launch.group %}
-    size_t items = {{ recipe.launch.items }}, group = {{ group }};
-    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &group, 0, NULL, {{ event }}));
-{%- else %}
-    size_t items = {{ recipe.launch.items }};
-    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, {{ event }}));
-{%- endif %}
-{%- call wait_for(finishing || blocking) %}{% endcall %}
-}
-{%- endif %}
-{%- if image %}
-
-static void read_image(cl_command_queue queue, cl_mem image, float *to) {
-{%- if events %}
-    cl_event event;
-{%- endif %}
-    CL(clEnqueueReadImage(queue, image, {{ block }}, origin, region, 0, 0, to, 0, NULL, {{ event }}));
-{%- call wait_for(finishing) %}{% endcall %}
-}
-{%- endif %}
-{%- if !image || verifies || launches %}
-
-static void read_buffer(cl_command_queue queue, cl_mem buffer, float *to) {
-{%- if events %}
-    cl_event event;
-{%- endif %}
-    CL(clEnqueueReadBuffer(queue, buffer, {{ block }}, 0, BYTES, to, 0, NULL, {{ event }}));
-{%- call wait_for(finishing) %}{% endcall %}
-}
-{%- endif %}
+{%- if waits %}{% include "../repro/cycle_commands.c" %}{% endif %}
 {%- if verifies %}
 
 static void check_fractions(const float *data, int thread) {
@@ -219,14 +160,10 @@ static void round_trip(cl_command_queue queue, cl_mem a, cl_mem c, float *data, 
 }
 {%- endif %}
 
-static void *stress(void *number) {
-    int thread = (size_t)number;
-{%- if !shared_context %}
-    open_context();
-{%- endif %}
-{%- if !shared_queue %}
-    cl_command_queue queue = NEW(clCreateCommandQueue(context, device, {{ self.queue_flags() }}, &status));
-{%- endif %}
+/* What one cycle works on. */
+struct objects { cl_mem a, c;{% if launches %} cl_kernel kernel;{% endif %} };
+
+static struct objects create_objects(void) {
 {%- if image %}
     cl_image_format format = {CL_RGBA, CL_FLOAT};
 {%- if since_1_2 %}
@@ -236,9 +173,9 @@ static void *stress(void *number) {
     cl_mem a = NEW(clCreateImage2D(context, CL_MEM_READ_ONLY, &format, region[0], region[1], 0, NULL, &status));
 {%- endif %}
 {%- else %}
-    cl_mem a = NEW(clCreateBuffer(context, CL_MEM_READ_ONLY, BYTES, NULL, &status));
+    cl_mem a = NEW(clCreateBuffer(context, CL_MEM_READ_ONLY{{ host_flag }}, BYTES, NULL, &status));
 {%- endif %}
-    cl_mem c = NEW(clCreateBuffer(context, CL_MEM_WRITE_ONLY, BYTES, NULL, &status));
+    cl_mem c = NEW(clCreateBuffer(context, CL_MEM_WRITE_ONLY{{ host_flag }}, BYTES, NULL, &status));
 {%- if let Some(recipe) = recipe %}
     cl_kernel kernel = NEW(clCreateKernel(program, "matmul", &status));
 {%- if let Some(group) = recipe.launch.group %}
@@ -249,42 +186,105 @@ static void *stress(void *number) {
     cl_mem arguments[] = {a, b, c};
     for (int i = 0; i < 3; i++) CL(clSetKernelArg(kernel, i, sizeof(cl_mem), &arguments[i]));
 {%- endif %}
+    return (struct objects){a, c{% if launches %}, kernel{% endif %}};
+}
+
+static void release_objects(struct objects own) {
+{%- if launches %}
+    CL(clReleaseKernel(own.kernel));
+{%- endif %}
+    CL(clReleaseMemObject(own.a));
+    CL(clReleaseMemObject(own.c));
+}
+
+static size_t first_row(int thread, long cycle) { return (thread * 37 + cycle) % PERIOD; }
+
+static void check_result(const float *result, int thread, long cycle) {
+    check_margins(result, BYTES);
+{%- if verifies %}
+    for (size_t row = 0; row < ROWS; row++)
+        if (memcmp(result + row * N, expected[(first_row(thread, cycle) + row) % PERIOD], sizeof *expected))
+            FAIL("thread %d, cycle %ld: row %lu of the result is wrong", thread, cycle, (unsigned long)row);
+{%- endif %}
+}
+{%- if overlaps %}{% include "../repro/cycle_in_flight.c" %}{% endif %}
+
+static void *stress(void *number) {
+    int thread = (size_t)number;
+{%- if !shared_context %}
+    open_context();
+{%- endif %}
+{%- if !shared_queue %}
+    cl_command_queue queue = NEW(clCreateCommandQueue(context, device, {{ self.queue_flags() }}, &status));
+{%- endif %}
+{%- if pinned %}
+    float *input = pinned_input.floats;
+{%- endif %}
+{%- if overlaps %}
+    for (int i = 0; i < DEPTH; i++) flights[i].own = create_objects();
+{%- if pinned %}
+    struct pinned pinned_results[DEPTH + 1];
+    for (int i = 0; i <= DEPTH; i++) results[i] = (pinned_results[i] = pin(context, BYTES)).floats;
+{%- else %}
+    for (int i = 0; i <= DEPTH; i++) results[i] = between_margins(allocate(BYTES + 2 * MARGIN), BYTES);
+{%- endif %}
+
+    for (long cycle = 0; next_cycle(cycle); cycle++) {
+        if (cycle == 0) { /* the warm-up uses each object and each result */
+{%- if verifies %}
+            round_trip(queue, flights[0].own.a, NULL, results[0], thread);
+{%- endif %}
+            while (begun < DEPTH + 2) begin_cycle(queue, input, thread), end_cycle(queue, thread);
+{%- if maps %}
+            CL(clFinish(queue));
+{%- endif %}
+            continue;
+        }
+        if (begun - ended == DEPTH) end_cycle(queue, thread);
+        begin_cycle(queue, input, thread);
+    }
+    while (ended < begun) end_cycle(queue, thread);
+{%- if maps %}
+    CL(clFinish(queue));
+{%- endif %}
+{%- if verifies %}
+    round_trip(queue, flights[0].own.a, {{ self.either(launches, "flights[0].own.c", "NULL") }}, results[0], thread);
+{%- endif %}
+
+    for (int i = 0; i <= DEPTH; i++) {% if pinned %}unpin(pinned_results[i]);{% else %}free((char *)results[i] - MARGIN);{% endif %}
+{%- if maps && out_of_order %}
+    for (int i = 0; i < DEPTH; i++) follow(&flights[i], NULL);
+{%- endif %}
+    for (int i = 0; i < DEPTH; i++) release_objects(flights[i].own);
+{%- else %}
+    struct objects own = create_objects();
 {%- if pinned %}
     struct pinned pinned_result = pin(context, BYTES);
-    float *input = pinned_input.floats, *result = pinned_result.floats;
+    float *result = pinned_result.floats;
 {%- else %}
     float *result = between_margins(allocate(BYTES + 2 * MARGIN), BYTES);
 {%- endif %}
 
     for (long cycle = 0; next_cycle(cycle); cycle++) {
 {%- if verifies %}
-        if (cycle == 0) round_trip(queue, a, NULL, result, thread);
+        if (cycle == 0) round_trip(queue, own.a, NULL, result, thread);
 {%- endif %}
-        size_t first = (thread * 37 + cycle) % PERIOD;
-        write_{{ kind }}(queue, a, input + first * N);
+        write_{{ kind }}(queue, own.a, input + first_row(thread, cycle) * N);
 {%- if launches %}
-        launch(queue, kernel);
-        read_buffer(queue, c, result);
+        launch(queue, own.kernel);
+        read_buffer(queue, own.c, result);
 {%- else %}
-        read_{{ kind }}(queue, a, result);
+        read_{{ kind }}(queue, own.a, result);
 {%- endif %}
-        check_margins(result, BYTES);
-{%- if verifies %}
-        for (size_t row = 0; row < ROWS; row++)
-            if (memcmp(result + row * N, expected[(first + row) % PERIOD], sizeof *expected))
-                FAIL("thread %d, cycle %ld: row %lu of the result is wrong", thread, cycle, (unsigned long)row);
-{%- endif %}
+        check_result(result, thread, cycle);
     }
 {%- if verifies %}
-    round_trip(queue, a, {{ self.either(launches, "c", "NULL") }}, result, thread);
+    round_trip(queue, own.a, {{ self.either(launches, "own.c", "NULL") }}, result, thread);
 {%- endif %}
 
 {% if pinned %}    unpin(pinned_result);{% else %}    free((char *)result - MARGIN);{% endif %}
-{%- if launches %}
-    CL(clReleaseKernel(kernel));
+    release_objects(own);
 {%- endif %}
-    CL(clReleaseMemObject(a));
-    CL(clReleaseMemObject(c));
 {%- if !shared_queue %}
     CL(clReleaseCommandQueue(queue));
 {%- endif %}

@@ -69,7 +69,8 @@ fn assert_same_calls(driver: Driver, flags: &str) {
         .any(|name| flags.contains(&format!("--scenario {name}")));
     let record = if is_native { "CLSTRESS_LAYER_CALLS" } else { "CLSTRESS_LAYER_ARGS" };
     let bench = Bench::on(driver).layer("").env(record, "calls");
-    let passes = bench.sweep(&format!("{flags} --cycles 2")).code == Some(0);
+    let cycles = if flags.contains("--depth") { 5 } else { 2 };
+    let passes = bench.sweep(&format!("{flags} --cycles {cycles}")).code == Some(0);
     assert!(passes || FAILING_ON_POCL.iter().any(|name| flags.contains(name)), "{flags}");
     let mut expected = take_calls(&bench);
     write_reproducer(&bench);
@@ -145,6 +146,11 @@ fn every_axis_of_the_cycle_makes_the_same_calls() {
         "--queue private --kernel none --context private --host-memory pinned --global-lock",
         "--queue shared --kernel none --transfer buffer --verify off --wait finish",
         "--queue private --kernel tile --matrix 16 --wait blocking --profile",
+        "--queue private --order out-of-order --wait blocking --transfer map --host-memory pinned",
+        "--queue shared --depth 1 --host-memory pinned",
+        "--queue private --depth 2 --order out-of-order --wait blocking --kernel none",
+        "--queue private --depth 3 --wait finish --transfer buffer --verify off",
+        "--queue private --depth 2 --order out-of-order --transfer map",
     ] {
         assert_same_calls(POCL, &format!("--scenario cycle --threads 2 --mem 16KiB {axes}"));
     }

@@ -73,13 +73,6 @@ fn every_variant_passes_times_its_stages_and_balances_its_references() {
     }
 }
 
-fn checking_oclgrind() -> Bench {
-    let bench = Bench::on(OCLGRIND).env("OCLGRIND_CHECK_API", "1").env("OCLGRIND_DATA_RACES", "1");
-    let log = bench.path("oclgrind.log");
-    bench.env("OCLGRIND_UNIFORM_WRITES", "1").env("OCLGRIND_LOG", log)
-}
-
-/// The API check fails the call that it objects to, and so the trial. The others write to the log.
 #[test]
 fn oclgrind_finds_nothing_wrong_in_any_variant() {
     if lacks(OCLGRIND) {
@@ -96,7 +89,7 @@ fn oclgrind_finds_nothing_wrong_in_any_variant() {
         "coexist:vulkan",
     ];
     for variant in variants().into_iter().filter(|variant| !impossible.contains(variant)) {
-        let bench = checking_oclgrind().layer("gl-sharing");
+        let bench = Bench::checking_oclgrind().layer("gl-sharing");
         assert_eq!(status(&bench, variant, "--threads 1"), "pass", "{variant}");
         if variant != "reload" {
             assert_eq!(bench.read("oclgrind.log"), "", "{variant}");
@@ -109,7 +102,7 @@ fn oclgrind_would_find_a_missing_barrier() {
     if lacks(OCLGRIND) {
         return;
     }
-    let bench = checking_oclgrind().env("OCLGRIND_BUILD_OPTIONS", "-Dbarrier=(void)");
+    let bench = Bench::checking_oclgrind().env("OCLGRIND_BUILD_OPTIONS", "-Dbarrier=(void)");
     status(&bench, "sub-buffers", "--threads 1");
     assert!(bench.read("oclgrind.log").contains("data race"));
 }

@@ -3,8 +3,8 @@
 use std::ptr::null_mut;
 
 use opencl3::memory::{
-    CL_FLOAT, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE,
-    CL_MEM_WRITE_ONLY, CL_RGBA,
+    CL_FLOAT, CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_ONLY,
+    CL_MEM_READ_WRITE, CL_MEM_WRITE_ONLY, CL_RGBA,
 };
 use opencl3::types::{cl_image_desc, cl_image_format, cl_mem, cl_mem_flags};
 
@@ -28,16 +28,29 @@ pub struct Memory {
     pub(super) bytes: usize,
     /// Width, height and depth in pixels, for an image.
     pub(super) region: Option<[usize; 3]>,
+    /// Its writes and reads map it and copy.
+    pub(super) by_mapping: bool,
 }
 
 impl Memory {
     /// Takes over the reference that a creating call gave.
     pub fn own_buffer(raw: cl_mem, bytes: usize) -> Self {
-        Self { reference: MemoryRef(raw), bytes, region: None }
+        Self { reference: MemoryRef(raw), bytes, region: None, by_mapping: false }
     }
 
     pub fn buffer(context: &Context, access: Access, bytes: usize) -> Result<Self> {
         Self::buffer_with_flags(context, access as cl_mem_flags, bytes)
+    }
+
+    /// A buffer that is written and read through a mapping, which may be of `pinned` memory.
+    pub fn buffer_to_map(
+        context: &Context,
+        access: Access,
+        bytes: usize,
+        pinned: bool,
+    ) -> Result<Self> {
+        let flags = access as cl_mem_flags | if pinned { CL_MEM_ALLOC_HOST_PTR } else { 0 };
+        Ok(Self { by_mapping: true, ..Self::buffer_with_flags(context, flags, bytes)? })
     }
 
     /// `flags` must not ask for a host pointer.
@@ -81,7 +94,7 @@ impl Memory {
             }
         }?;
         let bytes = width * height * PIXEL_BYTES;
-        Ok(Self { reference: MemoryRef(raw), bytes, region: Some([width, height, 1]) })
+        Ok(Self { region: Some([width, height, 1]), ..Self::own_buffer(raw, bytes) })
     }
 
     /// The size in 32-bit words.

@@ -88,6 +88,7 @@ macro_rules! invoke {
 }
 
 mod bare_loader;
+mod chain;
 mod context;
 mod device;
 mod event;
@@ -95,6 +96,7 @@ mod fault;
 mod host;
 pub mod library;
 mod listing;
+mod mapping;
 mod memory;
 mod program;
 mod queue;
@@ -104,6 +106,7 @@ mod stamp;
 mod watch;
 
 pub use bare_loader::devices_after_loading;
+pub use chain::Chain;
 pub use context::{Context, properties};
 pub use device::{DeviceHandle, Limits, tidy};
 pub use event::split as split_stamps;
@@ -115,7 +118,7 @@ pub use host::{HostBuffer, HostBytes};
 pub use listing::list;
 pub use memory::{Access, Memory};
 pub use program::{Kernel, Program};
-pub use queue::{Launch, Queue};
+pub use queue::{Launch, Queue, QueueKind};
 pub use raw::invoke;
 pub use scratch_cache::ScratchCache;
 pub use watch::{

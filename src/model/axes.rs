@@ -5,12 +5,12 @@
 //!
 //! A field is an `Option`, which is `None` where the scenario lacks the axis. An axis that older
 //! records lack has a plain field instead, like `global_lock`, whose `Default` is what those runs
-//! did. Its column may then be missing, and labels and commands leave that value out.
+//! did. Its column may then be missing, and commands and titles leave that value out.
 
 use strum::VariantNames;
 
 use super::axis::{Declaration, Field, Value, Values};
-use super::limits::MATRIX_ORDERS;
+use super::limits::{MATRIX_ORDERS, MAX_DEPTH};
 use super::words;
 
 words!(
@@ -18,8 +18,16 @@ words!(
     Sharing { Private, Shared }
 );
 words!(
-    /// The kind of device object that receives the input.
-    Transfer { Image, Buffer }
+    /// How the input reaches the device: written to an image or a buffer, or through a mapping.
+    Transfer { Image, Buffer, Map }
+);
+words!(
+    #[derive(Default)]
+    QueueOrder {
+        #[default]
+        InOrder,
+        OutOfOrder,
+    }
 );
 words!(HostMemory { Pageable, Pinned });
 words!(
@@ -30,6 +38,13 @@ words!(
     /// A matmul kernel in `kernels/matmul`, or no launch at all.
     Matmul { Naive, Rows, Tile, Block, None }
 );
+
+impl Wait {
+    /// For a command that cannot block: a launch or an unmap.
+    pub fn without_blocking(self) -> Self {
+        if self == Self::Blocking { Self::Finish } else { self }
+    }
+}
 
 macro_rules! axes {
     ($(
@@ -114,7 +129,7 @@ axes! {
     Context(context: Option<Sharing>) =
         Declaration::of(Values::Words(Sharing::VARIANTS)).or("shared").label("{} context");
 
-    /// What receives the input [default: image, or buffer where the device has no images]
+    /// Write an image or a buffer, or map and unmap buffers [default: image, or buffer where the device has no images]
     Transfer(transfer: Option<Transfer>) = Declaration::of(Values::Words(Transfer::VARIANTS));
 
     /// The memory that transfers come from and go to
@@ -131,4 +146,20 @@ axes! {
     /// Hold one lock around every OpenCL call, as a control for races in the driver
     #[serde(default)]
     GlobalLock(global_lock: bool) = Declaration::of(Values::Switch).label("global lock");
+
+    /// Whole cycles in flight per thread. 0 waits for each command
+    #[serde(default)]
+    Depth(depth: u32) = Declaration::of(Values::Numbers {
+        name: "DEPTHS",
+        allows: |depth| depth <= MAX_DEPTH,
+        rule: "a depth is a count of cycles from 0 to 64; for example 2 or 0,1..8:x2",
+    })
+    .or("0")
+    .label("depth {}");
+
+    /// The kind of queue
+    #[serde(default)]
+    Order(order: QueueOrder) = Declaration::of(Values::Words(QueueOrder::VARIANTS))
+        .or("in-order")
+        .control(Value::Word("in-order"));
 }

@@ -101,11 +101,11 @@ impl Axis {
         }
     }
 
-    /// "5 MiB", "shared queue". Empty for the implied value.
+    /// "5 MiB", "shared queue". Empty for a switch that is off.
     pub fn label(self, value: Value) -> String {
         let Declaration { values, label, .. } = self.declaration();
         match (values, value) {
-            _ if Some(value) == self.implied() => String::new(),
+            (_, Value::Switch(false)) => String::new(),
             (Values::Sizes, Value::Number(bytes)) => label.replace("{}", &units::bytes(bytes)),
             _ => label.replace("{}", &value.to_string()),
         }

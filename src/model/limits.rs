@@ -6,6 +6,7 @@ pub const MAX_THREADS: u64 = 16_384;
 pub const MAX_MEM_BYTES: u64 = 1 << 40;
 /// The powers of two in this range.
 pub const MATRIX_ORDERS: std::ops::RangeInclusive<u32> = 16..=512;
+pub const MAX_DEPTH: u32 = 64;
 pub const MAX_CONFIGS: usize = 100_000;
 pub const MAX_TRIALS: usize = 1_000_000;
 pub const MAX_CYCLES: u64 = 1_000_000_000_000;

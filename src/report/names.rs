@@ -120,10 +120,12 @@ impl Names {
         join([self.series(config), self.threads(config)])
     }
 
-    /// What all the configs share.
+    /// What all the configs share, without the values that go without saying.
     pub fn common(&self) -> String {
+        let implied: Vec<_> = phrases(&Config::default()).flatten().collect();
         let phrases = self.first.iter().zip(self.varies);
         let shared = phrases.filter(|(_, varies)| !varies).filter_map(|(phrase, _)| phrase.clone());
+        let shared = shared.filter(|phrase| !implied.contains(phrase));
         join(shared.chain(self.only_threads.map(|threads| units::count(threads.into(), "thread"))))
     }
 }

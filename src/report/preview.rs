@@ -125,7 +125,11 @@ pub fn plan(info: &RunInfo) -> String {
             _ => counts.iter().map(u32::to_string).collect::<Vec<_>>().join(","),
         };
         group.series.iter().map(move |config| {
-            let values = config.axes().into_iter().map(|(_, value)| value).collect::<Vec<_>>();
+            let values = config.axes().into_iter().map(|(flag, value)| match flag {
+                "depth" => format!("depth {value}"),
+                _ => value,
+            });
+            let values: Vec<_> = values.collect();
             [&*config.target, &config.scenario, &threads, values.join(" ").trim_end()]
                 .map(Cell::text)
                 .to_vec()

@@ -31,9 +31,20 @@ pub trait Lane {
         Ok(())
     }
 
+    /// Whether [`Self::begin`] may be called now. Never, where the config's depth is 0.
+    fn has_room(&self) -> bool {
+        false
+    }
+
+    /// Starts a cycle, and leaves it under way.
+    fn begin(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Completes the oldest cycle that is under way, or else runs a whole one.
     fn cycle(&mut self, times: &mut StageTimes) -> Result<()>;
 
-    /// Checks the cycle that just ran. `--verify off` leaves it out.
+    /// Checks the cycle that was completed last. `--verify off` leaves it out.
     fn check(&mut self) -> Result<()> {
         Ok(())
     }

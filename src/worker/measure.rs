@@ -6,8 +6,9 @@ use std::time::Duration;
 use cpu_time::ThreadTime;
 
 use super::window::{POLL, Window};
-use crate::board::{Board, Slot, StageTimes, now_ns};
+use crate::board::{Board, Latencies, Slot, StageTimes, now_ns};
 use crate::cl::Result;
+use crate::model::limits::MAX_DEPTH;
 use crate::model::{Assignment, Verify};
 use crate::scenarios::{Lane, Scenario};
 
@@ -24,72 +25,158 @@ pub struct Loop<'a> {
     pub scenario: &'a Scenario,
 }
 
+/// What the loop keeps from one cycle to the next.
+struct Progress<'a> {
+    latencies: &'a [Latencies],
+    times: StageTimes,
+    /// Whether the cycle that ended last did so inside the window.
+    counts: bool,
+    last_check_ns: u64,
+    last_counted_ns: u64,
+}
+
 impl Loop<'_> {
     pub fn run(&self, lane: &mut dyn Lane) -> Result<()> {
         let Self { slot, window, .. } = *self;
-        let latencies = self.board.latencies(slot.index);
-        let checks = self.assignment.settings.verify == Verify::Full;
-        let mut times = StageTimes::default();
-        let mut last_check_ns = u64::MAX;
-        let mut last_counted_ns = 0;
+        let progress = &mut Progress {
+            latencies: self.board.latencies(slot.index),
+            times: StageTimes::default(),
+            counts: false,
+            last_check_ns: u64::MAX,
+            last_counted_ns: 0,
+        };
         let most_cycles = self.assignment.leak_watch.map(|watch| watch.most_cycles);
-        for done in 0..window.fixed_cycles.or(most_cycles).unwrap_or(u64::MAX) {
-            let Some(late_ns) = self.wait_for_turn(done) else { break };
-            slot.set_current_cycle(Some(done + 1));
-            lane.cycle(&mut times)?;
-            let ended_ns = now_ns();
-            let counts = window.contains(ended_ns);
-            if counts {
-                times.commit(self.scenario.stages.len(), late_ns, latencies);
-                slot.count_cycle();
-                last_counted_ns = ended_ns;
-            }
-            if checks {
-                let cpu = (last_check_ns > LONG_CHECK_NS).then(ThreadTime::now);
-                let began_ns = now_ns();
-                lane.check()?;
-                last_check_ns = now_ns() - began_ns;
-                let short = last_check_ns.min(LONG_CHECK_NS);
-                if counts {
-                    slot.count_checking(
-                        last_check_ns,
-                        cpu.map_or(short, |cpu| cpu.elapsed().as_nanos() as u64),
-                    );
-                }
+        let cycles = window.fixed_cycles.or(most_cycles).unwrap_or(u64::MAX);
+        if lane.has_room() {
+            self.overlap(lane, cycles, progress)?;
+        } else {
+            for done in 0..cycles {
+                let Some(late_ns) = self.wait_for_turn(done) else { break };
+                self.complete(lane, done, late_ns, progress)?;
+                self.check(lane, progress)?;
             }
         }
-        window.extend_to(last_counted_ns);
+        window.extend_to(progress.last_counted_ns);
         slot.set_current_cycle(None);
         lane.settle()
+    }
+
+    /// Keeps as many cycles under way as the lane has room for and as are due. A result is checked
+    /// after the next cycle has begun, so that the driver never waits for a check.
+    fn overlap(&self, lane: &mut dyn Lane, cycles: u64, progress: &mut Progress) -> Result<()> {
+        let mut late_ns = [0; MAX_DEPTH as usize];
+        let place = |cycle: u64| (cycle % u64::from(MAX_DEPTH)) as usize;
+        let mut begun = 0;
+        for done in 0..cycles {
+            let mut unchecked = done > 0;
+            loop {
+                let turn =
+                    if begun < cycles && lane.has_room() { self.turn(begun) } else { Turn::Never };
+                let late = match turn {
+                    Turn::Now { late_ns } => late_ns,
+                    _ if std::mem::take(&mut unchecked) => {
+                        self.check(lane, progress)?;
+                        continue;
+                    }
+                    _ if begun > done => break,
+                    _ => match self.wait_for_turn(begun) {
+                        Some(late_ns) => late_ns,
+                        None => return Ok(()),
+                    },
+                };
+                late_ns[place(begun)] = late;
+                begun += 1;
+                self.slot.set_current_cycle(Some(begun));
+                lane.begin()?;
+            }
+            self.complete(lane, done, late_ns[place(done)], progress)?;
+        }
+        self.check(lane, progress)
+    }
+
+    #[inline]
+    fn complete(
+        &self,
+        lane: &mut dyn Lane,
+        done: u64,
+        late_ns: u64,
+        progress: &mut Progress,
+    ) -> Result<()> {
+        self.slot.set_current_cycle(Some(done + 1));
+        lane.cycle(&mut progress.times)?;
+        let ended_ns = now_ns();
+        progress.counts = self.window.contains(ended_ns);
+        if progress.counts {
+            progress.times.commit(self.scenario.stages.len(), late_ns, progress.latencies);
+            self.slot.count_cycle();
+            progress.last_counted_ns = ended_ns;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn check(&self, lane: &mut dyn Lane, progress: &mut Progress) -> Result<()> {
+        if self.assignment.settings.verify == Verify::Off {
+            return Ok(());
+        }
+        let cpu = (progress.last_check_ns > LONG_CHECK_NS).then(ThreadTime::now);
+        let began_ns = now_ns();
+        lane.check()?;
+        let wall_ns = now_ns() - began_ns;
+        progress.last_check_ns = wall_ns;
+        if progress.counts {
+            let short = wall_ns.min(LONG_CHECK_NS);
+            self.slot
+                .count_checking(wall_ns, cpu.map_or(short, |cpu| cpu.elapsed().as_nanos() as u64));
+        }
+        Ok(())
     }
 
     /// Waits until the next cycle may start, and gives how late that is. `None` ends the loop.
     #[inline]
     fn wait_for_turn(&self, done: u64) -> Option<u64> {
-        let Assignment { config, settings, .. } = self.assignment;
-        // The threads' starts are spread evenly over the schedule.
-        let intended_ns = settings.rate.map(|rate| {
-            let place = done * u64::from(config.threads) + self.slot.index as u64;
-            self.window.opened_ns().saturating_add((place as f64 / rate * 1e9) as u64)
-        });
         loop {
-            if self.window.is_closing() || self.slot.header.has_fault() {
-                return None;
-            }
-            if self.slot.header.paused.load(Relaxed) != 0 {
-                std::thread::sleep(POLL);
-                continue;
-            }
-            let Some(intended_ns) = intended_ns else { return Some(0) };
-            let now = now_ns();
-            match intended_ns.saturating_sub(now) {
-                0 => return Some(now - intended_ns),
-                1..=SLEEP_SLACK_NS => std::thread::yield_now(),
-                early_ns => {
-                    std::thread::sleep(Duration::from_nanos(early_ns - SLEEP_SLACK_NS).min(POLL))
+            match self.turn(done) {
+                Turn::Now { late_ns } => return Some(late_ns),
+                Turn::Never => return None,
+                Turn::Paused => std::thread::sleep(POLL),
+                Turn::In { ns } => {
+                    match ns.checked_sub(SLEEP_SLACK_NS) {
+                        Some(ns @ 1..) => std::thread::sleep(Duration::from_nanos(ns).min(POLL)),
+                        _ => std::thread::yield_now(),
+                    }
+                    self.slot.beat();
                 }
             }
-            self.slot.beat();
         }
     }
+
+    /// When the cycle after `done` others may start.
+    #[inline]
+    fn turn(&self, done: u64) -> Turn {
+        let Assignment { config, settings, .. } = self.assignment;
+        if self.window.is_closing() || self.slot.header.has_fault() {
+            return Turn::Never;
+        }
+        if self.slot.header.paused.load(Relaxed) != 0 {
+            return Turn::Paused;
+        }
+        let Some(rate) = settings.rate else { return Turn::Now { late_ns: 0 } };
+        // The threads' starts are spread evenly over the schedule.
+        let place = done * u64::from(config.threads) + self.slot.index as u64;
+        let intended_ns =
+            self.window.opened_ns().saturating_add((place as f64 / rate * 1e9) as u64);
+        let now = now_ns();
+        match now.checked_sub(intended_ns) {
+            Some(late_ns) => Turn::Now { late_ns },
+            None => Turn::In { ns: intended_ns - now },
+        }
+    }
+}
+
+enum Turn {
+    Now { late_ns: u64 },
+    In { ns: u64 },
+    Paused,
+    Never,
 }

@@ -82,7 +82,8 @@ impl Window {
         let now = now_ns();
         let per_thread = cycles() as f64 / f64::from(config.threads);
         let mean_cycle_ns = (now - self.opened_ns()) as f64 / per_thread.max(1.0);
-        self.deadline_ns.store(now + (GRACE_CYCLES * mean_cycle_ns) as u64, Relaxed);
+        let grace_cycles = GRACE_CYCLES * f64::from(config.depth.max(1));
+        self.deadline_ns.store(now + (grace_cycles * mean_cycle_ns) as u64, Relaxed);
         self.extend_to(now);
     }
 

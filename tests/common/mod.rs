@@ -44,6 +44,14 @@ impl Bench {
         driver.env.iter().fold(bench, |bench, (name, value)| bench.env(name, value))
     }
 
+    /// Its API check fails a call that it objects to. Its other checks write to `oclgrind.log`.
+    pub fn checking_oclgrind() -> Self {
+        let bench =
+            Self::on(OCLGRIND).env("OCLGRIND_CHECK_API", "1").env("OCLGRIND_DATA_RACES", "1");
+        let log = bench.path("oclgrind.log");
+        bench.env("OCLGRIND_UNIFORM_WRITES", "1").env("OCLGRIND_LOG", log)
+    }
+
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.insert(name.into(), value.as_ref().into());
         self

@@ -114,9 +114,20 @@ impl Ledger {
         Config { threads, mem_bytes, ..self.failure.ticket.config.clone() }.into()
     }
 
-    /// Whether `config` differs from the original in more than its load.
+    /// Whether `config` differs from the original in more than its load and its depth.
     pub fn is_control(&self, config: &Config) -> bool {
-        self.at(Load::of(config)).config != *config
+        self.at_depth(Load::of(config), config.depth).config != *config
+    }
+
+    pub fn at_depth(&self, load: Load, depth: u32) -> Probe {
+        Config { depth, ..self.at(load).config }.into()
+    }
+
+    /// The least depth at which `load` failed, if that is less than the original's.
+    pub fn least_depth(&self, load: Load) -> Option<Probe> {
+        let mut shallower =
+            (0..self.failure.ticket.config.depth).map(|depth| self.at_depth(load, depth));
+        shallower.find(|probe| self.rate(probe).fails())
     }
 
     /// The trials that bear on the failure. A load that the driver cleanly refuses shows neither
@@ -146,7 +157,7 @@ impl Ledger {
 
     /// Every load at which the original config was tried, ascending.
     pub fn loads(&self) -> impl Iterator<Item = (Load, Rate)> {
-        let plain = |probe: &&Probe| probe.cycles.is_none() && !self.is_control(&probe.config);
+        let plain = |probe: &&Probe| **probe == self.at(Load::of(&probe.config));
         self.probes().filter(plain).map(|probe| (Load::of(&probe.config), self.rate(probe)))
     }
 

@@ -97,6 +97,10 @@ pub struct Diagnosis<'a> {
     pub smallest: Option<Tested<'a>>,
     /// The smallest config with a fixed count of cycles.
     pub fewest_cycles: Option<Tested<'a>>,
+    /// The smallest config with fewer cycles in flight.
+    pub least_depth: Option<Tested<'a>>,
+    /// The smallest config at the greatest depth that passes, below all that fail.
+    pub passing_depth: Option<Tested<'a>>,
     /// The smallest config with fewer operations.
     pub shrunk: Option<Tested<'a>>,
     /// The failures of the original series that are not the fault under diagnosis, by signature.
@@ -146,8 +150,17 @@ impl<'a> Diagnosis<'a> {
         let failed = smallest.iter().chain([&original]).flat_map(|t| t.failures.concat());
         let exhibit = failed.min_by_key(|trial| trial.outcome.stacks.is_none()).unwrap_or(failure);
         let fewest_cycles = least.and_then(|load| ledger.fewest_cycles(load));
+        let least_depth = least.and_then(|load| ledger.least_depth(load));
+        let failing_depth =
+            least_depth.as_ref().map_or(&failure.ticket.config, |probe| &probe.config).depth;
+        let passing_depth = least.and_then(|load| {
+            let mut below = (0..failing_depth).rev().map(|depth| ledger.at_depth(load, depth));
+            below.find(|probe| ledger.rate(probe).passes_unlike(ledger.rate_at(load)))
+        });
         Self {
             failure,
+            least_depth: least_depth.map(|probe| Tested::new(ledger, probe)),
+            passing_depth: passing_depth.map(|probe| Tested::new(ledger, probe)),
             shrunk,
             other_faults: by_signature(others),
             fewest_cycles: fewest_cycles.map(|probe| Tested::new(ledger, probe.clone())),
@@ -168,16 +181,21 @@ impl<'a> Diagnosis<'a> {
         }
     }
 
-    /// What a reproducer should do: the smallest config, with fewer operations, or else with fewer
-    /// cycles if they always sufficed.
+    /// What a reproducer should do: the smallest config, with fewer operations or less depth, or
+    /// else with fewer cycles if they always sufficed.
     pub fn subject(&self) -> &Tested<'a> {
         let reliable = self.fewest_cycles.as_ref().filter(|tested| tested.rate.always_fails());
-        self.shrunk.as_ref().or(reliable).or(self.smallest.as_ref()).unwrap_or(&self.original)
+        self.simplified().or(reliable).or(self.smallest.as_ref()).unwrap_or(&self.original)
+    }
+
+    /// The smallest config with fewer operations or less depth. No scenario has both.
+    pub fn simplified(&self) -> Option<&Tested<'a>> {
+        self.shrunk.as_ref().or(self.least_depth.as_ref())
     }
 
     /// Every way in which the subject's config is known to fail, the commonest first. Never empty.
     pub fn symptoms(&self) -> Vec<&'a Trial> {
-        match self.shrunk.as_ref().or(self.smallest.as_ref()) {
+        match self.simplified().or(self.smallest.as_ref()) {
             Some(smallest) => smallest.examples().collect(),
             None => vec![self.failure],
         }

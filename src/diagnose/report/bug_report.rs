@@ -45,7 +45,7 @@ impl Case<'_> {
         let scenario = format!("scenario: {}", subject.config().scenario);
         let workload =
             format!("{} ({})", self.workload(), join([scenario].into_iter().chain(axes)));
-        let rate = match diagnosis.shrunk.as_ref().or(diagnosis.smallest.as_ref()) {
+        let rate = match diagnosis.simplified().or(diagnosis.smallest.as_ref()) {
             Some(smallest) => {
                 format!("{} fresh processes with {}.", smallest.rate, smallest.config().load())
             }

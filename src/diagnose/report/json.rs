@@ -70,6 +70,8 @@ impl Case<'_> {
             "original": tested(&diagnosis.original),
             "smallest": diagnosis.smallest.as_ref().map(tested),
             "fewest_cycles": diagnosis.fewest_cycles.as_ref().map(tested),
+            "least_depth": diagnosis.least_depth.as_ref().map(tested),
+            "passing_depth": diagnosis.passing_depth.as_ref().map(tested),
             "fewest_operations": diagnosis.shrunk.as_ref().map(|shrunk| {
                 merged(tested(shrunk), json!({ "text": shrunk.probe.file.as_ref().map(|file| &file.text) }))
             }),

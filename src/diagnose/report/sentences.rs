@@ -3,7 +3,7 @@
 use super::{Case, ReproRuns};
 use crate::diagnose::evidence::{Effect, Follows, SearchEnd, Tested, changed_axes};
 use crate::model::units::{bytes, count};
-use crate::model::{Config, Matmul, Settings, Sharing, Status, Trial};
+use crate::model::{Config, Matmul, Settings, Sharing, Status, Transfer, Trial};
 use crate::report::names::join;
 use crate::report::rerun_command;
 use crate::report::text::shorten;
@@ -63,6 +63,13 @@ impl Case<'_> {
             && diagnosis.follows != Follows::Always
         {
             lines.push(format!("It needs no concurrency: {} fails.", alone.config().load()));
+        }
+        let failing = diagnosis.least_depth.as_ref().unwrap_or(&diagnosis.original).config().depth;
+        if let Some(passing) = &diagnosis.passing_depth {
+            let passing = passing.config().depth;
+            lines.push(format!("It needs cycles in flight: it fails at depth {failing}, and passes at depth {passing}."));
+        } else if diagnosis.least_depth.is_some() {
+            lines.push(format!("It also fails at depth {failing}."));
         }
         if let Some(shrunk) = &diagnosis.shrunk {
             let operations = |scenario: Option<Scenario>| {
@@ -171,6 +178,10 @@ impl Case<'_> {
             "matrix" => format!("matrix order {value}"),
             "kernel" if control.kernel == Some(Matmul::None) => "no kernel launch".into(),
             "kernel" => format!("the {value} kernel"),
+            "order" => format!("{value} queues"),
+            "transfer" if base.transfer == Some(Transfer::Map) => {
+                "writes and reads instead of mappings".into()
+            }
             "transfer" => format!("{value}s instead of images"),
             "host-memory" => format!("{value} host memory"),
             "wait" => format!("{value} waits"),

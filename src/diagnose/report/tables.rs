@@ -26,8 +26,15 @@ impl Case<'_> {
         let mut rows: Vec<(&str, &Tested)> = Vec::new();
         rows.extend(diagnosis.smallest.iter().map(|tested| ("smallest failing", tested)));
         rows.extend(diagnosis.fewest_cycles.iter().map(|tested| ("with fewest cycles", tested)));
+        rows.extend(diagnosis.least_depth.iter().map(|tested| ("with least depth", tested)));
         rows.extend(diagnosis.shrunk.iter().map(|tested| ("with fewest operations", tested)));
-        rows.extend(diagnosis.nearest_passing.iter().map(|tested| ("nearest passing", tested)));
+        rows.extend(
+            diagnosis
+                .nearest_passing
+                .iter()
+                .chain(&diagnosis.passing_depth)
+                .map(|tested| ("nearest passing", tested)),
+        );
         let mut others = vec![("as first seen", &diagnosis.original)];
         for (onset, passes) in &diagnosis.onsets {
             others.push(("also fails", onset));
@@ -46,9 +53,11 @@ impl Case<'_> {
             let total =
                 if with_totals { mem_bytes.map(|size| size * u64::from(threads)) } else { None };
             let cycles = tested.probe.cycles.map(|cycles| count(cycles, "cycle"));
+            let has_depth = diagnosis.original.config().depth > 0;
+            let depth = has_depth.then(|| format!("depth {}", tested.config().depth));
             [
                 role.to_string(),
-                join([tested.config().load()].into_iter().chain(cycles)),
+                join([tested.config().load()].into_iter().chain(depth).chain(cycles)),
                 total.map(bytes).unwrap_or_default(),
                 tested.rate.to_string(),
                 commonest_failure(tested),

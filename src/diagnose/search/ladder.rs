@@ -37,6 +37,12 @@ impl Ladder {
         Self(sizes.into_iter().map(entry).collect())
     }
 
+    /// From depth 0 up to the original's.
+    pub fn of_depths(ledger: &Ledger, load: Load) -> Self {
+        let entry = |depth| (u64::from(depth) + 1, ledger.at_depth(load, depth));
+        Self((0..=ledger.failure.ticket.config.depth).map(entry).collect())
+    }
+
     /// From one cycle up to the first count that covers `most`, all of them below `limit`.
     pub fn of_cycles(ledger: &Ledger, load: Load, most: u64, limit: Option<u64>) -> Self {
         let step = |&cycles: &u64| (cycles < most).then(|| cycles * CYCLES_FACTOR);

@@ -54,11 +54,12 @@ struct Step {
     wish: fn(&Steps) -> Option<Probe>,
 }
 
-const STEPS: [Step; 8] = [
+const STEPS: [Step; 9] = [
     Step { activity: "measuring the failure rate", until: 0.15, wish: |s| s.measure_original() },
     Step { activity: "shrinking threads", until: 0.35, wish: |s| s.shrink_threads() },
     Step { activity: "shrinking memory", until: 0.45, wish: |s| s.shrink_memory() },
     Step { activity: "confirming the smallest config", until: 0.5, wish: |s| s.confirm_smallest() },
+    Step { activity: "shrinking the depth", until: 0.6, wish: |s| s.shrink_depth() },
     Step { activity: "shrinking operations", until: 0.65, wish: |s| s.operations?.wish(s.ledger) },
     Step { activity: "changing one thing at a time", until: 0.8, wish: |s| s.change_one_thing() },
     Step {

@@ -51,6 +51,15 @@ impl Steps<'_> {
             .or_else(|| self.measure(self.ledger.at(self.control_load()?)))
     }
 
+    pub fn shrink_depth(&self) -> Option<Probe> {
+        let smallest = self.ledger.smallest()?;
+        let ladder = Ladder::of_depths(self.ledger, smallest);
+        let edge = ladder.below_failure(|probe| self.ledger.rate(probe).fails());
+        self.bisect(&ladder)
+            .or_else(|| self.confirm(edge.into_iter().collect()))
+            .or_else(|| self.measure(self.ledger.least_depth(smallest)?))
+    }
+
     pub fn change_one_thing(&self) -> Option<Probe> {
         let base = self.control_load()?;
         self.clear(self.controls(base), self.ledger.rate_at(base))

@@ -72,6 +72,19 @@ fn diagnosed(original: Config, fails: impl Fn(&Config) -> bool) -> Search {
     search
 }
 
+#[test]
+fn the_least_failing_depth_is_found_and_reproduced() {
+    for (original, least) in [(16, 5), (8, 1), (4, 0), (3, 3)] {
+        let fails = |config: &Config| config.threads >= 2 && config.depth >= least;
+        let search = diagnosed(Config { depth: original, ..config(4, MIB) }, fails);
+        let diagnosis = Diagnosis::of(search.ledger());
+        let subject = diagnosis.subject().config();
+        assert_eq!((subject.threads, subject.depth), (2, least));
+        let passing = diagnosis.passing_depth.as_ref().map(|tested| tested.config().depth);
+        assert_eq!(passing, least.checked_sub(1));
+    }
+}
+
 /// A driver with no logic to it: every config has a failure rate of its own, and some cannot run.
 fn erratic(seed: u64, trend: f64) -> impl FnMut(&Order) -> Status {
     use std::hash::{DefaultHasher, Hash, Hasher};

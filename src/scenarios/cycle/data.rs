@@ -4,6 +4,7 @@
 
 use rayon::prelude::*;
 
+use super::results::buffer_count;
 use crate::scenarios::noise;
 
 /// Entries are 1 to 11. Any sum of 512 products is then exact in a float, in any order, and fits
@@ -17,6 +18,7 @@ pub struct Pool {
     seed: u64,
     order: usize,
     threads: usize,
+    depth: u32,
     /// The size of one window.
     pub window_words: usize,
 }
@@ -24,12 +26,17 @@ pub struct Pool {
 impl Pool {
     pub fn new(seed: u64, order: u32, threads: u32, bytes: u64) -> Self {
         let (order, threads) = (order as usize, threads as usize);
-        Self { seed, order, threads, window_words: bytes as usize / 4 }
+        Self { seed, order, threads, depth: 0, window_words: bytes as usize / 4 }
+    }
+
+    pub fn for_depth(self, depth: u32) -> Self {
+        Self { depth, ..self }
     }
 
     /// Odd, so that a driver which alternates between staging buffers cannot keep step with it.
+    /// More than a thread has buffers, so that none gets the same data twice in a row.
     fn windows_per_thread(self) -> usize {
-        (WINDOWS / self.threads).max(7) | 1
+        (WINDOWS / self.threads).max(7).max(buffer_count(self.depth, true) + 1) | 1
     }
 
     pub fn words(self) -> usize {
@@ -139,6 +146,15 @@ mod tests {
                 assert!(own.len() >= 7 && own.iter().all(|&window| owners.insert(window)));
             }
             assert!(owners.iter().all(|window| window + pool.window_words <= pool.words()));
+        }
+    }
+
+    #[test]
+    fn no_object_or_buffer_gets_the_same_window_twice_in_a_row() {
+        for (threads, depth) in [(1, 64), (64, 63), (640, 7), (5000, 5), (5000, 6)] {
+            let pool = Pool::new(1, 16, threads, 512).for_depth(depth);
+            let mut turns = 1..=buffer_count(depth, true);
+            assert!(turns.all(|turn| pool.window(0, turn) != pool.window(0, 0)), "{depth}");
         }
     }
 

@@ -2,10 +2,11 @@
 
 use super::data::Pool;
 use super::matmul::Recipe;
+use super::results::buffer_count;
 use super::{dimensions, layout, matmul};
 use crate::cl::HostBuffer;
 use crate::model::limits::MATRIX_ORDERS;
-use crate::model::{Config, Device, Footprint, HostMemory, Needs, Sharing, Transfer};
+use crate::model::{Config, Device, Footprint, HostMemory, Needs, QueueOrder, Sharing, Transfer};
 
 /// Rounds the size alone. Other scenarios round alike, so that one `--mem` means one size.
 pub fn fit_size(config: &Config) -> Config {
@@ -32,23 +33,36 @@ pub fn recipe(config: &Config) -> Option<Recipe> {
     matmul::recipe(config.kernel?, config.mem_bytes?, config.matrix?, config.transfer?)
 }
 
+/// With `--transfer map` it is the mapped buffers that are pinned instead.
+pub fn pins_host_buffers(config: &Config) -> bool {
+    config.host_memory == Some(HostMemory::Pinned) && config.transfer != Some(Transfer::Map)
+}
+
 pub fn needs(config: &Config) -> Needs {
-    Needs { image: image_size(config), ..config.kernel.map(matmul::needs).unwrap_or_default() }
+    Needs {
+        image: image_size(config),
+        out_of_order: config.order == QueueOrder::OutOfOrder,
+        ..config.kernel.map(matmul::needs).unwrap_or_default()
+    }
 }
 
 pub fn footprint(config: &Config) -> Footprint {
     let (bytes, order) = dimensions(config);
     let threads = u64::from(config.threads);
-    let pinned = config.host_memory == Some(HostMemory::Pinned);
+    let pinned = pins_host_buffers(config);
     let margins = if pinned { HostBuffer::PINNED_EXTRA_BYTES as u64 } else { 0 };
-    let pool = Pool::new(0, order, config.threads, bytes).words() as u64 * 4;
+    let pool =
+        Pool::new(0, order, config.threads, bytes).for_depth(config.depth).words() as u64 * 4;
     let contexts = if config.context == Some(Sharing::Private) { threads } else { 1 };
     let pools = if pinned { contexts } else { 1 };
-    // Where there are spare cores to check on, a thread has a second result buffer.
-    let results = if (config.threads as usize) < num_cpus::get() { 2 * threads } else { threads };
+    let may_have_checkers = (config.threads as usize) < num_cpus::get();
+    let results = threads * buffer_count(config.depth, may_have_checkers) as u64;
+    let objects = threads * u64::from(config.depth.max(1)) * 2 * bytes;
+    // A driver may keep a copy on the host of each buffer that is mapped.
+    let mappings = if config.transfer == Some(Transfer::Map) { objects } else { 0 };
     Footprint {
-        device: threads * 2 * bytes + contexts * 4 * u64::from(order * order),
-        host: results * (bytes + margins) + pools * (pool + margins) + pool / 2,
+        device: objects + contexts * 4 * u64::from(order * order),
+        host: results * (bytes + margins) + mappings + pools * (pool + margins) + pool / 2,
         largest_object: if pinned { pool + margins } else { bytes },
     }
 }

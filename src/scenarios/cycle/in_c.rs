@@ -1,10 +1,12 @@
 //! The cycle's calls in C, from `repro/cycle.c`.
 
+use std::borrow::Borrow;
+
 use super::matmul::Recipe;
-use super::{dimensions, image_size, recipe};
+use super::{dimensions, image_size, pins_host_buffers, recipe};
 use crate::language::Setting;
 use crate::language::c::{Compiles, Helper, Test, text};
-use crate::model::{Config, HostMemory, Sharing, Transfer, Wait};
+use crate::model::{Config, HostMemory, QueueOrder, Sharing, Transfer, Wait};
 
 #[derive(askama::Template)]
 #[template(path = "../repro/cycle.c", escape = "none")]
@@ -17,12 +19,23 @@ struct Text<'a> {
 
 impl Text<'_> {
     /// Templates have no conditional expression.
-    fn either(&self, condition: &bool, yes: &'static str, no: &'static str) -> &'static str {
-        if *condition { yes } else { no }
+    fn either(&self, condition: impl Borrow<bool>, yes: &'static str, no: &'static str) -> &'static str {
+        if *condition.borrow() { yes } else { no }
     }
 
     fn queue_flags(&self) -> &str {
-        if self.profiled { "CL_QUEUE_PROFILING_ENABLE" } else { "0" }
+        match (self.profiled, self.config.order) {
+            (false, QueueOrder::InOrder) => "0",
+            (true, QueueOrder::InOrder) => "CL_QUEUE_PROFILING_ENABLE",
+            (false, QueueOrder::OutOfOrder) => "CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE",
+            (true, QueueOrder::OutOfOrder) => {
+                "CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE"
+            }
+        }
+    }
+
+    fn pins_host_buffers(&self) -> bool {
+        pins_host_buffers(self.config)
     }
 
     fn bytes(&self) -> u64 {
@@ -49,7 +62,7 @@ pub fn test(config: &Config, setting: &Setting) -> Test {
     let wanted = [
         (Helper::Context, true),
         (Helper::Margins, true),
-        (Helper::Allocate, config.host_memory != Some(HostMemory::Pinned)),
+        (Helper::Allocate, !pins_host_buffers(config)),
         (Helper::Build, launches),
         (Helper::OldImages, !since_1_2),
     ];

@@ -64,7 +64,7 @@ pub fn recipe(kernel: Matmul, bytes: u64, order: u32, transfer: Transfer) -> Opt
     };
     let image = match transfer {
         Transfer::Image => format!(" -DIMAGE -DW={}", image_size(bytes).0),
-        Transfer::Buffer => String::new(),
+        Transfer::Buffer | Transfer::Map => String::new(),
     };
     Some(Recipe {
         source: [include_str!("../../../kernels/matmul/common.cl"), body].concat(),

@@ -4,21 +4,25 @@ mod checkers;
 mod data;
 mod declared;
 mod exact;
+mod flight;
 mod in_c;
 mod layout;
 mod matmul;
+mod results;
 mod thread;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Axis, Counts, Lane, Native, Shape, Workload};
-use crate::cl::{self, Access, Context, DeviceHandle, HostBuffer, Memory, Program, Queue, Result};
-use crate::model::{Assignment, Basis, Config, DEFAULT_SCENARIO, HostMemory, Sharing, Verify};
+use crate::cl::{
+    self, Access, Context, DeviceHandle, HostBuffer, Memory, Program, Queue, QueueKind, Result,
+};
+use crate::model::{Assignment, Basis, Config, DEFAULT_SCENARIO, QueueOrder, Sharing, Verify};
 use checkers::Checkers;
 use data::Pool;
 pub use declared::fit_size;
-use declared::{image_size, recipe};
+use declared::{image_size, pins_host_buffers, recipe};
 use matmul::Recipe;
 
 pub const VARIANTS: &[Native] = &[Native {
@@ -40,6 +44,8 @@ pub const VARIANTS: &[Native] = &[Native {
         Axis::HostMemory,
         Axis::Wait,
         Axis::GlobalLock,
+        Axis::Depth,
+        Axis::Order,
     ],
     can_profile: true,
     fit: declared::fit,
@@ -86,9 +92,12 @@ struct ContextObjects {
 impl Cycle {
     fn start(assignment: &Assignment) -> Result<Self> {
         let Assignment { config, target, settings, .. } = assignment;
+        if settings.profile && config.depth > 0 {
+            return Err(cl::skip("--profile splits the wait for each command; use --depth 0"));
+        }
         let device = DeviceHandle::find(target)?;
         let (bytes, order) = dimensions(config);
-        let pool = Pool::new(settings.seed, order, config.threads, bytes);
+        let pool = Pool::new(settings.seed, order, config.threads, bytes).for_depth(config.depth);
         let mut setup = Setup {
             assignment: assignment.clone(),
             device,
@@ -102,7 +111,7 @@ impl Cycle {
             .num_threads(num_cpus::get().min(16))
             .build_global()
             .map_err(|error| cl::abort(format!("the OS refused a thread: {error}")))?;
-        if config.host_memory != Some(HostMemory::Pinned) {
+        if !pins_host_buffers(config) {
             setup.pageable_input = Some(setup.filled(HostBuffer::pageable(pool.words())?));
         }
         if settings.verify == Verify::Full {
@@ -134,7 +143,9 @@ impl Setup {
     }
 
     fn queue(&self, context: &Context) -> Result<Queue> {
-        Queue::with_profiling(context, self.assignment.settings.profile)
+        let Assignment { config, settings, .. } = &self.assignment;
+        let out_of_order = config.order == QueueOrder::OutOfOrder;
+        Queue::of_kind(context, QueueKind { profiled: settings.profile, out_of_order })
     }
 
     fn context_objects(&self) -> Result<ContextObjects> {
