@@ -1,4 +1,4 @@
-{%- let shared_context = config.context != Some(Sharing::Private) -%}
+{%- let shared_context = config.context != Some(Contexts::Private) -%}
 {%- let shared_queue = shared_context && config.queue == Some(Sharing::Shared) -%}
 {%- let pinned = self.pins_host_buffers() -%}
 {%- let image = config.transfer == Some(Transfer::Image) -%}

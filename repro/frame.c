@@ -25,6 +25,9 @@
 #ifndef _WIN32
 #include <sys/wait.h>
 #endif
+{%- else if run.process_each %}
+#include <sys/mman.h>
+#include <sys/wait.h>
 {%- endif %}
 
 {% if let Some(wanted) = run.device -%}
@@ -69,7 +72,14 @@ static _Thread_local int in_callback;
 static {% if cold %}_Thread_local {% endif %}cl_platform_id platform;
 static {% if cold %}_Thread_local {% endif %}cl_device_id device;
 {% endif -%}
+{% if run.process_each -%}
+static atomic_int *counters; /* which all processes share */
+#define call_returned counters[0]
+#define arrived counters[1]
+#define running_ms counters[2]
+{%- else -%}
 static atomic_int call_returned, arrived{% if test.loops %}, running_ms{% endif %};
+{%- endif %}
 static void check(cl_int status, const char *call) {
     if (status != CL_SUCCESS) FAIL("error %d from %.*s", status, (int)strcspn(call, "("), call);
     if (!call_returned) call_returned = 1;
@@ -104,6 +114,7 @@ static void *watch_for_hangs(void *unused) {
 static atomic_int finished;
 static void catch_early_exit(void) { if (!finished) FAIL("the driver called exit()"); }
 {%- endif %}
+{%- if run.process_each %}{% include "../repro/parts/processes.c" %}{% endif %}
 {%- include "../repro/parts/helpers.c" %}
 
 {{ test.text.trim_end() }}
@@ -130,7 +141,11 @@ int main({% if run.processes.is_some() %}int argc, char **argv{% else %}void{% e
     /* To sort several platforms, ocl-icd would list their devices first, from one thread. */
     putenv("OCL_ICD_PLATFORM_SORT=none");
 {%- endif %}
+{%- if run.process_each %}
+    size_t own = start_processes();
+{%- else %}
     START(&threads[THREADS], watch_for_hangs, NULL);
+{%- endif %}
 {%- if run.exits_early %}
     atexit(catch_early_exit);
 {%- endif %}
@@ -138,12 +153,16 @@ int main({% if run.processes.is_some() %}int argc, char **argv{% else %}void{% e
     noise = allocate({{ test.noise_words }} * 4L);
     for (cl_uint i = 0, x; i < {{ test.noise_words }}; i++) x = (i + {{ run.seed }}u) * 2654435761u, noise[i] = (x ^ x >> 15) >> 2 | 1 << 23;
 {%- endif %}
-{{ test.set_up }}    for (size_t i = 0; i < THREADS; i++) START(&threads[i], stress, (void *)i);
+{{ test.set_up }}
+{%- if run.process_each %}    START(&threads[own], stress, (void *)own);
+    pthread_join(threads[own], NULL);
+{%- else %}    for (size_t i = 0; i < THREADS; i++) START(&threads[i], stress, (void *)i);
     for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+{%- endif %}
 {{ test.tear_down }}
 {%- if run.exits_early %}    finished = 1;
 {% endif -%}
-{%- if run.processes.is_none() %}    puts("passed");
+{%- if run.processes.is_none() && !run.process_each %}    puts("passed");
 {% endif -%}
 }
 

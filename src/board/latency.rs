@@ -57,7 +57,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub(super) fn of<'a>(threads: impl Iterator<Item = &'a Latencies>) -> Self {
+    pub fn of<'a>(threads: impl Iterator<Item = &'a Latencies>) -> Self {
         let mut tally = Self { histogram: new_histogram(), sum_ns: 0.0, min_ns: !0, max_ns: 0 };
         for thread in threads.filter(|thread| thread.min_ns.load(Relaxed) != 0) {
             let min_ns = thread.min_ns.load(Relaxed).min(MAX_LATENCY_NS);

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod latency;
+mod meeting;
 mod slot;
 mod text;
 
@@ -19,9 +20,10 @@ use strum::VariantArray;
 
 pub use crate::model::Call;
 pub use latency::{Latencies, Split, StageTimes, Tally};
+pub use meeting::Meeting;
 pub use slot::{Slot, Timeline};
 
-use crate::model::{Fault, Job, Listing, Phase, Sample, Vitals};
+use crate::model::{Fault, Listing, Phase, Sample, Task, Vitals};
 use slot::{SlotCells, SpanCell};
 use text::Json;
 
@@ -63,7 +65,7 @@ impl Size {
 pub struct Header {
     size: Json<128>,
     /// Room for a scenario file and its kernels, even if every character is escaped.
-    pub job: Json<{ 1 << 21 }>,
+    pub task: Json<{ 1 << 21 }>,
     pub listing: Json<{ 1 << 20 }>,
     /// Of the first build that failed.
     pub build_log: Json<{ 1 << 16 }>,
@@ -74,9 +76,10 @@ pub struct Header {
     pub paused: AtomicU32,
     /// One more than the slot of the thread that received a fatal signal.
     pub dying_slot: AtomicU32,
-    /// The lengths of the closed windows, added over the trial's processes.
-    pub window_ns: AtomicU64,
-    /// The worker's CPU time in those windows, without that of its checking threads.
+    pub meeting: Meeting,
+    /// When the worker's [`now_ns`] began, in nanoseconds since 1970.
+    pub clock_origin_ns: AtomicU64,
+    /// The worker's CPU time in its windows, without that of its checking threads.
     pub cpu_ns: AtomicU64,
     /// The latest process's own [`Sample`]s: one before its first window, and one after each.
     pub readings: Json<{ 1 << 15 }>,
@@ -89,7 +92,7 @@ pub struct Header {
 /// # Safety
 /// The type must consist of integer atomics alone, and need no alignment above 128.
 unsafe trait Atomics {}
-// SAFETY: each of the four is `repr(C)` and made of integer atomics, arrays of them and `Json`.
+// SAFETY: each of the four is `repr(C)` and made of integer atomics, arrays and structs of them.
 unsafe impl Atomics for Header {}
 // SAFETY: as above.
 unsafe impl Atomics for SlotCells {}
@@ -177,11 +180,6 @@ impl Board {
         self.slice(self.size.offsets()[1], thread * self.size.stages, self.size.stages)
     }
 
-    /// One stage's counts, pooled over the threads.
-    pub fn tally(&self, stage: usize) -> Tally {
-        Tally::of((0..self.size.threads).map(|thread| &self.latencies(thread)[stage]))
-    }
-
     pub fn cycles(&self) -> u64 {
         self.stress_slots().map(|slot| slot.cycles()).fold(0, u64::saturating_add)
     }
@@ -194,8 +192,9 @@ impl Board {
     }
 
     /// Readies the board for a new process. The counts of earlier ones stay.
-    pub fn assign(&self, job: &Job) {
-        self.header().job.store(job);
+    pub fn assign(&self, task: &Task) {
+        self.header().task.store(task);
+        self.header().meeting.clear();
         self.header().set_phase(Phase::Start);
         self.header().warm.store(0, Relaxed);
         self.header().dying_slot.store(0, Relaxed);

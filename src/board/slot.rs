@@ -19,6 +19,7 @@ pub(super) struct SlotCells {
     progress: AtomicU64,
     current_cycle: AtomicU64,
     cycles: AtomicU64,
+    window_ns: AtomicU64,
     checking_ns: AtomicU64,
     checking_cpu_ns: AtomicU64,
     spans_begun: AtomicU64,
@@ -45,6 +46,8 @@ pub struct Span {
 
 /// The latest calls of one thread, oldest first.
 pub struct Timeline {
+    /// Among those that ran at once, from 0.
+    pub process: usize,
     /// `None` for the main thread.
     pub thread: Option<u32>,
     pub spans: Vec<Span>,
@@ -155,6 +158,15 @@ impl Slot<'_> {
         self.cells.cycles.load(Relaxed)
     }
 
+    pub fn count_window(self, length_ns: u64) {
+        add(&self.cells.window_ns, length_ns);
+    }
+
+    /// The lengths of the thread's closed windows, added over the processes that ran in turn.
+    pub fn window_ns(self) -> u64 {
+        self.cells.window_ns.load(Relaxed)
+    }
+
     pub fn count_checking(self, wall_ns: u64, cpu_ns: u64) {
         add(&self.cells.checking_ns, wall_ns);
         add(&self.cells.checking_cpu_ns, cpu_ns);
@@ -193,7 +205,10 @@ impl Slot<'_> {
             })
         };
         let kept = begun.saturating_sub(self.spans.len())..begun;
-        (!kept.is_empty())
-            .then(|| Timeline { thread: self.thread, spans: kept.filter_map(read).collect() })
+        (!kept.is_empty()).then(|| Timeline {
+            process: 0,
+            thread: self.thread,
+            spans: kept.filter_map(read).collect(),
+        })
     }
 }

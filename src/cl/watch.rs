@@ -32,9 +32,9 @@ pub fn current_slot() -> Option<Slot<'static>> {
     SLOT.get()
 }
 
-/// The slot of a stress thread's short-lived thread.
-pub fn short_lived_slot(thread: u32, number: usize) -> Slot<'static> {
-    board().expect("a worker has a board").short_lived_slot(thread as usize, number)
+/// The slot of a short-lived thread of the stress thread that has the slot `owner`.
+pub fn short_lived_slot(owner: usize, number: usize) -> Slot<'static> {
+    board().expect("a worker has a board").short_lived_slot(owner, number)
 }
 
 /// Whether every stress thread has completed a cycle.

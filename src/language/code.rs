@@ -26,6 +26,8 @@ pub struct Code {
     /// Stress thread `n` plays role `n` modulo their number.
     pub roles: Vec<Part>,
     pub routines: Vec<Routine>,
+    /// Holds the context that no line makes, if any line needs it.
+    pub usual_context: Option<VariableId>,
     /// The OpenCL C of each program.
     pub sources: Vec<CString>,
     pub stages: Vec<String>,

@@ -14,8 +14,12 @@ use super::limits::{MATRIX_ORDERS, MAX_DEPTH};
 use super::words;
 
 words!(
-    /// Whether each thread has its own queue or context, or all use one.
+    /// Whether each thread has its own queue, or all use one.
     Sharing { Private, Shared }
+);
+words!(
+    /// Whether each thread has its own context, all use one, or each has its own process too.
+    Contexts { Private, Shared, Process }
 );
 words!(
     /// How the input reaches the device: written to an image or a buffer, or through a mapping.
@@ -66,6 +70,9 @@ macro_rules! axes {
             /// `scenario` or `scenario:variant`.
             pub scenario: String,
             $(#[doc = $help] $(#[$serde])? pub $field: $type,)*
+            /// What runs side by side, if the scenario is a job. See [`Config::of_job`].
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            pub groups: Vec<super::JobGroup>,
         }
 
         impl Axis {
@@ -125,9 +132,9 @@ axes! {
     Queue(queue: Option<Sharing>) =
         Declaration::of(Values::Words(Sharing::VARIANTS)).or("private,shared").label("{} queue");
 
-    /// One context for all threads, or one each. A private context has no shared queue
-    Context(context: Option<Sharing>) =
-        Declaration::of(Values::Words(Sharing::VARIANTS)).or("shared").label("{} context");
+    /// One context for all threads, one each, or a process each. Only a shared one has a shared queue
+    Context(context: Option<Contexts>) =
+        Declaration::of(Values::Words(Contexts::VARIANTS)).or("shared").label("{} context");
 
     /// Write an image or a buffer, or map and unmap buffers [default: image, or buffer where the device has no images]
     Transfer(transfer: Option<Transfer>) = Declaration::of(Values::Words(Transfer::VARIANTS));

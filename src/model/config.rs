@@ -1,6 +1,6 @@
 //! A config as a whole. Its fields come from the axes' declarations.
 
-use super::{Axis, Config, units};
+use super::{Axis, Config, Contexts, Sharing, units};
 
 /// The scenario that runs when none is named.
 pub const DEFAULT_SCENARIO: &str = "cycle";
@@ -16,6 +16,18 @@ impl Config {
     /// The key that all configs of one series have in common.
     pub fn series(&self) -> Self {
         self.with_threads(0)
+    }
+
+    /// What each process runs, if every thread has its own.
+    pub fn of_each_process(&self) -> Option<Self> {
+        let each = Self { context: Some(Contexts::Shared), ..self.with_threads(1) };
+        (self.context == Some(Contexts::Process)).then_some(each)
+    }
+
+    /// Threads can share a queue only within one context.
+    pub fn is_possible(&self) -> bool {
+        self.queue != Some(Sharing::Shared)
+            || self.context.is_none_or(|context| context == Contexts::Shared)
     }
 
     /// The config without its target and what `auto` can pick: the same on every device.

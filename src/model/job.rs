@@ -1,49 +1,56 @@
-//! What the supervisor asks of a worker, and what a listing answers.
+//! A job: unlike groups of threads, side by side in one trial.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Device, Library, Platform, ScenarioFile, Settings, Target};
+use super::Config;
 
-/// The hidden first argument that makes this program a worker.
-pub const WORKER_ARGUMENT: &str = "__worker";
+/// What a job is called in a run, before the stem of its file's name.
+pub const JOB_PREFIX: &str = "job:";
 
-/// How a worker leaves after a fault. No driver is likely to leave with this code.
-pub const EXIT_AFTER_FAULT: i32 = 86;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Job {
-    List,
-    Trial(Box<Assignment>),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Assignment {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct JobGroup {
+    pub name: String,
+    /// It has a context whatever its scenario.
     pub config: Config,
-    /// What runs under the config's name, unless that is built in.
-    pub file: Option<ScenarioFile>,
-    pub target: Target,
-    pub settings: Settings,
-    /// Which of the trial's processes this is, from 0.
-    pub process: u32,
-    /// On a crash, stop where it happened so that a debugger can take the stacks.
-    pub hold_for_debugger: bool,
-    /// Set for the rerun that settles whether growth is a leak.
-    pub leak_watch: Option<LeakWatch>,
+    pub rate: Option<Rate>,
 }
 
-/// One window after another, with a reading at rest after each, for as long as anything grows.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct LeakWatch {
-    /// For each thread and window, so that a fast leak fits the machine.
-    pub most_cycles: u64,
+/// Cycles per second over a group's threads. It holds a float's bits, so that it can be in a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "f64", into = "f64")]
+pub struct Rate(u64);
+
+impl From<f64> for Rate {
+    fn from(per_second: f64) -> Self {
+        Self(per_second.to_bits())
+    }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Listing {
-    /// Why the loader could not be opened.
-    pub loader_error: Option<String>,
-    pub loader: Option<Library>,
-    pub platforms: Vec<(Platform, Vec<Device>)>,
-    /// Queries that failed. The other platforms and devices are still listed.
-    pub problems: Vec<String>,
+impl From<Rate> for f64 {
+    fn from(Rate(bits): Rate) -> Self {
+        Self::from_bits(bits)
+    }
+}
+
+impl Config {
+    /// Whether it is a job's, even in a `results.csv`, which lacks the groups.
+    pub fn is_job(&self) -> bool {
+        self.scenario.starts_with(JOB_PREFIX)
+    }
+
+    /// One trial of the job `scenario`. It has the first group's target, and no axis but threads.
+    pub fn of_job(scenario: &str, groups: Vec<JobGroup>) -> Self {
+        Self {
+            target: groups.first().map(|group| group.config.target.clone()).unwrap_or_default(),
+            scenario: scenario.into(),
+            threads: groups.iter().map(|group| group.config.threads).sum(),
+            groups,
+            ..Self::default()
+        }
+    }
+
+    /// The trial in which one group of this job runs alone.
+    pub fn with_only(&self, group: &JobGroup) -> Self {
+        Self::of_job(&self.scenario, vec![group.clone()])
+    }
 }

@@ -11,7 +11,7 @@ pub fn config(target: &str, threads: u32) -> Config {
         matrix: Some(64),
         kernel: Some(Matmul::Rows),
         queue: Some(Sharing::Private),
-        context: Some(Sharing::Shared),
+        context: Some(Contexts::Shared),
         transfer: Some(Transfer::Image),
         host_memory: Some(HostMemory::Pageable),
         wait: Some(Wait::Event),

@@ -15,6 +15,7 @@ pub mod made_up;
 mod run;
 mod status;
 mod target;
+mod task;
 mod trial;
 pub mod units;
 
@@ -28,6 +29,7 @@ pub use known::*;
 pub use run::*;
 pub use status::*;
 pub use target::*;
+pub use task::*;
 pub use trial::*;
 
 /// Defines a fieldless enum whose variants are kebab-case words in flags, files and messages.

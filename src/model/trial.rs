@@ -154,6 +154,9 @@ pub struct Measures {
     pub device_memory_bytes: Option<u64>,
     /// The scenario's stages in order, then [`CYCLE_STAGE`], then any profile parts.
     pub stages: Vec<StageLatency>,
+    /// One for each of a job's [`Config::groups`]. The job as a whole then has no stages.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<Measures>,
 }
 
 impl Measures {

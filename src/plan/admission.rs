@@ -1,10 +1,29 @@
 //! Whether a config can run on a target at all.
 
 use crate::model::units::{bytes, count};
-use crate::model::{Config, Device, DeviceKind, Footprint, Needs};
+use crate::model::{Assignment, Config, Device, DeviceKind, Footprint, Needs};
+use crate::scenarios::{Processes, Share};
+
+/// Why a trial of these processes is skipped, if it is.
+pub fn refusal_of(processes: &Processes, free_host_bytes: Option<u64>) -> Option<String> {
+    processes.0.iter().find_map(|shares| {
+        let threads = shares.iter().map(|share| share.assignment.config.threads).sum();
+        shares.iter().find_map(|Share { assignment, demands, .. }| {
+            let Assignment { config, target, settings, .. } = assignment;
+            refusal(
+                &config.with_threads(threads),
+                demands.needs,
+                processes.footprint(Some(&target.label)),
+                &target.device,
+                free_host_bytes,
+                settings.overcommit,
+            )
+        })
+    })
+}
 
 /// Why the config is skipped, if it is. Nothing here is the driver's fault.
-pub fn refusal(
+fn refusal(
     config: &Config,
     needs: Needs,
     footprint: Footprint,

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::model::limits::MAX_CONFIGS;
-use crate::model::{Axis, BadInput, Config, SeriesGroup, Sharing, Target, Value};
+use crate::model::{Axis, BadInput, Config, SeriesGroup, Target, Value};
 use crate::scenarios::{self, Scenario};
 
 /// What a sweep is to cover.
@@ -48,7 +48,7 @@ impl Axes {
         }
         if groups.is_empty() {
             let fix =
-                "a private context has no shared queue; use --context private --queue private";
+                "a private context has no shared queue, nor has a process; use --queue private";
             return Err(BadInput(fix.into()));
         }
         Ok(groups)
@@ -76,8 +76,7 @@ impl Axes {
             };
             configs = configs.iter().flat_map(|c| values.iter().map(|&v| with(c, v))).collect();
         }
-        let impossible = (Some(Sharing::Private), Some(Sharing::Shared));
-        configs.retain(|config| (config.context, config.queue) != impossible);
+        configs.retain(Config::is_possible);
         Ok(configs)
     }
 }

@@ -6,7 +6,7 @@ mod sweep;
 mod targets;
 mod time_left;
 
-pub use admission::refusal;
+pub use admission::refusal_of;
 pub use axes::{Axes, fitted_size};
 pub use sweep::{Sweep, missing_trials};
 pub use targets::{Choice, choose};

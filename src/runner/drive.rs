@@ -11,7 +11,8 @@ use crate::model::{Assignment, Interval, RunInfo, Settings, Status, Ticket, Tria
 use crate::plan::{self, Order, Planner};
 use crate::record::Folder;
 use crate::report::{self, Tables};
-use crate::{scenarios, supervisor};
+use crate::scenarios::{self, Processes};
+use crate::supervisor;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -68,43 +69,32 @@ impl Runner<'_> {
         let target = target
             .with_context(|| format!("the plan names an unknown target, {}", config.target))?;
         let planned = &self.info.plan.settings;
-        let demands = scenario.demands(&config, target, planned);
-        let footprint = demands.as_ref().map(|demands| demands.footprint).unwrap_or_default();
+        let assignment = &Assignment {
+            file: scenario.info.file.clone(),
+            settings: Settings { cycles: cycles.or(planned.cycles), ..planned.clone() },
+            hold_for_debugger: with_stacks,
+            ..Assignment::of(config.clone(), target.clone())
+        };
+        let processes = Processes::of(scenario, assignment);
+        let footprint = processes.as_ref().map(|all| all.footprint(None)).unwrap_or_default();
         let ticket = Ticket {
             id: self.folder.next_id(),
             round,
             started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-            config: config.clone(),
+            config,
             footprint_bytes: Some(footprint.device).filter(|&bytes| bytes > 0),
             cycles,
             with_stacks,
             file,
         };
-        let free = supervisor::free_memory_bytes();
-        let refusal = || match demands {
-            Ok(demands) => plan::refusal(
-                &config,
-                demands.needs,
-                footprint,
-                &target.device,
-                free,
-                planned.overcommit,
-            ),
-            Err(problem) => Some(format!("the file is not legal in this config: {problem}")),
+        let refusal = || match processes {
+            Ok(processes) => plan::refusal_of(&processes, supervisor::free_memory_bytes()),
+            Err(reason) => Some(reason),
         };
         if let Some(reason) = skip.or_else(refusal) {
             return self.record(Trial::unmeasured(ticket, Status::Skipped, reason));
         }
 
-        let assignment = &Assignment {
-            config,
-            file: scenario.info.file.clone(),
-            target: target.clone(),
-            settings: Settings { cycles: cycles.or(planned.cycles), ..planned.clone() },
-            process: 0,
-            hold_for_debugger: with_stacks,
-            leak_watch: None,
-        };
         let trial_id = ticket.id;
         self.folder.start(&ticket)?;
         let began = Instant::now();

@@ -72,7 +72,11 @@ impl OtherDrivers {
     }
 
     fn separated(&mut self, assignment: &Assignment) -> Result<Option<&mut Separated>> {
-        let Assignment { target, settings, .. } = assignment;
+        let Assignment { config, target, settings, .. } = assignment;
+        // Such a job needs more than the target's driver.
+        if config.groups.iter().any(|group| group.config.target != target.label) {
+            return Ok(None);
+        }
         if !self.0.contains_key(&target.label) {
             self.0.insert(target.label.clone(), Separated::find(target, settings.timeout)?);
         }

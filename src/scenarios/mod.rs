@@ -9,6 +9,7 @@ mod gl_sharing;
 mod interpreter;
 mod native;
 mod parts;
+mod processes;
 mod reload;
 mod scenario;
 mod workload;
@@ -16,9 +17,10 @@ mod workload;
 use std::sync::LazyLock;
 
 pub use crate::model::{Axis, Counts};
-use crate::model::{BadInput, RunInfo, ScenarioFile};
+use crate::model::{BadInput, JOB_PREFIX, RunInfo, ScenarioFile};
 pub use cycle::fit_size;
 use native::{Native, footprint_per_thread};
+pub use processes::{Processes, Share};
 pub use scenario::Scenario;
 pub use workload::{Lane, Shape, Workload};
 
@@ -61,6 +63,11 @@ pub fn resolve(name: &str, file: Option<&ScenarioFile>) -> Result<Scenario, BadI
 }
 
 pub fn of_run(info: &RunInfo, name: &str) -> Result<Scenario, BadInput> {
+    if name.starts_with(JOB_PREFIX) {
+        let members = info.scenarios.keys().filter(|name| !name.starts_with(JOB_PREFIX));
+        let members = members.map(|name| of_run(info, name)).collect::<Result<_, _>>()?;
+        return Ok(Scenario::of_job(name, members, &info.targets));
+    }
     resolve(name, info.scenarios.get(name).and_then(|scenario| scenario.file.as_ref()))
 }
 

@@ -7,8 +7,8 @@ use super::{Native, Shape, Workload, fit_size, interpreter};
 use crate::cl;
 use crate::language::{Problem, Program, Setting, c};
 use crate::model::{
-    Assignment, Axis, Basis, Config, Counts, Device, Footprint, Needs, ScenarioFile, ScenarioInfo,
-    Settings, Target,
+    Assignment, Axis, Basis, Config, Contexts, Counts, Device, Footprint, Needs, ScenarioFile,
+    ScenarioInfo, Settings, Target,
 };
 
 /// The C program makes and checks its data unoptimised, which must not pass for a hang.
@@ -34,6 +34,13 @@ pub struct Scenario {
 enum Body {
     Native(&'static Native),
     File(Arc<Program>),
+    Job(Arc<Members>),
+}
+
+/// What a job's groups can name.
+pub(super) struct Members {
+    pub scenarios: Vec<Scenario>,
+    pub targets: Vec<Target>,
 }
 
 /// What one config takes.
@@ -99,6 +106,32 @@ impl Scenario {
         })
     }
 
+    /// A job whose groups run these scenarios on these targets.
+    pub fn of_job(name: &str, scenarios: Vec<Self>, targets: &[Target]) -> Self {
+        let all_count = scenarios.iter().all(|scenario| scenario.counts == Counts::Everything);
+        Self {
+            name: name.into(),
+            info: ScenarioInfo {
+                about: "runs what its group does".into(),
+                meaning: "This mix of work is not safe on this driver.".into(),
+                ..ScenarioInfo::default()
+            },
+            counts: if all_count { Counts::Everything } else { Counts::AllButLeaks },
+            shape: Shape::Loop { processes: 1 },
+            stages: Vec::new(),
+            can_profile: scenarios.iter().any(|scenario| scenario.can_profile),
+            axes: Vec::new(),
+            body: Body::Job(Members { scenarios, targets: targets.into() }.into()),
+        }
+    }
+
+    pub(super) fn members(&self) -> Option<&Members> {
+        match &self.body {
+            Body::Job(members) => Some(members),
+            _ => None,
+        }
+    }
+
     pub fn has(&self, axis: Axis) -> bool {
         self.axes.contains(&axis)
     }
@@ -106,7 +139,7 @@ impl Scenario {
     /// `None` for one that is written in Rust.
     pub fn program(&self) -> Option<&Program> {
         match &self.body {
-            Body::Native(_) => None,
+            Body::Native(_) | Body::Job(_) => None,
             Body::File(program) => Some(program),
         }
     }
@@ -138,7 +171,7 @@ impl Scenario {
     pub fn fit(&self, config: &Config, device: &Device) -> Config {
         match self.body {
             Body::Native(native) => (native.fit)(config, device),
-            Body::File(_) => fit_size(config),
+            Body::File(_) | Body::Job(_) => fit_size(config),
         }
     }
 
@@ -149,7 +182,7 @@ impl Scenario {
         }
     }
 
-    /// Of a fitted config. A file can be illegal at one size, or on one device.
+    /// Of a fitted config in one process. A file can be illegal at one size, or on one device.
     pub fn demands(
         &self,
         config: &Config,
@@ -158,6 +191,7 @@ impl Scenario {
     ) -> Result<Demands, Box<Problem>> {
         let program = match &self.body {
             Body::File(program) => program,
+            Body::Job(_) => return Ok(Demands::default()),
             Body::Native(native) => {
                 return Ok(Demands {
                     needs: (native.needs)(config),
@@ -190,6 +224,7 @@ impl Scenario {
         let Assignment { config, target, settings, .. } = assignment;
         match &self.body {
             Body::Native(native) => (native.start)(assignment),
+            Body::Job(_) => unreachable!("a worker is given a job's groups"),
             Body::File(program) => {
                 let code = program.compile(self.setting(config, target, settings));
                 interpreter::start(
@@ -206,6 +241,7 @@ impl Scenario {
         let cycles = settings.cycles.unwrap_or(settings.min_cycles).max(1);
         c::Run {
             threads: config.threads,
+            process_each: config.context == Some(Contexts::Process),
             processes: match self.shape {
                 Shape::Loop { processes: 1 } => None,
                 Shape::Loop { processes } => Some(processes.into()),
@@ -230,8 +266,10 @@ impl Scenario {
         settings: &Settings,
         run: &c::Run,
     ) -> Option<c::Test> {
+        let config = &config.of_each_process().unwrap_or_else(|| config.clone());
         let setting = self.setting(config, target, settings);
         match &self.body {
+            Body::Job(_) => None,
             Body::Native(native) => Some(native.in_c?(config, &setting)),
             Body::File(program) => Some(c::test(&program.compile(setting).ok()?, run)),
         }

@@ -7,6 +7,7 @@ mod facts;
 mod interrupt;
 mod limits;
 mod machine;
+mod measures;
 mod naming;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -19,6 +20,7 @@ mod stall;
 mod survey;
 mod trial;
 mod watch;
+mod workers;
 
 pub use choice::{can_hide_drivers, ensure_distinct_drivers};
 pub use driver::{drivers_loaded_for, environment, resolve_icd, together};

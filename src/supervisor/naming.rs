@@ -25,6 +25,8 @@ pub enum Ending {
     /// Ended by us after a fault, when its silence proved nothing more.
     AfterFault,
     Interrupted,
+    /// Ended by us because of another worker.
+    Dismissed,
 }
 
 /// The most severe fault sets the status, and of equals the first. All of them are kept.
@@ -34,6 +36,7 @@ pub fn outcome(board: &Board, ending: &Ending, output: &str) -> Outcome {
     let last = match ending {
         Ending::Died(Death::Exit(EXIT_AFTER_FAULT)) if !faults.is_empty() => None,
         Ending::Died(Death::Exit(0)) if phase == Phase::Exit => None,
+        Ending::Dismissed => None,
         Ending::AfterFault if !faults.is_empty() => None,
         Ending::AfterFault => Some(Outcome::new(Status::Aborted, "the worker's fault was lost")),
         Ending::Died(death) => Some(died(board, death, output)),
@@ -63,6 +66,29 @@ pub fn outcome(board: &Board, ending: &Ending, output: &str) -> Outcome {
         outcome.last_message = last_line(output);
     }
     outcome
+}
+
+/// The outcome of a trial from those of its processes, with the process that speaks for it.
+pub fn together(mut outcomes: Vec<Outcome>) -> (usize, Outcome) {
+    let weight = |outcome: &Outcome| match outcome.status {
+        Status::Pass => 0,
+        // What follows a fault of ours may be its doing.
+        Status::Aborted => u8::MAX,
+        status => status.severity() + 1,
+    };
+    let worst = (0..outcomes.len()).min_by_key(|&at| Reverse(weight(&outcomes[at]))).unwrap_or(0);
+    let mut outcome = outcomes.remove(worst);
+    for other in outcomes {
+        outcome.faults.extend(other.faults);
+        for (call, count) in other.calls_in_flight {
+            match outcome.calls_in_flight.iter_mut().find(|(known, _)| *known == call) {
+                Some((_, total)) => *total += count,
+                None => outcome.calls_in_flight.push((call, count)),
+            }
+        }
+    }
+    outcome.calls_in_flight.sort_by_key(|&(_, count)| Reverse(count));
+    (worst, outcome)
 }
 
 fn recorded(board: &Board, fault: &Fault) -> Outcome {

@@ -76,9 +76,14 @@ impl Process {
         }
     }
 
+    /// Ends it, and does not wait.
+    pub fn kill(&self) {
+        self.group.kill();
+    }
+
     /// Ends the process, if it still runs, and all that it started.
     pub fn end(mut self) -> Remains {
-        self.group.kill();
+        self.kill();
         let deadline = Instant::now() + DYING_TIME;
         let mut state = os::state(&mut self.child);
         while state != State::Exited && Instant::now() < deadline {

@@ -3,10 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::process::Process;
-use crate::board::Board;
-use crate::model::{
-    Histogram, Interval, PackedHistogram, Sample, Vitals, new_histogram, percentile_us,
-};
+use crate::board::{Board, Tally};
+use crate::model::{Histogram, Interval, PackedHistogram, Sample, new_histogram, percentile_us};
 
 const MAX_SAMPLES: usize = 32;
 
@@ -62,10 +60,18 @@ impl Slicer {
         self.opened.is_some_and(|opened| opened.elapsed() > self.cut_at + self.length / 2)
     }
 
-    pub fn cut(&mut self, board: &Board, vitals: Vitals, stuck_threads: u32) -> Interval {
+    pub fn cut(
+        &mut self,
+        boards: &[Board],
+        memory_bytes: Option<u64>,
+        stuck_threads: u32,
+    ) -> Interval {
         let now = self.opened.map_or(Duration::ZERO, |opened| opened.elapsed());
         let start = std::mem::replace(&mut self.cut_at, now);
-        let mut fresh = board.tally(self.cycle_stage).histogram;
+        let threads = boards.iter().flat_map(|board| {
+            board.stress_slots().map(|slot| &board.latencies(slot.index)[self.cycle_stage])
+        });
+        let mut fresh = Tally::of(threads).histogram;
         let earlier = std::mem::replace(&mut self.counted, fresh.clone());
         // Counts fall only if a wild write hit the board.
         if fresh.subtract(&earlier).is_err() {
@@ -77,7 +83,7 @@ impl Slicer {
             length_s: (now - start).as_secs_f64(),
             cycles: fresh.len(),
             p99_us: percentile_us(&fresh, 0.99),
-            memory_bytes: vitals.memory_bytes,
+            memory_bytes,
             stuck_threads,
             histogram: PackedHistogram::pack(&fresh),
         }

@@ -1,5 +1,6 @@
 //! Finds the machine's targets. Listing loads drivers, so it too happens in a worker.
 
+use std::slice;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,7 +9,7 @@ use super::process::Process;
 use super::watch::Watch;
 use super::{driver, is_interrupted, naming, os};
 use crate::board::{Board, Size};
-use crate::model::{Driver, Job, Listing, Settings, Survey, Target};
+use crate::model::{Driver, Listing, Settings, Survey, Target, Task};
 
 /// Lists the devices of these drivers, or of the system's if there are none.
 pub fn survey(drivers: &[Driver], timeout: Duration) -> Result<Survey> {
@@ -41,15 +42,16 @@ fn list(only: Option<&Driver>, timeout: Duration) -> Result<Result<Listing, Stri
     let start = || {
         let file = os::board_file()?;
         let board = Board::create(&file, Size::default())?;
-        board.assign(&Job::List);
+        board.assign(&Task::List);
         std::io::Result::Ok((Process::worker(&file, only)?, board))
     };
     let (mut worker, board) = start().context("cannot start a worker")?;
     let settings = &Settings { timeout, ..Settings::default() };
-    let mut watch = Watch::new(&board, settings, 0);
-    let end = watch.follow(&mut worker, false, &mut |_| Ok(()))?;
+    let mut watch = Watch::new(slice::from_ref(&board), settings, 0);
+    let end = watch.follow(slice::from_mut(&mut worker), false, &mut |_| Ok(()))?[0];
     let remains = worker.end();
-    let failure = || naming::outcome(&board, &watch.ending(end, remains.status), &remains.output);
+    let failure =
+        || naming::outcome(&board, &watch.ending(0, end, remains.status), &remains.output);
     let listing = board.listing();
     let limit = watch.limits.behind_listing(&board, listing.as_ref());
     let Some(mut listing) = listing else {

@@ -1,16 +1,15 @@
-//! Runs one trial: its processes in turn, on one board.
+//! Runs one trial: its processes at once, each on a board of its own, and then again if it says so.
 
-use std::fs::File;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::limits::{self, Circumstances};
-use super::process::Process;
 use super::watch::{End, Watch};
-use super::{debugger, naming, os};
-use crate::board::{Board, Size, Slot, StageTimes, Timeline};
-use crate::model::{Assignment, Interval, Job, Measures, Outcome, Sample, Status, Verify};
-use crate::scenarios::{Axis, Scenario, Shape};
+use super::workers::Workers;
+use super::{debugger, measures, naming, os};
+use crate::analysis::leak;
+use crate::board::Timeline;
+use crate::model::{Assignment, Interval, Measures, Outcome, Sample, Status};
+use crate::scenarios::{Axis, Processes, Scenario, Shape};
 
 /// Other programs that take more of the machine than this disturb a trial.
 const DISTURBING_SHARE: f64 = 0.1;
@@ -19,11 +18,11 @@ const DISTURBING_SHARE: f64 = 0.1;
 pub struct Observed {
     pub outcome: Outcome,
     pub measures: Option<Measures>,
-    /// Taken during the last process's window.
+    /// Taken during the last process's window. Of several at once, one that grew speaks for all.
     pub samples: Vec<Sample>,
     /// That process's own: one before its first window, and one after each.
     pub readings: Vec<Sample>,
-    /// What the last process printed, bounded.
+    /// What that process printed, or the one that failed, bounded.
     pub output: String,
     pub timelines: Vec<Timeline>,
     /// The id of a worker that could not be killed.
@@ -60,32 +59,30 @@ impl Observed {
 /// Called many times a second, with an interval whenever one is complete.
 pub type OnTick<'a> = &'a mut dyn FnMut(Option<Interval>) -> anyhow::Result<()>;
 
-/// Only the errors of `on_tick` are returned.
+/// Only the errors of `on_tick` are returned. Several threads may each run a trial at once.
 pub fn run_trial(
     scenario: &Scenario,
-    mut assignment: Assignment,
+    assignment: Assignment,
     on_tick: OnTick,
 ) -> anyhow::Result<Observed> {
-    assignment.settings.profile &= scenario.can_profile;
-    let settings = &assignment.settings.clone();
-    let stages = StageTimes::stage_names(&scenario.stages, settings.profile);
-    let threads = assignment.config.threads as usize;
-    let demands =
-        scenario.demands(&assignment.config, &assignment.target, settings).unwrap_or_default();
-    let short_lived_threads = demands.short_lived_threads;
-    let size = Size { threads, short_lived_threads, stages: stages.len(), traced: settings.trace };
-    let (board, file) =
-        match os::board_file().and_then(|file| Ok((Board::create(&file, size)?, file))) {
-            Ok(made) => made,
-            Err(error) => return Ok(Observed::not_started(&error)),
-        };
-    let mut watch = Watch::new(&board, settings, scenario.stages.len());
-    watch.independent_threads = scenario.has(Axis::GlobalLock);
+    let processes = match Processes::of(scenario, &assignment) {
+        Ok(processes) => processes,
+        Err(reason) => return Ok(Observed::of(Outcome::new(Status::Skipped, reason))),
+    };
+    let workers = match Workers::new(&processes, &assignment.config) {
+        Ok(workers) => workers,
+        Err(error) => return Ok(Observed::not_started(&error)),
+    };
+    let settings = &assignment.settings;
+    let mut watch = Watch::new(&workers.boards, settings, scenario.stages.len());
+    watch.independent_threads = processes.shares().all(|one| one.scenario.has(Axis::GlobalLock));
     let (began, cpu_before) = (Instant::now(), os::cpu_times());
-    let mut observed = loop {
-        let mut observed = run_process(&file, &assignment, &mut watch, on_tick)?;
-        assignment.process += 1;
-        let done = u64::from(assignment.process);
+    let mut earlier = assignment.process;
+    let (process, mut observed) = loop {
+        let debugged = assignment.hold_for_debugger;
+        let (process, mut observed) = run_once(&workers, earlier, debugged, &mut watch, on_tick)?;
+        earlier += 1;
+        let done = u64::from(earlier);
         let enough = match (scenario.shape, settings.cycles) {
             _ if assignment.leak_watch.is_some() => true,
             (Shape::Loop { processes }, _) => done >= processes.into(),
@@ -98,87 +95,84 @@ pub fn run_trial(
             observed.outcome.notes.push(format!("it failed in process {done} of the trial"));
         }
         if enough || observed.outcome.status != Status::Pass {
-            break observed;
+            break (process, observed);
         }
     };
-    let largest_object = demands.footprint.largest_object;
-    let (target, output) = (&assignment.target, observed.output.as_str());
-    let trial = Circumstances { board: &board, target, largest_object, output };
+    let (board, output) = (&workers.boards[process], observed.output.as_str());
+    let target = &processes.0[process][0].assignment.target;
+    let largest_object = processes.footprint(None).largest_object;
+    let trial = Circumstances { process, board, target, largest_object, output };
     if let Some(limit) = watch.limits.behind(&observed.outcome, &trial) {
         observed.outcome = limits::excused(observed.outcome, limit);
         observed.reached_limit = true;
     }
-    observed.readings = board.readings();
     let cpu = os::cpu_times().zip(cpu_before);
     let outside = cpu.and_then(|(now, before)| now.outside_share_since(before, began.elapsed()));
-    observed.measures = (board.cycles() > 0).then(|| Measures {
-        bytes_per_cycle: demands.bytes_per_cycle,
+    let surroundings = Measures {
         outside_cpu_share: outside,
         disturbed: watch.broken || outside.is_some_and(|share| share > DISTURBING_SHARE),
-        peak_memory_bytes: watch
-            .sampler
-            .samples
-            .iter()
-            .filter_map(|s| s.vitals.peak_memory_bytes)
-            .max(),
-        device_memory_bytes: observed.readings.last().and_then(|last| last.vitals.device_bytes),
-        ..measures(&board, stages, settings.verify)
-    });
-    observed.outcome.notes.append(&mut watch.notes);
-    observed.samples = watch.sampler.samples;
-    observed.timelines = board.slots().filter_map(Slot::timeline).collect();
+        ..Measures::default()
+    };
+    observed.measures = measures::of_trial(&workers, &watch.samplers, &surroundings);
+    observed.outcome.notes.extend(watch.starved.map(|(process, slot)| {
+        format!(
+            "thread {} was inside one call for longer than --timeout, \
+             and went on once the others had paused",
+            workers.thread(process, slot as u32)
+        )
+    }));
+    let histories = watch.samplers.into_iter().zip(&workers.boards);
+    let histories = histories.map(|(sampler, board)| (sampler.samples, board.readings()));
+    (observed.samples, observed.readings) = histories.max_by_key(growth).unwrap_or_default();
+    observed.timelines = workers.timelines();
     Ok(observed)
 }
 
-fn run_process(
-    file: &File,
-    assignment: &Assignment,
+/// Orders processes by how much they look like leaking.
+fn growth((samples, readings): &(Vec<Sample>, Vec<Sample>)) -> (bool, usize) {
+    let leaks = readings.get(1..).and_then(leak::leak).is_some();
+    (leaks, leak::suspects(samples, readings).len())
+}
+
+/// Runs a process on each board. Gives the one that speaks for them all, and what became of them.
+fn run_once(
+    workers: &Workers,
+    earlier: u32,
+    debugged: bool,
     watch: &mut Watch,
     on_tick: OnTick,
-) -> anyhow::Result<Observed> {
-    let board = watch.board;
-    board.assign(&Job::Trial(Box::new(assignment.clone())));
-    let mut worker = match Process::worker(file, assignment.target.isolated.as_ref()) {
-        Ok(worker) => worker,
-        Err(error) => return Ok(Observed::not_started(&error)),
+) -> anyhow::Result<(usize, Observed)> {
+    let mut running = match workers.start(earlier) {
+        Ok(running) => running,
+        Err(error) => return Ok((0, Observed::not_started(&error))),
     };
-    let debugged = assignment.hold_for_debugger;
-    let mut end = watch.follow(&mut worker, debugged, on_tick)?;
-    let stacks = (debugged && matches!(end, End::Held | End::Silent(_) | End::Stopped(_)))
-        .then(|| debugger::stacks(&worker));
-    if end == End::Held {
-        worker.resume();
-        end = watch.follow(&mut worker, false, on_tick)?;
+    let mut ends = watch.follow(&mut running, debugged, on_tick)?;
+    let has_stacks = |end: &End| matches!(end, End::Held | End::Silent(_) | End::Stopped(_));
+    let examined = if debugged { ends.iter().position(has_stacks) } else { None };
+    let stacks = examined.map(|process| debugger::stacks(&running[process]));
+    if let Some(process) = examined
+        && ends[process] == End::Held
+    {
+        running[process].resume();
+        ends = watch.follow(&mut running, false, on_tick)?;
     }
-    let id = worker.id();
-    let remains = worker.end();
-    let mut outcome = naming::outcome(board, &watch.ending(end, remains.status), &remains.output);
+    running.iter().for_each(|worker| worker.kill());
+    let (mut outcomes, mut outputs, mut survivor) = (Vec::new(), Vec::new(), None);
+    for (process, (worker, end)) in running.into_iter().zip(ends).enumerate() {
+        let (id, remains) = (worker.id(), worker.end());
+        let ending = watch.ending(process, end, remains.status);
+        let outcome = naming::outcome(&workers.boards[process], &ending, &remains.output);
+        outcomes.push(workers.placed(process, outcome));
+        outputs.push(remains.output);
+        survivor = survivor.or(remains.status.is_none().then_some(id));
+    }
+    let (process, mut outcome) = naming::together(outcomes);
     match stacks {
         Some(Ok(stacks)) => outcome.stacks = Some(stacks),
         Some(Err(why)) => outcome.notes.push(format!("no stacks: {why}")),
         None => {}
     }
-    let survivor = remains.status.is_none().then_some(id);
     outcome.notes.extend(survivor.map(|_| "the worker could not be killed".into()));
-    Ok(Observed { output: remains.output, survivor, ..Observed::of(outcome) })
-}
-
-fn measures(board: &Board, stages: Vec<String>, verify: Verify) -> Measures {
-    let header = board.header();
-    let total = |of: fn(Slot) -> u64| board.stress_slots().map(|slot| of(slot) as f64).sum::<f64>();
-    let window_ns = Some(header.window_ns.load(Relaxed) as f64).filter(|&ns| ns > 0.0);
-    let thread_cycles: Vec<u64> = board.stress_slots().map(Slot::cycles).collect();
-    let threads = thread_cycles.len() as f64;
-    let checked_ns = if verify == Verify::Full { window_ns } else { None };
-    let cpu_ns = header.cpu_ns.load(Relaxed) as f64 - total(|slot| slot.checking_cpu_ns());
-    let stages = stages.into_iter().enumerate();
-    Measures {
-        window_s: window_ns.map(|ns| ns / 1e9),
-        thread_cycles,
-        verify_share: checked_ns
-            .map(|ns| (total(|slot| slot.checking_ns()) / ns / threads).min(1.0)),
-        cpu_s_per_cycle: (cpu_ns > 0.0).then(|| cpu_ns / 1e9 / board.cycles() as f64),
-        stages: stages.filter_map(|(index, name)| board.tally(index).summarise(name)).collect(),
-        ..Measures::default()
-    }
+    let output = outputs.swap_remove(process);
+    Ok((process, Observed { output, survivor, ..Observed::of(outcome) }))
 }

@@ -17,9 +17,16 @@ use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 
 use super::facts::{CpuTimes, Death, State};
+use crate::model::limits::MAX_PROCESSES;
 
-/// The group that follows our stop and continue; 0 for none.
-static FOLLOWER: AtomicI32 = AtomicI32::new(0);
+/// The groups that follow our stop and continue, of all trials under way; 0 marks a free place.
+/// A signal handler reads it, and so it neither grows nor locks.
+static FOLLOWERS: [AtomicI32; 2 * MAX_PROCESSES] = [const { AtomicI32::new(0) }; _];
+
+/// Writes `new` over one `old`.
+fn replace_follower(old: i32, new: i32) {
+    FOLLOWERS.iter().any(|place| place.compare_exchange(old, new, Relaxed, Relaxed).is_ok());
+}
 
 /// A process group. Dropping it kills all its members.
 pub struct Group(Pid);
@@ -41,12 +48,11 @@ impl Group {
         // Where this works, the OOM killer takes the worker before any of the user's programs.
         let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "1000");
         let id = child.id() as i32;
-        FOLLOWER.store(id, Relaxed);
+        replace_follower(0, id);
         Ok((child, Self(Pid::from_raw(id))))
     }
 
     pub fn resume(&self) {
-        FOLLOWER.store(self.0.as_raw(), Relaxed);
         let _ = killpg(self.0, Signal::SIGCONT);
     }
 
@@ -59,7 +65,7 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         self.kill();
-        FOLLOWER.store(0, Relaxed);
+        replace_follower(self.0.as_raw(), 0);
     }
 }
 
@@ -111,9 +117,10 @@ pub fn around_handler_setup<T>(install: impl FnOnce() -> T) -> T {
 extern "C" fn do_nothing(_: c_int) {}
 
 extern "C" fn stop_together(_: c_int) {
-    let tell = |what| match FOLLOWER.load(Relaxed) {
-        0 => {}
-        group => drop(killpg(Pid::from_raw(group), what)),
+    let tell = |what| {
+        for group in FOLLOWERS.iter().map(|place| place.load(Relaxed)).filter(|&id| id != 0) {
+            let _ = killpg(Pid::from_raw(group), what);
+        }
     };
     tell(Signal::SIGSTOP);
     let _ = raise(Signal::SIGSTOP);

@@ -1,4 +1,4 @@
-//! Watches one worker until it ends, or must be ended.
+//! Watches the workers that run at once until they end, or must be ended.
 
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +11,7 @@ use super::process::Process;
 use super::sampler::{Sampler, Slicer};
 use super::stall::Stalls;
 use super::{is_interrupted, os};
-use crate::board::Board;
+use crate::board::{Board, Meeting};
 use crate::model::{Interval, Phase, Settings};
 
 const TICK: Duration = Duration::from_millis(25);
@@ -20,7 +20,7 @@ const LONGEST_TICK: Duration = Duration::from_millis(500);
 /// After a fault, how long the other threads may stay quiet if that cannot count as a hang.
 const FAULT_GRACE: Duration = Duration::from_secs(2);
 
-/// Why the watch ended.
+/// Why the watch of one worker ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
     Exited,
@@ -33,122 +33,185 @@ pub enum End {
     /// The worker crashed, and waits for a debugger.
     Held,
     Interrupted,
+    /// Another worker ended the trial.
+    Dismissed,
 }
 
 /// What the watches over a trial's processes have seen.
 pub struct Watch<'a> {
-    pub board: &'a Board,
+    /// One for each of the workers that run at once.
+    pub boards: &'a [Board],
     settings: &'a Settings,
     /// No call waits for another thread's, so a thread that stops at a fault blocks no other.
     pub independent_threads: bool,
-    /// Of the latest process.
-    pub sampler: Sampler,
+    /// Of the latest process on each board.
+    pub samplers: Vec<Sampler>,
     pub limits: LimitWatch,
     slicer: Option<Slicer>,
     /// The window was not one stretch of all threads running.
     pub broken: bool,
-    /// The slot that got stuck while other threads went on.
-    first_stuck: Option<usize>,
-    pub notes: Vec<String>,
+    /// The process and slot that got stuck while other threads went on.
+    first_stuck: Option<(usize, usize)>,
+    /// The first of those that went on once the others had paused.
+    pub starved: Option<(usize, usize)>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(board: &'a Board, settings: &'a Settings, cycle_stage: usize) -> Self {
+    pub fn new(boards: &'a [Board], settings: &'a Settings, cycle_stage: usize) -> Self {
         Self {
-            board,
+            boards,
             settings,
             independent_threads: false,
-            sampler: Sampler::default(),
+            samplers: Vec::new(),
             limits: LimitWatch::begin(),
             slicer: settings.interval.map(|length| Slicer::new(length, cycle_stage)),
             broken: false,
             first_stuck: None,
-            notes: Vec::new(),
+            starved: None,
         }
     }
 
-    /// Calls `on_tick` many times a second, with an interval whenever one is complete.
+    /// Gives each worker's end. Calls `on_tick` many times a second, with an interval whenever one
+    /// is complete.
     pub fn follow(
         &mut self,
-        worker: &mut Process,
+        workers: &mut [Process],
         holds: bool,
         on_tick: &mut dyn FnMut(Option<Interval>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<End> {
-        let (board, header) = (self.board, self.board.header());
-        let mut stalls = Stalls::new(board, self.settings);
-        self.sampler = Sampler::default();
+    ) -> anyhow::Result<Vec<End>> {
+        let boards = self.boards;
+        let mut stalls = Stalls::new(boards, self.settings);
+        self.samplers = boards.iter().map(|_| Sampler::default()).collect();
         // Unlike an `Instant`, this clock goes on while the machine sleeps.
         let mut looked = SystemTime::now();
         let mut stopped_for = Duration::ZERO;
-        let end = loop {
-            let until_cut = self.slicer.as_ref().map_or(TICK, Slicer::until_next_cut);
-            let state = worker.wait(until_cut.min(TICK));
+        let mut states = vec![State::Running; workers.len()];
+        let ends = loop {
+            let mut pause = self.slicer.as_ref().map_or(TICK, Slicer::until_next_cut).min(TICK);
+            for (worker, state) in workers.iter_mut().zip(&mut states) {
+                if *state != State::Exited {
+                    *state = worker.wait(std::mem::take(&mut pause));
+                }
+            }
             let gap = std::mem::replace(&mut looked, SystemTime::now()).elapsed().unwrap_or(TICK);
-            let running = state != State::Stopped && gap <= LONGEST_TICK;
-            self.broken |= !running && header.phase() >= Phase::Measure;
+            let is_stopped = states.contains(&State::Stopped);
+            let has_opened = boards.iter().any(|board| board.header().phase() >= Phase::Measure);
+            self.broken |= (is_stopped || gap > LONGEST_TICK) && has_opened;
             // A Ctrl-Z stops us too, and so counts as one tick however long it lasts.
             let elapsed = if gap <= LONGEST_TICK { gap } else { TICK };
-            match state {
-                // A Ctrl-C or a shutdown may reach the worker too, and is no crash.
-                State::Exited if header.phase() == Phase::Exit => break End::Exited,
-                _ if is_interrupted() => break End::Interrupted,
-                State::Exited => break End::Exited,
-                State::Stopped if holds && header.dying_slot.load(Relaxed) != 0 => break End::Held,
-                State::Stopped => stopped_for += elapsed,
-                State::Running => {
-                    stopped_for = Duration::ZERO;
-                    stalls.advance(board, elapsed);
-                }
+            if is_stopped {
+                stopped_for += elapsed;
+            } else {
+                stopped_for = Duration::ZERO;
+                stalls.advance(elapsed);
             }
-            if stopped_for >= self.settings.timeout {
-                break End::Stopped(self.settings.timeout);
+            if let Some(ends) = self.ends(&states, &stalls, stopped_for, holds) {
+                break ends;
             }
-            let exceeded = stalls.exceeded(board);
-            let quiet = exceeded.is_some() || stalls.quiet >= FAULT_GRACE;
-            // A fault is counted a moment before it is written, and a kill in between would lose it.
-            let is_written = || exceeded.is_some() || !board.faults().is_empty();
-            if header.has_fault() && quiet && is_written() && !self.could_still_hang() {
-                break End::AfterFault;
-            }
-            if let Some(limit) = exceeded {
-                break End::Silent(limit);
-            }
-            // A driver that is starting may die with the worker's own handlers out of the way.
-            if !header.is_warm() {
-                header.note_use(&worker.vitals());
-            }
-            let mut interval = None;
-            if header.phase() == Phase::Measure {
-                self.sampler.tick(board, worker);
-                self.rest_while_stuck(&stalls);
-                if let Some(slicer) = &mut self.slicer
-                    && slicer.is_due()
-                {
-                    interval = Some(slicer.cut(
-                        board,
-                        worker.vitals(),
-                        stalls.stuck(board).count() as u32,
-                    ));
-                }
-            }
-            on_tick(interval)?;
+            Meeting::end(boards.iter().map(|board| &board.header().meeting));
+            on_tick(self.look(workers, &states, &stalls))?;
         };
-        self.limits.look_last(board, worker);
+        self.limits.look_last(boards, workers);
         if let Some(slicer) = self.slicer.as_mut().filter(|slicer| slicer.has_remainder())
-            && end == End::Exited
+            && ends.contains(&End::Exited)
         {
-            on_tick(Some(slicer.cut(board, Default::default(), 0)))?;
+            on_tick(Some(slicer.cut(boards, None, 0)))?;
         }
-        Ok(end)
+        Ok(ends)
     }
 
-    /// How the worker ended, given its exit status if it has one.
-    pub fn ending(&self, end: End, status: Option<ExitStatus>) -> Ending {
+    /// Each worker's end, if the trial is over.
+    fn ends(
+        &self,
+        states: &[State],
+        stalls: &Stalls,
+        stopped_for: Duration,
+        holds: bool,
+    ) -> Option<Vec<End>> {
+        let all = || self.boards.iter().zip(states.iter().copied());
+        let is_done =
+            |board: &Board, state| state == State::Exited && board.header().phase() == Phase::Exit;
+        // Gives `end` to those of which `is_so` holds, unless there are none.
+        let to = |end: End, is_so: &dyn Fn(&Board, State) -> bool| {
+            let of = |(board, state)| match state {
+                _ if is_done(board, state) => End::Exited,
+                _ if is_so(board, state) => end,
+                State::Exited => End::Exited,
+                _ => End::Dismissed,
+            };
+            let any = all().any(|(board, state)| !is_done(board, state) && is_so(board, state));
+            any.then(|| all().map(of).collect())
+        };
+        // A Ctrl-C or a shutdown may reach the workers too, and is no crash.
+        if all().all(|(board, state)| is_done(board, state)) {
+            return Some(vec![End::Exited; states.len()]);
+        } else if is_interrupted() {
+            return to(End::Interrupted, &|_, _| true);
+        }
+        let (timeout, exceeded) = (self.settings.timeout, stalls.exceeded());
+        let is_held = |board: &Board, state| {
+            holds && state == State::Stopped && board.header().dying_slot.load(Relaxed) != 0
+        };
+        let is_over_after_fault = |board: &Board, _| {
+            // A fault is counted a moment before it is written, and a kill in between would lose it.
+            let is_written = || stalls.quiet >= FAULT_GRACE && !board.faults().is_empty();
+            board.header().has_fault()
+                && (exceeded.is_some() || is_written())
+                && !self.could_still_hang(board)
+        };
+        let is_in_call = |board: &Board, _| board.slots().any(|slot| slot.call().is_some());
+        to(End::Exited, &|_, state| state == State::Exited)
+            .or_else(|| to(End::Held, &is_held))
+            .or_else(|| {
+                to(End::Stopped(timeout), &|_, it| it == State::Stopped && stopped_for >= timeout)
+            })
+            .or_else(|| to(End::AfterFault, &is_over_after_fault))
+            .or_else(|| to(End::Silent(exceeded?), &is_in_call))
+            .or_else(|| to(End::Silent(exceeded?), &|_, _| true))
+    }
+
+    /// Takes what is measured from outside, and gives an interval if one is complete.
+    fn look(&mut self, workers: &[Process], states: &[State], stalls: &Stalls) -> Option<Interval> {
+        let (boards, mut is_measuring) = (self.boards, false);
+        for (process, (board, worker)) in boards.iter().zip(workers).enumerate() {
+            if states[process] == State::Exited {
+                // Its last call has returned.
+                if board.main_slot().call().is_some() {
+                    board.main_slot().leave();
+                }
+                continue;
+            }
+            // A driver that is starting may die with the worker's own handlers out of the way.
+            if !board.header().is_warm() {
+                board.header().note_use(&worker.vitals());
+            }
+            if board.header().phase() == Phase::Measure {
+                self.samplers[process].tick(board, worker);
+                is_measuring = true;
+            }
+        }
+        if !is_measuring {
+            return None;
+        }
+        self.rest_while_stuck(stalls);
+        let slicer = self.slicer.as_mut()?;
+        slicer.is_due().then(|| {
+            let memory_bytes = workers.iter().map(|worker| worker.vitals().memory_bytes).sum();
+            slicer.cut(boards, memory_bytes, stalls.stuck().count() as u32)
+        })
+    }
+
+    /// How a worker ended, given its exit status if it has one.
+    pub fn ending(&self, process: usize, end: End, status: Option<ExitStatus>) -> Ending {
         match (end, status) {
-            (End::Silent(limit), _) => Ending::Silent { limit, first_stuck: self.first_stuck },
+            (End::Silent(limit), _) => {
+                let own = self.first_stuck.filter(|&(owner, _)| owner == process);
+                Ending::Silent { limit, first_stuck: own.map(|(_, slot)| slot) }
+            }
             (End::Stopped(limit), _) => Ending::Stopped(limit),
             (End::AfterFault, _) => Ending::AfterFault,
             (End::Interrupted, _) => Ending::Interrupted,
+            (End::Dismissed, _) => Ending::Dismissed,
             (End::Exited | End::Held, Some(status)) => Ending::Died(os::death(status)),
             (End::Exited | End::Held, None) => {
                 Ending::Died(Death::Outside("something unknown".into()))
@@ -157,28 +220,25 @@ impl<'a> Watch<'a> {
     }
 
     /// Whether, after a fault, a call that does not return would be the driver's doing too.
-    fn could_still_hang(&self) -> bool {
-        let board = self.board;
+    fn could_still_hang(&self, board: &Board) -> bool {
         self.independent_threads
             && board.slots().any(|slot| slot.call().is_some())
             && board.faults().iter().all(|fault| fault.status.is_failure())
     }
 
     /// A thread that the others starve is slow, not hung: letting them rest shows which it is.
+    /// They also rest after a fault, which only the threads of its own process see.
     fn rest_while_stuck(&mut self, stalls: &Stalls) {
-        let stuck = stalls.stuck(self.board).next().map(|slot| slot.index);
-        self.board.header().paused.store(stuck.is_some().into(), Relaxed);
+        let stuck = stalls.stuck().next();
+        let headers = self.boards.iter().map(Board::header);
+        let rests = stuck.is_some() || headers.clone().any(|header| header.has_fault());
+        headers.for_each(|header| header.paused.store(rests.into(), Relaxed));
         match (self.first_stuck, stuck) {
             (None, Some(_)) => self.first_stuck = stuck,
             (Some(thread), None) => {
                 self.first_stuck = None;
                 self.broken = true;
-                if self.notes.is_empty() {
-                    self.notes.push(format!(
-                        "thread {thread} was inside one call for longer than --timeout, \
-                         and went on once the others had paused"
-                    ));
-                }
+                self.starved.get_or_insert(thread);
             }
             _ => {}
         }

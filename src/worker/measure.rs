@@ -154,7 +154,7 @@ impl Loop<'_> {
     /// When the cycle after `done` others may start.
     #[inline]
     fn turn(&self, done: u64) -> Turn {
-        let Assignment { config, settings, .. } = self.assignment;
+        let Assignment { config, settings, place, .. } = self.assignment;
         if self.window.is_closing() || self.slot.header.has_fault() {
             return Turn::Never;
         }
@@ -163,9 +163,9 @@ impl Loop<'_> {
         }
         let Some(rate) = settings.rate else { return Turn::Now { late_ns: 0 } };
         // The threads' starts are spread evenly over the schedule.
-        let place = done * u64::from(config.threads) + self.slot.index as u64;
-        let intended_ns =
-            self.window.opened_ns().saturating_add((place as f64 / rate * 1e9) as u64);
+        let turn = done * u64::from(config.threads) + (self.slot.index - place.first_slot) as u64;
+        let after_s = turn as f64 / rate + place.delay.as_secs_f64();
+        let intended_ns = self.window.opened_ns().saturating_add((after_s * 1e9) as u64);
         let now = now_ns();
         match now.checked_sub(intended_ns) {
             Some(late_ns) => Turn::Now { late_ns },

@@ -1,4 +1,4 @@
-//! The process that loads the driver. It takes its job from the board and answers only there.
+//! The process that loads the driver. It takes its task from the board and answers only there.
 
 mod death;
 mod excuse;
@@ -7,12 +7,16 @@ mod readings;
 mod threads;
 mod window;
 
-use crate::board::{Board, Call};
-use crate::cl;
-use crate::model::{Assignment, Job, Phase};
-use crate::scenarios::{self, Counts};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
 
-/// Does the job on the board that is this process's standard input. Returns only if it cannot begin.
+use crate::board::{Board, Call, now_ns};
+use crate::cl;
+use crate::model::{Assignment, Phase, Task};
+use crate::scenarios::{self, Counts};
+use threads::Group;
+
+/// Does the task on the board that is this process's standard input. Returns only if it cannot begin.
 pub fn main() -> std::io::Error {
     let board: &'static Board = match board_file().and_then(|file| Board::open(&file)) {
         Ok(board) => Box::leak(Box::new(board)),
@@ -26,13 +30,13 @@ pub fn main() -> std::io::Error {
         let _ = cl::abort(format!("a bug in clstress: {}", panic.to_string().replace('\n', " ")));
         death::leave_now()
     }));
-    match board.header().job.load().expect("the supervisor wrote a job") {
-        Job::List => {
+    match board.header().task.load().expect("the supervisor wrote a task") {
+        Task::List => {
             death::watch_for_crashes(false);
             board.header().listing.store(&cl::list());
         }
         // A fault is already on the board.
-        Job::Trial(assignment) => drop(run_trial(board, &assignment)),
+        Task::Trial { assignments, processes } => drop(run_trial(board, &assignments, processes)),
     }
     if cl::has_fault() {
         death::leave_now();
@@ -42,21 +46,28 @@ pub fn main() -> std::io::Error {
     std::process::exit(0)
 }
 
-fn run_trial(board: &'static Board, assignment: &Assignment) -> cl::Result<()> {
-    let scenario = scenarios::resolve(&assignment.config.scenario, assignment.file.as_ref());
-    let scenario = &scenario.expect("the supervisor has resolved it");
-    if assignment.config.global_lock {
+fn run_trial(board: &'static Board, all: &[Assignment], processes: usize) -> cl::Result<()> {
+    let resolve = |Assignment { config, file, .. }: &Assignment| {
+        scenarios::resolve(&config.scenario, file.as_ref()).expect("the supervisor has resolved it")
+    };
+    let scenarios: Vec<_> = all.iter().map(resolve).collect();
+    // Groups share a process only if they agree in all that concerns the whole of it.
+    let Assignment { config, settings, hold_for_debugger, .. } = &all[0];
+    if config.global_lock {
         cl::lock_every_call();
     }
-    death::watch_for_crashes(assignment.hold_for_debugger);
+    death::watch_for_crashes(*hold_for_debugger);
+    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+    board.header().clock_origin_ns.store(since_1970.saturating_sub(now_ns()), Relaxed);
     board.header().set_phase(Phase::Setup);
-    if scenario.counts == Counts::OnlyCrashes {
-        excuse::all_but_crashes(board, assignment.settings.timeout)?;
+    if scenarios[0].counts == Counts::OnlyCrashes {
+        excuse::all_but_crashes(board, settings.timeout)?;
     }
-    let workload = scenario.start(assignment)?;
+    let start = |(assignment, scenario)| Group::start(assignment, scenario);
+    let groups = all.iter().zip(&scenarios).map(start).collect::<cl::Result<Vec<_>>>()?;
     // Again, since drivers replace the handlers while they start.
-    death::watch_for_crashes(assignment.hold_for_debugger);
-    threads::run(board, assignment, scenario, &*workload);
+    death::watch_for_crashes(*hold_for_debugger);
+    threads::run(board, &groups, processes);
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use cpu_time::ProcessTime;
 
 use super::measure::Loop;
 use super::readings::Readings;
-use super::window::Window;
+use super::window::{SHORT_POLL, Window};
 use crate::board::{Board, Call, Slot, StageTimes};
 use crate::cl;
 use crate::model::{Assignment, Phase, Verify};
@@ -38,21 +38,70 @@ impl PhaseBarrier {
     }
 }
 
-pub fn run(
-    board: &'static Board,
-    assignment: &Assignment,
-    scenario: &Scenario,
-    workload: &dyn Workload,
-) {
-    let Assignment { config, settings, .. } = assignment;
-    let once = scenario.shape == Shape::OncePerProcess;
-    let window = &Window::new(if once { Some(1) } else { settings.cycles });
-    let barrier = &PhaseBarrier(Barrier::new(config.threads as usize + 1));
+/// The threads of one assignment.
+pub struct Group<'a> {
+    assignment: &'a Assignment,
+    scenario: &'a Scenario,
+    workload: Box<dyn Workload>,
+    window: Window,
+}
+
+impl<'a> Group<'a> {
+    pub fn start(assignment: &'a Assignment, scenario: &'a Scenario) -> cl::Result<Self> {
+        let once = scenario.shape == Shape::OncePerProcess;
+        let window = Window::new(if once { Some(1) } else { assignment.settings.cycles });
+        Ok(Self { assignment, scenario, workload: scenario.start(assignment)?, window })
+    }
+
+    fn slots<'b>(&self, board: &'b Board) -> impl Iterator<Item = Slot<'b>> + use<'b> {
+        let Assignment { config, place, .. } = self.assignment;
+        board.stress_slots().skip(place.first_slot).take(config.threads as usize)
+    }
+
+    fn cycles(&self, board: &Board) -> u64 {
+        self.slots(board).map(Slot::cycles).fold(0, u64::saturating_add)
+    }
+}
+
+/// Waits for the trial's other processes, or until a fault. Tells whether any came with the wish.
+fn meet(board: &Board, processes: usize, wish: bool) -> bool {
+    let header = board.header();
+    if processes == 1 || header.has_fault() {
+        return wish;
+    }
+    header.meeting.arrive(wish);
+    while !header.has_fault() {
+        if let Some(any) = header.meeting.result() {
+            return any;
+        }
+        std::thread::sleep(SHORT_POLL);
+    }
+    false
+}
+
+/// Keeps the windows open until every group of every process has had enough, and begins to close.
+fn keep_windows(board: &Board, groups: &[Group], processes: usize) {
+    let wait = |group: &Group| group.window.wait(group.cycles(board), group.assignment);
+    while let Some(pause) = groups.iter().filter_map(wait).min()
+        && !board.header().has_fault()
+    {
+        std::thread::sleep(pause);
+    }
+    meet(board, processes, false);
+    groups.iter().for_each(|group| group.window.close(group.cycles(board), group.assignment));
+}
+
+pub fn run(board: &'static Board, groups: &[Group], processes: usize) {
+    let first = &groups[0];
+    let once = first.scenario.shape == Shape::OncePerProcess;
+    let barrier = &PhaseBarrier(Barrier::new(board.stress_slots().count() + 1));
     let finished = &AtomicBool::new(false);
 
-    let stress = move |slot: Slot<'static>| {
+    let stress = move |group: &Group, slot: Slot<'static>| {
+        let &Group { assignment, scenario, ref workload, ref window } = group;
+        let Assignment { settings, place, .. } = assignment;
         cl::use_slot(slot);
-        let mut lane = workload.lane(slot.index as u32).ok();
+        let mut lane = workload.lane((slot.index - place.first_slot) as u32).ok();
         // A step's fault is on the board, where the next step sees it.
         let mut step = |work: &dyn Fn(&mut dyn Lane) -> cl::Result<()>| {
             if let Some(lane) = lane.as_deref_mut()
@@ -72,16 +121,18 @@ pub fn run(
     };
 
     std::thread::scope(|scope| {
-        let spawn = |slot: Slot<'static>| {
+        let spawn = |(group, slot): (_, Slot<'static>)| {
             let builder = std::thread::Builder::new().name(format!("stress {}", slot.index));
-            let spawned = builder.stack_size(STACK_BYTES).spawn_scoped(scope, move || stress(slot));
+            let spawned =
+                builder.stack_size(STACK_BYTES).spawn_scoped(scope, move || stress(group, slot));
             let handle = spawned.unwrap_or_else(|error| {
                 let _ = cl::abort(format!("the OS refused thread {}: {error}", slot.index + 1));
                 super::death::leave_now()
             });
             (slot, handle)
         };
-        let threads: Vec<_> = board.stress_slots().map(spawn).collect();
+        let slots = groups.iter().flat_map(|group| group.slots(board).map(move |one| (group, one)));
+        let threads: Vec<_> = slots.map(spawn).collect();
 
         let header = board.header();
         let advance = |phase| {
@@ -89,37 +140,45 @@ pub fn run(
                 header.set_phase(phase);
             }
         };
-        let driver_cpu =
-            || ProcessTime::now().as_duration().saturating_sub(workload.checking_cpu());
+        let driver_cpu = || {
+            let checking = groups.iter().map(|group| group.workload.checking_cpu()).sum();
+            ProcessTime::now().as_duration().saturating_sub(checking)
+        };
         let open_window = || {
             let cpu = driver_cpu();
-            window.open(board.cycles());
+            groups.iter().for_each(|group| group.window.open(group.cycles(board)));
             cpu
         };
         barrier.when_all_arrive(|| advance(Phase::WarmUp));
         let (mut readings, mut cpu_at_open) = barrier.when_all_arrive(|| {
             let warm = !once && !header.has_fault();
-            let readings = warm.then(|| Readings::begin(board, assignment, scenario));
+            let readings = warm.then(|| Readings::begin(board, first.assignment, first.scenario));
             if warm {
                 header.set_warm();
             }
+            meet(board, processes, false);
             advance(Phase::Measure);
             (readings, open_window())
         });
         while !finished.load(Relaxed) {
-            if window.fixed_cycles.is_none() {
-                window.keep(board, assignment);
+            if first.window.fixed_cycles.is_none() {
+                keep_windows(board, groups, processes);
             }
             barrier.when_all_arrive(|| {
                 if !header.has_fault() {
                     header.set_warm();
                     let cpu = driver_cpu().saturating_sub(cpu_at_open);
                     header.cpu_ns.fetch_add(cpu.as_nanos() as u64, Relaxed);
-                    header.window_ns.fetch_add(window.length_ns(), Relaxed);
+                    for group in groups {
+                        let length_ns = group.window.length_ns();
+                        group.slots(board).for_each(|slot| slot.count_window(length_ns));
+                    }
                     // A rest is no part of the window, which the supervisor is sampling.
                     advance(Phase::Release);
-                    let length = Duration::from_nanos(window.length_ns());
-                    if readings.as_mut().is_some_and(|readings| readings.after_window(length)) {
+                    let length = Duration::from_nanos(first.window.length_ns());
+                    let again = readings.as_mut().is_some_and(|all| all.after_window(length));
+                    // No process releases anything while another still measures.
+                    if meet(board, processes, again) {
                         advance(Phase::Measure);
                         cpu_at_open = open_window();
                         return;

@@ -1,4 +1,4 @@
-//! The one window that all threads measure in.
+//! The window that a group's threads measure in. All of a trial's open and begin to close together.
 //!
 //! When its time is up no cycle starts, and it ends with the last of those under way. Cutting them
 //! off would lose half a cycle per thread, which at 64 slow threads looks like a collapse.
@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::board::{Board, now_ns};
+use crate::board::now_ns;
 use crate::model::Assignment;
 
 const STILL_OPEN: u64 = u64::MAX;
@@ -16,7 +16,7 @@ const GRACE_CYCLES: f64 = 2.0;
 /// The longest sleep between looks at the board.
 pub const POLL: Duration = Duration::from_millis(50);
 /// The same while the window may close at any cycle.
-const SHORT_POLL: Duration = Duration::from_millis(1);
+pub const SHORT_POLL: Duration = Duration::from_millis(1);
 
 #[repr(align(128))]
 pub struct Window {
@@ -63,24 +63,26 @@ impl Window {
         self.ended_ns.fetch_max(time_ns, Relaxed);
     }
 
-    /// Waits out the duration and the minimum of cycles, or until a fault, and begins to close.
-    pub fn keep(&self, board: &Board, assignment: &Assignment) {
+    fn cycles_in_it(&self, cycles: u64) -> u64 {
+        cycles.saturating_sub(self.earlier_cycles.load(Relaxed))
+    }
+
+    /// How long to sleep before asking again. `None` once it has had its time and its cycles.
+    pub fn wait(&self, cycles: u64, assignment: &Assignment) -> Option<Duration> {
         let Assignment { config, settings, leak_watch, .. } = assignment;
         let due_ns = self.opened_ns().saturating_add(settings.duration.as_nanos() as u64);
-        let cycles = || board.cycles().saturating_sub(self.earlier_cycles.load(Relaxed));
-        let threads = u64::from(config.threads);
-        while !board.header().has_fault() {
-            match due_ns.checked_sub(now_ns()) {
-                _ if leak_watch.is_some_and(|watch| cycles() / threads >= watch.most_cycles) => {
-                    break;
-                }
-                Some(left_ns) => std::thread::sleep(Duration::from_nanos(left_ns).min(POLL)),
-                None if cycles() >= settings.min_cycles * threads => break,
-                None => std::thread::sleep(SHORT_POLL),
-            }
+        let per_thread = self.cycles_in_it(cycles) / u64::from(config.threads);
+        match due_ns.checked_sub(now_ns()) {
+            _ if leak_watch.is_some_and(|watch| per_thread >= watch.most_cycles) => None,
+            Some(left_ns) => Some(Duration::from_nanos(left_ns).min(POLL)),
+            None => (per_thread < settings.min_cycles).then_some(SHORT_POLL),
         }
+    }
+
+    /// From now on no cycle starts.
+    pub fn close(&self, cycles: u64, Assignment { config, .. }: &Assignment) {
         let now = now_ns();
-        let per_thread = cycles() as f64 / f64::from(config.threads);
+        let per_thread = self.cycles_in_it(cycles) as f64 / f64::from(config.threads);
         let mean_cycle_ns = (now - self.opened_ns()) as f64 / per_thread.max(1.0);
         let grace_cycles = GRACE_CYCLES * f64::from(config.depth.max(1));
         self.deadline_ns.store(now + (grace_cycles * mean_cycle_ns) as u64, Relaxed);

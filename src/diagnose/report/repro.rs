@@ -61,6 +61,8 @@ impl Case<'_> {
         let min_cycles = subject.probe.cycles.unwrap_or(planned.min_cycles);
         let cycles = planned.cycles.map(|cycles| subject.probe.cycles.unwrap_or(cycles));
         let settings = Settings { min_cycles, cycles, ..planned.clone() };
+        // Each process leaks for itself, so one is enough.
+        let config = &config.of_each_process().filter(|_| leaks).unwrap_or_else(|| config.clone());
         let usual = scenario.c_run(config, &settings);
         let period = planned.duration.clamp(leak::SHORTEST_PERIOD, leak::LONGEST_PERIOD);
         let run = c::Run {

@@ -3,7 +3,7 @@
 use super::{Case, ReproRuns};
 use crate::diagnose::evidence::{Effect, Follows, SearchEnd, Tested, changed_axes};
 use crate::model::units::{bytes, count};
-use crate::model::{Config, Matmul, Settings, Sharing, Status, Transfer, Trial};
+use crate::model::{Config, Contexts, Matmul, Settings, Status, Transfer, Trial};
 use crate::report::names::join;
 use crate::report::rerun_command;
 use crate::report::text::shorten;
@@ -173,7 +173,7 @@ impl Case<'_> {
         }
         let phrase = |(flag, value): (&str, String)| match flag {
             "global-lock" => "one global lock around every call".into(),
-            "queue" if control.context == Some(Sharing::Private) => String::new(),
+            "queue" if control.context == Some(Contexts::Private) => String::new(),
             "queue" | "context" => format!("a {value} {flag} for each thread"),
             "matrix" => format!("matrix order {value}"),
             "kernel" if control.kernel == Some(Matmul::None) => "no kernel launch".into(),

@@ -1,7 +1,7 @@
 //! The configs that differ from a failing one in one thing.
 
 use crate::model::limits::MATRIX_ORDERS;
-use crate::model::{Axis, Config, Matmul, Sharing, Transfer, Wait};
+use crate::model::{Axis, Config, Contexts, Matmul, Sharing, Transfer, Wait};
 use crate::plan::fitted_size;
 
 /// The likeliest workarounds first. `lockable` says whether the scenario can take a global lock.
@@ -17,7 +17,8 @@ pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<
     let concurrent = base.threads > 1;
     let launches = base.kernel.is_some_and(|kernel| kernel != Matmul::None);
 
-    change(concurrent && lockable, &|config| config.global_lock = true);
+    let in_one_process = base.context != Some(Contexts::Process);
+    change(concurrent && lockable && in_one_process, &|config| config.global_lock = true);
     change(launches, &|config| config.kernel = Some(Matmul::None));
     for order in base.matrix.into_iter().flat_map(|order| [order * 2, order / 2]) {
         // An order that needs another size would change two things.
@@ -29,7 +30,7 @@ pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<
     change(base.transfer.is_some(), &|config| config.transfer = Some(Transfer::Buffer));
     change(concurrent && base.queue.is_some(), &|config| config.queue = Some(Sharing::Private));
     change(concurrent && base.context.is_some(), &|config| {
-        config.context = Some(Sharing::Private);
+        config.context = Some(Contexts::Private);
         config.queue = config.queue.and(Some(Sharing::Private));
     });
     for target in other_targets {

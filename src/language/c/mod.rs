@@ -19,6 +19,8 @@ pub struct Run {
     /// `None` takes the first.
     pub device: Option<Wanted>,
     pub threads: u32,
+    /// Each thread is in a process of its own.
+    pub process_each: bool,
     /// Fresh processes, one after another. `None` runs the test in the first.
     pub processes: Option<u64>,
     pub cycles: u64,

@@ -234,6 +234,7 @@ impl Compiler<'_> {
         if self.usual_context.is_none() {
             let name = self.unchecked_name("context", Kind::Context(None), USUAL_CONTEXT, None);
             self.code.variables[name.variable].shared = true;
+            self.code.usual_context = Some(name.variable);
             self.usual_context = Some(Name { line: USUAL_CONTEXT, object: USUAL_CONTEXT, ..name });
         }
         self.usual_context.clone().expect("it was just made")

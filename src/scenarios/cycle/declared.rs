@@ -6,7 +6,7 @@ use super::results::buffer_count;
 use super::{dimensions, layout, matmul};
 use crate::cl::HostBuffer;
 use crate::model::limits::MATRIX_ORDERS;
-use crate::model::{Config, Device, Footprint, HostMemory, Needs, QueueOrder, Sharing, Transfer};
+use crate::model::{Config, Contexts, Device, Footprint, HostMemory, Needs, QueueOrder, Transfer};
 
 /// Rounds the size alone. Other scenarios round alike, so that one `--mem` means one size.
 pub fn fit_size(config: &Config) -> Config {
@@ -53,7 +53,7 @@ pub fn footprint(config: &Config) -> Footprint {
     let margins = if pinned { HostBuffer::PINNED_EXTRA_BYTES as u64 } else { 0 };
     let pool =
         Pool::new(0, order, config.threads, bytes).for_depth(config.depth).words() as u64 * 4;
-    let contexts = if config.context == Some(Sharing::Private) { threads } else { 1 };
+    let contexts = if config.context == Some(Contexts::Private) { threads } else { 1 };
     let pools = if pinned { contexts } else { 1 };
     let may_have_checkers = (config.threads as usize) < num_cpus::get();
     let results = threads * buffer_count(config.depth, may_have_checkers) as u64;

@@ -6,7 +6,7 @@ use super::matmul::Recipe;
 use super::{dimensions, image_size, pins_host_buffers, recipe};
 use crate::language::Setting;
 use crate::language::c::{Compiles, Helper, Test, text};
-use crate::model::{Config, HostMemory, QueueOrder, Sharing, Transfer, Wait};
+use crate::model::{Config, Contexts, HostMemory, QueueOrder, Sharing, Transfer, Wait};
 
 #[derive(askama::Template)]
 #[template(path = "../repro/cycle.c", escape = "none")]
@@ -19,7 +19,12 @@ struct Text<'a> {
 
 impl Text<'_> {
     /// Templates have no conditional expression.
-    fn either(&self, condition: impl Borrow<bool>, yes: &'static str, no: &'static str) -> &'static str {
+    fn either(
+        &self,
+        condition: impl Borrow<bool>,
+        yes: &'static str,
+        no: &'static str,
+    ) -> &'static str {
         if *condition.borrow() { yes } else { no }
     }
 

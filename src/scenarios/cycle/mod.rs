@@ -11,14 +11,18 @@ mod matmul;
 mod results;
 mod thread;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+
+use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 
 use super::{Axis, Counts, Lane, Native, Shape, Workload};
 use crate::cl::{
     self, Access, Context, DeviceHandle, HostBuffer, Memory, Program, Queue, QueueKind, Result,
 };
-use crate::model::{Assignment, Basis, Config, DEFAULT_SCENARIO, QueueOrder, Sharing, Verify};
+use crate::model::{
+    Assignment, Basis, Config, Contexts, DEFAULT_SCENARIO, QueueOrder, Sharing, Verify,
+};
 use checkers::Checkers;
 use data::Pool;
 pub use declared::fit_size;
@@ -91,7 +95,7 @@ struct ContextObjects {
 
 impl Cycle {
     fn start(assignment: &Assignment) -> Result<Self> {
-        let Assignment { config, target, settings, .. } = assignment;
+        let Assignment { config, target, settings, place, .. } = assignment;
         if settings.profile && config.depth > 0 {
             return Err(cl::skip("--profile splits the wait for each command; use --depth 0"));
         }
@@ -107,10 +111,12 @@ impl Cycle {
             expected: None,
         };
         // Without this, a thread that the OS refuses would be a panic at rayon's first use.
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(num_cpus::get().min(16))
-            .build_global()
-            .map_err(|error| cl::abort(format!("the OS refused a thread: {error}")))?;
+        static RAYON: OnceLock<std::result::Result<(), ThreadPoolBuildError>> = OnceLock::new();
+        let threads = num_cpus::get().div_ceil(place.other_assignments + 1).min(16);
+        let start = || ThreadPoolBuilder::new().num_threads(threads).build_global();
+        if let Err(error) = RAYON.get_or_init(start) {
+            return Err(cl::abort(format!("the OS refused a thread: {error}")));
+        }
         if !pins_host_buffers(config) {
             setup.pageable_input = Some(setup.filled(HostBuffer::pageable(pool.words())?));
         }
@@ -119,10 +125,12 @@ impl Cycle {
             pool.expect(setup.recipe.is_some(), bytemuck::cast_slice_mut(&mut expected));
             setup.expected = Some(Arc::new(expected));
         }
-        let shared = (config.context != Some(Sharing::Private))
+        let shared = (config.context != Some(Contexts::Private))
             .then(|| setup.context_objects())
             .transpose()?;
-        let cores = checkers::spare_cores(&target.device, num_cpus::get(), config.threads, bytes);
+        let all_threads = config.threads + place.other_threads;
+        let cores = checkers::spare_cores(&target.device, num_cpus::get(), all_threads, bytes)
+            / (place.other_assignments + 1);
         let checkers = match &setup.expected {
             Some(expected) if cores > 0 => Some(Checkers::start(
                 cores,
@@ -149,7 +157,10 @@ impl Setup {
     }
 
     fn context_objects(&self) -> Result<ContextObjects> {
-        let context = Context::new(self.device)?;
+        let context = match self.assignment.config.context {
+            Some(Contexts::Private) => Context::new(self.device)?,
+            _ => Context::common(self.device)?,
+        };
         let build = |recipe: &Recipe| Program::build(&context, &recipe.source, &recipe.options);
         let shares_queue = self.assignment.config.queue == Some(Sharing::Shared);
         Ok(ContextObjects {

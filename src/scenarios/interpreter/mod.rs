@@ -17,10 +17,10 @@ use std::time::Duration;
 
 use super::{Lane, Workload};
 use crate::board::StageTimes;
-use crate::cl::{self, DeviceHandle, HostBuffer, HostBytes, Result};
+use crate::cl::{self, Context, DeviceHandle, HostBuffer, HostBytes, Result};
 use crate::language::Code;
 use crate::language::code::{PLACES, Part, RoutineId, VariableId, noise};
-use crate::model::Assignment;
+use crate::model::{Assignment, Contexts};
 use helpers::Exclusion;
 use meeting::Meeting;
 use steps::{Clocks, Runner};
@@ -35,6 +35,9 @@ struct Process {
     noise: HostBuffer,
     platform: isize,
     device: isize,
+    /// What a job's groups share.
+    common_context: Option<isize>,
+    first_slot: usize,
     /// One for each routine.
     meetings: Vec<Meeting<isize>>,
     exclusion: Exclusion,
@@ -73,7 +76,10 @@ pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
     let mut pool = HostBuffer::pageable((code.fresh_bytes / 4) as usize + PLACES)?;
     let seed = assignment.settings.seed as u32;
     pool.iter_mut().enumerate().for_each(|(index, word)| *word = noise(seed, index));
-    let (platform, device) = DeviceHandle::find(&assignment.target)?.words();
+    let handle = DeviceHandle::find(&assignment.target)?;
+    let joins = assignment.config.context == Some(Contexts::Shared) && code.usual_context.is_some();
+    let context = joins.then(|| Context::common(handle)).transpose()?;
+    let (platform, device) = handle.words();
     let process = Box::leak(Box::new(Process {
         offsets,
         shared: cells(count),
@@ -81,25 +87,29 @@ pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
         noise: pool,
         platform,
         device,
+        common_context: context.as_ref().map(|context| context.raw() as isize),
+        first_slot: assignment.place.first_slot,
         meetings: code.routines.iter().map(|_| Meeting::new(assignment.config.threads)).collect(),
         exclusion: Exclusion::default(),
         timeout: assignment.settings.timeout,
         build_timeout: assignment.settings.build_timeout,
         code,
     }));
-    Ok(Box::new(Shared(Mutex::new(Player::start(process, &process.code.shared, 0)?), process)))
+    let player = Mutex::new(Player::start(process, &process.code.shared, 0)?);
+    Ok(Box::new(Shared { _player: player, _context: context, process }))
 }
 
-/// The shared part's tear-down runs when this is dropped.
-struct Shared(
-    #[expect(dead_code, reason = "it is held to be dropped")] Mutex<Player>,
-    &'static Process,
-);
+/// The shared part's tear-down runs when this is dropped, and then the context goes.
+struct Shared {
+    _player: Mutex<Player>,
+    _context: Option<Context>,
+    process: &'static Process,
+}
 
 impl Workload for Shared {
     fn lane(&self, thread: u32) -> Result<Box<dyn Lane + '_>> {
-        let roles = &self.1.code.roles;
-        Ok(Box::new(Player::start(self.1, &roles[thread as usize % roles.len()], thread)?))
+        let roles = &self.process.code.roles;
+        Ok(Box::new(Player::start(self.process, &roles[thread as usize % roles.len()], thread)?))
     }
 }
 

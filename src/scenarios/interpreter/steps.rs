@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use super::Frame;
 use crate::board::{Slot, StageTimes, now_ns};
 use crate::cl::{self, Result};
-use crate::language::code::{Invocation, RoutineId, RoutineKind, Step};
+use crate::language::code::{Blame, Invocation, Place, RoutineId, RoutineKind, Step};
 use crate::model::limits::MAX_STAGES;
 use crate::model::{Call, PROFILE_PARTS};
 
@@ -194,6 +194,9 @@ impl Runner {
         Invocation { call, arguments, result, blame, after_launch }: &Invocation,
     ) -> Result<()> {
         cl::go_on()?;
+        if *call == Call::clCreateContext && self.joins_common_context(result.as_ref())? {
+            return Ok(());
+        }
         let mut words = [0; ARGUMENTS];
         let words = self.arguments(arguments, &mut words);
         // SAFETY: see the module.
@@ -203,11 +206,23 @@ impl Runner {
         Ok(())
     }
 
+    /// In a job, a reference to the context that the groups share stands for the file's usual one.
+    #[cold]
+    fn joins_common_context(&mut self, result: Option<&Place>) -> Result<bool> {
+        let process = self.frame.process;
+        let usual = result.filter(|place| Some(place.variable) == process.code.usual_context);
+        let Some((place, context)) = usual.zip(process.common_context) else { return Ok(false) };
+        // SAFETY: the workload holds the context until the shared part has been torn down.
+        unsafe { cl::invoke(Call::clRetainContext, &[context], Blame::Driver, process.device) }?;
+        self.store(place, context);
+        Ok(true)
+    }
+
     fn slot_of(&self, routine: RoutineId) -> Slot<'static> {
         let RoutineKind::Thread(number) = self.frame.process.code.routines[routine].kind else {
             unreachable!("only a thread is started")
         };
-        cl::short_lived_slot(self.frame.thread, number)
+        cl::short_lived_slot(self.frame.process.first_slot + self.frame.thread as usize, number)
     }
 
     fn start(&self, routine: RoutineId) -> Result<()> {

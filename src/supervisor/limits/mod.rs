@@ -74,31 +74,36 @@ impl CgroupState {
 /// Follows the limits of a trial's workers.
 pub struct LimitWatch {
     cgroup_before: CgroupState,
-    /// The worker's own in the end. One that it lowered on purpose excuses nothing.
-    last_ulimits: Option<Ulimits>,
+    /// Each worker's own in the end. One that it lowered on purpose excuses nothing.
+    last_ulimits: Vec<Option<Ulimits>>,
+    threads: Option<u64>,
 }
 
 impl LimitWatch {
     /// Before the first worker starts.
     pub fn begin() -> Self {
-        Self { cgroup_before: os::cgroup(), last_ulimits: None }
+        Self { cgroup_before: os::cgroup(), last_ulimits: Vec::new(), threads: None }
     }
 
-    /// Before the worker is killed or reaped.
-    pub fn look_last(&mut self, board: &Board, worker: &Process) {
-        board.header().note_use(&worker.vitals());
-        self.last_ulimits = os::ulimits(worker.id());
+    /// Before the workers are killed or reaped.
+    pub fn look_last(&mut self, boards: &[Board], workers: &[Process]) {
+        for (board, worker) in boards.iter().zip(workers) {
+            board.header().note_use(&worker.vitals());
+        }
+        // `ulimit -u` bounds them all together.
+        self.threads = boards.iter().map(|board| board.header().most_use().threads).sum();
+        self.last_ulimits = workers.iter().map(|worker| os::ulimits(worker.id())).collect();
     }
 
     /// The limit behind this end of a trial, and what to change.
     pub fn behind(&self, outcome: &Outcome, trial: &Circumstances) -> Option<String> {
-        let Circumstances { board, target, largest_object, output } = *trial;
+        let Circumstances { process, board, target, largest_object, output } = *trial;
         // No limit makes a driver report success for wrong data.
         let wrong_data = outcome.faults.iter().any(|fault| fault.offset.is_some());
         if wrong_data || !(outcome.status.is_failure() || outcome.status == Status::Aborted) {
             return None;
         }
-        self.reached(board, largest_object).or_else(|| {
+        self.reached(process, board, largest_object).or_else(|| {
             if !cache::is_needed_by(&target.platform) {
                 return None;
             }
@@ -115,25 +120,28 @@ impl LimitWatch {
         if !platforms.is_empty() && empty.peek().is_none() {
             return None;
         }
-        self.reached(board, 0).or_else(|| {
+        self.reached(0, board, 0).or_else(|| {
             empty.find(|(platform, _)| cache::is_needed_by(platform))?;
             cache::advice(&cache::examine(false))
         })
     }
 
-    fn reached(&self, board: &Board, largest_object: u64) -> Option<String> {
+    fn reached(&self, process: usize, board: &Board, largest_object: u64) -> Option<String> {
         if let Some(limit) = os::cgroup().reached_since(self.cgroup_before) {
             return Some(limit);
         }
-        let limits = still_in_force(inherited(), self.last_ulimits);
+        let limits = still_in_force(inherited(), self.last_ulimits.get(process).copied().flatten());
         let other_tasks = os::tasks_of_user().map(|tasks| tasks + num_cpus::get() as u64);
-        reached_ulimit(limits, &board.header().most_use(), other_tasks, largest_object)
+        let used = Vitals { threads: self.threads, ..board.header().most_use() };
+        reached_ulimit(limits, &used, other_tasks, largest_object)
     }
 }
 
 /// Where and how a trial ran.
 #[derive(Clone, Copy)]
 pub struct Circumstances<'a> {
+    /// The one that failed.
+    pub process: usize,
     pub board: &'a Board,
     pub target: &'a Target,
     pub largest_object: u64,

@@ -1,0 +1,78 @@
+//! What the supervisor asks of a worker, and what a listing answers.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Config, Device, Library, Platform, ScenarioFile, Settings, Target};
+
+/// The hidden first argument that makes this program a worker.
+pub const WORKER_ARGUMENT: &str = "__worker";
+
+/// How a worker leaves after a fault. No driver is likely to leave with this code.
+pub const EXIT_AFTER_FAULT: i32 = 86;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Task {
+    List,
+    Trial {
+        /// In the order of their slots. A job's groups may share a process.
+        assignments: Vec<Assignment>,
+        /// How many processes run at once.
+        processes: usize,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub config: Config,
+    /// What runs under the config's name, unless that is built in.
+    pub file: Option<ScenarioFile>,
+    pub target: Target,
+    pub settings: Settings,
+    /// How many processes the trial ran before this one.
+    pub process: u32,
+    /// On a crash, stop where it happened so that a debugger can take the stacks.
+    pub hold_for_debugger: bool,
+    /// Set for the rerun that settles whether growth is a leak.
+    pub leak_watch: Option<LeakWatch>,
+    /// The supervisor fills it in.
+    pub place: Place,
+}
+
+impl Assignment {
+    /// Of a built-in scenario, with the usual settings.
+    pub fn of(config: Config, target: Target) -> Self {
+        let (file, settings, process, hold_for_debugger, leak_watch, place) = Default::default();
+        Self { config, file, target, settings, process, hold_for_debugger, leak_watch, place }
+    }
+}
+
+/// Where an assignment's threads stand among those of its trial.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Place {
+    /// The slot of its first thread, on its process's board.
+    pub first_slot: usize,
+    /// In all processes. They share the machine's cores.
+    pub other_threads: u32,
+    pub other_assignments: usize,
+    /// Of its first paced cycle, so that the processes of one schedule take turns.
+    pub delay: Duration,
+}
+
+/// One window after another, with a reading at rest after each, for as long as anything grows.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LeakWatch {
+    /// For each thread and window, so that a fast leak fits the machine.
+    pub most_cycles: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Listing {
+    /// Why the loader could not be opened.
+    pub loader_error: Option<String>,
+    pub loader: Option<Library>,
+    pub platforms: Vec<(Platform, Vec<Device>)>,
+    /// Queries that failed. The other platforms and devices are still listed.
+    pub problems: Vec<String>,
+}

@@ -1,0 +1,117 @@
+//! A trial's boards, one for each process, and how their slots stand to its threads and groups.
+
+use std::fs::File;
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::os;
+use super::process::Process;
+use crate::board::{Board, Size, Slot, StageTimes, Timeline};
+use crate::model::{Assignment, Config, Outcome, Status, Task};
+use crate::scenarios::{Processes, Share};
+
+pub struct Workers<'a> {
+    pub processes: &'a Processes<'a>,
+    pub config: &'a Config,
+    pub boards: Vec<Board>,
+    files: Vec<File>,
+}
+
+pub fn stage_names(share: &Share) -> Vec<String> {
+    StageTimes::stage_names(&share.scenario.stages, share.assignment.settings.profile)
+}
+
+impl<'a> Workers<'a> {
+    pub fn new(processes: &'a Processes<'a>, config: &'a Config) -> io::Result<Self> {
+        let make = |shares: &Vec<Share>| {
+            let most = |of: fn(&Share) -> usize| shares.iter().map(of).max().unwrap_or(0);
+            let size = Size {
+                threads: shares.iter().map(|share| share.assignment.config.threads as usize).sum(),
+                short_lived_threads: most(|share| share.demands.short_lived_threads),
+                stages: most(|share| stage_names(share).len()),
+                traced: shares.iter().any(|share| share.assignment.settings.trace),
+            };
+            let file = os::board_file()?;
+            Ok((Board::create(&file, size)?, file))
+        };
+        let (boards, files) = processes.0.iter().map(make).collect::<io::Result<_>>()?;
+        Ok(Self { processes, config, boards, files })
+    }
+
+    /// Starts a process on each board, which has had `earlier` ones.
+    pub fn start(&self, earlier: u32) -> io::Result<Vec<Process>> {
+        let mut running = Vec::new();
+        for ((shares, board), file) in self.processes.0.iter().zip(&self.boards).zip(&self.files) {
+            let again = |share: &Share| Assignment { process: earlier, ..share.assignment.clone() };
+            let assignments = shares.iter().map(again).collect();
+            board.assign(&Task::Trial { assignments, processes: self.boards.len() });
+            match Process::worker(file, shares[0].assignment.target.isolated.as_ref()) {
+                Ok(worker) => running.push(worker),
+                Err(error) => {
+                    running.into_iter().for_each(|worker| drop(worker.end()));
+                    return Err(error);
+                }
+            }
+        }
+        Ok(running)
+    }
+
+    fn share(&self, process: usize, slot: u32) -> &Share<'a> {
+        let shares = &self.processes.0[process];
+        let begins_before = |share: &&Share| share.assignment.place.first_slot <= slot as usize;
+        shares.iter().rfind(begins_before).unwrap_or(&shares[0])
+    }
+
+    /// The number in the trial of the thread that has this slot.
+    pub fn thread(&self, process: usize, slot: u32) -> u32 {
+        let share = self.share(process, slot);
+        (slot - share.assignment.place.first_slot as u32).saturating_add(share.first_thread)
+    }
+
+    /// One process's outcome with its threads numbered as in the trial, and a note of whose it is.
+    pub fn placed(&self, process: usize, mut outcome: Outcome) -> Outcome {
+        let telling = outcome.faults.iter().filter(|fault| fault.status == outcome.status);
+        let mut owners: Vec<_> =
+            telling.filter_map(|fault| Some(self.share(process, fault.thread?))).collect();
+        if owners.is_empty() {
+            owners.extend(&self.processes.0[process]);
+        }
+        owners.sort_by_key(|share| share.group);
+        owners.dedup_by_key(|share| share.group);
+        let groups = owners.iter().filter_map(|share| self.config.groups.get(share.group));
+        let names = Vec::from_iter(groups.map(|group| group.name.as_str())).join(" or ");
+        let has_one_thread = self.boards[process].stress_slots().count() == 1;
+        let places = [
+            (!names.is_empty()).then(|| format!("the group {names}")),
+            (self.boards.len() > 1 && has_one_thread)
+                .then(|| format!("the process of thread {}", owners[0].first_thread)),
+        ];
+        let place = Vec::from_iter(places.into_iter().flatten()).join(", ");
+        if (outcome.status.is_failure() || outcome.status == Status::Aborted) && !place.is_empty() {
+            outcome.notes.push(format!("it happened in {place}"));
+        }
+        for fault in &mut outcome.faults {
+            fault.thread = fault.thread.map(|slot| self.thread(process, slot));
+        }
+        outcome
+    }
+
+    /// Of all processes, on the clock of the one that began first.
+    pub fn timelines(&self) -> Vec<Timeline> {
+        let origin = |board: &Board| board.header().clock_origin_ns.load(Relaxed);
+        let first = self.boards.iter().map(origin).filter(|&ns| ns > 0).min().unwrap_or(0);
+        let mut all = Vec::new();
+        for (process, board) in self.boards.iter().enumerate() {
+            let shifted = |ns: u64| ns.saturating_add(origin(board).saturating_sub(first));
+            for Timeline { thread, mut spans, .. } in board.slots().filter_map(Slot::timeline) {
+                for span in &mut spans {
+                    (span.start_ns, span.end_ns) =
+                        (shifted(span.start_ns), span.end_ns.map(shifted));
+                }
+                let thread = thread.map(|slot| self.thread(process, slot));
+                all.push(Timeline { process, thread, spans });
+            }
+        }
+        all
+    }
+}
