@@ -1,6 +1,7 @@
 //! What the trials say: first failures, scaling and leaks. Pure functions, with no I/O.
 
 mod failure;
+mod groups;
 mod health;
 pub mod leak;
 pub mod rate;
@@ -13,6 +14,7 @@ pub mod stats;
 mod tests;
 
 pub use failure::*;
+pub use groups::*;
 pub use health::*;
 pub use scaling::*;
 pub use series::*;

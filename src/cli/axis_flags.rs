@@ -28,6 +28,21 @@ fn flag(axis: Axis) -> Arg {
     flag.action(ArgAction::Append).default_value(declaration.default).value_parser(Parser(axis))
 }
 
+/// The values in `text`, which is spelt as after the axis's flag.
+pub fn choices(axis: Axis, text: &str) -> Result<Choices, String> {
+    match axis.declaration().values {
+        Values::Switch => match text.trim().to_lowercase().parse() {
+            Ok(on) => Ok(vec![Some(Value::Switch(on))]),
+            Err(_) => Err("expected true or false".into()),
+        },
+        Values::Words(_) => {
+            let words = text.split(',').map(|word| Parser(axis).choices(word));
+            Ok(words.collect::<Result<Vec<_>, _>>()?.concat())
+        }
+        _ => Parser(axis).choices(text),
+    }
+}
+
 #[derive(Clone)]
 struct Parser(Axis);
 

@@ -11,7 +11,6 @@ use super::look::LookArgs;
 use super::{Exit, sweep};
 use crate::compare::{self, ComparisonReport};
 use crate::model::BadInput;
-use crate::record;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +42,7 @@ pub struct Args {
 pub fn main(args: &Args) -> Result<Exit> {
     args.out.as_deref().map(ComparisonReport::ensure_place).transpose()?;
     args.anonymous.ensure_place()?;
-    let runs = &record::read_inputs(&args.runs)?;
+    let runs = &super::inputs::without_jobs(&args.runs, "compare")?;
     let look = &args.look.look();
     let sides = &look.checked_sides(runs)?;
     let comparison = compare::compare(sides, args.gate.judging()).ok_or_else(|| {

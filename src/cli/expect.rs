@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Exit, console};
 use crate::model::RunInfo;
 use crate::model::units::count;
-use crate::{expect, plan, record, scenarios};
+use crate::{expect, plan, scenarios};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    let runs = record::read_inputs(&args.runs)?;
+    let runs = super::inputs::without_jobs(&args.runs, "expect")?;
     for run in &runs {
         if let missing @ 1.. = plan::missing_trials(run) {
             let (id, missing) = (&run.info.run_id, count(missing, "trial"));

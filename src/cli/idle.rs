@@ -18,7 +18,7 @@ const SILENT_ROUNDING: f64 = 1.1;
 pub struct Given(Vec<String>);
 
 impl Given {
-    fn has(&self, flag: &str) -> bool {
+    pub fn has(&self, flag: &str) -> bool {
         self.0.iter().any(|given| given == flag)
     }
 
@@ -67,7 +67,8 @@ pub fn raised_interval(asked: Option<Duration>, info: &RunInfo) -> Option<String
 /// A sentence for the first of the sizes `asked` that rounding changed by much.
 pub fn rounded_size(asked: &[u64], info: &RunInfo) -> Option<String> {
     let series = info.plan.groups.iter().flat_map(|group| &group.series);
-    let mut used: Vec<u64> = series.filter_map(|config: &Config| config.mem_bytes).collect();
+    let mut used: Vec<u64> =
+        series.flat_map(Config::and_groups).filter_map(|config| config.mem_bytes).collect();
     used.sort_unstable();
     asked.iter().find_map(|&asked| {
         let above = used.partition_point(|&size| size < asked);

@@ -12,6 +12,8 @@ mod exit;
 mod expect;
 mod gate;
 mod idle;
+mod inputs;
+mod job;
 mod junit;
 mod look;
 mod manual;

@@ -124,6 +124,19 @@ pub fn rate(text: &str) -> Parsed<f64> {
         .ok_or_else(|| "expected cycles per second, from 0.001 up; for example 500".into())
 }
 
+/// Rates, and ranges of whole ones, with commas between them.
+pub fn rates(text: &str) -> Parsed<Vec<f64>> {
+    let whole = |text: &str| match rate(text)? {
+        rate if rate.fract() == 0.0 => Ok(rate as u64),
+        _ => Err("a range takes whole rates; for example 10..1000:x10".into()),
+    };
+    let item = |item: &str| match rate(item) {
+        Ok(rate) => Ok(vec![rate]),
+        Err(_) => list(item, whole, None).map(|List(all)| all.iter().map(|&n| n as f64).collect()),
+    };
+    Ok(text.split(',').map(item).collect::<Parsed<Vec<_>>>()?.concat())
+}
+
 /// One of an enum's words, in any case and with spaces around it.
 #[derive(Clone)]
 pub struct Word<T>(PhantomData<T>);

@@ -1,5 +1,7 @@
 //! `clstress run`.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 
 use super::Exit;
@@ -12,12 +14,19 @@ pub struct Args {
     #[command(flatten)]
     sweep: SweepArgs,
 
+    /// Unlike groups of threads side by side, from a TOML file whose keys take the axes' place
+    #[arg(long, value_name = "FILE", help_heading = "Trials")]
+    job: Option<PathBuf>,
+
     #[command(flatten)]
     gate: GateArgs,
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let mut info = args.sweep.prepare(Purpose::Sweep)?;
+    let mut info = match &args.job {
+        Some(path) => args.sweep.prepare_job(path)?,
+        None => args.sweep.prepare(Purpose::Sweep)?,
+    };
     info.plan.judging = args.gate.judging();
     if info.plan.judging.gate && info.targets.len() < 2 {
         let example = "--driver old=A.icd --driver new=B.icd --repeat 20";

@@ -1,6 +1,6 @@
 //! What `run`, `check` and `resume` have in common: start a planned run, and end it with its report.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::slice;
 
 use anyhow::{Result, bail};
@@ -10,12 +10,13 @@ use super::axes::AxisArgs;
 use super::console::{self, OutputArgs};
 use super::devices::DriverArgs;
 use super::idle::{self, Given};
+use super::job;
 use super::look::LookArgs;
 use super::settings::SettingArgs;
 use crate::compare::RunReport;
 use crate::model::limits::MAX_TRIALS;
 use crate::model::units::count;
-use crate::model::{Axis, BadInput, Plan, Purpose, Run, RunInfo, Target};
+use crate::model::{Axis, BadInput, Plan, Purpose, Run, RunInfo, SeriesGroup, Survey, Target};
 use crate::plan::{self, Choice, Sweep, TimeLeft};
 use crate::record::Folder;
 use crate::report::{self, Look};
@@ -60,14 +61,54 @@ impl SweepArgs {
         let axes = self.axes.axes()?;
         // With a stand-in, so that bad axes are named even on a machine with no device.
         axes.groups(&[Target::default()])?;
+        let (survey, targets) = self.targets()?;
+        let plan = self.plan(purpose, axes.groups(&targets)?)?;
+        let info = runner::describe(plan, &axes.scenarios, targets, survey.loader);
+        self.warn(&info, &axes.numbers(Axis::Mem));
+        Ok(info)
+    }
+
+    /// The same for the job in this file.
+    pub fn prepare_job(&self, path: &Path) -> Result<RunInfo> {
+        if let Some(key) = job::keys().find(|&key| key != "device" && self.given.has(key)) {
+            bail!(BadInput(format!("with --job, --{key} is a key in the table of each group")));
+        }
+        let refused = [
+            ("cycles", "its groups share one window"),
+            ("interval", "a job saves no intervals"),
+            ("fail-on-regression", "a job's targets get no verdict"),
+            ("threshold", "a job's targets get no verdict"),
+        ];
+        if let Some((flag, why)) = refused.iter().find(|(flag, _)| self.given.has(flag)) {
+            bail!(BadInput(format!("--job takes no --{flag}: {why}")));
+        }
+        let job = job::load(path)?;
+        let (survey, usual) = self.targets()?;
+        let (targets, mixes) = (job.plan(&usual, &survey.targets))
+            .map_err(|why| BadInput(format!("{}: {why}", path.display())))?;
+        crate::supervisor::ensure_distinct_drivers(&targets)?;
+        let mut plan = self.plan(Purpose::Sweep, mixes)?;
+        plan.settings.interval = None;
+        let info = runner::describe(plan, &job.scenarios(&targets), targets, survey.loader);
+        let sizes = job.groups.iter().filter(|group| group.given.contains(&Axis::Mem));
+        self.warn(&info, &Vec::from_iter(sizes.flat_map(|group| group.axes.numbers(Axis::Mem))));
+        Ok(RunInfo { job: Some(job.file), ..info })
+    }
+
+    /// What is installed, and what of it `--device` chooses.
+    fn targets(&self) -> Result<(Survey, Vec<Target>)> {
         self.out.as_deref().map(Folder::ensure_free).transpose()?;
         let survey = self.drivers.survey(self.settings.timeout)?;
         let choices: Vec<_> = self.device.iter().map(|text| Choice::new(text)).collect();
         let targets = plan::choose(&survey.targets, &choices, !self.drivers.drivers.is_empty())?;
         crate::supervisor::ensure_distinct_drivers(&targets)?;
+        Ok((survey, targets))
+    }
+
+    fn plan(&self, purpose: Purpose, groups: Vec<SeriesGroup>) -> Result<Plan> {
         let plan = Plan {
             purpose,
-            groups: axes.groups(&targets)?,
+            groups,
             rounds: self.settings.repeat,
             after_failure: self.settings.after_failure(),
             settings: self.settings.settings(),
@@ -76,12 +117,15 @@ impl SweepArgs {
         if plan.trials() > MAX_TRIALS {
             bail!(BadInput(format!("that is more than {MAX_TRIALS} trials; lower --repeat")));
         }
-        let info = runner::describe(plan, &axes.scenarios, targets, survey.loader);
-        let mut warnings = self.given.idle_in(&info);
-        warnings.extend(idle::raised_interval(self.settings.interval, &info));
-        warnings.extend(idle::rounded_size(&axes.numbers(Axis::Mem), &info));
+        Ok(plan)
+    }
+
+    /// `sizes` are those that were asked for.
+    fn warn(&self, info: &RunInfo, sizes: &[u64]) {
+        let mut warnings = self.given.idle_in(info);
+        warnings.extend(idle::raised_interval(self.settings.interval, info));
+        warnings.extend(idle::rounded_size(sizes, info));
         warnings.iter().for_each(|warning| console::warn(warning));
-        Ok(info)
     }
 
     /// Runs the plan. `then` gets the finished run, and may add to the exit status.

@@ -9,7 +9,6 @@ use super::gate::GateArgs;
 use super::look::LookArgs;
 use super::{Exit, sweep};
 use crate::compare::trend::{self, TrendReport};
-use crate::record;
 
 #[derive(clap::Args)]
 #[command(mut_arg("fail_on_regression", |arg| arg.help(
@@ -36,7 +35,7 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<Exit> {
     args.out.as_deref().map(TrendReport::ensure_place).transpose()?;
-    let runs = record::read_inputs(&args.runs)?;
+    let runs = super::inputs::without_jobs(&args.runs, "trend")?;
     let look = &args.look.look();
     let sides = trend::in_order(&runs, look)?;
     let report = TrendReport::new(&sides, args.gate.judging());

@@ -9,14 +9,14 @@ use super::comparison::compare;
 use super::gate::GateResult;
 use super::queues;
 use super::report::ComparisonReport;
-use crate::analysis::Side;
+use crate::analysis::{GroupPoint, Side, group_points};
 use crate::model::{Purpose, Run};
 use crate::report::card::Card;
 use crate::report::chart::{self, gallery::Figures};
 use crate::report::document::{Block, Section};
 use crate::report::names::Names;
 use crate::report::overview::{self, is_about_speed};
-use crate::report::{self, Look, advice, findings, hlog, machine, page, rollup, terminal};
+use crate::report::{self, Look, advice, findings, hlog, job, machine, page, rollup, terminal};
 
 pub struct RunReport<'a> {
     run: &'a Run,
@@ -29,7 +29,8 @@ pub struct RunReport<'a> {
 impl<'a> RunReport<'a> {
     pub fn new(run: &'a Run, sides: &'a [Side<'a>]) -> Self {
         let plan = &run.info.plan;
-        let comparison = if is_about_speed(run) { compare(sides, plan.judging) } else { None };
+        let compares = is_about_speed(run) && run.info.job.is_none();
+        let comparison = if compares { compare(sides, plan.judging) } else { None };
         Self {
             run,
             sides,
@@ -51,7 +52,10 @@ impl<'a> RunReport<'a> {
             ]);
         }
         let mut sections = Vec::new();
-        if is_about_speed(self.run) {
+        if self.run.info.job.is_some() {
+            let points = &group_points(sides);
+            sections.extend([self.groups(points, 64), self.interference(points)]);
+        } else if is_about_speed(self.run) {
             let mut speed = self.speed();
             speed.blocks.extend(findings::shared_queue(sides).map(Block::from));
             sections.extend([Section::new("Configs", [overview::compact(sides, names)]), speed]);
@@ -68,6 +72,19 @@ impl<'a> RunReport<'a> {
 
     fn remarks(&self) -> Section {
         Section::new("Remarks", findings::remarks(self.sides, &self.names))
+    }
+
+    /// A job's groups, in up to `limit` rows.
+    fn groups(&self, points: &[GroupPoint], limit: usize) -> Section {
+        let constants = job::constants(points.iter().map(|point| point.group()), &self.names);
+        let mut section = Section::new("Groups", constants);
+        section.blocks.push(job::table(points, &self.names, limit).into());
+        section.blocks.extend(findings::shared_queue(self.sides).map(Block::from));
+        section
+    }
+
+    fn interference(&self, points: &[GroupPoint]) -> Section {
+        Section::new("Speed", job::interference(points, &self.names, self.run.info.plan.rounds))
     }
 
     fn speed(&self) -> Section {
@@ -105,10 +122,15 @@ impl<'a> RunReport<'a> {
             sections.insert(0, lead);
             figures = ratios;
             details.splice(..0, tables.into_iter().chain([self.speed()]));
+        } else if run.info.job.is_some() {
+            let points = &group_points(sides);
+            sections[0].blocks.extend(self.interference(points).blocks);
+            sections.push(self.groups(points, 2000));
+            (figures, details) = (chart::job_figures(points, sides, names), Vec::new());
         } else if is_about_speed(run) {
             sections[0].blocks.extend(self.speed().blocks);
         }
-        if is_about_speed(run) {
+        if is_about_speed(run) && run.info.job.is_none() {
             figures.extend(chart::soak_figures(sides, names));
             figures.extend(chart::sweep_figures(sides, names));
             figures.extend(chart::stage_figures(sides, names));

@@ -60,6 +60,9 @@ pub fn diagnose(request: &Request) -> Result<Diagnosed> {
         runner::open(&if begun.is_some() { parent(request.dir) } else { request.dir.into() })?;
     let failure = pick(run.run(), request.trial.or(begun))?;
     let Trial { ticket, outcome, .. } = failure;
+    if ticket.config.is_job() {
+        bail!(BadInput(one_group_at_a_time(run.run(), failure)));
+    }
     let (id, load, summary) = (ticket.id, ticket.config.load(), outcome.summary());
     (request.note)(&format!(
         "diagnosing trial {id}, {} at {load}: {summary}",
@@ -83,6 +86,14 @@ pub fn diagnose(request: &Request) -> Result<Diagnosed> {
     let driven = drive(&mut folder, &mut search, &request.options);
     let diagnosed = files.write(&folder, &search, driven.is_ok());
     driven.and(diagnosed)
+}
+
+fn one_group_at_a_time(run: &Run, failure: &Trial) -> String {
+    let alone = failure.ticket.config.groups.iter().map(|group| {
+        format!("\n  {}: {}", group.name, crate::report::group_command(&run.info, group))
+    });
+    let alone: String = alone.collect();
+    format!("diagnose does not take a job. If a group fails by itself, diagnose that run:{alone}")
 }
 
 fn parent(dir: &Path) -> PathBuf {

@@ -1,20 +1,17 @@
 //! The file of known failures, in TOML.
 
-use std::fs::File;
-use std::io::Read;
-use std::ops::Range;
 use std::path::Path;
 
 use serde::Deserialize;
 use strum::VariantNames;
 use toml::{Spanned, Value};
 
-use crate::model::{BadInput, FailureKind, KnownFailure, units};
+use crate::model::{BadInput, FailureKind, KnownFailure};
+use crate::record::toml_file::{self, Mistake};
 use crate::report::plain;
 
 /// The version of the file that this build writes. A file that names none has the first.
 const FORMAT: u64 = 1;
-const MAX_BYTES: u64 = 16 * units::MIB;
 /// Begins the name of a user's scenario, which a command may have been given or not.
 const USERS_SCENARIO: &str = "file:";
 
@@ -46,15 +43,6 @@ struct Entry {
     note: Option<String>,
 }
 
-/// What is wrong, and at which bytes of the text.
-struct Mistake(Option<Range<usize>>, String);
-
-impl From<toml::de::Error> for Mistake {
-    fn from(error: toml::de::Error) -> Self {
-        Self(error.span(), error.message().trim().into())
-    }
-}
-
 pub fn text(entries: &[KnownFailure]) -> String {
     let mut text = format!("{HEADING}format = {FORMAT}\n");
     for entry in entries {
@@ -79,39 +67,11 @@ pub fn text(entries: &[KnownFailure]) -> String {
 
 /// Reads a file. An entry must name one of `scenarios`, all the variants of one, or a user's file.
 pub fn read(path: &Path, scenarios: &[&str]) -> Result<Vec<KnownFailure>, BadInput> {
-    let shown = path.display();
-    let mut bytes = Vec::new();
-    (File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)))
-        .map_err(|error| BadInput(format!("cannot read {shown}: {error}")))?;
-    if bytes.len() as u64 == MAX_BYTES {
-        return Err(BadInput(format!("{shown} is larger than {}", units::bytes(MAX_BYTES))));
-    }
-    // It heeds a byte order mark: `>` in Windows PowerShell writes UTF-16.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    parse(&text, scenarios).map_err(|Mistake(span, cause)| {
-        let line = span.map(|span| text.bytes().take(span.start).filter(|&b| b == b'\n').count());
-        BadInput(match line {
-            Some(index) => {
-                let quoted: String =
-                    text.lines().nth(index).unwrap_or("").chars().take(100).collect();
-                format!("{shown}, line {}: {cause}\n  {quoted}", index + 1)
-            }
-            None => format!("{shown}: {cause}"),
-        })
-    })
+    toml_file::read(path, |text| parse(text, scenarios))
 }
 
 fn parse(text: &str, scenarios: &[&str]) -> Result<Vec<KnownFailure>, Mistake> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: Option<Spanned<u64>>,
-    }
-    let Versioned { format } = toml::from_str(text)?;
-    if let Some(format) = format.filter(|format| *format.get_ref() > FORMAT) {
-        let cause = format!("this clstress reads up to format {FORMAT}; upgrade clstress");
-        return Err(Mistake(Some(format.span()), cause));
-    }
+    toml_file::ensure_format(text, FORMAT)?;
     let Contents { failure, .. } = toml::from_str(text)?;
     failure.into_iter().map(|entry| entry.checked(scenarios)).collect()
 }

@@ -43,6 +43,8 @@ pub struct Code {
     pub cycle_bytes: u64,
     /// No call waits for another thread's, so one lock around every call cannot deadlock.
     pub lockable: bool,
+    /// It relies on what all threads of the process do, or changes the process itself.
+    pub needs_whole_process: bool,
     /// Each stage is one awaited command, which `--profile` can split.
     pub splittable: bool,
 }

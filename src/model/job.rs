@@ -1,11 +1,22 @@
 //! A job: unlike groups of threads, side by side in one trial.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Config;
 
 /// What a job is called in a run, before the stem of its file's name.
 pub const JOB_PREFIX: &str = "job:";
+
+/// The copy of a job that its run keeps.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobFile {
+    pub stem: String,
+    pub text: String,
+    /// Its scenario files and their kernels, by their paths from its folder.
+    pub files: BTreeMap<String, String>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct JobGroup {
@@ -47,6 +58,20 @@ impl Config {
             groups,
             ..Self::default()
         }
+    }
+
+    /// The group of the trial's thread number `thread`.
+    pub fn group_of(&self, thread: u32) -> Option<&JobGroup> {
+        let mut end = 0;
+        self.groups.iter().find(|group| {
+            end += group.config.threads;
+            thread < end
+        })
+    }
+
+    /// This config, and those of its groups.
+    pub fn and_groups(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.groups.iter().map(|group| &group.config))
     }
 
     /// The trial in which one group of this job runs alone.

@@ -40,6 +40,9 @@ pub struct RunInfo {
     pub environment: BTreeMap<String, String>,
     /// The scenarios of the plan, by name.
     pub scenarios: BTreeMap<String, ScenarioInfo>,
+    /// What `--job` named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<super::JobFile>,
 }
 
 impl RunInfo {

@@ -2,12 +2,14 @@
 
 mod admission;
 mod axes;
+mod job;
 mod sweep;
 mod targets;
 mod time_left;
 
 pub use admission::refusal_of;
 pub use axes::{Axes, fitted_size};
+pub use job::{GroupAxes, Job};
 pub use sweep::{Sweep, missing_trials};
 pub use targets::{Choice, choose};
 pub use time_left::{TimeLeft, roughly};

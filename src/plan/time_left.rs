@@ -113,6 +113,8 @@ impl TimeLeft {
 
 impl Cost {
     fn guess(info: &RunInfo, config: &Config) -> Self {
+        // A job takes about as long as its largest group.
+        let config = config.and_groups().max_by_key(|config| config.mem_bytes).unwrap_or(config);
         let bytes = config.mem_bytes.unwrap_or(0) as f64;
         let on_cpu = info.target(&config.target).is_some_and(|t| t.device.kind == DeviceKind::Cpu);
         let columns = if on_cpu { config.matrix.unwrap_or(0) } else { 0 };

@@ -11,7 +11,7 @@ use super::journal::{self, Boot, Damage, Journal, Line, Start};
 use super::scenario_file;
 use super::{manifest, unended};
 use crate::model::FILE_PREFIX;
-use crate::model::{BadInput, Interval, Run, RunInfo, Status, Ticket, Trial};
+use crate::model::{BadInput, Interval, JobFile, Run, RunInfo, Status, Ticket, Trial};
 
 const LOCK: &str = ".lock";
 
@@ -43,6 +43,9 @@ impl Folder {
                 let stem = scenario_file::stem(name.trim_start_matches(FILE_PREFIX).as_ref());
                 scenario_file::write(&dir.join("scenarios").join(&stem), &stem, file)?;
             }
+        }
+        if let Some(JobFile { stem, text, files }) = &info.job {
+            scenario_file::write_with(&dir.join("job"), (&format!("{stem}.toml"), text), files)?;
         }
         // The names must survive a freeze too. Not every platform can sync a folder.
         for folder in std::path::absolute(dir)?.ancestors().take(3) {

@@ -7,6 +7,7 @@ mod manifest;
 pub mod scenario_file;
 mod table;
 mod table_cells;
+pub mod toml_file;
 mod unended;
 
 use std::path::Path;

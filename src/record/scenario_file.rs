@@ -1,5 +1,6 @@
 //! A scenario file with its kernel files, on disk.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Component, Path};
@@ -26,7 +27,7 @@ fn read_text(path: &Path, limit: usize) -> Result<String, String> {
 }
 
 /// Whether `name` stays inside the folder that it is joined to.
-fn is_inside(name: &str) -> bool {
+pub fn is_inside(name: &str) -> bool {
     Path::new(name)
         .components()
         .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
@@ -61,8 +62,16 @@ pub fn read(path: &Path) -> Result<ScenarioFile, BadInput> {
 
 /// Writes `STEM.scn` and its kernels into `dir`, from where they run as they are.
 pub fn write(dir: &Path, stem: &str, file: &ScenarioFile) -> Result<()> {
-    let name = format!("{stem}.{EXTENSION}");
-    let all = [(&name, &file.text)].into_iter().chain(&file.kernels);
+    write_with(dir, (&format!("{stem}.{EXTENSION}"), &file.text), &file.kernels)
+}
+
+/// Writes a file's name and text, and the files that it names, into `dir`.
+pub(super) fn write_with(
+    dir: &Path,
+    file: (&String, &String),
+    named: &BTreeMap<String, String>,
+) -> Result<()> {
+    let all = [file].into_iter().chain(named);
     all.filter(|(name, _)| is_inside(name)).try_for_each(|(name, text)| {
         let path = dir.join(name);
         let folder = path.parent().unwrap_or(dir);

@@ -101,6 +101,9 @@ fn runs(mut reader: Reader<&[u8]>, decimal: Decimal) -> Result<Vec<Run>, Flaw> {
 }
 
 fn check_header(cells: &Cells) -> Result<(), Flaw> {
+    if ["group", "beside"].iter().all(|column| !cells.header.positions(column).is_empty()) {
+        return Err(cells.flaw("this is the groups.csv of a job, whose groups are not compared"));
+    }
     let mut missing = REQUIRED.to_vec();
     missing
         .extend(Axis::ALL.iter().filter(|axis| axis.implied().is_none()).map(|axis| axis.column()));

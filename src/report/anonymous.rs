@@ -82,8 +82,11 @@ impl Scrubber<'_> {
         targets.iter_mut().for_each(|target| target.device.id = None);
         let planned = plan.groups.iter_mut().flat_map(|group| &mut group.series);
         for config in planned.chain(copy.trials.iter_mut().map(|trial| &mut trial.ticket.config)) {
-            let place = run.info.targets.iter().position(|target| target.label == config.target);
-            config.target = place.map(|place| targets[place].label.clone()).unwrap_or_default();
+            let groups = config.groups.iter_mut().map(|group| &mut group.config.target);
+            for label in groups.chain([&mut config.target]) {
+                let place = run.info.targets.iter().position(|target| target.label == *label);
+                *label = place.map(|place| targets[place].label.clone()).unwrap_or_default();
+            }
         }
         for trial in &mut copy.trials {
             trial.outcome = self.all_text(&trial.outcome)?;

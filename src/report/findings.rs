@@ -10,7 +10,7 @@ use super::{overview, rerun_command};
 use crate::analysis::{FirstFailure, Series, Side, passing_measures};
 use crate::model::units::count;
 use crate::model::{
-    Basis, DEFAULT_SCENARIO, Outcome, Run, RunInfo, Sharing, Status, Trial, Verify,
+    Basis, Config, DEFAULT_SCENARIO, Outcome, Run, RunInfo, Sharing, Status, Trial, Verify,
 };
 use crate::plan;
 
@@ -106,6 +106,9 @@ pub fn failure(side: &Side, first: &FirstFailure, scope: &str, logs: &mut ShownL
 fn headline(side: &Side, failure: &FirstFailure) -> String {
     let config = &failure.trial.ticket.config;
     let what = format!("{}, {}", config.load(), failure.trial.outcome.summary());
+    if config.is_job() {
+        return format!("failure: {what}");
+    }
     let threads = |threads: u32| count(threads.into(), "thread");
     let first = side.series_of(config).and_then(Series::first_failure).map(|first| first.trial);
     if let Some(first) = first.filter(|first| first.ticket.config.threads < config.threads) {
@@ -229,7 +232,8 @@ pub const SHARED_QUEUE: &str = "On a shared queue, a wait includes other threads
 /// Goes wherever latencies are shown.
 pub fn shared_queue(sides: &[Side]) -> Option<Finding> {
     let mut timed = sides.iter().flat_map(Side::points).filter(|p| p.passing().next().is_some());
+    let waits = |config: &Config| config.queue == Some(Sharing::Shared) && config.threads > 1;
     timed
-        .any(|point| point.config.queue == Some(Sharing::Shared) && point.threads() > 1)
+        .any(|point| point.config.and_groups().any(waits))
         .then(|| Finding::new(Tone::Neutral, SHARED_QUEUE))
 }

@@ -44,6 +44,13 @@ pub fn write(dir: &Path, run: &Run) -> Result<()> {
                     entry(&stage.name, &stage.histogram, 0.0, measures.window_s.unwrap_or(0.0))?;
                 }
             }
+            let groups = trial.measures.iter().flat_map(|measures| &measures.groups);
+            for (group, measures) in trial.ticket.config.groups.iter().zip(groups) {
+                for stage in &measures.stages {
+                    let name = format!("{}.{}", group.name, stage.name);
+                    entry(&name, &stage.histogram, 0.0, measures.window_s.unwrap_or(0.0))?;
+                }
+            }
             for slice in slices {
                 entry(CYCLE_STAGE, &slice.histogram, slice.start_s, slice.length_s)?;
             }

@@ -19,6 +19,10 @@ pub fn json(run: &Run, sides: &[Side]) -> Value {
     value["summary"] = array(rollup::summary_rows(info, sides));
     value["first_failures"] = array(rollup::failure_rows(info, sides));
     value["missing_trials"] = plan::missing_trials(run).into();
+    if info.job.is_some() {
+        value["groups"] =
+            array(run.trials.iter().flat_map(|trial| tables::group_rows(info, trial)));
+    }
     if info.plan.known_failures.is_some() {
         value["known_failures"] = sides.iter().flat_map(standings).collect();
     }

@@ -1,9 +1,9 @@
 //! Short names for configs: only the axes on which they differ.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::analysis::Side;
-use crate::model::{Axis, Config, units};
+use crate::model::{Axis, Config, JobGroup, units};
 
 /// The scenario's phrase comes first, in place of the threads'.
 const AXES: usize = Axis::ALL.len();
@@ -31,18 +31,76 @@ pub struct Names {
     several_sides: bool,
     /// The thread count, if all configs have the same.
     only_threads: Option<u32>,
+    /// Of a job's groups, by name.
+    groups: HashMap<String, GroupNames>,
+}
+
+/// What varies in one group of a job.
+#[derive(Clone, Debug, Default)]
+struct GroupNames {
+    axes: Names,
+    /// Each of [`group_phrases`] that was seen.
+    others: [HashSet<String>; 3],
+}
+
+/// What a group has besides the axes of a series.
+fn group_phrases(JobGroup { config, rate, .. }: &JobGroup) -> [String; 3] {
+    [
+        format!("on {}", config.target),
+        units::count(config.threads.into(), "thread"),
+        rate.map(|rate| format!("{} cycles/s", f64::from(rate))).unwrap_or_default(),
+    ]
 }
 
 impl Names {
     pub fn among<'a>(configs: impl IntoIterator<Item = &'a Config>) -> Self {
         let mut names = Self::default();
-        for config in configs {
-            for (axis, phrase) in phrases(config).enumerate() {
-                let Some(phrase) = phrase else { continue };
-                names.varies[axis] |= *names.first[axis].get_or_insert(phrase.clone()) != phrase;
+        configs.into_iter().for_each(|config| names.add(config));
+        names
+    }
+
+    fn add(&mut self, config: &Config) {
+        for (axis, phrase) in phrases(config).enumerate() {
+            let Some(phrase) = phrase else { continue };
+            self.varies[axis] |= *self.first[axis].get_or_insert(phrase.clone()) != phrase;
+        }
+        for group in &config.groups {
+            let names = self.groups.entry(group.name.clone()).or_default();
+            names.axes.add(&group.config);
+            for (seen, phrase) in names.others.iter_mut().zip(group_phrases(group)) {
+                seen.insert(phrase);
             }
         }
-        names
+    }
+
+    /// "4 threads, shared context": what tells this config of a job's group from its others.
+    pub fn group(&self, group: &JobGroup) -> String {
+        let Some(GroupNames { axes, others }) = self.groups.get(&group.name) else {
+            return String::new();
+        };
+        let own = others.iter().zip(group_phrases(group)).filter(|(seen, _)| seen.len() > 1);
+        join(own.map(|(_, phrase)| phrase).chain([axes.series(&group.config)]))
+    }
+
+    /// What all configs of a job's group share.
+    pub fn common_to_group(&self, name: &str) -> String {
+        let Some(GroupNames { axes, others }) = self.groups.get(name) else { return String::new() };
+        let shared = others.iter().filter(|seen| seen.len() == 1).flatten();
+        join(shared.cloned().chain([axes.common()]))
+    }
+
+    /// "batch (4 threads)", or "batch" if it does not vary.
+    pub fn titled_group(&self, group: &JobGroup) -> String {
+        match self.group(group) {
+            varied if varied.is_empty() => group.name.clone(),
+            varied => format!("{} ({varied})", group.name),
+        }
+    }
+
+    /// "ui + batch (4 threads)", or "ui alone".
+    fn mix(&self, groups: &[JobGroup]) -> String {
+        let all = Vec::from_iter(groups.iter().map(|group| self.titled_group(group))).join(" + ");
+        if groups.len() == 1 && self.groups.len() > 1 { format!("{all} alone") } else { all }
     }
 
     /// An axis on which the sides differ only from each other, as `--kernel auto` makes them,
@@ -78,6 +136,9 @@ impl Names {
 
     /// "20 MiB, shared queue". Empty when nothing varies.
     pub fn series(&self, config: &Config) -> String {
+        if !config.groups.is_empty() {
+            return self.mix(&config.groups);
+        }
         let phrases = phrases(config).zip(self.varies);
         join(phrases.filter_map(|(phrase, varies)| if varies { phrase } else { None }))
     }
@@ -94,7 +155,8 @@ impl Names {
 
     /// The side's label, when there is more than one.
     pub fn side<'a>(&self, side: &'a Side) -> &'a str {
-        if self.several_sides { &side.label } else { "" }
+        // A job's groups name their own.
+        if self.several_sides && self.groups.is_empty() { &side.label } else { "" }
     }
 
     /// "pocl, 20 MiB, shared queue".
@@ -104,6 +166,9 @@ impl Names {
 
     /// "8 threads x 20 MiB, shared queue".
     pub fn config(&self, config: &Config) -> String {
+        if config.is_job() {
+            return self.series(config);
+        }
         join([config.load(), self.besides_size(config)])
     }
 

@@ -60,17 +60,22 @@ fn landmarks<'s, 'a>(series: &'s Series<'a>) -> impl Iterator<Item = &'s Point<'
     })
 }
 
-fn row(side: &Side, point: &Point, names: &Names) -> Vec<Cell> {
+/// "crash 2/5", or with `marks_disturbed` perhaps "pass*".
+pub fn status(point: &Point, marks_disturbed: bool) -> Cell {
     let status = match (point.status(), point.failed(), point.attempts()) {
         (status, failed @ 1.., attempts @ 2..) => format!("{status} {failed}/{attempts}"),
-        (status, ..) if point.disturbed() > 0 && is_about_speed(side.run) => format!("{status}*"),
+        (status, ..) if point.disturbed() > 0 && marks_disturbed => format!("{status}*"),
         (status, ..) => status.to_string(),
     };
+    Cell::text(status).toned(tone(point.status()))
+}
+
+fn row(side: &Side, point: &Point, names: &Names) -> Vec<Cell> {
     vec![
         Cell::text(names.side(side)),
         Cell::text(names.series(point.config)),
         Cell::count(point.threads()),
-        Cell::text(status).toned(tone(point.status())),
+        status(point, is_about_speed(side.run)),
         Cell::measure(point.cycles_per_s(), number),
         Cell::interval(point.cycles_per_s_interval(), number),
         Cell::measure(point.median(Measures::gb_per_s), number),

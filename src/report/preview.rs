@@ -116,6 +116,9 @@ pub fn introduction(info: &RunInfo) -> String {
 
 /// A row for each series.
 pub fn plan(info: &RunInfo) -> String {
+    if info.job.is_some() {
+        return terminal::render(&super::job::plan(info));
+    }
     let rows = info.plan.groups.iter().flat_map(|group| {
         let counts = &group.thread_counts;
         let threads = match counts[..] {

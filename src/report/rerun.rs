@@ -1,30 +1,57 @@
 //! The command that runs one config again.
 
+use std::path::{Path, PathBuf};
+
 use super::plain;
 use crate::model::units::duration_flag;
-use crate::model::{Config, Driver, FILE_PREFIX, RunInfo, Settings, Target};
+use crate::model::{
+    Config, DEFAULT_SCENARIO, Driver, FILE_PREFIX, JobGroup, RunInfo, Settings, Target,
+};
 use crate::record::scenario_file;
 
-/// One line for a shell.
+/// One line for a shell. For a job it runs every mix.
 pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
+    let Some(job) = &info.job else { return command(info, config, &info.plan.settings) };
+    let given = |flag| values_of(flag, &info.command).map(|value| Some(value.to_string()));
+    let mut flags = Vec::from_iter(given("--driver").map(|value| ("driver", value)));
+    flags.extend(given("--device").map(|value| ("device", value)));
+    flags.push(("job", given("--job").next().unwrap_or(Some(format!("{}.toml", job.stem)))));
+    line(flags, &info.plan.settings)
+}
+
+/// Runs one group of a job by itself.
+pub fn group_command(info: &RunInfo, JobGroup { config, rate, .. }: &JobGroup) -> String {
+    let takes_context = config.scenario == DEFAULT_SCENARIO;
+    let config = Config { context: config.context.filter(|_| takes_context), ..config.clone() };
+    command(info, &config, &Settings { rate: rate.map(f64::from), ..info.plan.settings })
+}
+
+fn command(info: &RunInfo, config: &Config, settings: &Settings) -> String {
     let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
     flags.push(match config.scenario.strip_prefix(FILE_PREFIX) {
-        Some(stem) => {
-            let given = values_of("--scenario-file", &info.command)
-                .find(|path| scenario_file::stem(path.as_ref()) == stem);
-            (
-                "scenario-file",
-                Some(given.map_or(format!("{stem}.{}", scenario_file::EXTENSION), str::to_string)),
-            )
-        }
+        Some(stem) => ("scenario-file", Some(path_of_file(info, stem))),
         None => ("scenario", Some(config.scenario.clone())),
     });
     flags.push(("threads", Some(config.threads.to_string())));
     let axes = config.axes().into_iter();
     flags.extend(axes.map(|(flag, value)| (flag, Some(value).filter(|value| !value.is_empty()))));
-    let defaults = settings_flags(&Settings::default());
-    flags.extend(settings_flags(&info.plan.settings).into_iter().filter(|f| !defaults.contains(f)));
+    line(flags, settings)
+}
 
+/// As the command or its job gave it.
+fn path_of_file(info: &RunInfo, stem: &str) -> String {
+    let job = Path::new(values_of("--job", &info.command).next().unwrap_or_default());
+    let in_job = info.job.iter().flat_map(|job| job.files.keys());
+    let is_kernel = |name: &&String| name.ends_with(".cl");
+    let in_job = in_job.filter(|name| !is_kernel(name)).map(|name| job.with_file_name(name));
+    let mut given = values_of("--scenario-file", &info.command).map(PathBuf::from).chain(in_job);
+    let path = given.find(|path| scenario_file::stem(path) == stem);
+    path.map_or(format!("{stem}.{}", scenario_file::EXTENSION), |path| path.display().to_string())
+}
+
+fn line(mut flags: Vec<Flag>, settings: &Settings) -> String {
+    let defaults = settings_flags(&Settings::default());
+    flags.extend(settings_flags(settings).into_iter().filter(|flag| !defaults.contains(flag)));
     let mut line = String::from("clstress");
     for (flag, value) in flags {
         line += &format!(" --{flag}");

@@ -7,16 +7,17 @@ use anyhow::Result;
 use super::columns::{Row, append_csv, write_csv};
 use crate::analysis::passing_measures;
 use crate::model::{
-    CYCLE_STAGE, Fault, Interval, Measures, Outcome, Run, RunInfo, StageLatency, Status, Ticket,
-    Trial,
+    CYCLE_STAGE, Fault, Interval, JobGroup, Measures, Outcome, Run, RunInfo, StageLatency, Status,
+    Ticket, Trial,
 };
 
 pub const RESULTS: &str = "results.csv";
+const GROUPS: &str = "groups.csv";
 const LATENCY: &str = "latency.csv";
 const ERRORS: &str = "errors.csv";
 const INTERVALS: &str = "intervals.csv";
 
-/// Keeps `results.csv`, `latency.csv`, `errors.csv` and `intervals.csv` current.
+/// Keeps `results.csv`, `latency.csv`, `errors.csv`, `intervals.csv` and `groups.csv` current.
 pub struct Tables {
     dir: PathBuf,
     has_intervals: bool,
@@ -30,9 +31,17 @@ impl Tables {
         let results = trials.iter().map(|trial| result_row(info, trial));
         write_csv(&dir.join(RESULTS), result_row(info, blank), results)?;
         let latencies = trials.iter().flat_map(|trial| latency_rows(info, trial));
-        write_csv(&dir.join(LATENCY), latency_row(info, blank, &Default::default()), latencies)?;
+        write_csv(
+            &dir.join(LATENCY),
+            latency_row(info, blank, None, &Default::default()),
+            latencies,
+        )?;
         let errors = trials.iter().flat_map(|trial| error_rows(info, trial));
         write_csv(&dir.join(ERRORS), error_row(info, blank, None), errors)?;
+        if info.job.is_some() {
+            let groups = trials.iter().flat_map(|trial| group_rows(info, trial));
+            write_csv(&dir.join(GROUPS), group_row(info, blank, &JobGroup::default(), 0), groups)?;
+        }
         let mut tables = Self { dir: dir.to_path_buf(), has_intervals: false };
         if !intervals.is_empty() {
             tables.start_intervals(info, intervals)?;
@@ -43,6 +52,7 @@ impl Tables {
     pub fn append(&mut self, info: &RunInfo, trial: &Trial) -> Result<()> {
         append_csv(&self.dir.join(RESULTS), [result_row(info, trial)])?;
         append_csv(&self.dir.join(LATENCY), latency_rows(info, trial))?;
+        append_csv(&self.dir.join(GROUPS), group_rows(info, trial))?;
         append_csv(&self.dir.join(ERRORS), error_rows(info, trial))
     }
 
@@ -79,13 +89,39 @@ fn percentiles(row: Row, stage: Option<&StageLatency>) -> Row {
 }
 
 pub fn result_row(info: &RunInfo, trial: &Trial) -> Row {
+    results(identity(info, trial.ticket.id), info, trial, info.plan.settings.rate)
+}
+
+pub fn group_rows<'a>(info: &'a RunInfo, trial: &'a Trial) -> impl Iterator<Item = Row> + 'a {
+    let groups = trial.ticket.config.groups.iter().enumerate();
+    groups.map(|(index, group)| group_row(info, trial, group, index))
+}
+
+/// The group's own config and measures, with the outcome of the whole trial.
+fn group_row(info: &RunInfo, trial: &Trial, group: &JobGroup, index: usize) -> Row {
+    let Trial { ticket, outcome, measures, wall_s } = trial;
+    let own = Trial {
+        ticket: Ticket { config: group.config.clone(), footprint_bytes: None, ..ticket.clone() },
+        outcome: outcome.clone(),
+        measures: measures.as_ref().and_then(|all| all.groups.get(index)).cloned(),
+        wall_s: *wall_s,
+    };
+    let others = ticket.config.groups.iter().filter(|other| other.name != group.name);
+    let row = identity(info, ticket.id)
+        .with("group", &*group.name)
+        .with("beside", Vec::from_iter(others.map(|other| &*other.name)).join(" "));
+    results(row, info, &own, group.rate.map(f64::from))
+}
+
+/// Adds a trial's columns to those that identify it.
+fn results(identity: Row, info: &RunInfo, trial: &Trial, rate: Option<f64>) -> Row {
     let Trial { ticket, outcome, .. } = trial;
     let (config, settings) = (&ticket.config, &info.plan.settings);
     let target = info.target(&config.target);
     let measures = trial.measures.as_ref();
     let passing = passing_measures(trial);
     let errors = outcome.faults.len().max(outcome.status.is_failure().into());
-    let row = identity(info, ticket.id)
+    let row = identity
         .with("round", ticket.round)
         .with("started", &*ticket.started)
         .with("clstress_version", &*info.clstress_version)
@@ -122,7 +158,7 @@ pub fn result_row(info: &RunInfo, trial: &Trial) -> Row {
         .later_axes(config)
         .word("verify", Some(settings.verify))
         .with("profile", settings.profile)
-        .with("rate", settings.rate)
+        .with("rate", rate)
         .with("disturbed", measures.map(|m| m.disturbed))
         .with("cpu_s_per_cycle", passing.and_then(|m| m.cpu_s_per_cycle))
         .with("peak_memory_bytes", measures.and_then(|m| m.peak_memory_bytes))
@@ -133,27 +169,39 @@ pub fn result_row(info: &RunInfo, trial: &Trial) -> Row {
         .word("scenario_revision", info.scenarios.get(&config.scenario).map(|of| &of.revision))
 }
 
-fn trial_columns(info: &RunInfo, Trial { ticket, .. }: &Trial) -> Row {
+fn trial_columns(info: &RunInfo, Trial { ticket, .. }: &Trial, group: Option<&JobGroup>) -> Row {
+    let config = group.map_or(&ticket.config, |group| &group.config);
     identity(info, ticket.id)
         .with("round", ticket.round)
-        .with("target", &*ticket.config.target)
-        .config(&ticket.config)
+        .with("target", &*config.target)
+        .config(config)
 }
 
 fn latency_rows<'a>(info: &'a RunInfo, trial: &'a Trial) -> impl Iterator<Item = Row> + 'a {
-    let stages = trial.measures.iter().flat_map(|measures| &measures.stages);
-    stages.map(|stage| latency_row(info, trial, stage))
+    let owners = trial.measures.iter().flat_map(|whole| {
+        [(None, whole)]
+            .into_iter()
+            .chain(trial.ticket.config.groups.iter().map(Some).zip(&whole.groups))
+    });
+    owners.flat_map(move |(group, measures)| {
+        measures.stages.iter().map(move |stage| latency_row(info, trial, group, stage))
+    })
 }
 
-fn latency_row(info: &RunInfo, trial: &Trial, stage: &StageLatency) -> Row {
+fn latency_row(
+    info: &RunInfo,
+    trial: &Trial,
+    group: Option<&JobGroup>,
+    stage: &StageLatency,
+) -> Row {
     let measured = stage.samples > 0;
-    let row = trial_columns(info, trial)
+    let row = trial_columns(info, trial, group)
         .word("status", Some(trial.outcome.status))
         .with("stage", &*stage.name)
         .with("samples", stage.samples)
         .with("mean_us", measured.then_some(stage.mean_us))
         .with("min_us", measured.then_some(stage.min_us));
-    percentiles(row, Some(stage))
+    percentiles(row, Some(stage)).word("group", group.map(|group| &group.name))
 }
 
 fn error_rows<'a>(info: &'a RunInfo, trial: &'a Trial) -> impl Iterator<Item = Row> + 'a {
@@ -165,7 +213,8 @@ fn error_rows<'a>(info: &'a RunInfo, trial: &'a Trial) -> impl Iterator<Item = R
 
 fn error_row(info: &RunInfo, trial: &Trial, fault: Option<&Fault>) -> Row {
     let outcome = &trial.outcome;
-    trial_columns(info, trial)
+    let group = fault.and_then(|fault| trial.ticket.config.group_of(fault.thread?));
+    trial_columns(info, trial, group)
         .with("thread", fault.and_then(|fault| fault.thread))
         .word("status", Some(fault.map_or(outcome.status, |fault| fault.status)))
         .word("phase", fault.map_or(outcome.phase, |fault| Some(fault.phase)))
@@ -174,6 +223,7 @@ fn error_row(info: &RunInfo, trial: &Trial, fault: Option<&Fault>) -> Row {
         .with("cycle", fault.and_then(|fault| fault.cycle))
         .with("offset", fault.and_then(|fault| fault.offset))
         .word("message", Some(fault.map_or(&outcome.reason, |fault| &fault.message)))
+        .word("group", group.map(|group| &group.name))
 }
 
 fn interval_row(info: &RunInfo, interval: &Interval) -> Row {

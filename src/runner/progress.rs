@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use crate::model::units::count;
 use crate::model::{Config, DEFAULT_SCENARIO, Interval, Run, Status, Trial};
 use crate::plan::{Order, Planner, TimeLeft, roughly};
+use crate::report::names::Names;
 use crate::report::plain;
 
 /// Few enough that drawing takes nothing from the driver.
@@ -22,6 +23,8 @@ pub struct Progress {
     bar: ProgressBar,
     quiet: bool,
     names_targets: bool,
+    /// Of a job's mixes.
+    names: Names,
     done: u64,
     remaining: u64,
     time_left: TimeLeft,
@@ -47,6 +50,7 @@ impl Progress {
                 .with_style(style.expect("it is valid")),
             quiet,
             names_targets: run.info.targets.len() > 1,
+            names: Names::among(run.info.plan.groups.iter().flat_map(|group| &group.series)),
             done: run.trials.len() as u64,
             remaining: 0,
             pace_s: settings.duration.as_secs_f64(),
@@ -128,6 +132,9 @@ impl Progress {
     }
 
     fn name(&self, config: &Config) -> String {
+        if config.is_job() {
+            return self.names.series(config);
+        }
         let parts = [
             self.names_targets.then(|| config.target.clone()),
             (config.scenario != DEFAULT_SCENARIO).then(|| config.scenario.clone()),

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use crate::model::{BadInput, FORMAT, Library, Plan, RunInfo, Target, WORKLOAD_VERSION};
+use crate::model::{BadInput, Config, FORMAT, Library, Plan, RunInfo, Target, WORKLOAD_VERSION};
 use crate::record::{Boot, Folder};
 use crate::scenarios::{self, Scenario};
 use crate::supervisor;
@@ -24,7 +24,8 @@ pub fn describe(
     let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), now) & 0xff_ffff;
     let time = started.replace(['-', ':', 'Z'], "").replace('T', "-");
     let series = plan.groups.iter().flat_map(|group| &group.series);
-    let planned: HashSet<_> = series.map(|config| &config.scenario).collect();
+    let planned: HashSet<_> =
+        series.flat_map(Config::and_groups).map(|config| &config.scenario).collect();
     let scenarios = scenarios.iter().filter(|scenario| planned.contains(&scenario.name));
     let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     RunInfo {
@@ -37,6 +38,7 @@ pub fn describe(
         scenarios: scenarios
             .map(|scenario| (scenario.name.clone(), scenario.info.clone()))
             .collect(),
+        job: None,
         plan,
         machine: supervisor::machine(),
         limits: supervisor::host_limits(&targets),

@@ -26,6 +26,8 @@ pub struct Scenario {
     pub stages: Vec<String>,
     /// The stages are single commands, which `--profile` can split.
     pub can_profile: bool,
+    /// In a job, other groups may run in its process.
+    pub can_share_process: bool,
     axes: Vec<Axis>,
     body: Body,
 }
@@ -71,6 +73,7 @@ impl Scenario {
             shape,
             stages: stages.iter().map(ToString::to_string).collect(),
             can_profile,
+            can_share_process: axes.contains(&Axis::Context),
             axes: axes.into(),
             body: Body::Native(native),
         }
@@ -101,6 +104,7 @@ impl Scenario {
             shape: Shape::Loop { processes: header.processes },
             stages: code.stages,
             can_profile: code.splittable,
+            can_share_process: !code.needs_whole_process && header.counts != Counts::OnlyCrashes,
             axes: axes.into_iter().filter_map(|(axis, has)| has.then_some(axis)).collect(),
             body: Body::File(program.into()),
         })
@@ -120,6 +124,7 @@ impl Scenario {
             shape: Shape::Loop { processes: 1 },
             stages: Vec::new(),
             can_profile: scenarios.iter().any(|scenario| scenario.can_profile),
+            can_share_process: false,
             axes: Vec::new(),
             body: Body::Job(Members { scenarios, targets: targets.into() }.into()),
         }

@@ -135,6 +135,7 @@ pub fn user_event(c: &mut Compiler, words: &mut Words) -> Result<()> {
         c.new_name(given_name(words)?, Kind::Event(Call::clCreateUserEvent), context.object, None)?;
     c.note(Note::UserEvents);
     c.exclusion(Helper::Enter, 1);
+    c.code.needs_whole_process = true;
     c.unset += 1;
     c.create(name.variable, Call::clCreateUserEvent, vec![Expr::get(context.variable)])?;
     c.fact(Fact::UserEvent);

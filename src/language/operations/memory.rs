@@ -317,6 +317,7 @@ pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
     }
     let context = Expr::get(c.context_name(&queue).variable);
     c.code.needs.cpu_only = true;
+    c.code.needs_whole_process = true;
     c.part.footprint.device += room;
     c.part.footprint.largest_object = c.part.footprint.largest_object.max(bytes);
     let (buffers, refusal) = (c.variable("buffers", "cl_mem"), c.variable("refusal", "cl_int"));

@@ -20,6 +20,7 @@ pub mod xy;
 mod bars;
 mod card;
 mod detail;
+mod job;
 mod maps;
 mod overlay;
 pub mod panel;
@@ -28,6 +29,7 @@ mod stages;
 
 pub use card::card_figures;
 pub use detail::detail_figures;
+pub use job::job_figures;
 pub use maps::first_failure_figures;
 pub use soak::soak_figures;
 pub use stages::{stage_figures, target_stage_figures};

@@ -1,0 +1,27 @@
+//! The runs that `compare`, `trend` and `expect` are given.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::console;
+use crate::model::{BadInput, Run};
+use crate::record;
+
+/// Leaves out the runs of jobs, which `command` cannot read: their groups have no common speed.
+pub fn without_jobs(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
+    let is_job = |run: &Run| {
+        run.info.job.is_some() || run.trials.iter().any(|trial| trial.ticket.config.is_job())
+    };
+    let (jobs, others): (Vec<_>, Vec<_>) =
+        record::read_inputs(paths)?.into_iter().partition(is_job);
+    let why =
+        format!("{command} does not read the runs of a job; their groups.csv has the results");
+    if others.is_empty() && !jobs.is_empty() {
+        bail!(BadInput(why));
+    }
+    for job in jobs {
+        console::warn(&format!("the run {} is left out: {why}", job.info.run_id));
+    }
+    Ok(others)
+}

@@ -1,0 +1,121 @@
+//! A job's charts: for each group, its latency and its throughput in each mix.
+
+use super::axis::Axis;
+use super::bars::time_unit;
+use super::figure::Figure;
+use super::gallery::Figures;
+use super::palette::{self, Style};
+use super::rows::{Row, Rows, pages};
+use crate::analysis::{GroupPoint, Side};
+use crate::model::{Measures, Status};
+use crate::report::names::{Names, join};
+use crate::report::text::{Group, grouped, latency, number};
+
+/// One chart's worth of one group.
+struct Chart<'a> {
+    name: &'a str,
+    style: Style,
+    /// By what varies in the group itself.
+    page: &'a [Group<GroupPoint<'a>>],
+    names: &'a Names,
+}
+
+/// What a group is about comes first: a paced one's latency, and another's throughput.
+pub fn job_figures(points: &[GroupPoint], sides: &[Side], names: &Names) -> Figures {
+    let (mut main, mut rest) = (Vec::new(), Vec::new());
+    let groups = grouped(points.iter().map(|&point| (point.group().name.clone(), point)));
+    for (index, (name, own)) in groups.iter().enumerate() {
+        let is_paced = own[0].group().rate.is_some();
+        // Where the others never change, what varies in the group itself names the rows.
+        let varies_alone = own.iter().all(|point| company(*point, names) == company(own[0], names));
+        let heading = |point: GroupPoint| {
+            if varies_alone { String::new() } else { names.group(point.group()) }
+        };
+        for page in &pages(grouped(own.iter().map(|&point| (heading(point), point)))) {
+            let chart = Chart { name, style: palette::series(index), page, names };
+            let about = |figure: Figure| figure.about(names.common_to_group(name), sides);
+            let [latency, throughput] =
+                [chart.latency(), chart.throughput()].map(|it| it.map(about));
+            let (first, second) =
+                if is_paced { (latency, throughput) } else { (throughput, latency) };
+            main.extend(first);
+            rest.extend(second);
+        }
+    }
+    let mut figures = Figures::of(main);
+    figures.add(rest);
+    figures
+}
+
+/// "beside batch (4 threads)", or "alone".
+fn company(point: GroupPoint, names: &Names) -> String {
+    match Vec::from_iter(point.others().map(|other| names.titled_group(other))) {
+        others if others.is_empty() => "alone".into(),
+        others => format!("beside {}", others.join(" + ")),
+    }
+}
+
+impl Chart<'_> {
+    fn passed(&self) -> impl Iterator<Item = GroupPoint<'_>> {
+        let all = self.page.iter().flat_map(|(_, points)| points).copied();
+        all.filter(|point| point.mix.status() == Status::Pass)
+    }
+
+    /// A mix that failed, or that `fill` has nothing for, shows its status.
+    fn rows(&self, axis: Axis, fill: impl Fn(GroupPoint) -> Option<Row>) -> Rows {
+        let row = |heading: &str, point: GroupPoint| {
+            let status = point.mix.status();
+            let filled = if status == Status::Pass { fill(point) } else { None };
+            let own =
+                if heading.is_empty() { self.names.group(point.group()) } else { String::new() };
+            let name = join([own, company(point, self.names)]);
+            Row { name, ..filled.unwrap_or(Row { remark: status.to_string(), ..Row::default() }) }
+        };
+        let group = |(heading, points): &Group<GroupPoint>| {
+            (heading.clone(), points.iter().map(|&point| row(heading, point)).collect())
+        };
+        Rows::new(axis, self.page.iter().map(group).collect())
+    }
+
+    fn latency(&self) -> Option<Figure> {
+        let all = self.passed().flat_map(|point| [point.p50_us(), point.p99_us()]).flatten();
+        let all: Vec<f64> = all.collect();
+        let (unit, us) = time_unit(all.iter().copied().reduce(f64::max)?);
+        let axis =
+            Axis::fitting(&format!("{unit} per cycle"), all.iter().map(|at| at / us).collect());
+        let plot = self.rows(axis, |point| {
+            let (p50, p99) = (point.p50_us()?, point.p99_us());
+            Some(Row {
+                dot: Some((p50 / us, self.style)),
+                interval: p99.map(|p99| (p50 / us, p99 / us)),
+                remark: join([Some(p50), p99].into_iter().flatten().map(latency)),
+                ..Row::default()
+            })
+        });
+        let is_behind = self.passed().any(|point| point.shortfall().is_some());
+        let has_tails = self.passed().any(|point| point.p99_us().is_some());
+        let notes = [
+            Some(if has_tails {
+                "The marker is p50, and its line ends at p99."
+            } else {
+                "The marker is p50."
+            }),
+            is_behind
+                .then_some("Where it fell behind its rate, its latency grows with the window."),
+        ];
+        let figure = Figure::new("group-latency", "Latency", self.name, plot);
+        Some(figure.with_notes(notes.into_iter().flatten()))
+    }
+
+    fn throughput(&self) -> Option<Figure> {
+        let speed = |point: GroupPoint| point.median(Measures::cycles_per_s);
+        let axis =
+            Axis::linear("cycles per second", [self.passed().filter_map(speed).reduce(f64::max)?]);
+        let plot = self.rows(axis, |point| {
+            let speed = speed(point)?;
+            let bars = vec![(0.0, speed, self.style.colour)];
+            Some(Row { bars, remark: number(speed), ..Row::default() })
+        });
+        Some(Figure::new("group-throughput", "Throughput", self.name, plot))
+    }
+}

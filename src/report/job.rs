@@ -1,0 +1,115 @@
+//! A job's results: a row for each group of each mix, and what the others cost a paced group.
+
+use std::collections::HashSet;
+
+use super::document::{Cell, Finding, Section, Table, Tone, at_most};
+use super::names::Names;
+use super::overview::status;
+use super::text::{latency, number, significant, trim_zeros};
+use crate::analysis::GroupPoint;
+use crate::model::{JobGroup, Measures, RunInfo};
+
+/// A latency that is this many times what it is alone deserves attention.
+const MUCH: f64 = 2.0;
+
+/// What does not vary in each group, a line for each.
+pub fn constants<'a>(groups: impl Iterator<Item = &'a JobGroup>, names: &Names) -> Vec<Finding> {
+    let mut seen = HashSet::new();
+    let line =
+        |name| Finding::new(Tone::Neutral, format!("{name}: {}", names.common_to_group(name)));
+    groups
+        .map(|group| &group.name)
+        .filter(|&name| seen.insert(name))
+        .map(|name| line(name))
+        .collect()
+}
+
+/// What `--dry-run` prints.
+pub fn plan(info: &RunInfo) -> [Section; 2] {
+    let mixes = || info.plan.groups.iter().flat_map(|group| &group.series);
+    let names = &Names::among(mixes());
+    [
+        Section::new("Groups", constants(mixes().flat_map(|mix| &mix.groups), names)),
+        Section::new("Plan", mixes().map(|mix| Finding::new(Tone::Neutral, names.series(mix)))),
+    ]
+}
+
+/// The rows of one mix have its number.
+pub fn table(points: &[GroupPoint], names: &Names, limit: usize) -> Table {
+    let mixes = (1..).zip(points.chunk_by(|a, b| std::ptr::eq(a.mix, b.mix)));
+    let row = |mix: u32, point: GroupPoint, is_alone: bool| {
+        vec![
+            Cell::count(mix),
+            Cell::text(format!("{}{}", point.group().name, if is_alone { " alone" } else { "" })),
+            Cell::text(names.group(point.group())),
+            status(point.mix, true),
+            Cell::measure(point.median(Measures::cycles_per_s), number),
+            Cell::measure(point.median(Measures::gb_per_s), number),
+            Cell::measure(point.p50_us(), latency),
+            Cell::measure(point.p99_us(), latency),
+        ]
+    };
+    let has_company = points.iter().any(|point| point.others().next().is_some());
+    let rows = mixes.flat_map(|(mix, all)| {
+        all.iter().map(move |&point| row(mix, point, has_company && all.len() == 1))
+    });
+    let header = ["mix", "group", "config", "status", "cycles/s", "GB/s", "p50", "p99"];
+    Table::new(&header, rows, limit)
+}
+
+/// For each paced group in each mix, its latency against what it is alone.
+pub fn interference(points: &[GroupPoint], names: &Names, rounds: u32) -> Vec<Finding> {
+    let paced = || points.iter().copied().filter(|point| point.group().rate.is_some());
+    let alone = Vec::from_iter(paced().filter(|point| point.others().next().is_none()));
+    let sentences = paced().filter_map(|point| match point.alone(&alone) {
+        Some(alone) => beside(point, alone, names),
+        None => {
+            Some(Finding::new(Tone::Caution, format!("Even alone, {}.", behind(point, names)?)))
+        }
+    });
+    let mut findings = at_most(16, sentences, "mixes; see groups.csv");
+    if paced().any(|point| point.p50_us().is_some() && point.p99_us().is_none()) {
+        findings.push(Finding::new(Tone::Neutral, "A p99 takes 100 cycles: raise --duration."));
+    }
+    if rounds == 1 && paced().any(|point| point.alone(&alone).and(point.p50_us()).is_some()) {
+        let text = "Each figure is from one trial; --repeat 5 gives medians.";
+        findings.push(Finding::new(Tone::Neutral, text));
+    }
+    findings
+}
+
+fn beside(point: GroupPoint, alone: GroupPoint, names: &Names) -> Option<Finding> {
+    let both = [("p99", point.p99_us(), alone.p99_us()), ("p50", point.p50_us(), alone.p50_us())];
+    let mut known = both.into_iter().filter_map(|(which, now, then)| Some((which, now?, then?)));
+    let times = |now: f64, then: f64| trim_zeros(significant(now / then, 2));
+    let figures = |now, then| format!("{} against {}", latency(now), latency(then));
+    let others =
+        Vec::from_iter(point.others().map(|other| names.titled_group(other))).join(" and ");
+    let (which, now, then) = known.next()?;
+    let own = match names.group(point.group()) {
+        varied if varied.is_empty() => varied,
+        varied => format!(" ({varied})"),
+    };
+    let text = format!(
+        "Beside {others}, {}'s {which}{own} is {} times what it is alone: {}.",
+        point.group().name,
+        times(now, then),
+        figures(now, then)
+    );
+    let tone = if now >= MUCH * then { Tone::Caution } else { Tone::Neutral };
+    let more = |(which, now, then)| {
+        format!("its {which} is {} times: {}", times(now, then), figures(now, then))
+    };
+    let details = known.map(more).chain(behind(point, names)).collect();
+    Some(Finding { details, ..Finding::new(tone, text) })
+}
+
+/// An open loop that falls behind has no steady latency.
+fn behind(point: GroupPoint, names: &Names) -> Option<String> {
+    let (made, rate) = point.shortfall()?;
+    Some(format!(
+        "{} made only {} of its {rate} cycles/s, so its latency grows with --duration",
+        names.titled_group(point.group()),
+        number(made)
+    ))
+}
