@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::facts::State;
 use crate::board::{Board, Slot};
 use crate::model::{Phase, Settings};
 
@@ -16,6 +17,8 @@ pub struct Stalls<'a> {
     build_timeout: Duration,
     cpus: usize,
     boards: &'a [Board],
+    /// Those whose process has not exited. The others stay in their last call.
+    live: Vec<&'a Board>,
     /// For each board, its phase and its slots.
     seen: Vec<(Phase, Vec<Watched>)>,
     /// Since anything at all happened.
@@ -30,13 +33,16 @@ impl<'a> Stalls<'a> {
             build_timeout: settings.build_timeout,
             cpus: num_cpus::get(),
             boards,
+            live: boards.iter().collect(),
             seen: boards.iter().map(|board| (Phase::Start, fresh(board))).collect(),
             quiet: Duration::ZERO,
         }
     }
 
-    pub fn advance(&mut self, elapsed: Duration) {
-        let mut moved = false;
+    pub fn advance(&mut self, elapsed: Duration, states: &[State]) {
+        let live = self.boards.iter().zip(states).filter(|&(_, &state)| state != State::Exited);
+        let earlier = std::mem::replace(&mut self.live, live.map(|(board, _)| board).collect());
+        let mut moved = earlier.len() != self.live.len();
         for (board, (earlier_phase, slots)) in self.boards.iter().zip(&mut self.seen) {
             let phase = board.header().phase();
             moved |= std::mem::replace(earlier_phase, phase) != phase;
@@ -53,7 +59,7 @@ impl<'a> Stalls<'a> {
 
     /// The time limit that the whole trial has run over, if any.
     pub fn exceeded(&self) -> Option<Duration> {
-        let slots = || self.boards.iter().flat_map(Board::slots);
+        let slots = || self.live.iter().flat_map(|board| board.slots());
         // With no thread in the driver, the time is our own: making large inputs can take long.
         let in_driver = slots().any(|slot| slot.call().is_some());
         let limit = match slots().any(Slot::is_patient) {
@@ -71,7 +77,7 @@ impl<'a> Stalls<'a> {
             matches!(board.header().phase(), Phase::Start | Phase::Setup | Phase::Exit)
                 && board.slots().any(|slot| slot.call().is_some())
         };
-        self.boards.iter().filter(is_busy).count().div_ceil(self.cpus).max(1) as u32
+        self.live.iter().copied().filter(is_busy).count().div_ceil(self.cpus).max(1) as u32
     }
 
     /// The process and slot of each stress thread that has been inside one call for too long,

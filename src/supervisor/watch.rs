@@ -103,7 +103,7 @@ impl<'a> Watch<'a> {
                 stopped_for += elapsed;
             } else {
                 stopped_for = Duration::ZERO;
-                stalls.advance(elapsed);
+                stalls.advance(elapsed, &states);
             }
             if let Some(ends) = self.ends(&states, &stalls, stopped_for, holds) {
                 break ends;
@@ -175,10 +175,6 @@ impl<'a> Watch<'a> {
         let (boards, mut is_measuring) = (self.boards, false);
         for (process, (board, worker)) in boards.iter().zip(workers).enumerate() {
             if states[process] == State::Exited {
-                // Its last call has returned.
-                if board.main_slot().call().is_some() {
-                    board.main_slot().leave();
-                }
                 continue;
             }
             // A driver that is starting may die with the worker's own handlers out of the way.
