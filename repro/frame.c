@@ -52,8 +52,16 @@
 #define QUIT(code, ...) (fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), fflush(stderr), _exit(code))
 {%- if run.only_crashes %}
 #define FAIL(...) QUIT(2, "gave up, since only a crash counts here: " __VA_ARGS__)
+{%- else if test.uses(Helper::KernelFile) %}
+#define FAIL(...) (alone || (in_own_call && arrived < 2 * THREADS) ? QUIT(2, "check the kernel file: " __VA_ARGS__) : QUIT(1, "FAILED: " __VA_ARGS__))
 {%- else %}
 #define FAIL(...) QUIT(1, "FAILED: " __VA_ARGS__)
+{%- endif %}
+{%- if test.uses(Helper::KernelFile) %}
+/* A kernel that does not build, or fails on one thread, says nothing about the driver's threading. */
+static atomic_int alone __attribute__((unused));
+static _Thread_local int in_own_call;
+#define OWN(work) (in_own_call = 1, work, in_own_call = 0)
 {%- endif %}
 #define START(thread, work, argument) if (pthread_create(thread, NULL, work, argument)) QUIT(2, "no thread starts")
 {%- if run.global_lock %}

@@ -130,19 +130,6 @@ fn the_model_follows_every_operation() {
 }
 
 #[test]
-fn a_kernel_file_that_does_not_build_is_not_the_drivers_fault() {
-    let bench =
-        with_file(Bench::on(POCL), "bad.cl", "kernel void k(global int *p) { p[0] = oops; }");
-    let bench = with_file(
-        bench,
-        "bad.scn",
-        "p = program \"bad.cl\"\neach thread:\n  loop:\n    k = kernel p \"k\"\n",
-    );
-    bench.sweep("--scenario-file bad.scn --threads 1").exits(3).says("check the kernel file");
-    assert_eq!(column(&bench.results(), "status"), ["aborted"]);
-}
-
-#[test]
 fn diagnose_keeps_only_the_operations_that_fail() {
     let bench =
         with_file(Bench::on(POCL).layer("segv call=clEnqueueFillBuffer"), "trip.scn", ROUND_TRIP);

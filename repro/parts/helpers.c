@@ -26,6 +26,31 @@ static void compare(const cl_uint *found, const cl_uint *expected, size_t bytes,
 {%- if test.uses(Helper::Fill) %}
 static void fill(cl_uint *words, cl_uint word, size_t bytes) { for (size_t i = 0; i < bytes / 4; i++) words[i] = word; }
 {%- endif %}
+{%- if test.uses(Helper::Turns) %}
+static void count_until(atomic_int *count, long wanted) { for (++*count; *count < wanted;) usleep(100); }
+{%- endif %}
+{%- if test.uses(Helper::Alone) %}
+#include <signal.h>
+static void died_alone(int signal) { QUIT(2, "check the kernel file: signal %d in its first run, on one thread", signal); }
+static void run_alone(int change) {
+    static void (*earlier[3])(int);
+    int signals[] = {SIGSEGV, SIGILL, SIGABRT};
+    alone += change;
+    for (int i = 0; i < 3; i++) earlier[i] = signal(signals[i], alone ? died_alone : earlier[i]);
+}
+{%- endif %}
+{%- if test.uses(Helper::FirstRun) %}
+static void digest(size_t *sum, const cl_uint *words, size_t bytes) {
+    for (cl_ulong i = 0, x; i < bytes / 4; i++) x = i * 0x9e3779b97f4a7c15u + words[i], *sum += (x ^ x >> 32) * 0xbf58476d1ce4e5b9u;
+}
+/* The data repeats. What its second period gave on one thread, every later one must give. */
+static void recall(size_t *sum, size_t *first, long periods, const char *what) {
+    if (periods < 2) *first = *sum;
+    if (periods == 2 && *sum != *first) QUIT(2, "%s {{ VARIES }}", what);
+    if (*sum != *first) FAIL("%s {{ DIFFERS }}", what);
+    *sum = 0;
+}
+{%- endif %}
 {%- if test.uses(Helper::Lend) %}
 static void *lend(const void *data, size_t bytes) { return memcpy(allocate(bytes), data, bytes); }
 static void CL_CALLBACK free_lent(cl_mem object, void *memory) { free(memory); }

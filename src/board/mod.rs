@@ -77,6 +77,8 @@ pub struct Header {
     /// One more than the slot of the thread that received a fatal signal.
     pub dying_slot: AtomicU32,
     pub meeting: Meeting,
+    /// Non-zero while a kernel file of the user's runs for the first time, on one thread.
+    pub kernels_alone: AtomicU32,
     /// When the worker's [`now_ns`] began, in nanoseconds since 1970.
     pub clock_origin_ns: AtomicU64,
     /// The worker's CPU time in its windows, without that of its checking threads.

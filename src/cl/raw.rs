@@ -152,6 +152,7 @@ pub unsafe fn invoke(call: Call, words: &[isize], blame: Blame, device: isize) -
     };
     let stop = match blame {
         Blame::Nobody => return Ok(if call.creates() { 0 } else { code as isize }),
+        Blame::KernelFile if watch::is_warm() => failed_call(call, code),
         Blame::KernelFile => abort(format!(
             "{} from {call}: check the kernel file, and its arguments",
             code_name(code)

@@ -133,7 +133,12 @@ fn lint(paths: &[PathBuf]) -> Result<Exit> {
             Ok(scenario) => {
                 let operations = scenario.program().map_or(0, |program| program.operations().len());
                 let operations = count(operations as u64, "operation");
-                console::print(&plain(&format!("{}: legal, with {operations}", path.display())))?;
+                let code = scenario.program().and_then(|it| it.compile(Setting::NOMINAL).ok());
+                let unchecked = code.and_then(|code| code.unchecked);
+                let remark =
+                    unchecked.map(|why| format!("; its kernels' output is not checked: {why}"));
+                let said = format!("legal, with {operations}{}", remark.unwrap_or_default());
+                console::print(&plain(&format!("{}: {said}", path.display())))?;
             }
             Err(BadInput(why)) => {
                 console::error(&why);

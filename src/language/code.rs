@@ -11,6 +11,12 @@ use crate::model::{Call, Footprint, Needs};
 pub const PLACES: usize = 65_521;
 pub const STRIDE: usize = 257;
 
+/// What [`Helper::Recall`] says of a read: in the first run, and after it.
+pub const VARIES: &str = "changes from run to run even on one thread; give the kernel all its input \
+                          in each cycle, or add the line `varies`";
+pub const DIFFERS: &str = "differs from the first run, on one thread; if the kernel's output may \
+                           vary, add the line `varies`";
+
 /// Word `index` of the noise. It is never 0, which the model keeps for "undefined", and it is a
 /// normal number as a float or as half a double, so that no device may alter it.
 pub fn noise(seed: u32, index: usize) -> u32 {
@@ -47,6 +53,8 @@ pub struct Code {
     pub needs_whole_process: bool,
     /// Each stage is one awaited command, which `--profile` can split.
     pub splittable: bool,
+    /// Why the output of a kernel file that it launches is not compared with a first run.
+    pub unchecked: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -55,6 +63,8 @@ pub struct Part {
     /// Zeroed host memory between guards, with its size, which each variable points at to begin with.
     pub memory: Vec<(VariableId, u64)>,
     pub set_up: Vec<Step>,
+    /// So many cycles, each with its check, come before the warm-up.
+    pub lone_cycles: u64,
     pub cycle: Vec<Step>,
     /// Follows each cycle, untimed.
     pub check: Vec<Step>,
@@ -305,7 +315,7 @@ pub enum Blame {
     Driver,
     /// The driver may refuse.
     Nobody,
-    /// It depends on a kernel that the lint cannot read.
+    /// It depends on a kernel that the lint cannot read. Once the threads are warm, the driver.
     KernelFile,
 }
 
@@ -324,6 +334,15 @@ pub enum Helper {
     Compare,
     /// What a built-in kernel does, done to the model. [`BuiltIn`] gives the arguments.
     Follow(BuiltIn),
+    /// (address of a digest, data, size): adds the data to it.
+    Digest,
+    /// (address of a digest, address of the first run's, periods so far, text): keeps that of the
+    /// second period and compares later ones with it. Then it clears the digest.
+    Recall,
+    /// (address of a count, number): adds one, and waits until other threads have made it that many.
+    CountUntil,
+    /// (1 or -1): one thread begins or ends its run alone, in which a failure is not the driver's.
+    Alone,
     /// (microseconds)
     Sleep,
     /// (address of a flag): waits until another thread has set it.

@@ -6,7 +6,7 @@ use super::syntax::{Statement, Word};
 use crate::model::{Basis, CYCLE_STAGE, Counts};
 
 /// Each with how it is written.
-pub const LINES: [(&str, &str); 8] = [
+pub const LINES: [(&str, &str); 9] = [
     ("version", "version 1"),
     ("about", "about \"WHAT EACH THREAD DOES\""),
     ("meaning", "meaning \"WHAT TO DO IF IT FAILS\""),
@@ -15,6 +15,7 @@ pub const LINES: [(&str, &str); 8] = [
     ("processes", "processes N"),
     ("threads", "threads 1"),
     ("stages", "stages NAME..."),
+    ("varies", "varies"),
 ];
 /// The lines that change nothing in a run.
 pub const DESCRIPTIONS: [&str; 4] = ["version", "about", "meaning", "basis"];
@@ -28,6 +29,8 @@ pub struct Header {
     pub counts: Counts,
     pub processes: u32,
     pub one_thread: bool,
+    /// The output of its kernel files differs from run to run.
+    pub varies: bool,
     /// In the order of their columns. Others follow in the order of the text.
     pub stages: Vec<String>,
 }
@@ -46,6 +49,7 @@ impl Header {
             counts: Counts::Everything,
             processes: 1,
             one_thread: false,
+            varies: false,
             stages: Vec::new(),
         };
         for (at, statement) in statements.iter().enumerate() {
@@ -97,6 +101,7 @@ impl Header {
                 }
             },
             ("threads", [count]) if whole(count, 1).is_some() => self.one_thread = true,
+            ("varies", []) => self.varies = true,
             ("stages", [_, ..]) => {
                 for word in words {
                     let Word::Name(name) = word else { return Ok(None) };

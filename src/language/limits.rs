@@ -19,3 +19,5 @@ pub const LINT_POINTS: usize = 16_384;
 pub const STAGES: usize = crate::model::limits::MAX_STAGES;
 /// Of one object, or of all under one name.
 pub const OBJECT_BYTES: u64 = 1 << 40;
+/// Cycles until a loop's lists start again together, where it is compared with a first run.
+pub const COMPARED_PERIOD: usize = 32;

@@ -129,6 +129,10 @@ impl Program {
         let mut hash = crc32fast::Hasher::new();
         hash.update(syntax::print(&doing).as_bytes());
         self.file.kernels.values().for_each(|kernel| hash.update(kernel.as_bytes()));
+        if !self.file.kernels.is_empty() {
+            // Earlier versions gave such a file other data, and compared none of its output.
+            hash.update(b"first run");
+        }
         format!("{:08x}", hash.finalize())
     }
 }

@@ -85,8 +85,9 @@ impl Names {
     /// What all configs of a job's group share.
     pub fn common_to_group(&self, name: &str) -> String {
         let Some(GroupNames { axes, others }) = self.groups.get(name) else { return String::new() };
-        let shared = others.iter().filter(|seen| seen.len() == 1).flatten();
-        join(shared.cloned().chain([axes.common()]))
+        let [target, threads, rate] =
+            others.each_ref().map(|seen| if seen.len() == 1 { join(seen) } else { String::new() });
+        join([threads, rate, axes.common(), target])
     }
 
     /// "batch (4 threads)", or "batch" if it does not vary.

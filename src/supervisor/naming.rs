@@ -65,6 +65,13 @@ pub fn outcome(board: &Board, ending: &Ending, output: &str) -> Outcome {
         outcome.calls_in_flight = calls_in_flight(board);
         outcome.last_message = last_line(output);
     }
+    if outcome.status.is_broken_promise() && board.header().kernels_alone.load(Relaxed) != 0 {
+        let reason = format!(
+            "it fails in its first run, on one thread ({}): check the kernel file, and its arguments",
+            outcome.summary()
+        );
+        return Outcome { phase: outcome.phase, ..Outcome::new(Status::Aborted, reason) };
+    }
     outcome
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::code::{PLACES, STRIDE};
+use super::code::{DIFFERS, PLACES, STRIDE, VARIES};
 pub use print::test;
 
 /// How the test is run.
@@ -77,6 +77,11 @@ pub enum Helper {
     Exclusion,
     Together,
     LimitMemory,
+    /// A failure may be the doing of the user's kernel.
+    KernelFile,
+    Alone,
+    Turns,
+    FirstRun,
     Context,
     Build,
     OldImages,

@@ -181,8 +181,12 @@ impl Printer<'_> {
         if self.uses_my {
             self.need(&[Frame::Allocate]);
         }
+        let cycles = match role.lone_cycles {
+            0 => "0; ".into(),
+            lone => format!("-{lone}; cycle < 0 || "),
+        };
         format!(
-            "static void *{name}(void *number) {{\n{my}{set_up}    for (long cycle = 0; next_cycle(cycle); cycle++) {{\n\
+            "static void *{name}(void *number) {{\n{my}{set_up}    for (long cycle = {cycles}next_cycle(cycle); cycle++) {{\n\
              {cycle}    }}\n{tear_down}    return NULL;\n}}\n"
         )
     }
@@ -302,7 +306,7 @@ impl Printer<'_> {
             _ => {}
         }
         let (result, arguments) = (self.assignment(result.as_ref()), self.list(arguments));
-        match (call, call.creates(), blame) {
+        let line = match (call, call.creates(), blame) {
             (Call::clSVMAlloc, ..) => {
                 format!("if (!({result}{call}({arguments}))) QUIT(2, \"{call} refused\");")
             }
@@ -312,7 +316,12 @@ impl Printer<'_> {
             (_, true, Blame::Nobody) => format!("{result}{call}({arguments}, &(cl_int){{0}});"),
             (_, true, _) => format!("{result}NEW({call}({arguments}, &status));"),
             (_, false, _) => format!("CL({call}({arguments}));"),
+        };
+        if *blame != Blame::KernelFile {
+            return line;
         }
+        self.need(&[Frame::KernelFile]);
+        format!("OWN({});", line.trim_end_matches(';'))
     }
 
     fn helper(&mut self, helper: Helper, arguments: &[Expr]) -> String {
@@ -340,6 +349,10 @@ impl Printer<'_> {
             (Helper::Copy, _) => ("memcpy", &[]),
             (Helper::Fill, _) => ("fill", &[Frame::Fill]),
             (Helper::Compare, _) => ("compare", &[Frame::Compare]),
+            (Helper::Digest, _) => ("digest", &[Frame::FirstRun]),
+            (Helper::Recall, _) => ("recall", &[Frame::FirstRun]),
+            (Helper::CountUntil, _) => ("count_until", &[Frame::Turns]),
+            (Helper::Alone, _) => ("run_alone", &[Frame::Alone, Frame::KernelFile]),
             (Helper::Sleep, _) => ("usleep", &[]),
             (Helper::Enter, _) => ("enter", &[Frame::Exclusion]),
             (Helper::LimitMemory, _) => ("limit_memory", &[Frame::LimitMemory]),

@@ -35,7 +35,11 @@ impl Compiler<'_> {
             rest.split_at(rest.iter().take_while(|line| is_role(line)).count());
 
         self.scopes.push(Scope::default());
-        let set_up = self.set_up(set_up)?;
+        let mut set_up = self.set_up(set_up)?;
+        if self.part.uses_kernel_file {
+            set_up.steps = Self::run_alone(set_up.steps);
+        }
+        self.code.unchecked = self.unchecked().map(|why| why.to_string());
         if roles.is_empty() {
             return refuse(
                 0,
@@ -81,6 +85,7 @@ impl Compiler<'_> {
         self.scopes.push(Scope::default());
         let cycle = statements.iter().position(|statement| statement.verb == "loop");
         let set_up = self.set_up(&statements[..cycle.unwrap_or(statements.len())])?;
+        let set_up_launches = self.part.launches && self.part.uses_kernel_file;
         let Some(cycle) = cycle else {
             return refuse(
                 role.line,
@@ -98,10 +103,22 @@ impl Compiler<'_> {
         let mut cycle = self.aside(|this| this.scope(body(cycle)).map(|checks| check = checks))?;
         let tear_down = self.tear_down(tear_down)?;
 
-        let part = std::mem::take(&mut self.part);
         let next_turn =
             |turn: usize| Step::Set(turn.into(), Expr::get(turn).with(Operator::Plus, 1));
-        cycle.steps.splice(..0, part.turn.map(next_turn));
+        cycle.steps.splice(..0, self.part.turn.map(next_turn));
+        let mut compiled = Part {
+            name: name.into(),
+            memory: std::mem::take(&mut self.part.memory),
+            set_up: [std::mem::take(&mut self.part.prelude), set_up.steps].concat(),
+            lone_cycles: 0,
+            cycle: cycle.steps,
+            check,
+            tear_down: tear_down.steps,
+        };
+        if self.noted(Note::OwnLaunch) {
+            self.add_first_run(&mut compiled, set_up_launches);
+        }
+        let part = std::mem::take(&mut self.part);
         let (most, own) = (self.code.thread_footprint, part.footprint);
         self.code.thread_footprint = Footprint {
             device: most.device.max(own.device),
@@ -112,14 +129,7 @@ impl Compiler<'_> {
         if self.code.roles.is_empty() {
             self.code.cycle_bytes = part.cycle_bytes;
         }
-        self.code.roles.push(Part {
-            name: name.into(),
-            memory: part.memory,
-            set_up: [part.prelude, set_up.steps].concat(),
-            cycle: cycle.steps,
-            check,
-            tear_down: tear_down.steps,
-        });
+        self.code.roles.push(compiled);
         Ok([set_up.facts, cycle.facts, tear_down.facts])
     }
 
@@ -292,6 +302,7 @@ impl Compiler<'_> {
         self.check_placing(verb, operation.placing)?;
         let awaited = self.awaited_stages.len();
         self.guarded(|this| (operation.compile)(this, &mut words))?;
+        self.turns_with(words.period);
         let is_timed = self.stage != Stage::Untimed && operation.section.is_some();
         self.mixed_stages |= is_timed && self.awaited_stages.len() == awaited;
         words.end()

@@ -1,6 +1,7 @@
 //! Statements to code and facts. This is the part that all operations share.
 
 mod blocks;
+pub mod first_run;
 pub mod names;
 pub mod oracle;
 pub mod values;
@@ -44,6 +45,13 @@ pub enum Note {
     /// Something other than an event is released before the tear-down.
     Releases,
     FailedEvents,
+    /// A kernel file's kernel is launched.
+    OwnLaunch,
+    /// Such a kernel may write the memory object of this line.
+    OwnOutput(Line),
+    /// A command reads the first memory object and writes the second.
+    Flow(Line, Line),
+    Unchecked(first_run::Unchecked),
 }
 
 /// What is being written: steps, and the facts that go with them.
@@ -77,6 +85,9 @@ pub struct PartState {
     pub threads: usize,
     pub launches: bool,
     pub cycle_bytes: u64,
+    /// It has built or launched a kernel file's kernel.
+    pub uses_kernel_file: bool,
+    repeating: first_run::Repeating,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +135,10 @@ pub struct Compiler<'a> {
     /// The memory objects that the text has written whole, with the depth of the block that did.
     written: HashMap<Line, usize>,
     usual_context: Option<Name>,
+    /// Counts the threads that are ready for their first run, and then those that have had it.
+    turns_taken: Option<VariableId>,
+    /// The memory objects that a kernel file's output can reach.
+    own_output: HashSet<Line>,
     notes: HashSet<Note>,
     hindsight: &'a HashSet<Note>,
 }
@@ -152,6 +167,8 @@ impl<'a> Compiler<'a> {
             doubts: Vec::new(),
             written: HashMap::new(),
             usual_context: None,
+            turns_taken: None,
+            own_output: first_run::own_output(hindsight),
             notes: HashSet::new(),
             hindsight,
         }
@@ -354,6 +371,7 @@ impl<'a> Compiler<'a> {
     ) -> Result<()> {
         self.timed()?;
         self.code.needs.opencl = self.code.needs.opencl.max(call.since());
+        self.part.uses_kernel_file |= blame == Blame::KernelFile;
         self.part.launches |= call == Call::clEnqueueNDRangeKernel;
         // Without its object the rest could not go on, so a refusal to create still ends the trial.
         let blame = if self.has_failed_event && result.is_none() { Blame::Nobody } else { blame };

@@ -22,7 +22,8 @@ impl Compiler<'_> {
     /// Points at `bytes` of data that no other command has had.
     pub fn fresh(&mut self, bytes: u64) -> Expr {
         self.code.fresh_bytes = self.code.fresh_bytes.max(bytes);
-        let place = self.part.scratch.get(&("place", None)).copied().unwrap_or_else(|| {
+        let common = self.part.scratch.get(&("place", None)).copied();
+        let place = self.own_place().or(common).unwrap_or_else(|| {
             let place = self.variable("place", "atomic_ullong");
             self.part.scratch.insert(("place", None), place);
             if !self.part.shared {

@@ -41,7 +41,7 @@ pub struct Words<'a> {
     usage: &'static str,
     setting: Setting,
     /// After how many turns the lists taken so far start again together.
-    period: usize,
+    pub period: usize,
 }
 
 impl<'a> Words<'a> {

@@ -97,6 +97,7 @@ impl Command {
                 .chain([event.map_or(Expr::null(), Expr::address)]),
         );
         c.call_for(self.result, self.blame, call, all)?;
+        c.note_flows(&self.accesses);
         c.fact(Fact::Enqueued(facts::Command {
             queue: self.queue.object,
             in_order,

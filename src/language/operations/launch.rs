@@ -8,6 +8,7 @@ use super::command::Command;
 use super::objects::{context_of, device_of};
 use super::{Region, counted, given_name};
 use crate::language::code::{Blame, Expr, Helper, Operator, Step, named};
+use crate::language::compiler::first_run::Unchecked;
 use crate::language::compiler::names::{Class, Kind, Name};
 use crate::language::compiler::values::Values;
 use crate::language::compiler::words::Words;
@@ -239,11 +240,16 @@ pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let range = match built_in {
         Some(built_in) => follow(c, &mut command, built_in, &mut arguments, asked)?,
         None => {
+            c.note(Note::OwnLaunch);
             for argument in &arguments {
                 let Argument::Memory(region) = argument else { continue };
+                if region.memory.class == Class::Svm {
+                    c.note(Note::Unchecked(Unchecked::Svm));
+                }
                 let writes = region.memory.limit != Some("read-only");
                 command.accesses(c, &region.name, writes)?;
                 if writes {
+                    c.note(Note::OwnOutput(region.memory.root));
                     c.model_fill(region, 0.into())?;
                 }
             }

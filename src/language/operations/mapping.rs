@@ -94,6 +94,11 @@ pub fn unmap(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let steps = c.steps(|c| {
         if *reads && let Some(model) = c.observe(region) {
             let what = Expr::text(format!("the mapping of {}", region.name.text));
+            if let Some(digest) = c.digest(region, &what) {
+                c.each_row(region, [&mapped], |[found], bytes| {
+                    (Helper::Digest, vec![digest, found, bytes])
+                })?;
+            }
             c.each_row(region, [&mapped, &model], |[found, expected], bytes| {
                 (Helper::Compare, vec![found, expected, bytes, what])
             })?;

@@ -22,12 +22,13 @@ struct Flags {
 }
 
 impl Flags {
-    fn read(words: &mut Words) -> Result<Self> {
+    fn read(c: &Compiler, words: &mut Words) -> Result<Self> {
         let host = words.choice(&["copy-host", "use-host"])?;
         let pinned = words.flag("alloc-host");
         if pinned && host == Some("use-host") {
             return words.misread("`use-host` and `alloc-host` exclude each other");
         }
+        let host = host.or(c.compares_with_first_run().then_some("copy-host"));
         Ok(Self { host, pinned, limit: words.choice(LIMITS)? })
     }
 
@@ -141,7 +142,7 @@ fn lend(c: &mut Compiler, data: Expr, bytes: u64) -> Expr {
 }
 
 pub fn buffer(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (flags, count) = (Flags::read(words)?, words.constant_option("count")?);
+    let (flags, count) = (Flags::read(c, words)?, words.constant_option("count")?);
     let context = context_of(c, words)?;
     if let Some(count) = count
         && !(1..=limits::COUNT).contains(&count)
@@ -158,7 +159,7 @@ pub fn buffer(c: &mut Compiler, words: &mut Words) -> Result<()> {
 }
 
 pub fn image(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (flags, context) = (Flags::read(words)?, context_of(c, words)?);
+    let (flags, context) = (Flags::read(c, words)?, context_of(c, words)?);
     let size = words.next("a width and a height")?;
     let sides: Vec<_> = words.numbers_of(size, false)?.iter().map(|side| side.constant()).collect();
     let [Some(width), Some(height)] = sides[..] else {

@@ -88,6 +88,7 @@ impl Region {
         {
             return refuse(line, "the region cuts through a word", "use multiples of 4 bytes");
         }
+        c.turns_with(name.count.unwrap_or(1) as usize);
         let varies = name.count.is_some()
             || at.iter().chain(&size).any(|values| values.constant().is_none());
         let turn = if varies { c.turn() } else { 0.into() };

@@ -4,10 +4,11 @@ use super::command::Command;
 use super::counted;
 use super::region::{Asked, Region};
 use crate::language::code::{Expr, Helper, Operator, Step, named};
+use crate::language::compiler::first_run::Unchecked;
 use crate::language::compiler::names::Class;
 use crate::language::compiler::oracle::Rows;
 use crate::language::compiler::words::Words;
-use crate::language::compiler::{Compiler, Stretch};
+use crate::language::compiler::{Compiler, Note, Stretch};
 use crate::language::problem::{Result, refuse};
 use crate::model::Call;
 
@@ -40,6 +41,13 @@ pub fn read(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let mut check = vec![Step::CheckEnds(found)];
     if let Some(expected) = c.snapshot(&region)? {
         let what = Expr::text(format!("the read of {}", region.name.text));
+        if let Some(digest) = c.digest(&region, &what) {
+            check.push(Step::Help(
+                Helper::Digest,
+                vec![digest, Expr::get(found), region.bytes()],
+                None,
+            ));
+        }
         check.push(Step::Help(
             Helper::Compare,
             vec![Expr::get(found), expected, region.bytes(), what],
@@ -229,6 +237,7 @@ pub fn migrate(c: &mut Compiler, words: &mut Words) -> Result<()> {
                 "leave out `discard`",
             );
         }
+        c.note(Note::Unchecked(Unchecked::Discard));
         c.model_fill(&region, 0.into())?;
     }
     let flags = Expr::flags([

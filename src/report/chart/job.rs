@@ -2,7 +2,9 @@
 
 use super::axis::Axis;
 use super::bars::time_unit;
-use super::figure::Figure;
+use super::canvas::{Area, Canvas};
+use super::figure::{Figure, Plot};
+use super::font::LABEL;
 use super::gallery::Figures;
 use super::palette::{self, Style};
 use super::rows::{Row, Rows, pages};
@@ -15,7 +17,7 @@ use crate::report::text::{Group, grouped, latency, number};
 struct Chart<'a> {
     name: &'a str,
     style: Style,
-    /// By what varies in the group itself.
+    /// By the groups that it is beside.
     page: &'a [Group<GroupPoint<'a>>],
     names: &'a Names,
 }
@@ -26,11 +28,6 @@ pub fn job_figures(points: &[GroupPoint], sides: &[Side], names: &Names) -> Figu
     let groups = grouped(points.iter().map(|&point| (point.group().name.clone(), point)));
     for (index, (name, own)) in groups.iter().enumerate() {
         let is_paced = own[0].group().rate.is_some();
-        // Where the others never change, what varies in the group itself names the rows.
-        let varies_alone = own.iter().all(|point| company(*point, names) == company(own[0], names));
-        let heading = |point: GroupPoint| {
-            if varies_alone { String::new() } else { names.group(point.group()) }
-        };
         for page in &pages(grouped(own.iter().map(|&point| (heading(point), point)))) {
             let chart = Chart { name, style: palette::series(index), page, names };
             let about = |figure: Figure| figure.about(names.common_to_group(name), sides);
@@ -47,11 +44,41 @@ pub fn job_figures(points: &[GroupPoint], sides: &[Side], names: &Names) -> Figu
     figures
 }
 
-/// "beside batch (4 threads)", or "alone".
-fn company(point: GroupPoint, names: &Names) -> String {
-    match Vec::from_iter(point.others().map(|other| names.titled_group(other))) {
-        others if others.is_empty() => "alone".into(),
-        others => format!("beside {}", others.join(" + ")),
+/// "beside batch". Empty for a group that is alone.
+fn heading(point: GroupPoint) -> String {
+    match Vec::from_iter(point.others().map(|other| other.name.as_str())) {
+        others if others.is_empty() => String::new(),
+        others => format!("beside {}", others.join(" and ")),
+    }
+}
+
+/// What varies in the mix. Where that is so of several groups, it says of which.
+fn row_name(point: GroupPoint, names: &Names) -> String {
+    let groups = point.mix.config.groups.iter();
+    let varying = Vec::from_iter(groups.filter(|group| !names.group(group).is_empty()));
+    let varied = match varying[..] {
+        [only] => names.group(only),
+        _ => join(varying.iter().map(|group| names.titled_group(group))),
+    };
+    join([if point.others().next().is_none() { "alone" } else { "" }, &varied])
+}
+
+/// Rows in a chart that is wide enough for their names.
+struct Roomy(Rows);
+
+impl Plot for Roomy {
+    fn draw(&self, canvas: &mut Canvas, area: Area) {
+        self.0.draw(canvas, area);
+    }
+
+    fn best_height(&self) -> f64 {
+        self.0.best_height()
+    }
+
+    fn best_width(&self) -> u32 {
+        let names = self.0.groups.iter().flat_map(|(_, rows)| rows).map(|row| &row.name);
+        // A name gets less than half of what the remarks leave.
+        ((LABEL.widest(names) * 2.0) as u32 + 200).clamp(self.0.best_width(), 1200)
     }
 }
 
@@ -62,19 +89,17 @@ impl Chart<'_> {
     }
 
     /// A mix that failed, or that `fill` has nothing for, shows its status.
-    fn rows(&self, axis: Axis, fill: impl Fn(GroupPoint) -> Option<Row>) -> Rows {
-        let row = |heading: &str, point: GroupPoint| {
+    fn rows(&self, axis: Axis, fill: impl Fn(GroupPoint) -> Option<Row>) -> Roomy {
+        let row = |&point: &GroupPoint| {
             let status = point.mix.status();
             let filled = if status == Status::Pass { fill(point) } else { None };
-            let own =
-                if heading.is_empty() { self.names.group(point.group()) } else { String::new() };
-            let name = join([own, company(point, self.names)]);
+            let name = row_name(point, self.names);
             Row { name, ..filled.unwrap_or(Row { remark: status.to_string(), ..Row::default() }) }
         };
         let group = |(heading, points): &Group<GroupPoint>| {
-            (heading.clone(), points.iter().map(|&point| row(heading, point)).collect())
+            (heading.clone(), points.iter().map(row).collect())
         };
-        Rows::new(axis, self.page.iter().map(group).collect())
+        Roomy(Rows::new(axis, self.page.iter().map(group).collect()))
     }
 
     fn latency(&self) -> Option<Figure> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::Process;
 use crate::cl::{self, Result};
-use crate::language::code::{Helper, PLACES, STRIDE};
+use crate::language::code::{DIFFERS, Helper, PLACES, STRIDE, VARIES};
 use crate::language::kernels::{self, BuiltIn, TRANSPOSED_WORDS};
 use crate::model::Call;
 
@@ -113,6 +113,26 @@ impl Process {
                     let count = TRANSPOSED_WORDS as isize;
                     kernels::transpose(shared_words(from, count), words(to, count));
                 }
+                (Helper::Digest, &[sum, data, bytes]) => {
+                    cell(sum).fetch_add(digest(shared_words(data, bytes / 4)) as isize, Relaxed);
+                }
+                (Helper::Recall, &[sum, first, periods, what]) => {
+                    let now = cell(sum).swap(0, Relaxed);
+                    match periods {
+                        0 | 1 => cell(first).store(now, Relaxed),
+                        _ if now == cell(first).load(Relaxed) => {}
+                        2 => return Err(cl::abort(format!("{} {VARIES}", text(what)))),
+                        _ => return Err(cl::wrong(format!("{} {DIFFERS}", text(what)))),
+                    }
+                }
+                (Helper::CountUntil, &[count, wanted]) => {
+                    cell(count).fetch_add(1, AcqRel);
+                    wait_until(|| cell(count).load(Acquire) >= wanted, || Ok(()))?;
+                }
+                (Helper::Alone, &[change]) => {
+                    let alone = cl::current_slot().map(|slot| &slot.header.kernels_alone);
+                    alone.inspect(|alone| _ = alone.fetch_add(change as u32, Relaxed));
+                }
                 (Helper::Sleep, &[microseconds]) => {
                     std::thread::sleep(Duration::from_micros(microseconds as u64));
                     cl::current_slot().inspect(|slot| slot.beat());
@@ -174,6 +194,15 @@ impl Process {
             },
         )
     }
+}
+
+/// Changes with any one word, and with the order of the words.
+fn digest(words: &[u32]) -> u64 {
+    let mixed = |(index, &word): (usize, &u32)| {
+        let placed = (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(word.into());
+        (placed ^ placed >> 32).wrapping_mul(0xbf58_476d_1ce4_e5b9)
+    };
+    words.iter().enumerate().map(mixed).fold(0, u64::wrapping_add)
 }
 
 fn lent_layout(bytes: usize) -> Layout {

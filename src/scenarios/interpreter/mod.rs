@@ -140,6 +140,11 @@ impl Player {
             runner.store(&(*variable).into(), memory.start() as isize);
         }
         runner.run(&part.set_up)?;
+        for _ in 0..part.lone_cycles {
+            runner.run(&part.cycle)?;
+            runner.clocks.hand_over(&mut StageTimes::default());
+            runner.run(&part.check)?;
+        }
         Ok(Self { part, runner })
     }
 }
