@@ -7,7 +7,8 @@ use opencl3::event::{
 };
 use opencl3::types::cl_event;
 
-use super::{Result, checked};
+use super::fault::{Stop, failed_call};
+use super::{Result, tolerating, unchecked};
 use crate::board::{Call, Split};
 
 reference!(EventRef, clReleaseEvent);
@@ -24,21 +25,17 @@ impl Event {
         self.0.0
     }
 
-    /// If the command failed, the fault carries the command's own code.
     #[inline]
     pub fn wait(&self) -> Result<()> {
         let raw = self.raw();
-        let wait = |api: &cl3::OpenCl| {
-            let waited = api.clWaitForEvents(1, &raw const raw)?;
-            let mut own = 0i32;
-            if waited == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST {
-                let (name, place) = (CL_EVENT_COMMAND_EXECUTION_STATUS, (&raw mut own).cast());
-                api.clGetEventInfo(raw, name, size_of::<i32>(), place, std::ptr::null_mut())?;
+        let wait = |api: &cl3::OpenCl| Some(((), api.clWaitForEvents(1, &raw const raw)?));
+        // SAFETY: the event is alive.
+        unsafe {
+            match unchecked(Call::clWaitForEvents, wait)? {
+                ((), 0) => Ok(()),
+                ((), code) => Err(failed_wait(&[raw], code)),
             }
-            Some(((), if own < 0 { own } else { waited }))
-        };
-        // SAFETY: the event is alive, and its status is a `cl_int`.
-        unsafe { checked(Call::clWaitForEvents, wait) }
+        }
     }
 
     /// When the command was queued, submitted, started and ended, on the device's clock.
@@ -52,6 +49,25 @@ impl Event {
             stamp(CL_PROFILING_COMMAND_END)?,
         ])
     }
+}
+
+/// A wait gave `code`. If one of its commands failed, the fault carries the command's own code.
+///
+/// # Safety
+/// The events must be alive.
+#[cold]
+pub(super) unsafe fn failed_wait(events: &[cl_event], code: i32) -> Stop {
+    let own_code = |&event: &cl_event| {
+        // SAFETY: the caller's promise, and a status is a `cl_int`.
+        let ask =
+            || unsafe { query!(i32, clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS)) };
+        tolerating(ask).ok().filter(|&status| status < 0)
+    };
+    let own = match code {
+        CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => events.iter().find_map(own_code),
+        _ => None,
+    };
+    failed_call(Call::clWaitForEvents, own.unwrap_or(code))
 }
 
 /// Divides `total_ns`, the host's time from the start of the enqueue to the end of the wait.

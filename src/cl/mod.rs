@@ -137,10 +137,23 @@ pub unsafe fn checked<T>(
     call: Call,
     body: impl FnOnce(&cl3::OpenCl) -> Option<(T, i32)>,
 ) -> Result<T> {
-    let api = cl3::load_library().as_ref().map_err(|error| abort(format!("no loader: {error}")))?;
-    match watch::noted(call, || body(api)) {
-        Some((value, 0)) => Ok(value),
-        Some((_, code)) => Err(fault::failed_call(call, code)),
-        None => Err(abort(format!("the OpenCL loader has no {call}"))),
+    // SAFETY: the caller's promise.
+    match unsafe { unchecked(call, body) }? {
+        (value, 0) => Ok(value),
+        (_, code) => Err(fault::failed_call(call, code)),
     }
+}
+
+/// Leaves the status to the caller.
+///
+/// # Safety
+/// As for [`checked`].
+#[inline]
+unsafe fn unchecked<T>(
+    call: Call,
+    body: impl FnOnce(&cl3::OpenCl) -> Option<(T, i32)>,
+) -> Result<(T, i32)> {
+    let api = cl3::load_library().as_ref().map_err(|error| abort(format!("no loader: {error}")))?;
+    watch::noted(call, || body(api))
+        .ok_or_else(|| abort(format!("the OpenCL loader has no {call}")))
 }

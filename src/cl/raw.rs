@@ -1,13 +1,10 @@
 //! Calls whose function is chosen at run time, with every argument as wide as a pointer.
 
 use std::ffi::c_void;
-use std::ptr::null_mut;
 
-use opencl3::error_codes::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-use opencl3::event::CL_EVENT_COMMAND_EXECUTION_STATUS;
-
+use super::event::failed_wait;
 use super::fault::{code_name, failed_call, record};
-use super::{Result, abort, patiently, program, watch};
+use super::{Result, abort, patiently, program, unchecked};
 use crate::language::code::Blame;
 use crate::model::{Call, Status};
 
@@ -137,18 +134,16 @@ unsafe fn dispatch(api: &cl3::OpenCl, call: Call, words: &[isize]) -> Option<(is
 /// `words` must be valid arguments of `call`, without the status pointer of one that creates.
 #[inline]
 pub unsafe fn invoke(call: Call, words: &[isize], blame: Blame, device: isize) -> Result<isize> {
-    let api = cl3::load_library().as_ref().map_err(|error| abort(format!("no loader: {error}")))?;
     // SAFETY: the caller's promise.
-    let make = || watch::noted(call, || unsafe { dispatch(api, call, words) });
-    let code = match if call == Call::clBuildProgram { patiently(make) } else { make() } {
-        Some((0, 0)) if call == Call::clSVMAlloc => {
+    let make = || unsafe { unchecked(call, |api| dispatch(api, call, words)) };
+    let code = match if call == Call::clBuildProgram { patiently(make) } else { make() }? {
+        (0, 0) if call == Call::clSVMAlloc => {
             return Err(record(Status::Exhausted, format!("NULL from {call}"), |fault| {
                 fault.call = Some(call.to_string())
             }));
         }
-        Some((made, 0)) => return Ok(made),
-        Some((_, code)) => code,
-        None => return Err(abort(format!("the OpenCL loader has no {call}"))),
+        (made, 0) => return Ok(made),
+        (_, code) => code,
     };
     let stop = match blame {
         Blame::Nobody => return Ok(if call.creates() { 0 } else { code as isize }),
@@ -157,15 +152,13 @@ pub unsafe fn invoke(call: Call, words: &[isize], blame: Blame, device: isize) -
             "{} from {call}: check the kernel file, and its arguments",
             code_name(code)
         )),
-        Blame::Driver
-            if call == Call::clWaitForEvents
-                && code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST =>
-        {
+        Blame::Driver if call == Call::clWaitForEvents => {
             // SAFETY: the arguments are a count, and the address of that many events.
             let events = unsafe {
                 std::slice::from_raw_parts(words[1] as *const *mut c_void, words[0] as usize)
             };
-            failed_call(call, events.iter().find_map(|&event| own_code(api, event)).unwrap_or(code))
+            // SAFETY: the events were just waited for.
+            unsafe { failed_wait(events, code) }
         }
         Blame::Driver => failed_call(call, code),
     };
@@ -173,14 +166,4 @@ pub unsafe fn invoke(call: Call, words: &[isize], blame: Blame, device: isize) -
         program::keep_log(words[0] as *mut c_void, device as *mut c_void);
     }
     Err(stop)
-}
-
-/// The code with which a live event's command failed, if it did.
-fn own_code(api: &cl3::OpenCl, event: *mut c_void) -> Option<i32> {
-    let mut own = 0i32;
-    let (name, place) = (CL_EVENT_COMMAND_EXECUTION_STATUS, (&raw mut own).cast());
-    watch::noted(Call::clGetEventInfo, || {
-        api.clGetEventInfo(event, name, size_of::<i32>(), place, null_mut())
-    })?;
-    (own < 0).then_some(own)
 }

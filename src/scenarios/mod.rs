@@ -28,27 +28,39 @@ const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs")
 const BEFORE_FILES: &[&[Native]] = &[cycle::VARIANTS, cold_start::VARIANTS, build::VARIANTS];
 const AFTER_FILES: &[&[Native]] = &[gl_sharing::VARIANTS, reload::VARIANTS, coexist::VARIANTS];
 
+/// A file is compiled only once it is asked for, since each worker needs just one.
+type BuiltIn = (&'static str, LazyLock<Scenario, Box<dyn FnOnce() -> Scenario + Send>>);
+
+static BUILT_IN: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
+    let natives = |lists: &'static [&[Native]]| {
+        let entry = |native: &'static Native| -> BuiltIn {
+            (native.name, LazyLock::new(Box::new(move || Scenario::native(native))))
+        };
+        lists.iter().copied().flatten().map(entry)
+    };
+    let files = FILES.iter().map(|&(name, text)| -> BuiltIn {
+        (name, LazyLock::new(Box::new(move || of_built_in_file(name, text))))
+    });
+    natives(BEFORE_FILES).chain(files).chain(natives(AFTER_FILES)).collect()
+});
+
+fn of_built_in_file(name: &str, text: &str) -> Scenario {
+    let file = ScenarioFile { text: text.into(), ..ScenarioFile::default() };
+    let mut scenario =
+        Scenario::of_file(name, file).unwrap_or_else(|problem| panic!("{name}: {problem}"));
+    // A run names it, and needs no copy.
+    scenario.info.file = None;
+    scenario
+}
+
 /// The built-in ones, in the order in which they are listed and checked.
 pub fn all() -> impl Iterator<Item = &'static Scenario> {
-    static ALL: LazyLock<Vec<Scenario>> = LazyLock::new(|| {
-        let natives =
-            |lists: &'static [&[Native]]| lists.iter().copied().flatten().map(Scenario::native);
-        let files = FILES.iter().map(|&(name, text)| {
-            let file = ScenarioFile { text: text.into(), ..ScenarioFile::default() };
-            let mut scenario =
-                Scenario::of_file(name, file).unwrap_or_else(|problem| panic!("{name}: {problem}"));
-            // A run names it, and needs no copy.
-            scenario.info.file = None;
-            scenario
-        });
-        natives(BEFORE_FILES).chain(files).chain(natives(AFTER_FILES)).collect()
-    });
-    ALL.iter()
+    BUILT_IN.iter().map(|(_, scenario)| &**scenario)
 }
 
 /// Looks up a built-in `scenario` or `scenario:variant`.
 pub fn find(name: &str) -> Option<&'static Scenario> {
-    all().find(|scenario| scenario.name == name)
+    BUILT_IN.iter().find(|(own, _)| *own == name).map(|(_, scenario)| &**scenario)
 }
 
 /// What runs under `name`: the file if there is one, and else what is built in.

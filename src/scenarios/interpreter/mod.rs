@@ -28,8 +28,8 @@ use steps::{Clocks, Runner};
 /// What all threads use. Like a frame it is never freed, so a late callback does no harm.
 struct Process {
     code: Code,
-    /// Where each variable begins among the cells.
-    offsets: Vec<usize>,
+    /// One for each variable.
+    homes: Vec<Home>,
     shared: Box<[AtomicIsize]>,
     sources: Vec<isize>,
     noise: HostBuffer,
@@ -43,6 +43,13 @@ struct Process {
     exclusion: Exclusion,
     timeout: Duration,
     build_timeout: Duration,
+}
+
+/// Where a variable is kept: among the process's cells or a frame's, from this one on.
+#[derive(Clone, Copy)]
+struct Home {
+    shared: bool,
+    first: usize,
 }
 
 /// One stress thread's variables, which its short-lived threads and callbacks share.
@@ -68,9 +75,9 @@ fn cells(count: usize) -> Box<[AtomicIsize]> {
 
 pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
     let mut count = 0;
-    let mut offsets = Vec::new();
+    let mut homes = Vec::new();
     for variable in &code.variables {
-        offsets.push(count);
+        homes.push(Home { shared: variable.shared, first: count });
         count += variable.length.unwrap_or(1);
     }
     let mut pool = HostBuffer::pageable((code.fresh_bytes / 4) as usize + PLACES)?;
@@ -81,7 +88,7 @@ pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
     let context = joins.then(|| Context::common(handle)).transpose()?;
     let (platform, device) = handle.words();
     let process = Box::leak(Box::new(Process {
-        offsets,
+        homes,
         shared: cells(count),
         sources: code.sources.iter().map(|source| source.as_ptr() as isize).collect(),
         noise: pool,

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use opencl3::memory::CL_MEM_OBJECT_IMAGE2D;
 use opencl3::types::{cl_event, cl_image_desc};
 
-use super::Site;
 use super::helpers::free_lent;
 use super::steps::Runner;
+use super::{Home, Site};
 use crate::language::code::{Expr, Place};
 
 const IMAGE_SHAPE_WORDS: usize = size_of::<cl_image_desc>().div_ceil(size_of::<isize>());
@@ -18,13 +18,9 @@ impl Runner {
     #[inline]
     fn cell(&self, Place { variable, index }: &Place) -> &'static AtomicIsize {
         let process = self.frame.process;
-        let cells = if process.code.variables[*variable].shared {
-            &process.shared
-        } else {
-            &self.frame.cells
-        };
-        &cells[process.offsets[*variable]
-            + index.as_ref().map_or(0, |index| self.value(index) as usize)]
+        let Home { shared, first } = process.homes[*variable];
+        let cells = if shared { &process.shared } else { &self.frame.cells };
+        &cells[first + index.as_ref().map_or(0, |index| self.computed(index) as usize)]
     }
 
     #[inline]
@@ -32,11 +28,20 @@ impl Runner {
         self.cell(place).store(value, Release);
     }
 
+    /// Nearly every argument is one of these, which then costs no call and no jump table.
+    #[inline(always)]
     pub fn value(&self, expr: &Expr) -> isize {
-        let process = self.frame.process;
         match expr {
             Expr::Number(number) | Expr::Named(_, number) => *number as isize,
             Expr::Get(place) => self.cell(place).load(Acquire),
+            _ => self.computed(expr),
+        }
+    }
+
+    fn computed(&self, expr: &Expr) -> isize {
+        let process = self.frame.process;
+        match expr {
+            Expr::Number(_) | Expr::Named(..) | Expr::Get(_) => self.value(expr),
             Expr::Status(variable) => {
                 // A driver fills the first four bytes of the cell.
                 let bytes = self.cell(&(*variable).into()).load(Acquire).to_ne_bytes();
@@ -71,6 +76,20 @@ impl Runner {
     /// Fills `words` with the arguments. Their lists last until the next use of this.
     #[inline]
     pub fn arguments<'a>(&mut self, exprs: &[Expr], words: &'a mut [isize]) -> &'a [isize] {
+        let mut has_lists = false;
+        for (word, expr) in words.iter_mut().zip(exprs) {
+            match expr {
+                Expr::List(..) | Expr::Uints(..) | Expr::ImageShape(..) => has_lists = true,
+                _ => *word = self.value(expr),
+            }
+        }
+        if has_lists {
+            self.add_lists(exprs, words);
+        }
+        &words[..exprs.len()]
+    }
+
+    fn add_lists(&mut self, exprs: &[Expr], words: &mut [isize]) {
         let length = |expr: &Expr| match expr {
             Expr::List(_, items) | Expr::Uints(_, items) => items.len(),
             Expr::ImageShape(..) => IMAGE_SHAPE_WORDS,
@@ -99,15 +118,11 @@ impl Runner {
                     shape.image_type = CL_MEM_OBJECT_IMAGE2D;
                     (shape.image_width, shape.image_height) = (*width as usize, *height as usize);
                 }
-                _ => {
-                    *word = self.value(expr);
-                    continue;
-                }
+                _ => continue,
             }
             *word = list.as_ptr() as isize;
         }
         self.lists = lists;
-        &words[..exprs.len()]
     }
 }
 
