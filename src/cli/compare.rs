@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Exit;
 use super::anonymous::AnonymousArgs;
-use super::console::{self, OutputArgs};
+use super::console::OutputArgs;
 use super::gate::GateArgs;
 use super::look::LookArgs;
-use super::{Exit, sweep};
 use crate::compare::{self, ComparisonReport};
 use crate::model::BadInput;
 
@@ -49,17 +49,9 @@ pub fn main(args: &Args) -> Result<Exit> {
         BadInput("there is only one target; give a second run, or a run with several".into())
     })?;
     let compared = ComparisonReport::new(sides, comparison);
-    let printed = match args.output.json {
-        true => console::print_json(&compared.json()),
-        false if args.details => console::print(&compared.details()),
-        false => console::print(&compared.summary()),
-    };
-    let written = args
-        .out
-        .iter()
-        .try_for_each(|dir| compared.write(dir, look).map(|()| args.output.note_report(dir)));
+    let text = || if args.details { compared.details() } else { compared.summary() };
+    let printed = args.output.print(|| compared.json(), text);
+    let written = args.output.write(args.out.as_deref(), |dir| compared.write(dir, look));
     let copied = args.anonymous.write_comparison(runs, args.gate.judging(), look);
-    let done =
-        [printed, written, copied].map(|done| sweep::or_trouble(done.map(|()| Exit::Success)));
-    Ok(done.into_iter().fold(Exit::of_gate(compared.gate()), Exit::min))
+    Ok(Exit::of_gate(compared.gate()).despite([printed, written, copied]))
 }

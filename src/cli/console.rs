@@ -26,9 +26,21 @@ impl OutputArgs {
         }
     }
 
-    /// Says where the page in `dir` is.
-    pub fn note_report(self, dir: &Path) {
+    /// Prints the results in the form that was asked for.
+    pub fn print<J: serde::Serialize>(
+        self,
+        json: impl FnOnce() -> J,
+        text: impl FnOnce() -> String,
+    ) -> Result<()> {
+        if self.json { print_json(&json()) } else { print(&text()) }
+    }
+
+    /// Writes a page and its files if there is a place for them, and says where it is.
+    pub fn write(self, dir: Option<&Path>, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let Some(dir) = dir else { return Ok(()) };
+        write(dir)?;
         self.note(&format!("\nreport: {}", dir.join("report.html").display()));
+        Ok(())
     }
 }
 

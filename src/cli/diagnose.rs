@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::console::{self, OutputArgs};
+use super::console::OutputArgs;
 use super::{Exit, parse};
 use crate::diagnose::{Request, diagnose};
 use crate::runner::Options;
@@ -44,9 +44,6 @@ pub fn main(args: &Args) -> Result<Exit> {
     supervisor::catch_interrupts()?;
     let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
     let found = diagnose(&Request { dir: run, trial, budget, retry_lost, options, note })?;
-    match output.json {
-        true => console::print_json(&found.json)?,
-        false => console::print(&found.summary)?,
-    }
+    output.print(|| &found.json, || found.summary.clone())?;
     Ok(if supervisor::is_interrupted() { Exit::Interrupted } else { Exit::of(&found.run) })
 }

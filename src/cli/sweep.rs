@@ -136,10 +136,7 @@ impl SweepArgs {
         self.output.note(&report::introduction(&info));
         self.output.note(&outlook(&planned));
         if self.dry_run {
-            match self.output.json {
-                true => console::print_json(&info)?,
-                false => console::print(&report::plan(&info))?,
-            }
+            self.output.print(|| &info, || report::plan(&info))?;
             return Ok(Exit::Success);
         }
         let dir = self.out.clone().unwrap_or_else(|| ["results", &info.run_id].iter().collect());
@@ -188,23 +185,12 @@ pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look:
 pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
     let sides = look.sides(slice::from_ref(folder.run()));
     let results = RunReport::new(folder.run(), &sides);
-    let printed = match output.json {
-        true => console::print_json(&results.json()),
-        false => console::print(&results.summary()),
-    };
-    let written = results.write(folder.dir(), look);
-    if written.is_ok() {
-        output.note_report(folder.dir());
-    }
-    let [printed, written] =
-        [printed, written].map(|done| or_trouble(done.map(|()| Exit::Success)));
-    printed.min(written).min(Exit::of_gate(results.gate()))
+    let printed = output.print(|| results.json(), || results.summary());
+    let written = output.write(Some(folder.dir()), |dir| results.write(dir, look));
+    Exit::of_gate(results.gate()).despite([printed, written])
 }
 
 /// Reports an error without letting it hide a failure that the run has found.
 pub fn or_trouble(result: Result<Exit>) -> Exit {
-    result.unwrap_or_else(|error| {
-        console::error(&format!("{error:#}"));
-        Exit::Trouble
-    })
+    result.unwrap_or_else(|error| Exit::Success.despite([Err(error)]))
 }

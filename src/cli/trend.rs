@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::console::{self, OutputArgs};
+use super::Exit;
+use super::console::OutputArgs;
 use super::gate::GateArgs;
 use super::look::LookArgs;
-use super::{Exit, sweep};
 use crate::compare::trend::{self, TrendReport};
 
 #[derive(clap::Args)]
@@ -39,14 +39,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     let look = &args.look.look();
     let sides = trend::in_order(&runs, look)?;
     let report = TrendReport::new(&sides, args.gate.judging());
-    let printed = match args.output.json {
-        true => console::print_json(&report.json()),
-        false => console::print(&report.summary()),
-    };
-    let written = args
-        .out
-        .iter()
-        .try_for_each(|dir| report.write(dir, look).map(|()| args.output.note_report(dir)));
-    let done = [printed, written].map(|done| sweep::or_trouble(done.map(|()| Exit::Success)));
-    Ok(done.into_iter().fold(Exit::of_gate(report.gate()), Exit::min))
+    let printed = args.output.print(|| report.json(), || report.summary());
+    let written = args.output.write(args.out.as_deref(), |dir| report.write(dir, look));
+    Ok(Exit::of_gate(report.gate()).despite([printed, written]))
 }
