@@ -16,6 +16,19 @@ pub fn first_difference(result: &[u32], expected: &[u16]) -> Option<usize> {
     Some(first + pairs.position(|(&word, &entry)| word != float_bits(entry))?)
 }
 
+/// Asks the CPU to fetch these words into its cache, and does not wait for them.
+#[inline]
+pub fn prefetch(words: &[u32]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in words.chunks(16) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has SSE.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = words;
+}
+
 fn matching_words(result: &[u32], expected: &[u16]) -> usize {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {

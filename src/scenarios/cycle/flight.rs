@@ -81,20 +81,30 @@ impl Flight {
         times.command(READ, || queue.read(output, result, self.wait))
     }
 
-    /// Enqueues a whole cycle, and has the device start on it.
+    /// Enqueues a whole cycle, and has the device start on it. `before_call` runs before each call.
     #[inline]
-    pub fn begin(&mut self, queue: &Queue, origin: Origin, result: HostBuffer) -> Result<()> {
+    pub fn begin(
+        &mut self,
+        queue: &Queue,
+        origin: Origin,
+        result: HostBuffer,
+        mut before_call: impl FnMut(),
+    ) -> Result<()> {
         self.origin = origin;
+        before_call();
         self.began_ns[WRITE] = now_ns();
         self.chain.write(queue, &self.a, origin.window)?;
         self.began_ns[KERNEL..].fill(now_ns());
         let mut output = &self.a;
         if let Some((kernel, launch)) = &self.kernel {
+            before_call();
             self.chain.launch(queue, kernel, *launch)?;
             self.began_ns[READ] = now_ns();
             output = &self.c;
         }
+        before_call();
         self.chain.read(queue, output, result)?;
+        before_call();
         queue.flush()
     }
 

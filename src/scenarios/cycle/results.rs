@@ -4,8 +4,11 @@ use std::collections::VecDeque;
 
 use super::checkers::{Checkers, Submitted};
 use super::data::float_bits;
-use super::exact::first_difference;
+use super::exact::{first_difference, prefetch};
 use crate::cl::{self, HostBuffer, Result};
+
+/// About as much as a core can have on its way from memory at once.
+const PREFETCH_WORDS: usize = 1024;
 
 /// Which input a result came from, and in which measured cycle.
 #[derive(Clone, Copy, Default)]
@@ -63,6 +66,15 @@ impl<'a> Results<'a> {
         } else {
             assert!(self.latest.replace((result, origin)).is_none(), "every result is checked");
         }
+    }
+
+    /// Each call asks for the next part of the latest result. A device leaves it in no cache, and
+    /// fetching it during other calls takes most of the cost out of a small check.
+    #[inline]
+    pub fn fetcher(&self) -> impl FnMut() {
+        let words = self.latest.as_ref().map_or(&[][..], |(result, _)| result);
+        let mut parts = words.chunks(PREFETCH_WORDS);
+        move || prefetch(parts.next().unwrap_or_default())
     }
 
     /// Checks the latest result, or has spare cores begin to.

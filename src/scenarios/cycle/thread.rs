@@ -163,7 +163,8 @@ impl Lane for CycleThread<'_> {
         let turn = self.begun % self.depth;
         let origin = self.next_origin();
         self.under_way += 1;
-        self.flights[turn].begin(&self.queue, origin, self.results.take())
+        let result = self.results.take();
+        self.flights[turn].begin(&self.queue, origin, result, self.results.fetcher())
     }
 
     fn cycle(&mut self, times: &mut StageTimes) -> Result<()> {
