@@ -20,6 +20,7 @@ mod report;
 mod runner;
 mod scenarios;
 mod supervisor;
+mod tune;
 mod vitals;
 mod worker;
 

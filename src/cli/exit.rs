@@ -13,7 +13,7 @@ pub enum Exit {
     Failure,
     /// A trial was aborted, none could run, or results could not be saved.
     Trouble,
-    /// The gate lacked the evidence to decide.
+    /// The gate lacked the evidence to decide, or `tune` has nothing to recommend.
     Inconclusive,
     Success,
 }

@@ -26,6 +26,7 @@ mod scenario;
 mod settings;
 mod sweep;
 mod trend;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -60,6 +61,8 @@ enum Command {
     Devices(devices::Args),
     /// Run every scenario and print a health card
     Check(check::Args),
+    /// Find the best settings for a size or a job
+    Tune(tune::Args),
     /// List, show, lint or print as C the patterns of calls
     #[command(subcommand)]
     Scenario(scenario::Command),
@@ -126,6 +129,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Run(args) => run::main(args),
         Command::Devices(args) => devices::main(&args),
         Command::Check(args) => check::main(args),
+        Command::Tune(args) => tune::main(&args),
         Command::Scenario(command) => scenario::main(&command),
         Command::Expect(args) => expect::main(&args),
         Command::Compare(args) => compare::main(&args),

@@ -119,6 +119,14 @@ pub fn duration(text: &str) -> Parsed<Duration> {
     Err(format!("{cause}; for example 500ms, 30s or 1h"))
 }
 
+/// A time that may be far below a millisecond.
+pub fn latency(text: &str) -> Parsed<Duration> {
+    match humantime::parse_duration(&text.trim().to_lowercase()) {
+        Ok(time) if !time.is_zero() && time <= MAX_DURATION => Ok(time),
+        _ => Err("expected a time above zero, with its unit; for example 500us or 2ms".into()),
+    }
+}
+
 pub fn rate(text: &str) -> Parsed<f64> {
     (text.trim().parse().ok().filter(|rate| (1e-3..=1e9).contains(rate)))
         .ok_or_else(|| "expected cycles per second, from 0.001 up; for example 500".into())

@@ -10,7 +10,9 @@ use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::{Exit, sweep};
 use crate::model::units::count;
+use crate::plan::Planner;
 use crate::report::Tables;
+use crate::tune::Tuner;
 use crate::{plan, runner};
 
 #[derive(clap::Args)]
@@ -46,6 +48,10 @@ pub fn main(args: &Args) -> Result<Exit> {
     if let missing @ 1.. = plan::missing_trials(folder.run()) {
         let (missing, resume) = (count(missing, "trial"), sweep::how_to_resume(&folder));
         console::note(&format!("unfinished, with {missing} missing; {resume}"));
+        return Ok(Exit::Interrupted);
+    }
+    if Tuner::of_run(folder.run()).is_some_and(|mut tuner| tuner.next().is_some()) {
+        console::note(&format!("unfinished; {}", sweep::how_to_resume(&folder)));
         return Ok(Exit::Interrupted);
     }
     Ok(presented.min(written).min(Exit::of(folder.run())))

@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<Exit> {
     let mut info = match &args.job {
-        Some(path) => args.sweep.prepare_job(path)?,
+        Some(path) => args.sweep.prepare_job(path, |_| Ok(()))?,
         None => args.sweep.prepare(Purpose::Sweep)?,
     };
     info.plan.judging = args.gate.judging();

@@ -1,4 +1,4 @@
-//! What `run`, `check` and `resume` have in common: start a planned run, and end it with its report.
+//! What `run`, `check`, `tune` and `resume` have in common: start a planned run, and end it with its report.
 
 use std::path::{Path, PathBuf};
 use std::slice;
@@ -17,18 +17,19 @@ use crate::compare::RunReport;
 use crate::model::limits::MAX_TRIALS;
 use crate::model::units::count;
 use crate::model::{Axis, BadInput, Plan, Purpose, Run, RunInfo, SeriesGroup, Survey, Target};
-use crate::plan::{self, Choice, Sweep, TimeLeft};
+use crate::plan::{self, Axes, Choice, Job, Planner, Sweep, TimeLeft};
 use crate::record::Folder;
 use crate::report::{self, Look};
 use crate::runner::{self, Ending, Options};
+use crate::tune::{self, Tuner};
 
 #[derive(clap::Args)]
 pub struct SweepArgs {
     #[command(flatten)]
-    given: Given,
+    pub given: Given,
 
     #[command(flatten)]
-    axes: AxisArgs,
+    pub axes: AxisArgs,
 
     /// An index from `clstress devices`, gpu, cpu, all, or part of a name [default: the first GPU, else the first device]
     #[arg(long, value_delimiter = ',')]
@@ -58,7 +59,10 @@ pub struct SweepArgs {
 impl SweepArgs {
     /// Everything that can be wrong with the flags comes out here, before any trial runs.
     pub fn prepare(&self, purpose: Purpose) -> Result<RunInfo> {
-        let axes = self.axes.axes()?;
+        self.prepare_axes(&self.axes.axes()?, purpose)
+    }
+
+    pub fn prepare_axes(&self, axes: &Axes, purpose: Purpose) -> Result<RunInfo> {
         // With a stand-in, so that bad axes are named even on a machine with no device.
         axes.groups(&[Target::default()])?;
         let (survey, targets) = self.targets()?;
@@ -68,8 +72,12 @@ impl SweepArgs {
         Ok(info)
     }
 
-    /// The same for the job in this file.
-    pub fn prepare_job(&self, path: &Path) -> Result<RunInfo> {
+    /// The same for the job in this file, once `edit` has had it.
+    pub fn prepare_job(
+        &self,
+        path: &Path,
+        edit: impl FnOnce(&mut Job) -> Result<()>,
+    ) -> Result<RunInfo> {
         if let Some(key) = job::keys().find(|&key| key != "device" && self.given.has(key)) {
             bail!(BadInput(format!("with --job, --{key} is a key in the table of each group")));
         }
@@ -82,7 +90,8 @@ impl SweepArgs {
         if let Some((flag, why)) = refused.iter().find(|(flag, _)| self.given.has(flag)) {
             bail!(BadInput(format!("--job takes no --{flag}: {why}")));
         }
-        let job = job::load(path)?;
+        let mut job = job::load(path)?;
+        edit(&mut job)?;
         let (survey, usual) = self.targets()?;
         let (targets, mixes) = (job.plan(&usual, &survey.targets))
             .map_err(|why| BadInput(format!("{}: {why}", path.display())))?;
@@ -149,6 +158,9 @@ impl SweepArgs {
 
 /// "128 trials, which should take about 9m".
 pub fn outlook(run: &Run) -> String {
+    if let Some(tuner) = Tuner::new(&run.info.plan) {
+        return tuner.outlook();
+    }
     let noun = if run.trials.is_empty() { "trial" } else { "more trial" };
     let trials = count(plan::missing_trials(run), noun);
     match TimeLeft::new(run).estimate() {
@@ -163,8 +175,12 @@ pub fn how_to_resume(folder: &Folder) -> String {
 
 /// Runs what is left of the folder's plan, and reports even on a run that could not be finished.
 pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look: &Look) -> Exit {
-    let mut sweep = Sweep::new(&folder.run().info.plan, retry_lost);
-    let ending = runner::drive(folder, &mut sweep, &Options { quiet: output.quiet });
+    let plan = &folder.run().info.plan;
+    let mut planner: Box<dyn Planner> = match Tuner::new(plan) {
+        Some(tuner) => Box::new(tuner),
+        None => Box::new(Sweep::new(plan, retry_lost)),
+    };
+    let ending = runner::drive(folder, &mut *planner, &Options { quiet: output.quiet });
     let presented = present(folder, output, look);
     let resume = how_to_resume(folder);
     let exit = match ending {
@@ -184,10 +200,23 @@ pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look:
 /// Prints the results, and writes the files that derive from the whole run.
 pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
     let sides = look.sides(slice::from_ref(folder.run()));
-    let results = RunReport::new(folder.run(), &sides);
-    let printed = output.print(|| results.json(), || results.summary());
-    let written = output.write(Some(folder.dir()), |dir| results.write(dir, look));
-    Exit::of_gate(results.gate()).despite([printed, written])
+    let tuner = Tuner::of_run(folder.run());
+    let tuned = tuner.as_ref().map(|tuner| tune::Report::new(tuner, &folder.run().info));
+    let results =
+        RunReport::new(folder.run(), &sides).led_by(tuned.as_ref().map(tune::Report::section));
+    let printed = match &tuned {
+        Some(tuned) => output.print(|| tuned.json(), || tuned.summary()),
+        None => output.print(|| results.json(), || results.summary()),
+    };
+    let written = output.write(Some(folder.dir()), |dir| {
+        tuned.iter().try_for_each(|tuned| tuned.write(dir))?;
+        results.write(dir, look)
+    });
+    let verdict = match tuned {
+        Some(tuned) if !tuned.recommends() => Exit::Inconclusive,
+        _ => Exit::of_gate(results.gate()),
+    };
+    verdict.despite([printed, written])
 }
 
 /// Reports an error without letting it hide a failure that the run has found.

@@ -24,6 +24,7 @@ pub struct RunReport<'a> {
     names: Names,
     card: Option<Card<'a>>,
     comparison: Option<ComparisonReport<'a>>,
+    lead: Option<Section>,
 }
 
 impl<'a> RunReport<'a> {
@@ -37,7 +38,13 @@ impl<'a> RunReport<'a> {
             names: Names::of(sides),
             card: (plan.purpose == Purpose::Check).then(|| Card::new(run, sides)),
             comparison: comparison.map(|comparison| ComparisonReport::new(sides, comparison)),
+            lead: None,
         }
+    }
+
+    /// Puts a search's answer at the top of the page.
+    pub fn led_by(self, lead: Option<Section>) -> Self {
+        Self { lead, ..self }
     }
 
     /// The table and the sentences that end a run in the terminal, the most important last.
@@ -138,6 +145,7 @@ impl<'a> RunReport<'a> {
         }
         let pictures = figures.save(dir, look)?;
         sections[0].blocks.extend(pictures.first);
+        sections.splice(..0, self.lead.clone());
         sections.push(self.remarks());
         sections.extend(pictures.sections);
         sections.extend(details.into_iter().map(Section::folded));

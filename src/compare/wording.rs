@@ -6,38 +6,8 @@ use crate::analysis::{Point, Side};
 use crate::model::Config;
 use crate::report::document::{Cell, Finding, Tone};
 use crate::report::names::Names;
-use crate::report::text::{number, plain, shorten};
-
-/// "1.17x", "3.6x" or "23x", for a ratio or its inverse, whichever is above 1.
-pub fn factor(ratio: f64) -> String {
-    match ratio.max(1.0 / ratio) {
-        factor @ ..1.995 => format!("{factor:.2}x"),
-        factor @ ..9.95 => format!("{factor:.1}x"),
-        factor @ ..999.5 => format!("{factor:.0}x"),
-        factor => format!("{}x", number(factor)),
-    }
-}
-
-/// "23x slower".
-pub fn times(ratio: f64) -> String {
-    match factor(ratio) {
-        even if even == "1.00x" => even,
-        factor => format!("{factor} {}", if ratio < 1.0 { "slower" } else { "faster" }),
-    }
-}
-
-/// "6.1x to 24x slower", "1.30x slower to 1.20x faster".
-pub fn span((low, high): (f64, f64)) -> String {
-    if high / low > 1e4 {
-        "too wide".to_string()
-    } else if low >= 1.0 {
-        format!("{} to {}", factor(low), times(high))
-    } else if high <= 1.0 {
-        format!("{} to {}", factor(high), times(low))
-    } else {
-        format!("{} to {}", times(low), times(high))
-    }
-}
+pub use crate::report::text::{factor, span, times};
+use crate::report::text::{plain, shorten};
 
 /// " (95% interval 6.1x to 24x slower)", or nothing after one round.
 pub fn interval(ratio: &Ratio) -> String {
@@ -106,21 +76,5 @@ pub fn outcome(point: &Point) -> String {
         (0, 1..) => "passes".to_string(),
         (_, 0 | 1) => summary,
         (failed, attempts) => format!("{summary} ({failed} of {attempts} times)"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_ratio_is_never_a_fraction() {
-        let words = [0.0427, 0.8, 0.999, 1.17, 3.64, 2500.0].map(times).join("; ");
-        assert_eq!(
-            words,
-            "23x slower; 1.25x slower; 1.00x; 1.17x faster; 3.6x faster; 2,500x faster"
-        );
-        assert_eq!(span((0.04, 0.2)), "5.0x to 25x slower");
-        assert_eq!(span((0.8, 1.1)), "1.25x slower to 1.10x faster");
     }
 }

@@ -17,6 +17,7 @@ mod status;
 mod target;
 mod task;
 mod trial;
+mod tuning;
 pub mod units;
 
 pub use axes::*;
@@ -31,6 +32,7 @@ pub use status::*;
 pub use target::*;
 pub use task::*;
 pub use trial::*;
+pub use tuning::*;
 
 /// Defines a fieldless enum whose variants are kebab-case words in flags, files and messages.
 macro_rules! words {

@@ -157,6 +157,7 @@ pub enum Purpose {
     #[default]
     Sweep,
     Check,
+    Tune(Box<super::Tuning>),
     /// The search for what one trial of the run in the parent folder depends on.
     Diagnosis {
         trial: u32,

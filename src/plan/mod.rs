@@ -3,6 +3,7 @@
 mod admission;
 mod axes;
 mod job;
+mod knobs;
 mod sweep;
 mod targets;
 mod time_left;

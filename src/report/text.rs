@@ -111,6 +111,37 @@ pub fn range((low, high): (f64, f64), word: fn(f64) -> String) -> String {
     if high / low > 1e6 { "too wide".into() } else { format!("{} to {}", word(low), word(high)) }
 }
 
+/// "1.17x", "3.6x" or "23x", for a ratio or its inverse, whichever is above 1.
+pub fn factor(ratio: f64) -> String {
+    match ratio.max(1.0 / ratio) {
+        factor @ ..1.995 => format!("{factor:.2}x"),
+        factor @ ..9.95 => format!("{factor:.1}x"),
+        factor @ ..999.5 => format!("{factor:.0}x"),
+        factor => format!("{}x", number(factor)),
+    }
+}
+
+/// "23x slower".
+pub fn times(ratio: f64) -> String {
+    match factor(ratio) {
+        even if even == "1.00x" => even,
+        factor => format!("{factor} {}", if ratio < 1.0 { "slower" } else { "faster" }),
+    }
+}
+
+/// "6.1x to 24x slower", "1.30x slower to 1.20x faster".
+pub fn span((low, high): (f64, f64)) -> String {
+    if high / low > 1e4 {
+        "too wide".to_string()
+    } else if low >= 1.0 {
+        format!("{} to {}", factor(low), times(high))
+    } else if high <= 1.0 {
+        format!("{} to {}", factor(high), times(low))
+    } else {
+        format!("{} to {}", times(low), times(high))
+    }
+}
+
 /// "a, b, c and 4 more".
 pub fn some_of(items: impl IntoIterator<Item = String>, limit: usize, separator: &str) -> String {
     let mut items = items.into_iter();
@@ -147,6 +178,17 @@ mod tests {
         assert_eq!(cell("PoCL 3.1+debian"), "PoCL 3.1+debian");
         assert_eq!(markdown("<b>[x](y)|_z_ CL_OK"), r"\<b\>\[x\](y)\|\_z\_ CL_OK");
         assert_eq!(slug("../../C:\\Gpu №1"), "c-gpu-1");
+    }
+
+    #[test]
+    fn a_ratio_is_never_a_fraction() {
+        let words = [0.0427, 0.8, 0.999, 1.17, 3.64, 2500.0].map(times).join("; ");
+        assert_eq!(
+            words,
+            "23x slower; 1.25x slower; 1.00x; 1.17x faster; 3.6x faster; 2,500x faster"
+        );
+        assert_eq!(span((0.04, 0.2)), "5.0x to 25x slower");
+        assert_eq!(span((0.8, 1.1)), "1.25x slower to 1.10x faster");
     }
 
     #[test]

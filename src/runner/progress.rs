@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use crate::model::units::count;
 use crate::model::{Config, DEFAULT_SCENARIO, Interval, Run, Status, Trial};
 use crate::plan::{Order, Planner, TimeLeft, roughly};
-use crate::report::names::Names;
+use crate::report::names::{Names, join};
 use crate::report::plain;
 
 /// Few enough that drawing takes nothing from the driver.
@@ -23,7 +23,7 @@ pub struct Progress {
     bar: ProgressBar,
     quiet: bool,
     names_targets: bool,
-    /// Of a job's mixes.
+    /// Of the plan's series.
     names: Names,
     done: u64,
     remaining: u64,
@@ -63,9 +63,9 @@ impl Progress {
     }
 
     pub fn begin(&mut self, order: &Order, planner: &dyn Planner) {
-        let activity =
-            planner.activity().map(|activity| format!("{activity}: ")).unwrap_or_default();
-        self.current = plain(&format!("{activity}{}", self.name(&order.config)));
+        let activity = planner.activity().map(|activity| format!("{activity}: "));
+        let current = format!("{}{}", activity.unwrap_or_default(), self.name(&order.config));
+        self.current = plain(current.trim_end_matches(": "));
         self.remaining = planner.remaining().max(1) as u64;
         if self.estimate.is_none_or(|(_, made)| made.elapsed() >= ESTIMATE_EVERY) {
             self.estimate_afresh();
@@ -140,8 +140,9 @@ impl Progress {
             (config.scenario != DEFAULT_SCENARIO).then(|| config.scenario.clone()),
             Some(config.load()),
             config.queue.map(|queue| format!("{queue} queue")),
+            Some(self.names.within_size(&Config { queue: None, kernel: None, ..config.clone() })),
         ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+        join(parts.into_iter().flatten())
     }
 }
 

@@ -1,0 +1,129 @@
+//! The settings that can be tried, and the steps between them.
+
+use crate::model::{Axis, Config, Knob, Tuning, Value};
+
+/// Where a step that means nothing with one thread or one cycle is tried instead.
+const SEVERAL: u64 = 4;
+
+/// The place of each knob's value. All zeros are the defaults.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Setting(pub Vec<usize>);
+
+impl Setting {
+    /// Less is simpler: fewer changes from the defaults, then smaller ones.
+    pub fn complexity(&self) -> (usize, usize) {
+        (self.0.iter().filter(|&&place| place > 0).count(), self.0.iter().sum())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Space<'a>(pub &'a Tuning);
+
+impl<'a> Space<'a> {
+    pub fn knobs(self) -> &'a [Knob] {
+        &self.0.knobs
+    }
+
+    pub fn defaults(self) -> Setting {
+        Setting(vec![0; self.knobs().len()])
+    }
+
+    pub fn config(self, setting: &Setting) -> Config {
+        let mut config = self.0.defaults.clone();
+        for (knob, &place) in self.knobs().iter().zip(&setting.0) {
+            let group = knob.group.and_then(|group| config.groups.get_mut(group));
+            let value = Some(knob.values[place]);
+            match group {
+                Some(group) => group.config.set(knob.axis, value),
+                None => config.set(knob.axis, value),
+            }
+        }
+        if config.is_job() { Config::of_job(&config.scenario, config.groups) } else { config }
+    }
+
+    /// The config that `knob` is an axis of.
+    fn owner(self, setting: &Setting, knob: usize) -> Config {
+        let config = self.config(setting);
+        let group = self.knobs()[knob].group.and_then(|group| config.groups.get(group));
+        group.map_or(&config, |group| &group.config).clone()
+    }
+
+    /// The knob for `axis` in the same group as `knob`.
+    fn sibling(self, knob: usize, axis: Axis) -> Option<usize> {
+        let group = self.knobs()[knob].group;
+        self.knobs().iter().position(|other| (other.group, other.axis) == (group, axis))
+    }
+
+    /// A lone thread shares nothing. In a job it still has the other groups to share with.
+    pub fn is_idle(self, setting: &Setting, knob: usize) -> bool {
+        let Knob { group, axis, .. } = self.knobs()[knob];
+        matches!(axis, Axis::Queue | Axis::Context)
+            && group.is_none()
+            && self.config(setting).threads == 1
+    }
+
+    /// Turns one knob, and the queue or context with it if it must. `None` where that is fixed.
+    pub fn with(self, setting: &Setting, knob: usize, place: usize) -> Option<Setting> {
+        let mut turned = setting.clone();
+        turned.0[knob] = place;
+        if !self.owner(&turned, knob).is_possible() {
+            let is_queue = self.knobs()[knob].axis == Axis::Queue;
+            turned.0[self.sibling(knob, if is_queue { Axis::Context } else { Axis::Queue })?] = 0;
+        }
+        if !self.owner(&turned, knob).is_possible() {
+            return None;
+        }
+        for knob in 0..turned.0.len() {
+            if self.is_idle(&turned, knob) {
+                turned.0[knob] = 0;
+            }
+        }
+        Some(turned)
+    }
+
+    /// Where to try `knob`. Neither more threads nor a context for each may pay alone, and the same
+    /// goes for more depth and an out-of-order queue.
+    pub fn where_it_tells(self, setting: &Setting, knob: usize) -> Setting {
+        let partner = match self.knobs()[knob].axis {
+            Axis::Context if self.is_idle(setting, knob) => Axis::Threads,
+            Axis::Order if self.owner(setting, knob).depth <= 1 => Axis::Depth,
+            _ => return setting.clone(),
+        };
+        let raised = self.sibling(knob, partner).and_then(|partner| {
+            let values = &self.knobs()[partner].values;
+            let enough = |value: &Value| matches!(value, Value::Number(SEVERAL..));
+            self.with(setting, partner, values.iter().position(enough).unwrap_or(values.len() - 1))
+        });
+        raised.unwrap_or_else(|| setting.clone())
+    }
+
+    /// "--depth", or "batch.depth" in a job.
+    pub fn name(self, knob: usize) -> String {
+        let Knob { group, axis, .. } = self.knobs()[knob];
+        match group.and_then(|group| self.0.defaults.groups.get(group)) {
+            Some(group) => format!("{}.{}", group.name, axis.flag()),
+            None => format!("--{}", axis.flag()),
+        }
+    }
+
+    /// What it changes, or "the defaults".
+    pub fn describe(self, setting: &Setting) -> String {
+        let changes = self.changes(&self.defaults(), setting);
+        if changes.is_empty() { "the defaults".into() } else { changes }
+    }
+
+    /// "--depth 4 --order out-of-order", or "batch.depth = 4, ui.context = private" in a job.
+    pub fn changes(self, from: &Setting, to: &Setting) -> String {
+        let (equals, comma) = if self.0.defaults.is_job() { (" = ", ", ") } else { (" ", " ") };
+        let mut changed: Vec<_> =
+            (0..to.0.len()).filter(|&knob| from.0[knob] != to.0[knob]).collect();
+        changed.sort_by_key(|&knob| {
+            let Knob { group, axis, .. } = self.knobs()[knob];
+            (group, Axis::in_reading_order().position(|other| other == axis))
+        });
+        let text = |knob: usize| {
+            format!("{}{equals}{}", self.name(knob), self.knobs()[knob].values[to.0[knob]])
+        };
+        changed.into_iter().map(text).collect::<Vec<_>>().join(comma)
+    }
+}

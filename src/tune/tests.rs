@@ -1,0 +1,213 @@
+//! The search against simulated drivers.
+
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use super::*;
+use crate::model::made_up::{self, Noise};
+use crate::model::{
+    Axis, CYCLE_STAGE, Contexts, HostMemory, Knob, StageLatency, Value, Values, Wait,
+};
+
+/// The standard deviation of a trial's speed.
+const NOISE: f64 = 0.05;
+
+/// 1,200 configs, as the command's defaults give.
+fn tuning(budget_s: u64) -> Tuning {
+    let defaults = made_up::config("gpu", 1);
+    let knob = |axis: Axis| {
+        let mut values: Vec<_> = match axis.declaration().values {
+            Values::Words(words) => words.iter().copied().map(Value::Word).collect(),
+            Values::Threads => [1, 2, 4, 8, 16].map(Value::Number).into(),
+            _ => [0, 1, 2, 4, 8].map(Value::Number).into(),
+        };
+        values.sort_by_key(|&value| Some(value) != defaults.get(axis));
+        Knob { group: None, axis, values }
+    };
+    let axes = [
+        Axis::HostMemory,
+        Axis::Depth,
+        Axis::Threads,
+        Axis::Context,
+        Axis::Queue,
+        Axis::Order,
+        Axis::Wait,
+    ];
+    Tuning {
+        knobs: axes.map(knob).into(),
+        defaults,
+        budget: Duration::from_secs(budget_s),
+        max_p99: None,
+    }
+}
+
+fn begun(tuning: Tuning) -> Run {
+    let mut run = Run::made_up("tune");
+    run.info.plan.purpose = Purpose::Tune(Box::new(tuning));
+    run
+}
+
+/// Adds trials of 1 s until there are `limit`. `driver` gets a config and its round, and gives its
+/// speed or its failure. A cycle's latency is the time for all that are in flight.
+fn go_on(
+    run: &mut Run,
+    limit: usize,
+    seed: u64,
+    driver: impl Fn(&Config, u32) -> Result<f64, Status>,
+) {
+    let mut tuner = Tuner::of_run(run).unwrap();
+    while let Some(Order { config, round, .. }) = tuner.next().filter(|_| run.trials.len() < limit)
+    {
+        assert!(config.is_possible());
+        let mut noise = Noise(seed << 32 | run.trials.len() as u64);
+        match driver(&config, round) {
+            Ok(speed) => {
+                let speed = speed * (NOISE * noise.normal()).exp();
+                let p99_us = Some(f64::from(config.threads * config.depth.max(1)) * 1e6 / speed);
+                let cycle =
+                    StageLatency { name: CYCLE_STAGE.into(), p99_us, ..StageLatency::default() };
+                run.passed(config, round, speed).stages = vec![cycle];
+            }
+            Err(status) => drop(run.ended(config, round, status)),
+        }
+        let trial = run.trials.last_mut().unwrap();
+        trial.wall_s = 1.0;
+        tuner.observe(trial);
+    }
+}
+
+fn tuned(tuning: Tuning, seed: u64, driver: impl Fn(&Config, u32) -> Result<f64, Status>) -> Json {
+    let mut run = begun(tuning);
+    go_on(&mut run, 1000, seed, driver);
+    assert!(run.trials.len() < 1000, "the search does not end");
+    Report::new(&Tuner::of_run(&run).unwrap(), &run.info).json()
+}
+
+fn recommended(found: &Json) -> Config {
+    serde_json::from_value(found["recommended"]["config"].clone()).unwrap()
+}
+
+fn says(found: &Json, text: &str) -> bool {
+    found["sentences"].to_string().contains(text)
+}
+
+/// Pinned memory triples its speed, depth pays up to 4, and threads only with a context each.
+fn speed(config: &Config) -> f64 {
+    let pinned = if config.host_memory == Some(HostMemory::Pinned) { 3.0 } else { 1.0 };
+    let apart = config.context != Some(Contexts::Shared);
+    let threads = if apart { f64::from(config.threads.min(4)) } else { 1.0 };
+    1000.0 * pinned * threads * (1.0 + f64::from(config.depth.min(4)) / 4.0)
+}
+const BEST: f64 = 24_000.0;
+
+#[test]
+fn where_nothing_matters_it_says_so() {
+    for budget_s in [50, 180] {
+        let flat = |seed| tuned(tuning(budget_s), seed, |_, _| Ok(1000.0));
+        let said = (0..20)
+            .filter(|&seed| flat(seed)["sentences"][0].as_str().unwrap().starts_with("Nothing"))
+            .count();
+        assert!(said >= 19, "{said} of 20 in {budget_s} s");
+    }
+}
+
+#[test]
+fn fifty_trials_find_the_best_and_an_interval_that_holds_its_gain() {
+    let mut covered = 0;
+    for seed in 0..20 {
+        let found = tuned(tuning(50), seed, |config, _| Ok(speed(config)));
+        assert_eq!(speed(&recommended(&found)), BEST, "{found:#}");
+        assert!(found["spent_s"].as_f64() <= Some(50.0));
+        let end = |end: usize| found["gain"]["interval"][end].as_f64().unwrap();
+        covered += usize::from((end(0)..end(1)).contains(&24.0));
+    }
+    assert!(covered >= 17, "{covered}");
+}
+
+#[test]
+fn it_tells_what_matters_from_what_does_not_and_finds_the_simplest() {
+    let found = tuned(tuning(180), 1, |config, _| Ok(speed(config)));
+    let effects = found["choices"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|choice| choice["effect"].as_str().unwrap());
+    let (matters, does_not) = ("matters", "does_not_matter");
+    // A shared queue brings a shared context with it.
+    assert_eq!(
+        effects.collect::<Vec<_>>(),
+        [matters, matters, matters, matters, matters, does_not, does_not]
+    );
+    assert_eq!(found["simplest"]["config"]["wait"], "event");
+    assert_eq!(found["simplest"]["config"]["order"], "in-order");
+    insta::assert_snapshot!(
+        found["sentences"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|line| line.as_str().unwrap())
+            .collect::<Vec<_>>()
+            .join("\n")
+    );
+}
+
+#[test]
+fn a_setting_that_failed_even_once_is_never_recommended() {
+    for failing_round in 1..=5 {
+        let found = tuned(tuning(400), 1, |config, round| match config.wait {
+            Some(Wait::Finish) if round == failing_round => Err(Status::Wrong),
+            Some(Wait::Finish) => Ok(2.0 * speed(config)),
+            _ => Ok(speed(config)),
+        });
+        let failed = found["failed"].as_array().unwrap();
+        assert!(!failed.is_empty() && says(&found, "Avoid "));
+        assert!(failed.iter().all(|failed| failed["config"] != found["recommended"]["config"]));
+        assert!(speed(&recommended(&found)) >= BEST / 2.0, "{found:#}");
+    }
+    let hopeless = tuned(tuning(180), 1, |_, _| Err(Status::Crash));
+    assert!(hopeless["recommended"].is_null() && says(&hopeless, "No setting passed"));
+}
+
+#[test]
+fn a_bound_on_p99_is_kept_or_said_to_be_out_of_reach() {
+    let bounded = |us| {
+        let tuning = Tuning { max_p99: Some(Duration::from_micros(us)), ..tuning(180) };
+        tuned(tuning, 1, |config, _| Ok(speed(config)))
+    };
+    // Depth 1 takes 267 us, and depth 2 takes 444.
+    let found = bounded(380);
+    assert_eq!(speed(&recommended(&found)), 15_000.0, "{found:#}");
+    let found = bounded(10);
+    assert!(found["recommended"].is_null() && says(&found, "No setting kept p99 within 10us"));
+}
+
+#[test]
+fn nothing_runs_after_the_machine_went_down() {
+    let mut run = begun(tuning(180));
+    go_on(
+        &mut run,
+        1000,
+        1,
+        |config, _| if config.depth == 2 { Err(Status::Lost) } else { Ok(speed(config)) },
+    );
+    assert_eq!(
+        run.trials.iter().position(|trial| trial.outcome.status == Status::Lost),
+        Some(run.trials.len() - 1)
+    );
+}
+
+#[test]
+fn a_search_resumed_from_its_plan_is_the_same_search() {
+    let driver = |config: &Config, _| Ok(speed(config));
+    let mut whole = begun(tuning(80));
+    go_on(&mut whole, 1000, 1, driver);
+    for stop in [1, 17, whole.trials.len() - 3] {
+        let mut run = begun(tuning(80));
+        go_on(&mut run, stop, 1, driver);
+        assert_eq!(Report::new(&Tuner::of_run(&run).unwrap(), &run.info).json()["complete"], false);
+        run.info = serde_json::from_str(&serde_json::to_string(&run.info).unwrap()).unwrap();
+        go_on(&mut run, 1000, 1, driver);
+        assert_eq!(run.trials, whole.trials);
+    }
+}
