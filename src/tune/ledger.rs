@@ -24,6 +24,8 @@ pub struct Ledger<'a> {
     pub record: &'a BTreeMap<Config, Vec<Trial>>,
     pub taken: BTreeMap<Setting, Vec<&'a Trial>>,
     pub spent_s: f64,
+    /// The budget left no time for a setting that the climb would have tried.
+    pub is_cut_short: bool,
 }
 
 impl<'a> Ledger<'a> {

@@ -79,6 +79,7 @@ impl Tuner {
             record: &self.record,
             taken: BTreeMap::new(),
             spent_s: 0.0,
+            is_cut_short: false,
         });
         let mut activity = "trying";
         let end = search.climb().and_then(|()| search.race()).and_then(|()| {

@@ -124,6 +124,12 @@ impl<'a> Report<'a> {
             }
             _ => vec![line("No setting passed every trial, so there is none to recommend.".into())],
         };
+        if self.ledger.is_cut_short && self.halt.is_none() {
+            let tried = count(self.ledger.taken.len(), "setting");
+            findings.push(line(format!(
+                "The search ran out of time after {tried}; a larger --budget may find a better one."
+            )));
+        }
         findings[0].command = self.recommended().and_then(|setting| self.command(&setting));
         let failure = |(setting, trial): (&Setting, &Trial)| {
             let (name, id, summary) =
@@ -300,6 +306,7 @@ impl<'a> Report<'a> {
         let mut value = json!({
             "run_id": self.info.run_id,
             "complete": self.halt.is_none(),
+            "cut_short": ledger.is_cut_short,
             "budget_s": space.0.budget.as_secs_f64(),
             "spent_s": ledger.spent_s,
             "max_p99_us": space.0.max_p99.map(|bound| bound.as_secs_f64() * 1e6),

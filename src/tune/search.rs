@@ -72,7 +72,11 @@ impl<'a> Search<'a> {
         for places in [Vec::from_iter(here + 1..values.len()), (0..here).rev().collect()] {
             let (mut best, mut vain) = (self.ledger.score(from), 0);
             for setting in places.into_iter().filter_map(|place| space.with(&base, knob, place)) {
-                if tried.contains(&setting) || !self.measure(&setting, 1, CLIMB_UNTIL)? {
+                if tried.contains(&setting) {
+                    continue;
+                }
+                if !self.measure(&setting, 1, CLIMB_UNTIL)? {
+                    self.ledger.is_cut_short = true;
                     continue;
                 }
                 let score = self.ledger.score(&setting);

@@ -113,6 +113,14 @@ fn where_nothing_matters_it_says_so() {
 }
 
 #[test]
+fn it_says_when_the_budget_cut_it_short() {
+    let is_short = |budget_s| {
+        says(&tuned(tuning(budget_s), 1, |config, _| Ok(speed(config))), "ran out of time")
+    };
+    assert!(is_short(1) && is_short(20) && !is_short(180));
+}
+
+#[test]
 fn fifty_trials_find_the_best_and_an_interval_that_holds_its_gain() {
     let mut covered = 0;
     for seed in 0..20 {
