@@ -52,8 +52,8 @@ impl Loop<'_> {
         } else {
             for done in 0..cycles {
                 let Some(late_ns) = self.wait_for_turn(done) else { break };
-                self.complete(lane, done, late_ns, progress)?;
-                self.check(lane, progress)?;
+                let ended_ns = self.complete(lane, done, late_ns, progress)?;
+                self.check(lane, ended_ns, progress)?;
             }
         }
         window.extend_to(progress.last_counted_ns);
@@ -75,7 +75,7 @@ impl Loop<'_> {
                 let late = match turn {
                     Turn::Now { late_ns } => late_ns,
                     _ if std::mem::take(&mut unchecked) => {
-                        self.check(lane, progress)?;
+                        self.check(lane, now_ns(), progress)?;
                         continue;
                     }
                     _ if begun > done => break,
@@ -91,9 +91,10 @@ impl Loop<'_> {
             }
             self.complete(lane, done, late_ns[place(done)], progress)?;
         }
-        self.check(lane, progress)
+        self.check(lane, now_ns(), progress)
     }
 
+    /// Gives the time at which the cycle ended.
     #[inline]
     fn complete(
         &self,
@@ -101,7 +102,7 @@ impl Loop<'_> {
         done: u64,
         late_ns: u64,
         progress: &mut Progress,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         self.slot.set_current_cycle(Some(done + 1));
         lane.cycle(&mut progress.times)?;
         let ended_ns = now_ns();
@@ -111,16 +112,15 @@ impl Loop<'_> {
             self.slot.count_cycle();
             progress.last_counted_ns = ended_ns;
         }
-        Ok(())
+        Ok(ended_ns)
     }
 
     #[inline]
-    fn check(&self, lane: &mut dyn Lane, progress: &mut Progress) -> Result<()> {
+    fn check(&self, lane: &mut dyn Lane, began_ns: u64, progress: &mut Progress) -> Result<()> {
         if self.assignment.settings.verify == Verify::Off {
             return Ok(());
         }
         let cpu = (progress.last_check_ns > LONG_CHECK_NS).then(ThreadTime::now);
-        let began_ns = now_ns();
         lane.check()?;
         let wall_ns = now_ns() - began_ns;
         progress.last_check_ns = wall_ns;
