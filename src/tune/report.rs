@@ -125,7 +125,7 @@ impl<'a> Report<'a> {
             _ => vec![line("No setting passed every trial, so there is none to recommend.".into())],
         };
         if self.ledger.is_cut_short && self.halt.is_none() {
-            let tried = count(self.ledger.taken.len(), "setting");
+            let tried = count(self.ledger.taken.len() as u64, "setting");
             findings.push(line(format!(
                 "The search ran out of time after {tried}; a larger --budget may find a better one."
             )));
