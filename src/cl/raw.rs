@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::event::failed_wait;
 use super::fault::{code_name, failed_call, record};
-use super::{Result, abort, patiently, program, unchecked};
+use super::{Result, abort, patiently, program, unchecked, watch};
 use crate::language::code::Blame;
 use crate::model::{Call, Status};
 
