@@ -149,7 +149,7 @@ fn value(measure: Measure, log: f64) -> f64 {
 }
 
 fn speed_line(series: &SeriesTrend, speed: &Speed) -> Line {
-    let values = readings(speed).into_iter().map(|one| (one.run, value(series.measure, one.log)));
+    let values = readings(speed).into_iter().map(|one| (one.run, value(speed.measure, one.log)));
     line(series.track, values, failed_runs(series))
 }
 
@@ -164,24 +164,24 @@ fn speed_plot(measure: Measure, lines: Vec<Line>) -> Xy {
 const MEANS: &str = "Geometric means over thread counts.";
 
 fn of_step(series: &SeriesTrend, step: &Step, names: &Names) -> Option<Figure> {
-    let speed = series.speeds.iter().find(|speed| speed.config == step.config)?;
+    let took_it = |it: &&Speed| it.config == step.config && Some(it.measure) == step.measure();
+    let speed = series.speeds.iter().chain(&series.tails).find(took_it)?;
     let (track, levels) = (series.track, &speed.levels);
     let mut lines = vec![speed_line(series, speed)];
     lines.extend(levels.stretches.iter().map(|stretch| {
-        let height = value(series.measure, levels.mean(stretch));
+        let height = value(speed.measure, levels.mean(stretch));
         let ends = [stretch.start, stretch.end - 1].map(|end| (levels.readings[end].run, height));
         Line { stroke: Stroke::Guide, ..line(track, ends, Vec::new()) }
     }));
     let mark = |(run, ratio): (usize, Ratio)| {
         (seconds(&track.runs[run]), format!("{}: {}", track.when(run), times(ratio.value())))
     };
-    let plot =
-        Xy { marks: levels.steps().map(mark).collect(), ..speed_plot(series.measure, lines) };
+    let plot = Xy { marks: levels.steps().map(mark).collect(), ..speed_plot(speed.measure, lines) };
     let scope = join([label(track.newest()), names.varied(step.config)]);
     let changes = series.changes(step).join("; ");
     let changed = format!("Changed on {}: {changes}.", track.when(step.run));
     let figure =
-        Figure::new("step", &format!("{} over time", heading(series.measure)), &scope, plot)
+        Figure::new("step", &format!("{} over time", heading(speed.measure)), &scope, plot)
             .about(names.common(), [&track.runs[step.run]])
             .with_legend([(Key::Line(palette::series(track.newest().position)), "each run")])
             .with_legend([(Key::Guide, "level between steps")])
@@ -196,19 +196,19 @@ fn by_series(trend: &Trend, names: &Names) -> Vec<Figure> {
     let timed = current.filter_map(|series| Some((series, series.speeds.first()?)));
     let named =
         timed.filter(|(_, speed)| speed.levels.readings.len() > 1).map(|(series, speed)| {
-            (join([heading(series.measure), names.varied(speed.config)]), (series, speed))
+            (join([heading(speed.measure), names.varied(speed.config)]), (series, speed))
         });
     let chart = |some: &[(&SeriesTrend, &Speed)]| {
-        let (first, speed) = some[0];
+        let (_, speed) = some[0];
         let lines: Vec<Line> = some.iter().map(|(of, speed)| speed_line(of, speed)).collect();
         let newest = || some.iter().map(|(series, _)| series.track.newest());
         let key = |side: &Side| (Key::Line(palette::series(side.position)), label(side));
-        let title = format!("{} over time", heading(first.measure));
+        let title = format!("{} over time", heading(speed.measure));
         Figure::new(
             "history",
             &title,
             &names.varied(speed.config),
-            speed_plot(first.measure, lines),
+            speed_plot(speed.measure, lines),
         )
         .about(names.common(), newest())
         .with_legend(newest().map(key))

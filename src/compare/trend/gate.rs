@@ -6,7 +6,7 @@ use super::steps::{Change, SeriesTrend, Speed, Trend};
 use super::track::Track;
 use crate::analysis::Point;
 use crate::compare::gate::GateResult;
-use crate::compare::ratio::{Ratio, Verdict};
+use crate::compare::ratio::{Measure, Ratio, Verdict};
 use crate::model::{Config, Status};
 
 /// With fewer, the newest included, nothing tells a step from noise.
@@ -16,7 +16,7 @@ pub const ENOUGH_RUNS: usize = 4;
 #[derive(Clone, Copy)]
 pub enum Objection<'a> {
     Broken(&'a Point<'a>),
-    Slower(&'a Config, Ratio),
+    Slower(&'a Config, Measure, Ratio),
     /// Beyond the threshold, but not beyond noise.
     MaybeSlower(&'a Config, Ratio),
     /// It was aborted, or the run before passed it and this one did not run it.
@@ -84,12 +84,12 @@ impl<'a> SeriesTrend<'a> {
             speed.levels.readings.last().is_some_and(|last| last.run + 1 == self.track.runs.len())
         };
         let current = || self.speeds.iter().filter(is_current);
-        found.extend(current().find_map(|speed| {
+        found.extend(current().chain(self.tails.iter().filter(is_current)).find_map(|speed| {
             let ratio = standing_loss(speed).filter(|ratio| ratio.value() < floor)?;
-            Some(Objection::Slower(speed.config, ratio))
+            Some(Objection::Slower(speed.config, speed.measure, ratio))
         }));
         // Among many thread counts, noise alone puts one beyond the threshold.
-        found.extend(current().next().and_then(|Speed { config, levels }| {
+        found.extend(current().next().and_then(|Speed { config, levels, .. }| {
             let last = levels.stretches.last().filter(|last| last.len() > 1)?;
             let ratio = levels.ratio(&(last.start..last.end - 1), &(last.end - 1..last.end));
             (ratio.value() < floor).then_some(Objection::MaybeSlower(config, ratio))

@@ -36,6 +36,8 @@ pub struct Standard {
     /// The chance that one interval misses.
     pub level: f64,
     pub threshold: f64,
+    /// The runs of a shorter level are outliers.
+    pub least_runs: usize,
 }
 
 pub struct Levels {
@@ -43,7 +45,7 @@ pub struct Levels {
     pub readings: Vec<Reading>,
     /// Of `readings`, in order and without gaps. Never empty.
     pub stretches: Vec<Range<usize>>,
-    /// Single runs that stood far from both neighbours.
+    /// Runs that stood far from their neighbours, too briefly to be a level.
     pub outliers: Vec<Reading>,
     /// Of the first 0, 1, 2 and so on readings.
     sums: Vec<f64>,
@@ -78,7 +80,7 @@ impl Levels {
 
     /// The speed `after` over that `before`.
     pub fn ratio(&self, before: &Range<usize>, after: &Range<usize>) -> Ratio {
-        let Standard { noise, level, threshold } = self.standard;
+        let Standard { noise, level, threshold, .. } = self.standard;
         let error = noise.map(|noise| with_least_drift(noise.times(inverse_weight(before, after))));
         let log = self.mean(after) - self.mean(before);
         let mut ratio = Ratio::unjudged(Estimate { log, count: after.len(), error });
@@ -153,7 +155,11 @@ impl Levels {
             let [before, own, after] = [0, 1, 2].map(|index| self.mean(&three[index]));
             three[1].len() == 1 && (own < before) == (own < after)
         });
-        lone.map(|three| three[1].start).collect()
+        let is_short = |stretch: &&Range<usize>| stretch.len() < self.standard.least_runs;
+        // The longest stays, so that some level does.
+        let longest = self.stretches.iter().max_by_key(|stretch| stretch.len());
+        let short = self.stretches.iter().filter(is_short).filter(|&one| Some(one) != longest);
+        lone.map(|three| three[1].start).chain(short.cloned().flatten()).collect()
     }
 }
 

@@ -14,7 +14,7 @@ use super::steps::{Change, SeriesTrend, Step, Trend};
 use super::track::{Track, time};
 use crate::analysis::{Side, date_and_time};
 use crate::compare::gate::GateResult;
-use crate::compare::ratio::{Measure, Verdict};
+use crate::compare::ratio::Measure;
 use crate::compare::report::ensure_place;
 use crate::compare::rows::{RATIO, with_ratio};
 use crate::compare::wording::{self, heading, interval, label, outcome, times, tone};
@@ -110,8 +110,8 @@ impl<'a> TrendReport<'a> {
             Change::Fixed(point) => {
                 format!("From {when} on, {name} is fixed at {config}, which had {}", outcome(point))
             }
-            Change::Speed(ratio) => {
-                let subject = match series.measure {
+            Change::Speed(measure, ratio) => {
+                let subject = match measure {
                     Measure::Throughput => name,
                     measure => format!("the {} of {name}", heading(measure)),
                 };
@@ -169,8 +169,9 @@ impl<'a> TrendReport<'a> {
         };
         let why = match objection {
             Objection::Broken(point) => format!("fails at {}", self.names.config(point.config)),
-            Objection::Slower(config, ratio) => {
-                format!("is {} {}", times(ratio.value()), slower(config, &ratio))
+            Objection::Slower(config, measure, ratio) => {
+                let has = if measure == Measure::P99 { "has a p99" } else { "is" };
+                format!("{has} {} {}", times(ratio.value()), slower(config, &ratio))
             }
             Objection::MaybeSlower(config, ratio) => {
                 format!("may be {} {}", times(ratio.value()), slower(config, &ratio))
@@ -209,12 +210,14 @@ impl<'a> TrendReport<'a> {
                 Cell::text(series.track.when(step.run)),
                 Cell::text(self.names.varied(step.config)),
                 Cell::text(verdict).toned(tone(verdict)),
+                Cell::text(step.measure().map(|it| it.to_string()).unwrap_or_default()),
                 wording::cell(step.ratio()),
                 wording::interval_cell(step.ratio()),
                 Cell::text(series.changes(step).join("; ")),
             ]
         });
-        let header = ["target", "from", "config", "verdict", "speed", "95% interval", "changed"];
+        let header =
+            ["target", "from", "config", "verdict", "by", "speed", "95% interval", "changed"];
         Table::new(&header, rows, 2000)
     }
 
@@ -235,10 +238,8 @@ fn row(found: Option<Found>) -> Row {
     let (side, step) = found.map(|(series, step)| (&series.track.runs[step.run], step)).unzip();
     let failure = step.and_then(|step| match step.change {
         Change::Broke(point) | Change::Fixed(point) => Some(point.status()),
-        Change::Speed(_) => None,
+        Change::Speed(..) => None,
     });
-    let timed =
-        found.filter(|(_, step)| matches!(step.verdict(), Verdict::Faster | Verdict::Slower));
     let row = Row::default()
         .word("host", side.map(|side| &side.run.info.machine.host))
         .word("target", side.map(|side| &side.target.label))
@@ -246,7 +247,7 @@ fn row(found: Option<Found>) -> Row {
         .word("started", side.map(|side| humantime::format_rfc3339_seconds(time(side))))
         .config(step.map_or(&Config::default(), |step| step.config))
         .word("verdict", step.map(Step::verdict))
-        .word("measure", timed.map(|(series, _)| series.measure));
+        .word("measure", step.and_then(Step::measure));
     with_ratio(row, RATIO, step.and_then(Step::ratio))
         .word("status", failure)
         .word("reference_run_id", found.map(|(of, step)| &of.before(step).run.info.run_id))

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::levels::{self, Levels, Standard};
-use super::track::{Appearances, Track};
+use super::track::{Appearances, History, Track};
 use crate::analysis::stats::ALPHA;
 use crate::analysis::{Point, Series, Side};
 use crate::compare::failures::Grade;
@@ -11,6 +11,11 @@ use crate::compare::ratio::{Measure, Ratio, Verdict};
 use crate::compare::statistics::{self, MAX_PRIOR_FREEDOM};
 use crate::model::{Config, Judging};
 use crate::report::machine;
+
+/// The part of the chance of a false step that p99 gets.
+const TAIL_SHARE: f64 = 0.1;
+/// One stall moves a p99 far, so a level of it must last this many runs.
+const TAIL_RUNS: usize = 3;
 
 pub struct Trend<'a> {
     pub tracks: Vec<Track<'a>>,
@@ -23,9 +28,10 @@ pub struct Trend<'a> {
 pub struct SeriesTrend<'a> {
     pub track: Track<'a>,
     pub appearances: Appearances<'a>,
-    pub measure: Measure,
-    /// The first speaks for the series. See [`Track::speeds`].
+    /// By throughput, or by p50 at a fixed rate. The first speaks for the series.
     pub speeds: Vec<Speed<'a>>,
+    /// The same by p99.
+    pub tails: Vec<Speed<'a>>,
     /// In the order of time.
     pub steps: Vec<Step<'a>>,
 }
@@ -33,6 +39,7 @@ pub struct SeriesTrend<'a> {
 pub struct Speed<'a> {
     /// Without threads, for the mean over all counts.
     pub config: &'a Config,
+    pub measure: Measure,
     pub levels: Levels,
 }
 
@@ -47,7 +54,7 @@ pub struct Step<'a> {
 /// A failure comes with the config that shows it.
 #[derive(Clone, Copy)]
 pub enum Change<'a> {
-    Speed(Ratio),
+    Speed(Measure, Ratio),
     Broke(&'a Point<'a>),
     Fixed(&'a Point<'a>),
 }
@@ -55,7 +62,7 @@ pub enum Change<'a> {
 impl Step<'_> {
     pub fn verdict(&self) -> Verdict {
         match self.change {
-            Change::Speed(ratio) => ratio.verdict,
+            Change::Speed(_, ratio) => ratio.verdict,
             Change::Broke(_) => Verdict::Broke,
             Change::Fixed(_) => Verdict::Fixed,
         }
@@ -63,7 +70,14 @@ impl Step<'_> {
 
     pub fn ratio(&self) -> Option<Ratio> {
         match self.change {
-            Change::Speed(ratio) => Some(ratio),
+            Change::Speed(_, ratio) => Some(ratio),
+            Change::Broke(_) | Change::Fixed(_) => None,
+        }
+    }
+
+    pub fn measure(&self) -> Option<Measure> {
+        match self.change {
+            Change::Speed(measure, _) => Some(measure),
             Change::Broke(_) | Change::Fixed(_) => None,
         }
     }
@@ -91,27 +105,17 @@ impl<'a> Trend<'a> {
     /// `sides` comes from [`super::in_order`].
     pub fn of(sides: &'a [Side<'a>], judging: Judging) -> Self {
         let tracks = Track::all(sides);
-        let of_track = |&track: &Track<'a>| {
-            track.series().into_iter().map(move |series| (track, track.speeds(&series), series))
-        };
+        let of_track = |&track: &Track<'a>| track.series().into_iter().map(move |all| (track, all));
         let found: Vec<_> = tracks.iter().flat_map(of_track).collect();
-        let histories = || found.iter().flat_map(|(_, (_, all), _)| all).map(|(_, each)| each);
-        let noises: Vec<_> = histories().filter_map(|readings| levels::noise(readings)).collect();
-        let prior = statistics::prior(&noises, MAX_PRIOR_FREEDOM);
-        // Every place between two runs is a chance for a false step.
-        let level = ALPHA / histories().map(|all| all.len() - 1).sum::<usize>().max(1) as f64;
-        let speed = |(config, readings): (_, Vec<_>)| {
-            let noise = levels::noise(&readings)
-                .map(|own| prior.map_or(own, |prior| statistics::moderated(own, prior)));
-            let standard = Standard { noise, level, threshold: judging.threshold };
-            Speed { config, levels: Levels::find(readings, standard) }
-        };
-        let series = found.into_iter().map(|(track, (measure, speeds), appearances)| {
-            let speeds: Vec<Speed> = speeds.into_iter().map(speed).collect();
-            let mut steps = speed_steps(&speeds);
+        let main = |side: &Side| Measure::main_of(&side.run.info);
+        let speeds = follow(&found, main, ALPHA * (1.0 - TAIL_SHARE), judging);
+        let tails = follow(&found, |_| Measure::P99, ALPHA * TAIL_SHARE, judging);
+        let all = found.into_iter().zip(speeds.into_iter().zip(tails));
+        let series = all.map(|((track, appearances), (speeds, tails))| {
+            let mut steps = speed_steps(&speeds, &tails);
             steps.extend(failure_steps(&appearances));
             steps.sort_by_key(|step| step.run);
-            SeriesTrend { track, appearances, measure, speeds, steps }
+            SeriesTrend { track, appearances, speeds, tails, steps }
         });
         Self { series: series.collect(), tracks, judging }
     }
@@ -125,23 +129,51 @@ impl<'a> Trend<'a> {
     }
 }
 
-/// The thread counts of a series move together, and that is one step. It is the whole series',
-/// unless the mean hides a far larger one at some count.
-fn speed_steps<'a>(speeds: &[Speed<'a>]) -> Vec<Step<'a>> {
+/// The levels of every series by one measure, so that any false step has the chance `alpha`.
+fn follow<'a>(
+    all: &[(Track<'a>, Appearances<'a>)],
+    measure_of: impl Fn(&Side) -> Measure,
+    alpha: f64,
+    Judging { threshold, .. }: Judging,
+) -> Vec<Vec<Speed<'a>>> {
+    let found = Vec::from_iter(all.iter().map(|(track, series)| {
+        let measure = measure_of(&track.runs[series[0].0]);
+        (measure, track.speeds(series, measure))
+    }));
+    let histories = || found.iter().flat_map(|(_, all)| all).map(|(_, readings)| readings);
+    let noises: Vec<_> = histories().filter_map(|readings| levels::noise(readings)).collect();
+    let prior = statistics::prior(&noises, MAX_PRIOR_FREEDOM);
+    // Every place between two runs is a chance for a false step.
+    let level = alpha / histories().map(|all| all.len() - 1).sum::<usize>().max(1) as f64;
+    let speed = |measure, (config, readings): History<'a>| {
+        let noise = levels::noise(&readings)
+            .map(|own| prior.map_or(own, |prior| statistics::moderated(own, prior)));
+        let least_runs = if measure == Measure::P99 { TAIL_RUNS } else { 1 };
+        let standard = Standard { noise, level, threshold, least_runs };
+        Speed { config, measure, levels: Levels::find(readings, standard) }
+    };
+    let of_series = |(measure, all): (_, Vec<_>)| all.into_iter().map(move |h| speed(measure, h));
+    found.into_iter().map(|series| of_series(series).collect()).collect()
+}
+
+/// The thread counts and measures of a series move together, and that is one step. It is the whole
+/// series', unless the mean hides a far larger one at some count, and p99's only if nothing else moved.
+fn speed_steps<'a>(speeds: &[Speed<'a>], tails: &[Speed<'a>]) -> Vec<Step<'a>> {
     const FAR_LARGER: f64 = 1.5;
     let mut all = Vec::new();
-    for &Speed { config, ref levels } in speeds {
-        let step = |(run, ratio)| Step { run, config, change: Change::Speed(ratio) };
+    for &Speed { config, measure, ref levels } in speeds.iter().chain(tails) {
+        let step = |(run, ratio)| Step { run, config, change: Change::Speed(measure, ratio) };
         all.extend(levels.steps().map(step));
     }
     let weight =
         |step: &Step| step.size() * if step.config.threads == 0 { FAR_LARGER } else { 1.0 };
     all.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+    all.sort_by_key(|step| step.measure() == Some(Measure::P99));
     let mut kept: Vec<Step> = Vec::new();
     for step in all {
         let explains = |other: &Step| {
-            let near = other.config != step.config && other.run.abs_diff(step.run) <= 1;
-            near && other.verdict() == step.verdict()
+            let is_another = other.config != step.config || other.measure() != step.measure();
+            is_another && other.run.abs_diff(step.run) <= 1 && other.verdict() == step.verdict()
         };
         if !kept.iter().any(explains) {
             kept.push(step);

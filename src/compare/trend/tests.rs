@@ -125,3 +125,34 @@ fn runs_without_a_speed_get_a_chart_of_their_failures() {
     let has = |name: &str| dir.path().join("charts").join(name).exists();
     assert!(has("failures-pocl.svg") && !has("trend.svg"));
 }
+
+#[test]
+fn a_p99_that_stays_worse_is_a_step_of_its_own() {
+    // The p99 has 15% of noise, and one in ten a stall that triples it.
+    let lab = |seed, tail: &dyn Fn(u32) -> f64, speed: &dyn Fn(u32) -> f64| {
+        let mut noise = Noise(seed);
+        let mut run = |night: u32| {
+            let mut run = Run::made_up(&format!("1-{night}"));
+            run.info.started = format!("2026-03-{night:02}T02:00:00Z");
+            run.info.machine.host = "node1".into();
+            for threads in [1, 2, 4] {
+                let us = 100.0 / speed(night) * (0.04 * noise.normal()).exp();
+                let stall = if noise.uniform() < 0.1 { 3.0 } else { 1.0 };
+                let p99 = 5.0 * us * tail(night) * stall * (0.15 * noise.normal()).exp();
+                run.staged(config("pocl", threads), 1, [us; 3]).stages[3].p99_us = Some(p99);
+            }
+            run
+        };
+        Vec::from_iter((1..=14).map(&mut run))
+    };
+    let from_9 = |factor| move |night| if night >= 9 { factor } else { 1.0 };
+    let worse = lab(1, &from_9(10.0), &|_| 1.0);
+    assert_eq!((steps(&worse), gate(&worse)), (vec!["1-9 slower at 0".into()], GateResult::Failed));
+    let sides = in_order(&worse, &Look::default()).unwrap();
+    assert_eq!(TrendReport::new(&sides, Judging::default()).json()["changes"][0]["measure"], "p99");
+    assert_eq!(steps(&lab(1, &|_| 1.0, &from_9(0.1))), ["1-9 slower at 0"]);
+    assert_eq!(steps(&lab(1, &|night| if night == 14 { 10.0 } else { 1.0 }, &|_| 1.0)), [""; 0]);
+    let false_alarms = (0..100).filter(|&seed| !steps(&lab(seed, &|_| 1.0, &|_| 1.0)).is_empty());
+    let false_alarms = false_alarms.count();
+    assert!(false_alarms <= 5, "{false_alarms}");
+}

@@ -63,6 +63,8 @@ pub struct Track<'a> {
 /// One series in each run of a track that has it, with that run's place in the track.
 pub type Appearances<'a> = Vec<(usize, &'a Series<'a>)>;
 
+pub type History<'a> = (&'a Config, Vec<Reading>);
+
 impl<'a> Track<'a> {
     pub fn all(sides: &'a [Side<'a>]) -> Vec<Self> {
         sides.chunk_by(|a, b| a.position == b.position).map(|runs| Self { runs }).collect()
@@ -94,11 +96,10 @@ impl<'a> Track<'a> {
     }
 
     /// The speeds of the whole series, if it has several thread counts, then those of each count.
-    pub fn speeds(&self, series: &Appearances<'a>) -> (Measure, Vec<(&'a Config, Vec<Reading>)>) {
+    pub fn speeds(&self, series: &Appearances<'a>, measure: Measure) -> Vec<History<'a>> {
         let (first, sample) = series[0];
-        let measure = Measure::main_of(&self.runs[first].run.info);
         if !is_about_speed(self.runs[first].run) {
-            return (measure, Vec::new());
+            return Vec::new();
         }
         let mut by_config: BTreeMap<&Config, Vec<Reading>> = BTreeMap::new();
         for &(run, series) in series {
@@ -124,6 +125,6 @@ impl<'a> Track<'a> {
         }
         all.extend(by_config);
         all.retain(|(_, readings): &(_, Vec<_>)| !readings.is_empty());
-        (measure, all)
+        all
     }
 }
