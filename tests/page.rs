@@ -17,7 +17,10 @@ const PROBE: &str = r#"<script>addEventListener("load", () => {
     heading.querySelector("button").click();
     return all("tbody tr", heading.closest("table")).map((row) => row.cells[heading.cellIndex].textContent);
   };
+  const fold = Math.max(...all("section:first-child :is(.finding, img)").map((e) => e.getBoundingClientRect().bottom));
+  const cut = all("section:first-child .wide").filter((e) => e.scrollWidth > e.clientWidth).length;
   document.documentElement.textContent = encodeURIComponent(JSON.stringify({
+    fold, cut,
     sections: all("h2").map((h2) => h2.textContent),
     title: document.querySelector("h1").textContent,
     text: (all("details").forEach((folded) => folded.open = true), document.body.innerText),
@@ -30,11 +33,20 @@ const PROBE: &str = r#"<script>addEventListener("load", () => {
   }));
 });</script>"#;
 
-/// Opens a copy of the page that has no other file beside it, in a narrow window.
 fn open(bench: &Bench, page: &str) -> Value {
+    open_in(bench, page, "390,800")
+}
+
+/// Opens a copy of the page that has no other file beside it, in a window of this size.
+fn open_in(bench: &Bench, page: &str, size: &str) -> Value {
     fs::write(bench.path("probed.html"), bench.read(page) + PROBE).unwrap();
     let mut chromium = bench.program("chromium");
-    chromium.args(["--headless", "--no-sandbox", "--disable-gpu", "--window-size=390,800"]);
+    chromium.args([
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        &format!("--window-size={size}"),
+    ]);
     chromium.args(["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]);
     chromium.arg(format!("--user-data-dir={}", bench.path("profile").display()));
     chromium.arg("--dump-dom").arg(format!("file://{}", bench.path("probed.html").display()));
@@ -95,6 +107,19 @@ fn the_pages_of_a_run_and_a_comparison_keep_text_as_text() {
     assert_shows(&page, "@SUM(1) against ../<i> is inconclusive");
     assert_eq!(bench.csv("out/comparison.csv")[0]["target"], "'@SUM(1)");
     assert!(bench.read("out/charts/ratio.svg").contains(r#"width="640" height="400""#));
+}
+
+#[test]
+fn the_first_screen_of_four_drivers_has_the_summary_and_a_chart() {
+    if lacks_program("chromium") {
+        return;
+    }
+    let bench = Bench::on(POCL);
+    let runs = format!("{}/results/reference", env!("CARGO_MANIFEST_DIR"));
+    bench.clstress(&format!("compare '{runs}' --out out")).exits(0);
+    let page = open_in(&bench, "out/report.html", "1000,900");
+    assert!(page["fold"].as_f64().unwrap() <= 900.0, "{}", page["fold"]);
+    assert_eq!(page["cut"], 0);
 }
 
 #[test]
