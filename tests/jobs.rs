@@ -46,7 +46,8 @@ fn each_group_has_its_own_results_and_a_paced_one_also_runs_alone() {
     let whole = &bench.results()[1];
     assert_eq!(number(whole, "cycles"), number(&rows[1], "cycles") + number(&rows[2], "cycles"));
     for chart in ["group-latency-ui", "group-throughput-batch"] {
-        assert!(bench.read(&format!("run/charts/{chart}.svg")).contains("beside"));
+        let svg = bench.read(&format!("run/charts/{chart}.svg"));
+        assert!(svg.contains("beside") && svg.contains("The rows are settings of batch."));
     }
 
     // It goes on from its record alone, and so does its copy.

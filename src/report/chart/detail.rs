@@ -110,7 +110,7 @@ fn trial_order(sides: &[Side], names: &Names) -> Option<Figure> {
     let y = match one_config {
         true => Axis::fitting("cycles per second", heights(&lines)),
         false => {
-            Axis::log("over its config's median", heights(&lines).into_iter().chain([0.8, 1.25]))
+            Axis::log("speed / its config's median", heights(&lines).into_iter().chain([0.8, 1.25]))
         }
     };
     let plot = Xy { rule: (!one_config).then_some(1.0), ..Xy::of_lines(x, y, lines) };

@@ -7,6 +7,7 @@ use super::figure::{Figure, Plot};
 use super::font::LABEL;
 use super::gallery::Figures;
 use super::palette::{self, Style};
+use super::panel::caveats;
 use super::rows::{Row, Rows, pages};
 use crate::analysis::{GroupPoint, Side};
 use crate::model::{Measures, Status};
@@ -30,7 +31,9 @@ pub fn job_figures(points: &[GroupPoint], sides: &[Side], names: &Names) -> Figu
         let is_paced = own[0].group().rate.is_some();
         for page in &pages(grouped(own.iter().map(|&point| (heading(point), point)))) {
             let chart = Chart { name, style: palette::series(index), page, names };
-            let about = |figure: Figure| figure.about(names.common_to_group(name), sides);
+            let about = |figure: Figure| {
+                figure.about(names.common_to_group(name), sides).with_notes(chart.notes(sides))
+            };
             let [latency, throughput] =
                 [chart.latency(), chart.throughput()].map(|it| it.map(about));
             let (first, second) =
@@ -88,6 +91,25 @@ impl Chart<'_> {
         all.filter(|point| point.mix.status() == Status::Pass)
     }
 
+    /// Whose settings the rows name, what the other groups do, and how far to trust the figures.
+    fn notes(&self, sides: &[Side]) -> Vec<String> {
+        let points = || self.page.iter().flat_map(|(_, points)| points);
+        let groups = points().flat_map(|point| &point.mix.config.groups);
+        let groups = grouped(groups.map(|group| (group.name.clone(), self.names.group(group))));
+        let varying = Vec::from_iter(groups.iter().filter(|(_, varied)| !varied[0].is_empty()));
+        let mut notes = match varying[..] {
+            [(only, _)] if groups.len() > 1 => vec![format!("The rows are settings of {only}.")],
+            _ => Vec::new(),
+        };
+        let others = groups.iter().map(|(name, _)| name).filter(|&name| name != self.name);
+        notes.extend(others.map(|name| format!("{name}: {}.", self.names.common_to_group(name))));
+        let side = |point: &GroupPoint| {
+            sides.iter().find(|side| side.target.label == point.mix.config.target)
+        };
+        notes.extend(caveats(points().filter_map(|point| Some((side(point)?, point.mix)))));
+        notes
+    }
+
     /// A mix that failed, or that `fill` has nothing for, shows its status.
     fn rows(&self, axis: Axis, fill: impl Fn(GroupPoint) -> Option<Row>) -> Roomy {
         let row = |&point: &GroupPoint| {
@@ -128,7 +150,7 @@ impl Chart<'_> {
             is_behind
                 .then_some("Where it fell behind its rate, its latency grows with the window."),
         ];
-        let figure = Figure::new("group-latency", "Latency", self.name, plot);
+        let figure = Figure::new("group-latency", "Latency of one group", self.name, plot);
         Some(figure.with_notes(notes.into_iter().flatten()))
     }
 
@@ -141,6 +163,6 @@ impl Chart<'_> {
             let bars = vec![(0.0, speed, self.style.colour)];
             Some(Row { bars, remark: number(speed), ..Row::default() })
         });
-        Some(Figure::new("group-throughput", "Throughput", self.name, plot))
+        Some(Figure::new("group-throughput", "Throughput of one group", self.name, plot))
     }
 }

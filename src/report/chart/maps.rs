@@ -59,14 +59,25 @@ pub fn status_figures(sides: &[Side], names: &Names) -> Figures {
     };
     pages.sort_by_key(|page| !fails(page));
     // Pages on which nothing fails say nothing, but scripts expect one chart.
-    pages.truncate(pages.iter().filter(|page| fails(page)).count().max(1));
+    let kept = pages.iter().filter(|page| fails(page)).count().max(1).min(pages.len());
+    let unshown = match pages.split_off(kept).iter().map(|page| subjects(page).len()).sum() {
+        0_usize => None,
+        more => Some(format!("Not shown: {more} more series, in which nothing failed.")),
+    };
     let figures = pages.iter().map(|page| {
         let grid = grid(page, |point| Tile::of_status(point.status()));
         let (legend, gaps) = (grid.legend(), grid.gaps_note());
+        let is_cut_short = |(_, series): &Subject| {
+            let mut later = series.points.iter().skip_while(|point| !point.status().is_failure());
+            later.any(|point| point.status() == Status::Skipped)
+        };
+        let skips = subjects(page).iter().any(is_cut_short);
         Figure::new("status", "Status of each config", "", grid)
             .about(names.common(), subjects(page).into_iter().map(|(side, _)| side))
             .with_legend(legend)
+            .with_notes(skips.then_some("After a failure, higher thread counts are skipped."))
             .with_notes(gaps)
+            .with_notes(&unshown)
     });
     Figures::of(figures).folded_after(usize::from(pages.first().is_some_and(|page| fails(page))))
 }
@@ -103,6 +114,7 @@ pub fn heat_figures(sides: &[Side], names: &Names) -> Figures {
             .about(names.common(), [side])
             .with_legend(scale.clone())
             .with_legend(statuses)
+            .with_notes(rate.note())
             .with_notes(gaps)
             .with_notes(caveats(side.points().map(|point| (side, point))))
     });

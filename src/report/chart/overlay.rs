@@ -126,6 +126,7 @@ fn throughput(panel: &Panel, names: &Names) -> Option<Figure> {
     let plot = Xy::of_lines(panel.axis(), Axis::fitting(rate.label(), heights), lines);
     Some(
         figure(panel, "throughput", "Throughput", plot, names)
+            .with_notes(rate.note())
             .with_notes(banded.then_some(INTERVALS)),
     )
 }
@@ -184,7 +185,8 @@ fn latencies(panel: &Panel, names: &Names) -> Option<Figure> {
     let plot = Xy::of_lines(panel.axis(), Axis::latency(heights(&both)), both);
     let sparse = "p99 is left out where a trial had fewer than 100 cycles.";
     let figure = figure(panel, "latency", "Latency", plot, names)
-        .with_legend([(Key::Line(Style::default()), "p50"), (Key::Dashed, "p99")])
+        .with_legend([(Key::Line(Style::default()), "p50")])
+        .with_legend((known_tails > 0).then_some((Key::Dashed, "p99")))
         .with_notes((known_tails < medians).then_some(sparse))
         .with_notes(shared_queue_note(panel.shown()));
     (medians > 0).then_some(figure)

@@ -217,6 +217,10 @@ impl Rate {
         }
     }
 
+    pub fn note(self) -> Option<&'static str> {
+        matches!(self, Self::Bytes).then_some("GB/s counts the bytes written and the bytes read.")
+    }
+
     /// `None` unless the config passed.
     pub fn of(self, point: &Point) -> Option<f64> {
         if point.status() != Status::Pass {
