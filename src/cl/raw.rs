@@ -148,10 +148,13 @@ pub unsafe fn invoke(call: Call, words: &[isize], blame: Blame, device: isize) -
     let stop = match blame {
         Blame::Nobody => return Ok(if call.creates() { 0 } else { code as isize }),
         Blame::KernelFile if watch::is_warm() => failed_call(call, code),
-        Blame::KernelFile => abort(format!(
-            "{} from {call}: check the kernel file, and its arguments",
-            code_name(code)
-        )),
+        Blame::KernelFile => {
+            let and = match call {
+                Call::clBuildProgram => "the compiler's messages in the run's logs folder",
+                _ => "its arguments",
+            };
+            abort(format!("{} from {call}: check the kernel file, and {and}", code_name(code)))
+        }
         Blame::Driver if call == Call::clWaitForEvents => {
             // SAFETY: the arguments are a count, and the address of that many events.
             let events = unsafe {
