@@ -13,7 +13,7 @@ use crate::analysis::{GroupPoint, Side, group_points};
 use crate::model::{Purpose, Run};
 use crate::report::card::Card;
 use crate::report::chart::{self, gallery::Figures};
-use crate::report::document::{Block, Section};
+use crate::report::document::{Block, Section, Tone};
 use crate::report::names::Names;
 use crate::report::overview::{self, is_about_speed};
 use crate::report::{self, Look, advice, findings, hlog, job, machine, page, rollup, terminal};
@@ -131,7 +131,10 @@ impl<'a> RunReport<'a> {
             details.splice(..0, tables.into_iter().chain([self.speed()]));
         } else if run.info.job.is_some() {
             let points = &group_points(sides);
-            sections[0].blocks.extend(self.interference(points).blocks);
+            // What the groups cost each other is the answer, unless something went wrong.
+            let went_well = findings::tally(sides).tone == Tone::Good;
+            let at = if went_well { 0 } else { sections[0].blocks.len() };
+            sections[0].blocks.splice(at..at, self.interference(points).blocks);
             sections.push(self.groups(points, 2000));
             (figures, details) = (chart::job_figures(points, sides, names), Vec::new());
         } else if is_about_speed(run) {
