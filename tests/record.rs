@@ -79,7 +79,10 @@ fn reading_never_changes_the_record() {
     ] {
         fs::write(bench.path(JOURNAL), &journal).unwrap();
         bench.clstress("report run").exits(exit);
-        bench.clstress("expect run").exits(0);
+        for command in ["expect run", "compare run run", "trend run"] {
+            let warnings = bench.clstress(command).exits(0).stderr;
+            assert_eq!(warnings.contains("with 1 trial missing"), exit != 0, "{command}");
+        }
         bench.clstress("diagnose run").exits(2).says("nothing to diagnose");
         assert_eq!((bench.read(JOURNAL), bench.read("run/run.json")), (journal, manifest.clone()));
     }

@@ -6,8 +6,7 @@ use anyhow::Result;
 
 use super::{Exit, console};
 use crate::model::RunInfo;
-use crate::model::units::count;
-use crate::{expect, plan, scenarios};
+use crate::{expect, scenarios};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,12 +17,6 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<Exit> {
     let runs = super::inputs::without_jobs(&args.runs, "expect")?;
-    for run in &runs {
-        if let missing @ 1.. = plan::missing_trials(run) {
-            let (id, missing) = (&run.info.run_id, count(missing, "trial"));
-            console::warn(&format!("the run {id} is unfinished, with {missing} missing"));
-        }
-    }
     console::print(&expect::text(&expect::known_failures(&runs)))?;
     Ok(Exit::Success)
 }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::console;
+use crate::model::units::count;
 use crate::model::{BadInput, Run};
-use crate::record;
+use crate::{plan, record};
 
 /// Leaves out the runs of jobs, which `command` cannot read: their groups have no common speed.
 pub fn without_jobs(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
@@ -22,6 +23,13 @@ pub fn without_jobs(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
     }
     for job in jobs {
         console::warn(&format!("the run {} is left out: {why}", job.info.run_id));
+    }
+    // A damaged last line in the record shows here too, as a missing trial.
+    for run in &others {
+        if let missing @ 1.. = plan::missing_trials(run) {
+            let (id, missing) = (&run.info.run_id, count(missing, "trial"));
+            console::warn(&format!("the run {id} is unfinished, with {missing} missing"));
+        }
     }
     Ok(others)
 }
