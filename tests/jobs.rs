@@ -70,6 +70,17 @@ fn each_group_has_its_own_results_and_a_paced_one_also_runs_alone() {
 }
 
 #[test]
+fn the_mix_that_costs_most_comes_first() {
+    // Under the lock, ui waits out the sleep of a batch that writes a buffer.
+    let bench = Bench::on(POCL).layer("sleep ms=100 call=clEnqueueWriteBuffer");
+    let job = PAIR.replace("]\n", "]\nglobal-lock = true\n") + "transfer = 'image,buffer'";
+    let said = with_job(bench, &job).sweep("--job app.toml --duration 400ms").exits(0).stdout;
+    let ratio = |line: &str| line.split_once(" times what")?.0.rsplit(' ').next()?.parse().ok();
+    let ratios: Vec<f64> = said.replace(',', "").lines().filter_map(ratio).collect();
+    assert!(ratios.len() == 2 && ratios[0] >= ratios[1], "{said}");
+}
+
+#[test]
 fn groups_share_one_context_with_a_file_and_release_it() {
     for (context, made) in [("shared", 1), ("private", 2)] {
         let bench = Bench::on(POCL).layer("count");
@@ -111,6 +122,7 @@ fn a_mistake_gets_its_line_and_its_cause() {
         "[group.a]\nthread = 2",
         "[group.a]\n\nmemory = '1MiB'",
         "[group.a]\nHost_Memory = 'pinned'",
+        "[group.a]\nduration = '2s'",
         "[groups.a]",
         "threads = 2",
         "[[group]]\nthreads = 2",

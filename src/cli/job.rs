@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
+use clap::CommandFactory;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{axis_flags, parse, scenario};
+use super::{Cli, axis_flags, parse, scenario};
 use crate::model::limits::MAX_GROUPS;
 use crate::model::{Axis, BadInput, DEFAULT_SCENARIO, JobFile, ScenarioInfo, Value, Values};
 use crate::plan::{Axes, Choice, GroupAxes, Job};
@@ -77,6 +78,10 @@ impl<'a> Entry<'a> {
 
     fn unknown<'k>(&self, known: impl Iterator<Item = &'k str>) -> Mistake {
         let key = self.key.to_lowercase();
+        let is_flag = Cli::command().get_arguments().any(|flag| flag.get_long() == Some(&key));
+        if is_flag && !keys().any(|own| own == key) {
+            return self.mistake(format!("{key} is no key; give --{key} on the command line"));
+        }
         let known: Vec<_> = known.collect();
         // This measure favours a common start, as in "memory" and "mem".
         let nearness = |known: &str| strsim::jaro_winkler(&key, known);

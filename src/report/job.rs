@@ -57,16 +57,19 @@ pub fn table(points: &[GroupPoint], names: &Names, limit: usize) -> Table {
     Table::new(&header, rows, limit)
 }
 
-/// For each paced group in each mix, its latency against what it is alone.
+/// For each paced group in each mix, its latency against what it is alone, the worst first.
 pub fn interference(points: &[GroupPoint], names: &Names, rounds: u32) -> Vec<Finding> {
     let paced = || points.iter().copied().filter(|point| point.group().rate.is_some());
     let alone = Vec::from_iter(paced().filter(|point| point.others().next().is_none()));
-    let sentences = paced().filter_map(|point| match point.alone(&alone) {
+    let mut sentences = Vec::from_iter(paced().filter_map(|point| match point.alone(&alone) {
         Some(alone) => beside(point, alone, names),
         None => {
-            Some(Finding::new(Tone::Caution, format!("Even alone, {}.", behind(point, names)?)))
+            let text = format!("Even alone, {}.", behind(point, names)?);
+            Some((f64::INFINITY, Finding::new(Tone::Caution, text)))
         }
-    });
+    }));
+    sentences.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    let sentences = sentences.into_iter().map(|(_, sentence)| sentence);
     let mut findings = at_most(16, sentences, "mixes; see groups.csv");
     if paced().any(|point| point.p50_us().is_some() && point.p99_us().is_none()) {
         findings.push(Finding::new(Tone::Neutral, "A p99 takes 100 cycles: raise --duration."));
@@ -78,13 +81,15 @@ pub fn interference(points: &[GroupPoint], names: &Names, rounds: u32) -> Vec<Fi
     findings
 }
 
-fn beside(point: GroupPoint, alone: GroupPoint, names: &Names) -> Option<Finding> {
+/// The sentence, and the ratio that it leads with.
+fn beside(point: GroupPoint, alone: GroupPoint, names: &Names) -> Option<(f64, Finding)> {
     let both = [("p99", point.p99_us(), alone.p99_us()), ("p50", point.p50_us(), alone.p50_us())];
     let mut known = both.into_iter().filter_map(|(which, now, then)| Some((which, now?, then?)));
     let times = |now: f64, then: f64| trim_zeros(significant(now / then, 2));
     let figures = |now, then| format!("{} against {}", latency(now), latency(then));
     let others =
         Vec::from_iter(point.others().map(|other| names.titled_group(other))).join(" and ");
+    let is_much = known.clone().any(|(_, now, then)| now >= MUCH * then);
     let (which, now, then) = known.next()?;
     let own = match names.group(point.group()) {
         varied if varied.is_empty() => varied,
@@ -96,12 +101,12 @@ fn beside(point: GroupPoint, alone: GroupPoint, names: &Names) -> Option<Finding
         times(now, then),
         figures(now, then)
     );
-    let tone = if now >= MUCH * then { Tone::Caution } else { Tone::Neutral };
+    let tone = if is_much { Tone::Caution } else { Tone::Neutral };
     let more = |(which, now, then)| {
         format!("its {which} is {} times: {}", times(now, then), figures(now, then))
     };
     let details = known.map(more).chain(behind(point, names)).collect();
-    Some(Finding { details, ..Finding::new(tone, text) })
+    Some((now / then, Finding { details, ..Finding::new(tone, text) }))
 }
 
 /// An open loop that falls behind has no steady latency.
