@@ -9,7 +9,7 @@ use crate::model::units::{self, count};
 use crate::model::{Config, Status};
 use crate::report::document::{Finding, Tone};
 use crate::report::names::Names;
-use crate::report::text::{percent, some_of};
+use crate::report::text::{grouped, percent, some_of};
 
 pub fn gate(comparison: &Comparison) -> Option<Finding> {
     let gate = comparison.gate()?;
@@ -87,6 +87,11 @@ fn of_several(comparison: &Comparison, ranking: &[Ranked]) -> String {
     } else if close.len() == 1 {
         let lead = times(value(first) / value(ranking[1]));
         format!("{} is ahead overall, {lead} than {}.", label(first.0), label(ranking[1].0))
+    } else if first.1.is_some_and(|ratio| ratio.verdict == Verdict::Faster) {
+        let (lead, reference) = (times(value(first)), label(comparison.reference));
+        let rest = some_of(close.into_iter().skip(1), 2, ", ");
+        let name = label(first.0);
+        format!("{name} is {lead} than {reference} overall, but not clearly ahead of {rest}.")
     } else {
         format!("No clear leader overall among {}.", some_of(close, 3, ", "))
     };
@@ -220,13 +225,24 @@ fn cause(comparison: &Comparison, of: &Candidate) -> Option<Finding> {
     Some(Finding::new(Tone::Neutral, format!("Most of the difference is in {text}.")))
 }
 
-/// What broke, what was fixed, and then what else fails, a sentence for each series or side.
+/// What broke, what was fixed, and then what else fails, with one sentence for series alike.
 pub fn failures(comparison: &Comparison, names: &Names) -> Vec<Finding> {
     let mut findings = Vec::new();
     for verdict in [Verdict::Broke, Verdict::Fixed] {
-        findings.extend(comparison.series().filter_map(|(of, series)| {
+        let changes = comparison.series().filter_map(|(of, series)| {
             let lowest = series.configs.iter().find(|c| c.by_failures == Some(verdict))?;
-            Some(change(comparison, (of, series, lowest), verdict, names))
+            let (ours, theirs) = (lowest.candidate, lowest.reference);
+            let (side, scenario, threads) =
+                (of.side.position, &ours.config.scenario, ours.threads());
+            let kind = format!("{side} {scenario} {threads} {} {}", outcome(ours), outcome(theirs));
+            Some((kind, (of, series, lowest)))
+        });
+        findings.extend(grouped(changes).into_iter().map(|(_, alike)| {
+            let mut finding = change(comparison, alike[0], verdict, names);
+            if alike.len() > 1 {
+                finding.text += &format!(" Likewise in {} more series.", alike.len() - 1);
+            }
+            finding
         }));
     }
     let changed =

@@ -168,6 +168,12 @@ fn ranking(comparison: &Comparison, names: &Names) -> Vec<Figure> {
     rows.extend(untimed.map(|of| {
         (of.side, Row { name: of.side.label.clone(), remark: "no speed".into(), ..Row::default() })
     }));
+    // A speed says nothing of the configs that failed.
+    for (side, row) in &mut rows {
+        if side.points().any(|point| point.status().is_failure()) {
+            row.remark += ", has failures";
+        }
+    }
     let chart = |mut page: Vec<Group<Owned>>| {
         let (sides, rows): (Vec<_>, Vec<_>) = page.remove(0).1.into_iter().unzip();
         let axis =

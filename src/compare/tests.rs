@@ -211,3 +211,28 @@ fn a_fleet_shares_one_chart_that_names_its_stragglers() {
     let chart = std::fs::read_to_string(dir.path().join("charts/throughput.svg")).unwrap();
     assert!(["gpu@n17", "gpu@n30", "26 others"].iter().all(|text| chart.contains(text)), "{chart}");
 }
+
+#[test]
+fn a_lead_over_the_reference_is_named_and_one_fault_is_told_once() {
+    let (mut run, dir) = (Run::made_up("r"), tempfile::tempdir().unwrap());
+    for (round, mib) in (1..=5).flat_map(|round| (1..=3).map(move |mib| (round, mib))) {
+        let at = |target, n| Config { mem_bytes: Some(mib * units::MIB), ..config(target, n) };
+        for (target, speed) in [("a", 100.0), ("b", 301.0), ("c", 300.0)] {
+            run.passed(at(target, 1), round, speed + f64::from(round));
+        }
+        run.passed(at("a", 2), round, 100.0);
+        run.ended(at("c", 2), round, Status::Crash);
+    }
+    let runs = [run];
+    let text = summary(&runs).replace("\n  ", " ");
+    assert!(
+        text.starts_with("b is 3.0x faster than a overall, but not clearly ahead of c."),
+        "{text}"
+    );
+    assert!(text.matches("c broke").count() == 1 && text.contains("in 2 more series"), "{text}");
+    let sides = sides(&runs);
+    let report = ComparisonReport::new(&sides, compare(&sides, Judging::default()).unwrap());
+    report.write(dir.path(), &Default::default()).unwrap();
+    let chart = std::fs::read_to_string(dir.path().join("charts/ranking.svg")).unwrap();
+    assert_eq!(chart.matches("has failures").count(), 1);
+}
