@@ -51,17 +51,25 @@ pub fn unfinished(run: &Run) -> Option<String> {
         .then(|| format!("The run is unfinished, with {} missing.", count(missing, "trial")))
 }
 
-/// The first failure of each series, and its worst if that is another.
+/// The first failure of each series, and its worst if that is another. Of those alike, the first
+/// has the details.
 pub fn failures(sides: &[Side], names: &Names) -> Vec<Finding> {
     let mut logs = ShownLogs::default();
     let mut all = Vec::new();
     for side in sides {
+        let mut told = HashSet::new();
         for series in &side.series {
             let mut found = Vec::from_iter(series.first_failure());
             found.extend(series.worst_failure(|_| true).filter(|worst| !found.contains(worst)));
             for first in found {
                 let scope = join([names.side(side), &names.besides_size(&series.key)]);
-                all.push(failure(side, &first, &scope, &mut logs));
+                let Trial { ticket, outcome, .. } = first.trial;
+                let kind = (&ticket.config.scenario, ticket.config.threads, outcome.summary());
+                let said = (&outcome.last_message, &outcome.build_log);
+                let whole = failure(side, &first, &scope, &mut logs);
+                let is_new = told.insert((kind, said, first.failed, first.attempts));
+                let brief = format!("{} (trial {})", whole.text, ticket.id);
+                all.push(if is_new { whole } else { Finding::new(whole.tone, brief) });
             }
         }
     }

@@ -70,6 +70,19 @@ fn a_failure_is_a_sentence_with_its_command() {
 }
 
 #[test]
+fn failures_alike_are_explained_once_and_named_on_their_chart() {
+    let (mut run, dir) = (Run::made_up("r"), tempfile::tempdir().unwrap());
+    for mib in 1..=3 {
+        crash(&mut run, Config { mem_bytes: Some(mib * units::MIB), ..config("a", 1) });
+    }
+    let text = summary(&run);
+    assert_eq!(["first failure: ", "rerun: "].map(|it| text.matches(it).count()), [3, 1], "{text}");
+    write_all(dir.path(), &run, &Look::default()).unwrap();
+    let chart = fs::read_to_string(dir.path().join("charts/status.svg")).unwrap();
+    assert_says(&chart, "Failures: crash (SIGSEGV) in clEnqueueNDRangeKernel.");
+}
+
+#[test]
 fn a_difference_is_traced_to_its_stage() {
     let (mut run, mut noise) = (Run::made_up("r"), Noise(1));
     for round in 1..=10 {

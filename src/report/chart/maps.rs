@@ -13,7 +13,7 @@ use crate::analysis::{Point, Series, Side};
 use crate::model::units::{self, count};
 use crate::model::{Config, Status};
 use crate::report::names::{Names, join};
-use crate::report::text::{Group, grouped, number};
+use crate::report::text::{Group, grouped, number, shorten, some_of};
 
 type Subject<'a> = (&'a Side<'a>, &'a Series<'a>);
 
@@ -72,9 +72,14 @@ pub fn status_figures(sides: &[Side], names: &Names) -> Figures {
             later.any(|point| point.status() == Status::Skipped)
         };
         let skips = subjects(page).iter().any(is_cut_short);
+        let points = subjects(page).into_iter().flat_map(|(_, series)| &series.points);
+        let failed = points.filter(|point| point.status().is_failure());
+        let causes = grouped(failed.map(|it| (shorten(&it.telling().outcome.summary(), 70), ())));
+        let causes = some_of(causes.into_iter().map(|(cause, _)| cause), 3, "; ");
         Figure::new("status", "Status of each config", "", grid)
             .about(names.common(), subjects(page).into_iter().map(|(side, _)| side))
             .with_legend(legend)
+            .with_notes(fails(page).then(|| format!("Failures: {causes}.")))
             .with_notes(skips.then_some("After a failure, higher thread counts are skipped."))
             .with_notes(gaps)
             .with_notes(&unshown)
