@@ -16,7 +16,7 @@ pub struct Args {
     /// A run folder; the results go to RUN/diagnosis
     run: PathBuf,
 
-    /// The failure to explain, a trial_id from results.csv [default: the smallest failure]
+    /// The failure to explain, a trial_id from results.csv [default: the smallest of the most severe]
     #[arg(long, value_name = "ID")]
     trial: Option<u32>,
 
