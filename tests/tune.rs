@@ -7,9 +7,9 @@ use std::fs;
 
 use common::{Bench, POCL, column};
 
-/// Leaves `--depth` and `--wait` to the test.
+/// Leaves `--depth` and `--wait` to the test. The search ends long before the budget, on any machine.
 const FIXED: &str = "--mem 16KiB --threads 1 --queue private --context shared --order in-order \
-                     --host-memory pageable --cycles 3 --budget 6s";
+                     --host-memory pageable --cycles 3 --budget 10m";
 
 #[test]
 fn it_finds_the_fast_way_to_wait_and_shuns_the_one_that_fails() {

@@ -17,7 +17,7 @@ const USUAL_ROUNDS: usize = 5;
 const MOST_ROUNDS: usize = 12;
 /// Equal counts of cycles are not certainty.
 const LEAST_NOISE: f64 = 0.005;
-/// A winner that fails or misses the bound gives way to the next, this often at most.
+/// A winner that fails or misses the bound gives way to the next: this often, or while there is time.
 const MOST_WINNERS: usize = 4;
 
 /// What a change from the winner does.
@@ -44,11 +44,13 @@ pub struct Confirmed<'a> {
 pub fn confirm<'a>(search: &mut Search<'a>) -> Step<Option<Confirmed<'a>>> {
     let mut last: Option<Confirmed> = None;
     let mut dethroned = Vec::new();
-    for _ in 0..MOST_WINNERS {
-        let ranking = search.ledger.ranking();
-        let Some(winner) = ranking.into_iter().find(|next| !dethroned.contains(next)) else {
-            break;
-        };
+    loop {
+        let (ledger, defaults) = (&search.ledger, search.ledger.space.defaults());
+        let mut heirs = ledger.ranking();
+        if dethroned.len() >= MOST_WINNERS {
+            heirs.retain(|heir| *heir == defaults || ledger.affords(heir, 1.0));
+        }
+        let Some(winner) = heirs.into_iter().find(|next| !dethroned.contains(next)) else { break };
         let seemed_within = search
             .ledger
             .goal
@@ -109,9 +111,13 @@ impl<'a> Confirmed<'a> {
             if round % 2 == 1 {
                 turns[1..].reverse();
             }
+            let is_owed = |setting: &Setting| {
+                round < LEAST_ROUNDS && [&self.winner, &defaults].contains(&setting)
+            };
+            // What is owed goes first, so that the rest cannot push it beyond the budget.
+            turns.sort_by_key(|setting| !is_owed(setting));
             for setting in turns {
-                let is_owed = round < LEAST_ROUNDS && [&self.winner, &defaults].contains(&&setting);
-                if (is_owed || ledger.affords(&setting, 1.0))
+                if (is_owed(&setting) || ledger.affords(&setting, 1.0))
                     && let Some(trial) = ledger.run(&setting)?
                 {
                     self.fresh.entry(setting).or_default().push(trial);
