@@ -1,5 +1,5 @@
 //! Fresh rounds of the winner and what it is set against. The trials that chose it flatter it, so
-//! every figure comes from these.
+//! every speed and ratio comes from these.
 
 use std::collections::BTreeMap;
 
@@ -38,6 +38,14 @@ pub struct Confirmed<'a> {
     /// For each knob, the winner with another value. `None` where there is none to try.
     pub contrasts: Vec<Option<Setting>>,
     pub fresh: BTreeMap<Setting, Vec<&'a Trial>>,
+}
+
+/// The mean merit of some trials, the squares around it, and their count.
+fn spread(ledger: &Ledger, trials: &[&Trial]) -> Option<(f64, f64, usize)> {
+    let samples = ledger.samples(trials);
+    let centre = mean(samples.iter().map(|sample| sample.merit))?;
+    let squares = samples.iter().map(|sample| (sample.merit - centre).powi(2)).sum();
+    Some((centre, squares, samples.len()))
 }
 
 /// `None` if no setting passes.
@@ -130,18 +138,11 @@ impl<'a> Confirmed<'a> {
         Ok(())
     }
 
-    /// A setting's mean merit, and the squares around it.
-    fn spread(&self, ledger: &Ledger, setting: &Setting) -> Option<(f64, f64, usize)> {
-        let samples = ledger.samples(self.trials(setting));
-        let centre = mean(samples.iter().map(|sample| sample.merit))?;
-        let squares = samples.iter().map(|sample| (sample.merit - centre).powi(2)).sum();
-        Some((centre, squares, samples.len()))
-    }
-
     /// How much better `setting` is than `other`. Each is taken to be as noisy as all settings
-    /// together, or as it is itself if that is more.
+    /// together, or as it is itself if that is more. The search's repeats count towards that noise:
+    /// two fresh rounds alone say so little of it that even a threefold gap would be unclear.
     pub fn ratio(&self, ledger: &Ledger, setting: &Setting, other: &Setting) -> Option<Estimate> {
-        let all = self.fresh.keys().filter_map(|setting| self.spread(ledger, setting));
+        let all = ledger.taken.values().filter_map(|trials| spread(ledger, trials));
         let (squares, freedom) = all.fold((0.0, 0.0), |(sum, freedom), (_, squares, count)| {
             (sum + squares, freedom + count as f64 - 1.0)
         });
@@ -150,7 +151,7 @@ impl<'a> Confirmed<'a> {
             pooled.max(squares / (count as f64 - 1.0).max(1.0)) / count as f64
         };
         let ((a, a_squares, a_count), (b, b_squares, b_count)) =
-            self.spread(ledger, setting).zip(self.spread(ledger, other))?;
+            spread(ledger, self.trials(setting)).zip(spread(ledger, self.trials(other)))?;
         let value = variance(a_squares, a_count) + variance(b_squares, b_count);
         let error = (freedom > 0.0).then_some(Variance { value, freedom });
         Some(Estimate { log: a - b, count: a_count.min(b_count), error })

@@ -254,6 +254,10 @@ impl<'a> Report<'a> {
             };
             chosen.map(phrase).collect::<Vec<_>>().join("; ")
         };
+        let untold = match self.ledger.affords(winner, 1.0) {
+            true => "What these trials cannot tell",
+            false => "What --budget left no time to tell",
+        };
         let idle = (0..winner.0.len()).filter(|&knob| space.is_idle(winner, knob));
         [
             ("What matters".into(), phrases(&[Effect::Matters, Effect::BreaksBound])),
@@ -265,7 +269,7 @@ impl<'a> Report<'a> {
                 "What changes nothing with one thread".into(),
                 idle.map(|knob| space.name(knob)).collect::<Vec<_>>().join("; "),
             ),
-            ("What these trials cannot tell".into(), phrases(&[Effect::Unclear])),
+            (untold.into(), phrases(&[Effect::Unclear])),
         ]
         .into_iter()
         .filter(|(_, list): &(String, String)| !list.is_empty())

@@ -118,6 +118,8 @@ fn it_says_when_the_budget_cut_it_short() {
         says(&tuned(tuning(budget_s), 1, |config, _| Ok(speed(config))), "ran out of time")
     };
     assert!(is_short(1) && is_short(20) && !is_short(180));
+    let hurried = tuned(tuning(10), 1, |config, _| Ok(speed(config)));
+    assert!(says(&hurried, "What --budget left no time to tell: "), "{hurried:#}");
 }
 
 #[test]
@@ -158,6 +160,15 @@ fn it_tells_what_matters_from_what_does_not_and_finds_the_simplest() {
             .collect::<Vec<_>>()
             .join("\n")
     );
+}
+
+#[test]
+fn a_large_gap_is_told_even_when_few_fresh_rounds_fit() {
+    let told = |seed: &u64| {
+        says(&tuned(tuning(27), *seed, |config, _| Ok(speed(config))), "--host-memory pageable is ")
+    };
+    let told = (0..20).filter(told).count();
+    assert!(told >= 19, "{told} of 20");
 }
 
 #[test]
