@@ -4,6 +4,7 @@ use crate::call::{Call, Next, Outcome};
 use crate::device::{self, Disguise};
 use crate::growth::{self, Leak};
 use crate::limits::{self, Limit};
+use crate::quirk::Quirk;
 use crate::rule::Rule;
 use crate::transfer::Damage;
 use crate::{budget, compiler, count, fault, gl_sharing, sub_buffer, transfer};
@@ -33,6 +34,7 @@ pub enum Action {
     DropLowBits,
     FlipInput { offset: usize },
     Drop,
+    Quirk(Quirk),
     Device(Disguise),
     Limit(Limit),
     Budget { bytes: usize, overhead: usize },
@@ -51,6 +53,7 @@ impl Action {
             Self::ShiftOrigin => call == "clCreateSubBuffer",
             Self::FlipInput { .. } => transfer::WRITES.contains(&call),
             Self::Drop => transfer::can_drop(call),
+            Self::Quirk(quirk) => quirk.applies_to(call),
             Self::Device(disguise) => disguise.applies_to(call),
             Self::Limit(limit) => limit.applies_to(call),
             Self::Budget { .. } => transfer::LAUNCHES.contains(&call),
@@ -89,6 +92,7 @@ pub fn apply(rule: &'static Rule, call: Call, next: Next) -> Outcome {
         Action::Budget { bytes, overhead } => {
             return budget::enforce(rule, *bytes, *overhead, call, next);
         }
+        Action::Quirk(quirk) => return quirk.show(rule, call, next),
         Action::FailBuild => return compiler::fail(rule, call, next),
         Action::ShiftOrigin => return sub_buffer::shift_origin(rule, call, next),
         Action::HangAtExit | Action::CrashAtExit => {

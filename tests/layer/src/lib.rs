@@ -19,6 +19,7 @@ mod growth;
 mod limits;
 mod log;
 mod parse;
+mod quirk;
 mod rule;
 mod sub_buffer;
 mod table;

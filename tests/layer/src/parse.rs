@@ -4,6 +4,7 @@ use crate::action::Action;
 use crate::device::{self, Disguise};
 use crate::growth::Leak;
 use crate::limits::Limit;
+use crate::quirk::Quirk;
 use crate::rule::{Conditions, MAX_RULES, Rule};
 use crate::table;
 use std::num::NonZeroU64;
@@ -101,7 +102,7 @@ fn action(name: &str, keys: &mut Keys) -> Parsed<Action> {
         }
         "gl-sharing" => Action::GlSharing { lock_up: keys.optional("lock-up")? },
         "count" => Action::Count,
-        _ => return Err(format!("unknown action `{name}`")),
+        _ => Action::Quirk(Quirk::named(name).ok_or(format!("unknown action `{name}`"))?),
     })
 }
 
