@@ -184,3 +184,13 @@ fn sub_buffers_whose_origins_are_all_shifted_are_wrong() {
         .says("the read of parent differs");
     bench.assert_fired("shift-origin");
 }
+
+#[test]
+fn a_slow_build_is_waited_for_where_only_crashes_count() {
+    let bench = Bench::on(POCL).layer("sleep ms=1500 call=clBuildProgram");
+    let text = "counts crashes\np = program add\neach thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
+    fs::write(bench.path("slow.scn"), text).unwrap();
+    bench.sweep("--scenario-file slow.scn --threads 1 --cycles 1 --timeout 2s").exits(0);
+    assert_eq!(column(&bench.results(), "status"), ["pass"]);
+    bench.assert_fired("sleep");
+}

@@ -61,7 +61,7 @@ fn run_trial(board: &'static Board, all: &[Assignment], processes: usize) -> cl:
     board.header().clock_origin_ns.store(since_1970.saturating_sub(now_ns()), Relaxed);
     board.header().set_phase(Phase::Setup);
     if scenarios[0].counts == Counts::OnlyCrashes {
-        excuse::all_but_crashes(board, settings.timeout)?;
+        excuse::all_but_crashes(board, settings)?;
     }
     let start = |(assignment, scenario)| Group::start(assignment, scenario);
     let groups = all.iter().zip(&scenarios).map(start).collect::<cl::Result<Vec<_>>>()?;
