@@ -21,6 +21,7 @@ mod tests;
 
 pub use code::Code;
 pub use header::Header;
+pub use lint::time::{Point, Time};
 pub use operations::is_operation;
 pub use parse::parse;
 pub use problem::Problem;
@@ -135,6 +136,12 @@ impl Program {
         }
         format!("{:08x}", hash.finalize())
     }
+}
+
+/// Every verb but those of the header and of the blocks around the threads' lines.
+#[cfg(test)]
+pub fn verbs() -> impl Iterator<Item = &'static str> {
+    operations::all().map(|operation| operation.verb)
 }
 
 /// The line and the name of each kernel file that `statements` ask for.

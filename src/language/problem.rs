@@ -48,10 +48,13 @@ pub struct Problem {
     pub message: String,
     pub rule: Option<Rule>,
     pub way_out: String,
+    /// The line of the command that would be in order if it were awaited.
+    pub cause: Option<usize>,
 }
 
 pub fn refuse<T>(line: usize, message: impl Into<String>, way_out: impl Into<String>) -> Result<T> {
-    Err(Box::new(Problem { line, message: message.into(), rule: None, way_out: way_out.into() }))
+    let (message, way_out) = (message.into(), way_out.into());
+    Err(Box::new(Problem { line, message, rule: None, way_out, cause: None }))
 }
 
 impl Rule {

@@ -13,6 +13,16 @@ pub struct Statement {
     pub body: Option<Vec<Statement>>,
 }
 
+impl Statement {
+    /// The name that it brings in.
+    pub fn brought(&self) -> Option<String> {
+        match self.verb.as_str() {
+            "thread" | "signal" => self.words.first().map(Word::to_string),
+            _ => self.name.clone(),
+        }
+    }
+}
+
 impl PartialEq for Statement {
     fn eq(&self, other: &Self) -> bool {
         (&self.name, &self.verb, &self.words, &self.body)

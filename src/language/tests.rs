@@ -304,7 +304,8 @@ fn shrinking_keeps_only_what_the_failure_needs() {
     let mut shrinker = Shrinker::new(&program(&text).unwrap(), Setting::NOMINAL);
     while let Some(candidate) = shrinker.candidate() {
         candidate.compile(Setting::NOMINAL).unwrap();
-        shrinker.answer(candidate.file.text.contains("copy q s "));
+        shrinker
+            .answer(["s = sub ", "copy q s b"].iter().all(|it| candidate.file.text.contains(it)));
     }
     let verbs: Vec<_> = shrinker.best().operations().iter().map(|line| line.to_string()).collect();
     assert_eq!(

@@ -3,7 +3,7 @@
 use super::facts::{Access, Command, Event, Line, Order};
 use super::time::Point;
 use super::{At, Lint};
-use crate::language::problem::{Result, Rule};
+use crate::language::problem::{Problem, Result, Rule};
 
 /// A command, or a user event.
 #[derive(Clone, Copy)]
@@ -28,6 +28,10 @@ pub struct Touch {
     /// Where the host, and so the model, learns of it.
     at: At,
     done: Point,
+}
+
+fn caused_by(command: Line, refusal: Result<()>) -> Result<()> {
+    refusal.map_err(|problem| Problem { cause: Some(command), ..*problem }.into())
 }
 
 impl Lint<'_> {
@@ -91,7 +95,7 @@ impl Lint<'_> {
                         format!("the command on line {other} may still be using the same memory");
                     let way_out =
                         "name its event and add `after NAME` here, or `wait` for it first";
-                    return Rule::OrderedAccess.refuse(line, message, way_out);
+                    return caused_by(other, Rule::OrderedAccess.refuse(line, message, way_out));
                 }
             }
         }
@@ -124,7 +128,7 @@ impl Lint<'_> {
             return Ok(());
         }
         let message = format!("the command on line {} may never have left its queue", at.line);
-        Rule::Flushed.refuse(self.line, message, "`flush` that queue first")
+        caused_by(at.line, Rule::Flushed.refuse(self.line, message, "`flush` that queue first"))
     }
 
     /// Whether a failed user event has ended the command, at a time that nothing tells.
@@ -138,7 +142,8 @@ impl Lint<'_> {
             return Ok(());
         }
         let message = format!("the command on line {} may not be complete {why}", at.line);
-        Rule::Complete.refuse(self.line, message, "`wait` for its event, or `finish` its queue")
+        let way_out = "`wait` for its event, or `finish` its queue";
+        caused_by(at.line, Rule::Complete.refuse(self.line, message, way_out))
     }
 
     pub(super) fn check_idle(&self) -> Result<()> {
@@ -146,11 +151,12 @@ impl Lint<'_> {
             !self.has_passed(command.done) && !self.is_abandoned(command.done)
         };
         self.commands.iter().find(in_flight).map_or(Ok(()), |command| {
-            Rule::Complete.refuse(
+            let refusal = Rule::Complete.refuse(
                 command.at.line,
                 "this command may still be in flight when its loop or set-up ends",
                 "add `await` to it, or `finish` its queue on a later line",
-            )
+            );
+            caused_by(command.at.line, refusal)
         })
     }
 }

@@ -6,7 +6,7 @@
 mod commands;
 pub mod facts;
 mod gates;
-mod time;
+pub mod time;
 
 use std::collections::HashMap;
 

@@ -1,0 +1,116 @@
+//! Makes a program smaller and plainer, one legal step at a time, for as long as it still fails.
+
+mod apply;
+mod steps;
+mod words;
+
+use std::collections::HashSet;
+
+use super::problem::{Problem, Rule};
+use super::syntax::{Statement, Word, flatten};
+use super::{Program, Setting};
+use apply::{apply, rewrite};
+use steps::{Step, steps, weight};
+
+/// How many lines one step may leave in need of a repair.
+const MOST_REPAIRS: usize = 40;
+
+/// It asks about one candidate after another. The same answers give the same questions.
+#[derive(Clone)]
+pub struct Shrinker {
+    setting: Setting,
+    best: Program,
+    steps: Vec<Step>,
+    /// The step to try next, and how many have come to nothing in a row.
+    place: usize,
+    idle: usize,
+    candidate: Option<Program>,
+    tried: HashSet<String>,
+}
+
+impl Shrinker {
+    /// Every candidate is legal in `setting`.
+    pub fn new(program: &Program, setting: Setting) -> Self {
+        let mut shrinker = Self {
+            setting,
+            best: program.clone(),
+            steps: steps(&program.statements),
+            place: 0,
+            idle: 0,
+            candidate: None,
+            tried: HashSet::new(),
+        };
+        shrinker.advance();
+        shrinker
+    }
+
+    /// The smallest that has failed.
+    pub fn best(&self) -> &Program {
+        &self.best
+    }
+
+    /// `None` once no step is left.
+    pub fn candidate(&self) -> Option<&Program> {
+        self.candidate.as_ref()
+    }
+
+    pub fn answer(&mut self, fails: bool) {
+        if let Some(candidate) = self.candidate.take()
+            && fails
+        {
+            // Steps before this place have just been tried on a larger program.
+            (self.steps, self.idle) = (steps(&candidate.statements), 0);
+            self.place = self.place.saturating_sub(1);
+            self.best = candidate;
+        }
+        self.advance();
+    }
+
+    fn advance(&mut self) {
+        while self.candidate.is_none() && self.idle < self.steps.len() {
+            self.place %= self.steps.len();
+            let smaller = apply(&self.best.statements, &self.steps[self.place]);
+            (self.place, self.idle) = (self.place + 1, self.idle + 1);
+            if smaller == self.best.statements {
+                continue;
+            }
+            self.candidate = self.legal(&smaller).filter(|program| {
+                program.statements != self.best.statements
+                    && weight(&program.statements) <= weight(&self.best.statements)
+                    && !program.operations().is_empty()
+                    && self.tried.insert(program.file.text.clone())
+            });
+        }
+    }
+
+    fn legal(&self, statements: &[Statement]) -> Option<Program> {
+        let mut program = self.best.with(statements).ok()?;
+        for _ in 0..=MOST_REPAIRS {
+            let Err(problem) = program.compile(self.setting) else {
+                return program.compile(Setting::NOMINAL).is_ok().then_some(program);
+            };
+            program = program.with(&repaired(&program.statements, &problem)?).ok()?;
+        }
+        None
+    }
+}
+
+/// A command that has lost what ordered or waited for it is awaited instead, and an expectation
+/// that has lost its grounds goes.
+fn repaired(statements: &[Statement], problem: &Problem) -> Option<Vec<Statement>> {
+    problem
+        .rule
+        .filter(|rule| [Rule::Complete, Rule::OrderedAccess, Rule::Flushed].contains(rule))?;
+    let at = |line| flatten(statements).into_iter().find(|statement| statement.line == line);
+    if at(problem.line)?.verb == "expect" {
+        return Some(apply(statements, &Step::Remove(vec![problem.line])));
+    }
+    let command = at(problem.cause?).filter(|it| !it.words.iter().any(|word| word.is("await")))?;
+    Some(rewrite(statements, &mut |mut statement| {
+        if statement.line == command.line {
+            statement.words.retain(|word| !word.is("blocking"));
+            statement.words.push(Word::Name("await".into()));
+        }
+        vec![statement]
+    }))
+}
