@@ -15,7 +15,9 @@
 #else
 #include <CL/cl.h>
 #endif
+{%- if !run.is_plain || test.uses(Helper::Exclusion) %}
 #include <pthread.h>
+{%- endif %}
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,10 +34,15 @@
 
 {% if let Some(wanted) = run.device -%}
 #define PLATFORM {{ text::string(wanted.platform) }}
-#define DEVICE {{ text::string(wanted.name) }}
+{%- if let Some(name) = wanted.name %}
+#define DEVICE {{ text::string(name) }}
+{%- endif %}
 {% else if test.uses(Helper::Loader) -%}
 #define PLATFORM ""
 {% endif -%}
+{% if run.is_plain -%}
+#define CYCLES {{ run.cycles }}
+{%- else -%}
 #define THREADS {{ run.threads }}
 {%- if let Some(processes) = run.processes %}
 #define PROCESSES {{ processes }} /* the test runs in this many fresh processes, one after another */
@@ -47,6 +54,7 @@
 #define HANG_S {{ run.hang_s }} /* it is a hang when no call returns for this long */
 {%- if test.compiles != Compiles::Never %}
 #define BUILD_S {{ run.build_s }} /* or this long, while kernels may be compiling */
+{%- endif %}
 {%- endif %}
 {#- _exit, since other threads are in the driver, whose exit handlers could hide the fault. #}
 #define QUIT(code, ...) (fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), fflush(stderr), _exit(code))
@@ -63,7 +71,9 @@ static atomic_int alone __attribute__((unused));
 static _Thread_local int in_own_call;
 #define OWN(work) (in_own_call = 1, work, in_own_call = 0)
 {%- endif %}
+{%- if !run.is_plain %}
 #define START(thread, work, argument) if (pthread_create(thread, NULL, work, argument)) QUIT(2, "no thread starts")
+{%- endif %}
 {%- if run.global_lock %}
 /* One call at a time. A callback takes no turn, since the lock's holder may be waiting for it. */
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
@@ -80,7 +90,9 @@ static _Thread_local int in_callback;
 static {% if cold %}_Thread_local {% endif %}cl_platform_id platform;
 static {% if cold %}_Thread_local {% endif %}cl_device_id device;
 {% endif -%}
-{% if run.process_each -%}
+{% if run.is_plain -%}
+#define next_cycle(cycle) ((cycle) < CYCLES)
+{%- else if run.process_each -%}
 static atomic_int *counters; /* which all processes share */
 #define call_returned counters[0]
 #define arrived counters[1]
@@ -90,9 +102,12 @@ static atomic_int call_returned, arrived{% if test.loops %}, running_ms{% endif 
 {%- endif %}
 static void check(cl_int status, const char *call) {
     if (status != CL_SUCCESS) FAIL("error %d from %.*s", status, (int)strcspn(call, "("), call);
+{%- if !run.is_plain %}
     if (!call_returned) call_returned = 1;
+{%- endif %}
 }
 {%- if !test.uses(Helper::Loader) %}{% include "../repro/parts/device.c" %}{% endif %}
+{%- if !run.is_plain %}
 {%- if !test.loops || run.leaks.is_some() %}
 /* Gives 1 to one of the threads. */
 static int wait_for_all(void) {
@@ -118,6 +133,7 @@ static void *watch_for_hangs(void *unused) {
         if (silent_ms / 1000 >= {% match test.compiles %}{% when Compiles::Never %}HANG_S{% when Compiles::UntilWarm %}(arrived < 2 * THREADS ? BUILD_S : HANG_S){% when Compiles::Always %}BUILD_S{% endmatch %}) FAIL("hang: no call returned for %ld s", silent_ms / 1000);
     }
 }
+{%- endif %}
 {%- if run.exits_early %}
 static atomic_int finished;
 static void catch_early_exit(void) { if (!finished) FAIL("the driver called exit()"); }
@@ -128,7 +144,9 @@ static void catch_early_exit(void) { if (!finished) FAIL("the driver called exit
 {{ test.text.trim_end() }}
 
 int main({% if run.processes.is_some() %}int argc, char **argv{% else %}void{% endif %}) {
+{%- if !run.is_plain %}
     static pthread_t threads[THREADS + 1];
+{%- endif %}
 {%- if run.processes.is_some() %}
     if (argc == 1) {
         char command[4200];
@@ -151,7 +169,7 @@ int main({% if run.processes.is_some() %}int argc, char **argv{% else %}void{% e
 {%- endif %}
 {%- if run.process_each %}
     size_t own = start_processes();
-{%- else %}
+{%- else if !run.is_plain %}
     START(&threads[THREADS], watch_for_hangs, NULL);
 {%- endif %}
 {%- if run.exits_early %}
@@ -162,7 +180,8 @@ int main({% if run.processes.is_some() %}int argc, char **argv{% else %}void{% e
     for (cl_uint i = 0, x; i < {{ test.noise_words }}; i++) x = (i + {{ run.seed }}u) * 2654435761u, noise[i] = (x ^ x >> 15) >> 2 | 1 << 23;
 {%- endif %}
 {{ test.set_up }}
-{%- if run.process_each %}    START(&threads[own], stress, (void *)own);
+{%- if run.is_plain %}    stress(0);
+{%- else if run.process_each %}    START(&threads[own], stress, (void *)own);
     pthread_join(threads[own], NULL);
 {%- else %}    for (size_t i = 0; i < THREADS; i++) START(&threads[i], stress, (void *)i);
     for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);

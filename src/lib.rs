@@ -10,6 +10,7 @@ mod cli;
 mod compare;
 mod diagnose;
 mod expect;
+mod explore;
 mod files;
 mod foreign;
 mod language;

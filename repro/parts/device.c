@@ -1,4 +1,15 @@
-{%- if let Some(wanted) = run.device %}
+{%- if let Some(Wanted { name: None, .. }) = run.device %}
+static void pick_device(void) { /* PLATFORM's, or else the first there is, so that other drivers can be tried */
+    cl_platform_id all[32] = {NULL};
+    char name[1024] = "";
+    clGetPlatformIDs(31, all, NULL);
+    for (int p = 0; all[p] && !strstr(name, PLATFORM); p++) {
+        clGetPlatformInfo(all[p], CL_PLATFORM_NAME, sizeof name, name, NULL);
+        if (!device || strstr(name, PLATFORM)) clGetDeviceIDs(platform = all[p], strstr(name, PLATFORM) ? CL_DEVICE_TYPE_CPU : CL_DEVICE_TYPE_ALL, 1, &device, NULL);
+    }
+    if (!device) QUIT(2, "no OpenCL device");
+}
+{%- else if let Some(wanted) = run.device %}
 static void pick_device(void) { /* DEVICE, or else the first there is, so that other drivers can be tried */
     cl_platform_id platforms[32];
     cl_device_id devices[32];

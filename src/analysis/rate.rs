@@ -1,6 +1,6 @@
 //! How often something failed, and how much a run of passes means beside that.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A run of passes is believed when luck would give it less often than this.
 pub const CONVINCING: f64 = 0.02;
@@ -8,7 +8,7 @@ pub const CONVINCING: f64 = 0.02;
 /// No config is tried more often.
 pub const MAX_ATTEMPTS: u32 = 200;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rate {
     pub failed: u32,
     pub attempts: u32,

@@ -30,12 +30,6 @@ impl Signature {
 /// Whether `other` can be the fault that `asked` is. With several threads, one race dies or hangs in
 /// whichever call comes next.
 pub fn is_same_fault(asked: &Outcome, other: &Outcome, concurrent: bool) -> bool {
-    let assertion = |outcome: &Outcome| {
-        let message = outcome.last_message.as_deref().map(without_figures);
-        message.filter(|message| {
-            outcome.status == Status::Crash && message.to_lowercase().contains("assert")
-        })
-    };
     let call_may_vary = concurrent && matches!(asked.status, Status::Crash | Status::Hang);
     // A thread of the driver's is in no call of ours.
     let unplaced =
@@ -47,6 +41,12 @@ pub fn is_same_fault(asked: &Outcome, other: &Outcome, concurrent: bool) -> bool
             || unplaced
             || asked.status == Status::Exhausted
             || asked.failed_call == other.failed_call)
+}
+
+/// The driver's assertion that ended the process, without its figures.
+pub fn assertion(outcome: &Outcome) -> Option<String> {
+    let message = outcome.last_message.as_deref().map(without_figures);
+    message.filter(|text| outcome.status == Status::Crash && text.to_lowercase().contains("assert"))
 }
 
 fn without_figures(text: &str) -> String {

@@ -11,6 +11,7 @@ use opencl3::types::CL_BLOCKING;
 
 use super::fault::{Stop, record};
 use super::{Context, Memory, Queue, Result, abort, has_fault, wrong};
+use crate::language::code::STRAY_WRITE;
 use crate::model::Status;
 
 /// The bytes at each end that hold a known value.
@@ -147,7 +148,7 @@ impl HostBytes {
         let offset = self.first_stray_byte().unwrap_or_default();
         let side = if offset < 0 { "before the start" } else { "past the end" };
         let message =
-            format!("the driver wrote {side} of a host buffer, at byte {offset} of {}", self.bytes);
+            format!("the driver wrote {side} {STRAY_WRITE}, at byte {offset} of {}", self.bytes);
         record(Status::Wrong, message, |fault| fault.offset = offset.try_into().ok())
     }
 }

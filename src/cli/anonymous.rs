@@ -29,6 +29,14 @@ impl AnonymousArgs {
         Ok(())
     }
 
+    pub fn refuse_for(&self, run: &str) -> Result<()> {
+        anyhow::ensure!(
+            self.dir.is_none(),
+            crate::model::BadInput(format!("--anonymous-copy is not for {run}"))
+        );
+        Ok(())
+    }
+
     /// A run folder with the record, the logs and all that derives from them.
     pub fn write_run(&self, original: &Folder, look: &Look) -> Result<()> {
         let Some(dir) = &self.dir else { return Ok(()) };

@@ -42,7 +42,7 @@ pub struct Args {
 pub fn main(args: &Args) -> Result<Exit> {
     args.out.as_deref().map(ComparisonReport::ensure_place).transpose()?;
     args.anonymous.ensure_place()?;
-    let runs = &super::inputs::without_jobs(&args.runs, "compare")?;
+    let runs = &super::inputs::with_speeds(&args.runs, "compare")?;
     let look = &args.look.look();
     let sides = &look.checked_sides(runs)?;
     let comparison = compare::compare(sides, args.gate.judging()).ok_or_else(|| {

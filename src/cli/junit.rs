@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::Exit;
-use crate::model::Run;
+use crate::model::{BadInput, Run};
 use crate::report;
 
 #[derive(clap::Args)]
@@ -22,6 +22,11 @@ fn file(path: PathBuf) -> Result<PathBuf, &'static str> {
 }
 
 impl JunitArgs {
+    pub fn refuse_for(&self, run: &str) -> Result<()> {
+        anyhow::ensure!(self.junit.is_none(), BadInput(format!("--junit is not for {run}")));
+        Ok(())
+    }
+
     pub fn write(&self, run: &Run) -> Result<Exit> {
         self.junit.iter().try_for_each(|path| report::write_junit(path, run))?;
         Ok(Exit::Success)

@@ -10,6 +10,7 @@ mod devices;
 mod diagnose;
 mod exit;
 mod expect;
+mod explore;
 mod gate;
 mod idle;
 mod inputs;
@@ -63,6 +64,8 @@ enum Command {
     Check(check::Args),
     /// Find the best settings for a size or a job
     Tune(tune::Args),
+    /// Find unknown faults: run random legal programs, and shrink what fails
+    Explore(explore::Args),
     /// List, show, lint or print as C the patterns of calls
     #[command(subcommand)]
     Scenario(scenario::Command),
@@ -130,6 +133,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Devices(args) => devices::main(&args),
         Command::Check(args) => check::main(args),
         Command::Tune(args) => tune::main(&args),
+        Command::Explore(args) => explore::main(&args),
         Command::Scenario(command) => scenario::main(&command),
         Command::Expect(args) => expect::main(&args),
         Command::Compare(args) => compare::main(&args),

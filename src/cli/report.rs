@@ -8,7 +8,8 @@ use super::anonymous::AnonymousArgs;
 use super::console::{self, OutputArgs};
 use super::junit::JunitArgs;
 use super::look::LookArgs;
-use super::{Exit, sweep};
+use super::{Exit, explore, sweep};
+use crate::explore::Ledger;
 use crate::model::units::count;
 use crate::plan::Planner;
 use crate::report::Tables;
@@ -40,6 +41,12 @@ pub fn main(args: &Args) -> Result<Exit> {
     look.check(std::slice::from_ref(folder.run()))?;
     if let Some(damage) = folder.damage() {
         console::warn(&format!("{damage}, and is left out"));
+    }
+    if crate::explore::plan_of(&folder.run().info).is_some() {
+        args.junit.refuse_for("an exploration")?;
+        args.anonymous.refuse_for("an exploration, whose bug reports already name nobody")?;
+        let exit = explore::present(&folder, args.output, look)?;
+        return Ok(if Ledger::read(&folder)?.is_finished() { exit } else { Exit::Interrupted });
     }
     Tables::create(folder.dir(), folder.run())?;
     args.anonymous.write_run(&folder, look)?;

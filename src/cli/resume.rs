@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::console::{self, OutputArgs};
 use super::junit::JunitArgs;
 use super::look::LookArgs;
-use super::{Exit, diagnose, sweep};
+use super::{Exit, diagnose, explore, sweep};
 use crate::model::Status;
 use crate::{record, report, runner, supervisor};
 
@@ -42,6 +42,10 @@ pub fn main(args: &Args) -> Result<Exit> {
     runner::ensure_same_drivers(info)?;
     for difference in runner::differences(info) {
         console::warn(&difference);
+    }
+    if crate::explore::plan_of(info).is_some() {
+        args.junit.refuse_for("an exploration")?;
+        return explore::complete(&mut folder, args.retry_lost, args.output, look);
     }
     let mut statuses = folder.run().trials.iter().map(|trial| trial.outcome.status);
     if args.retry_lost && !statuses.any(|status| status == Status::Lost) {

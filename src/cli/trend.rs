@@ -35,7 +35,7 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<Exit> {
     args.out.as_deref().map(TrendReport::ensure_place).transpose()?;
-    let runs = super::inputs::without_jobs(&args.runs, "trend")?;
+    let runs = super::inputs::with_speeds(&args.runs, "trend")?;
     let look = &args.look.look();
     let sides = trend::in_order(&runs, look)?;
     let report = TrendReport::new(&sides, args.gate.judging());

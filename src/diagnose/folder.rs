@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::model::{BadInput, Plan, Purpose, RunInfo, SeriesGroup, Settings, Target, Trial};
+use crate::model::{BadInput, Plan, Purpose, RunInfo, SeriesGroup, Settings, Trial};
 use crate::record::{self, Folder};
-use crate::runner::{self, is_same};
-use crate::{scenarios, supervisor};
+use crate::{runner, scenarios};
 
 const NAME: &str = "diagnosis";
 
@@ -76,34 +75,7 @@ fn describe(run: &RunInfo, failure: &Trial) -> Result<RunInfo> {
     Ok(runner::describe(
         plan,
         &[scenarios::of_run(run, &config.scenario)?],
-        targets(run, own)?,
+        runner::with_other_targets(run, own)?,
         run.loader.clone(),
     ))
-}
-
-/// `own`, then every other device of the run's drivers and of the system's.
-fn targets(run: &RunInfo, own: &Target) -> Result<Vec<Target>> {
-    let mut drivers: Vec<_> = run.targets.iter().filter_map(|t| t.isolated.clone()).collect();
-    drivers.dedup();
-    let mut found = supervisor::survey(&drivers, run.plan.settings.timeout)?.targets;
-    if !drivers.is_empty() {
-        found.extend(supervisor::survey(&[], run.plan.settings.timeout)?.targets);
-    }
-    anyhow::ensure!(!supervisor::is_interrupted(), "interrupted");
-    let mut targets = vec![own.clone()];
-    for mut target in found {
-        if targets.iter().any(|known| is_same(known, &target)) {
-            continue;
-        }
-        match run.targets.iter().find(|known| is_same(known, &target)) {
-            Some(known) => target.label.clone_from(&known.label),
-            None => {
-                while run.targets.iter().chain(&targets).any(|known| known.label == target.label) {
-                    target.label += "-other";
-                }
-            }
-        }
-        targets.push(target);
-    }
-    Ok(targets)
 }

@@ -58,6 +58,13 @@ pub fn diagnose(request: &Request) -> Result<Diagnosed> {
     // The run's lock is held throughout, so that no two diagnoses move each other's folders.
     let run =
         runner::open(&if begun.is_some() { parent(request.dir) } else { request.dir.into() })?;
+    if matches!(run.run().info.plan.purpose, crate::model::Purpose::Exploration(_)) {
+        bail!(BadInput(
+            "explore has already shrunk its faults, in faults/. To vary threads and settings too, \
+             run a fault.scn with --scenario-file and diagnose that run"
+                .into()
+        ));
+    }
     let failure = pick(run.run(), request.trial.or(begun))?;
     let Trial { ticket, outcome, .. } = failure;
     if ticket.config.is_job() {

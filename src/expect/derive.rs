@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::analysis;
-use crate::model::{FailureKind, KnownFailure, Run, Status, Trial};
+use crate::model::{EXPLORE_PREFIX, FailureKind, KnownFailure, Run, Status, Trial};
 
 /// Sorted by target and scenario, so that a new file differs little from the last.
 pub fn known_failures(runs: &[Run]) -> Vec<KnownFailure> {
@@ -45,6 +45,11 @@ fn is_fixed<'a>(entry: &KnownFailure, trials: impl Iterator<Item = &'a Trial>) -
     entry.run && !entry.flaky && tested && trials.all(|trial| trial.outcome.status == Status::Pass)
 }
 
+/// Another exploration may meet a fault by another program, or not at all.
+fn is_explored(trials: &[&Trial]) -> bool {
+    trials.iter().any(|trial| trial.ticket.config.scenario.starts_with(EXPLORE_PREFIX))
+}
+
 /// Puts `Race` in place of the kinds that may be its faces.
 ///
 /// A failure keeps its own kind only if every attempt with one thread ended that way.
@@ -52,7 +57,9 @@ fn kinds(mut seen: BTreeSet<FailureKind>, trials: &[&Trial]) -> BTreeSet<Failure
     use FailureKind::{Crash, Error, Exhausted, Hang, Race, Wrong};
     let is_sure = |kind: &FailureKind| {
         let mut alone = trials.iter().filter(|trial| trial.ticket.config.threads == 1).peekable();
-        alone.peek().is_some() && alone.all(|trial| kind.covers(trial.outcome.status))
+        !is_explored(trials)
+            && alone.peek().is_some()
+            && alone.all(|trial| kind.covers(trial.outcome.status))
     };
     let faces = [Crash, Hang, Error, Wrong];
     if faces.iter().any(|face| seen.contains(face) && !is_sure(face)) {
@@ -69,6 +76,7 @@ fn is_flaky(kind: FailureKind, trials: &[&Trial]) -> bool {
         point.trials.iter().any(|trial| wanted(trial.outcome.status))
     };
     kind == FailureKind::Race
+        || is_explored(trials)
         || analysis::series(trials.iter().copied()).iter().any(|series| {
             let mut from_failure =
                 series.points.iter().skip_while(|point| !has(point, &|status| kind.covers(status)));

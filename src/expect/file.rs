@@ -6,7 +6,9 @@ use serde::Deserialize;
 use strum::VariantNames;
 use toml::{Spanned, Value};
 
-use crate::model::{BadInput, FailureKind, KnownFailure};
+use crate::model::{
+    BadInput, EXPLORE_PREFIX, FailureKind, Feature, KnownFailure, LEAK_PART, PLAIN_PART,
+};
 use crate::record::toml_file::{self, Mistake};
 use crate::report::plain;
 
@@ -96,6 +98,16 @@ impl Entry {
         };
         // A slip in the name of one that must not run could freeze the machine.
         let name = entry.scenario.to_ascii_lowercase();
+        if let Some(parts) = name.strip_prefix(EXPLORE_PREFIX) {
+            let is_known = |part: &&str| {
+                [LEAK_PART, PLAIN_PART].contains(part) || part.parse::<Feature>().is_ok()
+            };
+            let Some(part) = parts.split('+').map(str::trim).find(|part| !is_known(part)) else {
+                return Ok(entry);
+            };
+            let cause = format!("`{part}` is no feature; `clstress explore --help` lists them");
+            return Err(Mistake(Some(self.scenario.span()), cause));
+        }
         if name.starts_with(USERS_SCENARIO) || scenarios.iter().any(|s| entry.names_scenario(s)) {
             return Ok(entry);
         }

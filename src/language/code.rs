@@ -17,6 +17,11 @@ pub const VARIES: &str = "changes from run to run even on one thread; give the k
 pub const DIFFERS: &str = "differs from the first run, on one thread; if the kernel's output may \
                            vary, add the line `varies`";
 
+/// Ends the reason of a trial whose callback did not come.
+pub const NEVER_RAN: &str = "never ran";
+/// Is in the reason of a trial whose driver wrote outside the memory that it was given.
+pub const STRAY_WRITE: &str = "of a host buffer";
+
 /// Word `index` of the noise. It is never 0, which the model keeps for "undefined", and it is a
 /// normal number as a float or as half a double, so that no device may alter it.
 pub fn noise(seed: u32, index: usize) -> u32 {

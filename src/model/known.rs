@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Outcome, Plan, Status, Trial, words};
+use super::{Config, EXPLORE_PREFIX, Feature, Outcome, Plan, Status, Trial, words};
 
 words!(
     /// What an entry covers. But for `Race`, it is the status of the same name.
@@ -73,7 +73,18 @@ impl KnownFailure {
 
     pub fn names_scenario(&self, name: &str) -> bool {
         let family = name.split(':').next().unwrap_or(name);
-        [name, family].iter().any(|name| name.eq_ignore_ascii_case(&self.scenario))
+        let own = self.scenario.to_ascii_lowercase();
+        // What needs all that a known fault needs is that fault.
+        if let Some((own, found)) =
+            own.strip_prefix(EXPLORE_PREFIX).zip(name.strip_prefix(EXPLORE_PREFIX))
+        {
+            let brings = |has: &str, part: &str| match (has.parse::<Feature>(), part.parse()) {
+                (Ok(has), Ok(part)) => has.lineage().contains(&part),
+                _ => has == part,
+            };
+            return own.split('+').all(|part| found.split('+').any(|has| brings(has, part.trim())));
+        }
+        [name, family].iter().any(|name| name.eq_ignore_ascii_case(&own))
     }
 
     pub fn names_target(&self, label: &str) -> bool {

@@ -162,6 +162,8 @@ pub enum Purpose {
     Diagnosis {
         trial: u32,
     },
+    /// Its trials are the faults that it confirmed.
+    Exploration(super::Exploration),
 }
 
 /// The same series on each target. Their trials run next to each other.

@@ -110,6 +110,12 @@ impl Outcome {
         }
     }
 
+    /// The summary, with the driver's last words.
+    pub fn symptom(&self) -> String {
+        let printed = self.last_message.iter().map(|message| format!(", after \"{message}\""));
+        self.summary() + &printed.collect::<String>()
+    }
+
     /// "clWaitForEvents x27, clFinish x1".
     pub fn calls_in_flight_text(&self) -> String {
         let counts = self.calls_in_flight.iter().map(|(call, count)| format!("{call} x{count}"));

@@ -2,6 +2,7 @@
 
 pub mod advice;
 pub mod anonymous;
+pub mod bug_report;
 pub mod card;
 pub mod chart;
 pub mod columns;
@@ -18,6 +19,7 @@ pub mod overview;
 pub mod page;
 mod preview;
 pub mod privacy;
+pub mod reproducer;
 pub mod rerun;
 pub mod rollup;
 pub mod tables;

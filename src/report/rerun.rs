@@ -26,6 +26,14 @@ pub fn group_command(info: &RunInfo, JobGroup { config, rate, .. }: &JobGroup) -
     command(info, &config, &Settings { rate: rate.map(f64::from), ..info.plan.settings })
 }
 
+/// Runs a scenario file on one of the run's targets.
+pub fn file_command(info: &RunInfo, config: &Config, file: &Path, settings: &Settings) -> String {
+    let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
+    flags.push(("scenario-file", Some(file.display().to_string())));
+    flags.push(("threads", Some(config.threads.to_string())));
+    line(flags, settings)
+}
+
 fn command(info: &RunInfo, config: &Config, settings: &Settings) -> String {
     let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
     flags.push(match config.scenario.strip_prefix(FILE_PREFIX) {

@@ -51,6 +51,14 @@ pub fn drive(folder: &mut Folder, planner: &mut dyn Planner, options: &Options) 
     Ok(Ending::Complete)
 }
 
+/// Why nothing more is run after a worker has outlived its end.
+pub(super) fn stuck(worker: u32) -> String {
+    format!(
+        "worker {worker} is stuck in the driver and cannot be killed, so later trials would \
+         mean nothing; restart the machine"
+    )
+}
+
 struct Runner<'a> {
     info: RunInfo,
     folder: &'a mut Folder,
@@ -121,11 +129,7 @@ impl Runner<'_> {
                 .save_trace(trial_id, |file| report::chrome_trace(file, &observed.timelines))?;
         }
         if let Some(id) = observed.survivor {
-            bail!(
-                "worker {id} is stuck in the driver and cannot be killed, so later trials would \
-                 mean nothing; restart the machine, then run `clstress resume {}`",
-                self.folder.dir().display()
-            );
+            bail!("{}, then run `clstress resume {}`", stuck(id), self.folder.dir().display());
         }
         Ok(trial)
     }

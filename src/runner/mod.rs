@@ -1,5 +1,6 @@
 //! The one loop: next trial, run it, record it, refresh the views.
 
+pub mod attempts;
 mod drive;
 mod leaks;
 mod other_drivers;
@@ -8,4 +9,4 @@ pub mod repro;
 mod setup;
 
 pub use drive::{Ending, Options, drive};
-pub use setup::{create, describe, differences, ensure_same_drivers, is_same, open};
+pub use setup::{create, describe, differences, ensure_same_drivers, open, with_other_targets};

@@ -20,13 +20,28 @@ const CANNOT_RUN: i32 = 2;
 const MARKER: &str = ".repro-running";
 
 /// How `repro.c` did when it was tried.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct ReproRuns {
     pub rate: Rate,
     /// How its first failing run ended.
     pub failure: Option<String>,
     /// Why it was not run, or was run no further.
     pub obstacle: Option<String>,
+}
+
+impl std::fmt::Display for ReproRuns {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let ReproRuns { rate, failure, obstacle } = self;
+        let detail =
+            |text: &Option<String>, lead| text.iter().map(|t| format!("{lead}{t}")).collect();
+        let (failure, obstacle): (String, String) =
+            (detail(failure, ", first with: "), detail(obstacle, "; "));
+        match rate.attempts {
+            0 => write!(out, "repro.c has no result{obstacle}."),
+            _ if rate.fails() => write!(out, "repro.c failed in {rate} runs{failure}{obstacle}."),
+            _ => write!(out, "repro.c failed in {rate} runs, so it is not confirmed{obstacle}."),
+        }
+    }
 }
 
 pub struct Trying<'a> {

@@ -120,3 +120,30 @@ pub fn differences(info: &RunInfo) -> Vec<String> {
         .chain(moved.then(|| format!("the run began on {}", info.machine.host)))
         .collect()
 }
+
+/// `own`, then every other device of the run's drivers and of the system's.
+pub fn with_other_targets(run: &RunInfo, own: &Target) -> Result<Vec<Target>> {
+    let mut drivers: Vec<_> = run.targets.iter().filter_map(|t| t.isolated.clone()).collect();
+    drivers.dedup();
+    let mut found = supervisor::survey(&drivers, run.plan.settings.timeout)?.targets;
+    if !drivers.is_empty() {
+        found.extend(supervisor::survey(&[], run.plan.settings.timeout)?.targets);
+    }
+    anyhow::ensure!(!supervisor::is_interrupted(), "interrupted");
+    let mut targets = vec![own.clone()];
+    for mut target in found {
+        if targets.iter().any(|known| is_same(known, &target)) {
+            continue;
+        }
+        match run.targets.iter().find(|known| is_same(known, &target)) {
+            Some(known) => target.label.clone_from(&known.label),
+            None => {
+                while run.targets.iter().chain(&targets).any(|known| known.label == target.label) {
+                    target.label += "-other";
+                }
+            }
+        }
+        targets.push(target);
+    }
+    Ok(targets)
+}

@@ -32,7 +32,7 @@ pub struct Observed {
 }
 
 impl Observed {
-    fn of(outcome: Outcome) -> Self {
+    pub fn of(outcome: Outcome) -> Self {
         let (samples, readings, output, timelines, survivor, reached_limit) = Default::default();
         Self {
             outcome,

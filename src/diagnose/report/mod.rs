@@ -18,15 +18,14 @@ use crate::diagnose::evidence::{Diagnosis, SearchEnd};
 use crate::files;
 use crate::model::{RunInfo, Target};
 use crate::record::scenario_file;
+use crate::report::bug_report::{BUG_REPORT, SHRUNK_FILE};
 use crate::report::document::{Finding, Section, Tone};
 use crate::report::privacy::Privacy;
 use crate::report::terminal;
 use crate::runner::repro::{REPRODUCER, ReproRuns};
 use crate::scenarios::{self, Scenario};
 
-const BUG_REPORT: &str = "bug-report.md";
 const JSON: &str = "diagnosis.json";
-const SHRUNK_FILE: &str = "fault.scn";
 
 /// Everything that is known about one failure.
 pub struct Case<'a> {
@@ -80,7 +79,7 @@ impl Case<'_> {
             details: files.map(|file| dir.join(file).display().to_string()).collect(),
             ..line("Written here, and sent nowhere:".into())
         };
-        let closing = repro.map(sentences::repro_result).into_iter().chain(self.way_on());
+        let closing = repro.map(ToString::to_string).into_iter().chain(self.way_on());
         terminal::render(&[
             Section::new("Findings", findings.map(line)),
             Section::new("Configs", [self.configs_table()]),

@@ -1,9 +1,9 @@
 //! A diagnosis in sentences, shared by the terminal and the files.
 
-use super::{Case, ReproRuns};
+use super::Case;
 use crate::diagnose::evidence::{Effect, Follows, SearchEnd, Tested, changed_axes};
 use crate::model::units::{bytes, count};
-use crate::model::{Config, Contexts, Matmul, Settings, Status, Transfer, Trial};
+use crate::model::{Config, Contexts, Matmul, Settings, Status, Transfer};
 use crate::report::names::join;
 use crate::report::rerun_command;
 use crate::report::text::shorten;
@@ -89,7 +89,7 @@ impl Case<'_> {
         if diagnosis.signature_changed {
             lines.push(format!(
                 "The signature changed while shrinking, so this may be a second fault. At first it was: {}.",
-                symptom(diagnosis.failure)
+                diagnosis.failure.outcome.symptom()
             ));
         }
         let changes = |effect, elsewhere| {
@@ -196,23 +196,5 @@ impl Case<'_> {
         info.plan.settings =
             Settings { cycles: tested.probe.cycles.or(used.cycles), ..used.clone() };
         rerun_command(&info, tested.config())
-    }
-}
-
-/// The outcome in one line, with the driver's last words.
-pub fn symptom(trial: &Trial) -> String {
-    let printed = trial.outcome.last_message.iter().map(|message| format!(", after \"{message}\""));
-    trial.outcome.summary() + &printed.collect::<String>()
-}
-
-pub fn repro_result(runs: &ReproRuns) -> String {
-    let ReproRuns { rate, failure, obstacle } = runs;
-    let detail = |text: &Option<String>, lead| text.iter().map(|t| format!("{lead}{t}")).collect();
-    let (failure, obstacle): (String, String) =
-        (detail(failure, ", first with: "), detail(obstacle, "; "));
-    match rate.attempts {
-        0 => format!("repro.c has no result{obstacle}."),
-        _ if rate.fails() => format!("repro.c failed in {rate} runs{failure}{obstacle}."),
-        _ => format!("repro.c failed in {rate} runs, so it is not confirmed{obstacle}."),
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Case;
 use crate::diagnose::evidence::{Effect, Follows, Tested};
+use crate::model::Config;
 use crate::model::units::{bytes, count};
-use crate::model::{Config, Library, Machine, Target};
 use crate::report::document::{Cell, Table};
 use crate::report::names::join;
 
@@ -112,29 +112,5 @@ impl Case<'_> {
             [first.config.load(), count(group.len() as u64, "time"), outcome.summary(), message]
         });
         table(["first at", "seen", "failure", "the driver's last message"], rows)
-    }
-
-    pub(super) fn system_table(&self) -> Table {
-        let Target { platform, device, .. } = self.target;
-        let Machine { os, kernel, arch, cpu, cpus, memory_bytes, .. } = &self.here.machine;
-        let file = |library: &Option<Library>| {
-            let text = |file: &Library| format!("{}, {} bytes", file.path, file.bytes);
-            library.as_ref().map(text).unwrap_or_default()
-        };
-        let units = count(device.compute_units.into(), "compute unit");
-        let facts = [
-            ("platform", join([&platform.name, &platform.vendor])),
-            ("platform version", platform.version.clone()),
-            ("device", join([&device.name, &units, &bytes(device.memory_bytes)])),
-            ("device version", device.version.clone()),
-            ("driver version", device.driver_version.clone()),
-            ("driver library", file(&platform.library)),
-            ("ICD loader", file(&self.here.loader)),
-            ("OS", join([os, kernel, arch])),
-            ("CPU", join([cpu, &count(*cpus as u64, "logical CPU"), &bytes(*memory_bytes)])),
-            ("found with", format!("clstress {}", self.here.clstress_version)),
-        ];
-        let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
-        table(["part", "version"], known.map(|(name, value)| [name.to_string(), value]))
     }
 }

@@ -28,6 +28,8 @@ pub struct Run {
     pub hang_s: u64,
     pub build_s: u64,
     pub seed: u32,
+    /// One thread makes exactly `cycles`, with nothing that watches for a hang.
+    pub is_plain: bool,
     pub global_lock: bool,
     pub only_crashes: bool,
     /// Catch a driver that calls `exit`.
@@ -40,7 +42,8 @@ pub struct Run {
 #[derive(Clone, Debug)]
 pub struct Wanted {
     pub platform: String,
-    pub name: String,
+    /// `None` takes the platform's CPU device.
+    pub name: Option<String>,
     pub twin: usize,
 }
 

@@ -26,6 +26,8 @@ pub enum Stroke {
     #[default]
     Solid,
     Dashed,
+    /// Without markers.
+    Bare,
     /// Markers alone.
     None,
     /// Grey dashes, for what was not measured.
@@ -156,14 +158,14 @@ fn draw_line(canvas: &mut Canvas, axes: &Axes, line: &Line) {
     for stretch in spots.split(Option::is_none) {
         let path: Vec<Spot> = stretch.iter().flatten().copied().collect();
         match line.stroke {
-            Stroke::Solid => canvas.line(&path[..], colour, 2.5),
+            Stroke::Solid | Stroke::Bare => canvas.line(&path[..], colour, 2.5),
             Stroke::Dashed => canvas.dashes(&path[..], colour, 1.5),
             Stroke::Guide => canvas.dashes(&path[..], GREY, 1.5),
             Stroke::Faint => canvas.line(&path[..], GREY, 1.0),
             Stroke::None => {}
         }
         let mark = match line.stroke {
-            Stroke::Guide | Stroke::Faint => continue,
+            Stroke::Bare | Stroke::Guide | Stroke::Faint => continue,
             Stroke::Dashed => Canvas::hollow_marker,
             Stroke::Solid | Stroke::None => Canvas::marker,
         };

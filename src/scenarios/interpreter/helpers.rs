@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::Process;
 use crate::cl::{self, Result};
-use crate::language::code::{DIFFERS, Helper, PLACES, STRIDE, VARIES};
+use crate::language::code::{DIFFERS, Helper, NEVER_RAN, PLACES, STRIDE, VARIES};
 use crate::language::kernels::{self, BuiltIn, TRANSPOSED_WORDS};
 use crate::model::Call;
 
@@ -187,7 +187,7 @@ impl Process {
                 match quiet > limit {
                     true => Err(cl::wrong_after(
                         Call::clSetEventCallback,
-                        format!("the callback `{name}` never ran"),
+                        format!("the callback `{name}` {NEVER_RAN}"),
                     )),
                     false => Ok(()),
                 }

@@ -1,0 +1,142 @@
+//! Runs one program on one target, and says what came of it.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+
+use super::coverage::{Calls, count_calls};
+use super::generator::Case;
+use crate::analysis::leak;
+use crate::language::Setting;
+use crate::model::{
+    Assignment, CYCLE_STAGE, Call, Config, Counts, EXPLORE_PREFIX, Measures, Outcome, Settings,
+    Status, Target,
+};
+use crate::runner::attempts;
+use crate::scenarios::Scenario;
+use crate::supervisor::Observed;
+
+const PLAINEST: &str = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
+/// A program takes milliseconds, so this long a silence is worth a closer look.
+const SHORTEST_SILENCE: Duration = Duration::from_millis(400);
+const QUICK_BUILD: Duration = Duration::from_secs(5);
+
+/// How a program is run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Manner {
+    pub window: Duration,
+    pub rigour: Rigour,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rigour {
+    /// A short silence reads as a hang, and growth as a leak. Neither is proof.
+    Quick,
+    /// A hang takes the whole timeout.
+    Patient,
+    /// Growth is followed until it is known whether it is a leak.
+    Leaks,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub outcome: Outcome,
+    pub output: String,
+    /// The most that one thread completed, and about how long that took.
+    pub cycles: u64,
+    pub age: Duration,
+    pub calls: Calls,
+    /// In bytes for each call, if memory is what makes it a suspect.
+    pub growth: Option<f64>,
+}
+
+pub struct Bench {
+    pub target: Target,
+    settings: Settings,
+    /// What a process takes to start, run the plainest program and leave.
+    pub start_up: Duration,
+}
+
+pub fn scenario_of(case: &Case) -> Result<Scenario> {
+    Scenario::of_file(&format!("{EXPLORE_PREFIX}program"), case.program.file.clone())
+        .map_err(|problem| anyhow!("clstress made a program that is not legal: {problem}"))
+}
+
+impl Bench {
+    pub fn new(target: &Target, settings: &Settings) -> Result<Self> {
+        let planned = Assignment {
+            settings: settings.clone(),
+            ..Assignment::of(Config::default(), target.clone())
+        };
+        let target = attempts::alone(&planned)?;
+        Ok(Self { target, settings: planned.settings, start_up: settings.timeout })
+    }
+
+    /// Learns the start-up, and refuses a target on which nothing can run.
+    pub fn calibrate(&mut self) -> Result<()> {
+        let manner = Manner { window: Duration::from_millis(1), rigour: Rigour::Patient };
+        for _ in 0..2 {
+            let began = Instant::now();
+            let outcome = self.run(&Case::of(PLAINEST.into(), 1)?, manner)?.outcome;
+            if matches!(outcome.status, Status::Aborted | Status::Skipped) {
+                bail!("no program can run on {}: {}", self.target.label, outcome.reason);
+            }
+            self.start_up = self.start_up.min(began.elapsed());
+            if outcome.status != Status::Pass {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn setting(&self, case: &Case) -> Setting {
+        Setting::of(&Config::default().with_threads(case.threads), &self.target, &self.settings)
+    }
+
+    pub fn run(&self, case: &Case, Manner { window, rigour }: Manner) -> Result<Attempt> {
+        let mut settings = Settings { duration: window, ..self.settings.clone() };
+        if rigour == Rigour::Quick {
+            let start_ups = Duration::from_millis(3 * self.start_up.as_millis() as u64);
+            settings.timeout = settings.timeout.min(SHORTEST_SILENCE.max(start_ups));
+            settings.build_timeout = settings.build_timeout.min(QUICK_BUILD.max(settings.timeout));
+        }
+        let scenario = &scenario_of(case)?;
+        let (target, threads) = (self.target.label.clone(), case.threads);
+        let config =
+            Config { scenario: scenario.name.clone(), target, threads, ..Config::default() };
+        let file = Some(case.program.file.clone());
+        let assignment =
+            &Assignment { file, settings, ..Assignment::of(config, self.target.clone()) };
+        let mut observed = match rigour {
+            Rigour::Leaks => attempts::attempt_for_leaks(scenario, assignment)?,
+            _ => attempts::attempt(scenario, assignment)?,
+        };
+        // A build that is cut short fills no cache, and would be as slow the next time.
+        let was_building = observed.outcome.failed_call == Some(Call::clBuildProgram.to_string());
+        if rigour == Rigour::Quick && observed.outcome.status == Status::Hang && was_building {
+            return self.run(case, Manner { window, rigour: Rigour::Patient });
+        }
+        let may_leak = rigour == Rigour::Quick
+            && scenario.counts == Counts::Everything
+            && observed.outcome.status == Status::Pass;
+        let suspects = leak::suspects(&observed.samples, &observed.readings);
+        let suspect = suspects.first().filter(|_| may_leak);
+        if let Some(growth) = suspect {
+            observed.outcome = Outcome::new(Status::Leak, growth.to_string());
+        }
+        let measures: Measures = observed.measures.unwrap_or_default();
+        let mut calls = Calls::new();
+        if let Ok(code) = case.program.compile(self.setting(case)) {
+            count_calls(&code, &measures.thread_cycles, &mut calls);
+        }
+        let cycles = measures.thread_cycles.iter().copied().max().unwrap_or(0);
+        let mean_us = measures.stage(CYCLE_STAGE).map_or(0.0, |stage| stage.mean_us);
+        let age = Duration::from_secs_f64(cycles as f64 * mean_us / 1e6);
+        let all_cycles = measures.thread_cycles.iter().sum::<u64>().max(1);
+        let calls_per_cycle = calls.values().sum::<u64>() as f64 / all_cycles as f64;
+        let growth = suspect.filter(|it| it.resource.is_bytes());
+        let growth = growth.map(|it| it.per_cycle() / calls_per_cycle.max(1.0));
+        let Observed { outcome, output, .. } = observed;
+        Ok(Attempt { outcome, output, cycles, age, calls, growth })
+    }
+}

@@ -1,0 +1,239 @@
+//! A confirmed fault, and what makes two of them one.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::generator::Case;
+use crate::analysis::rate::Rate;
+use crate::analysis::signature::assertion;
+use crate::language::code::NEVER_RAN;
+use crate::model::units::count;
+use crate::model::{
+    Basis, Config, EXPLORE_PREFIX, Feature, Features, LEAK_PART, Outcome, PLAIN_PART, Status,
+};
+use crate::runner::repro::ReproRuns;
+
+/// A fault that takes more cycles than this to show is a matter of timing.
+pub const FEW_CYCLES: u64 = 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fault {
+    /// The shrunk program.
+    pub text: String,
+    pub threads: u32,
+    pub operations: usize,
+    /// Those of the shrunk program that matter.
+    pub features: Features,
+    /// The same of other shrunk programs that show this fault.
+    pub other_faces: Vec<Features>,
+    pub outcome: Outcome,
+    /// What the driver printed.
+    pub output: String,
+    /// In fresh processes, each of which ran for `window`.
+    pub rate: Rate,
+    pub window: Duration,
+    /// The most cycles that a thread completed before it failed.
+    pub cycles: u64,
+    /// The generated program that it was first shrunk from, and when that was confirmed.
+    pub program: u64,
+    pub found_s: f64,
+    /// `None` until the search has ended.
+    pub checks: Option<Checks>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Checks {
+    pub repro: ReproRuns,
+    /// The machine's other targets.
+    pub others: Vec<OtherTarget>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OtherTarget {
+    pub label: String,
+    pub description: String,
+    /// The worst of its attempts.
+    pub status: Status,
+}
+
+/// The features that decide which programs meet a fault.
+pub fn telling(case: &Case) -> Features {
+    let all = case.features();
+    let telling: Features = all.iter().copied().filter(|it| !it.is_incidental()).collect();
+    if telling.is_empty() { all } else { telling }
+}
+
+/// Without those that another implies.
+pub fn principal(features: &Features) -> Vec<Feature> {
+    let is_implied =
+        |it: &Feature| features.iter().any(|other| other != it && other.lineage().contains(it));
+    features.iter().copied().filter(|it| !is_implied(it)).collect()
+}
+
+/// A config that every known failure concerns whose features are among these.
+pub fn config_of(features: &Features, target: &str) -> Config {
+    let parts: Vec<&str> = features.iter().map(Into::into).chain([PLAIN_PART]).collect();
+    let scenario = format!("{EXPLORE_PREFIX}{}", parts.join("+"));
+    Config { scenario, target: target.into(), ..Config::default() }
+}
+
+impl Fault {
+    pub fn case(&self) -> anyhow::Result<Case> {
+        Case::of(self.text.clone(), self.threads)
+    }
+
+    pub fn is_leak(&self) -> bool {
+        self.outcome.status == Status::Leak
+    }
+
+    pub fn faces(&self) -> impl Iterator<Item = &Features> {
+        [&self.features].into_iter().chain(&self.other_faces)
+    }
+
+    /// "sub-devices+images". A known failure covers every name that has all the parts of its own.
+    pub fn name(&self) -> String {
+        let parts = principal(&self.features).into_iter().map(<&str>::from);
+        let parts: Vec<_> = self.is_leak().then_some(LEAK_PART).into_iter().chain(parts).collect();
+        if parts.is_empty() { PLAIN_PART.into() } else { parts.join("+") }
+    }
+
+    pub fn config(&self, target: &str) -> Config {
+        let scenario = format!("{EXPLORE_PREFIX}{}", self.name());
+        Config { scenario, target: target.into(), threads: self.threads, ..Config::default() }
+    }
+
+    pub fn needs_threads(&self) -> bool {
+        self.threads > 1 || self.features.contains(&Feature::ShortLivedThreads)
+    }
+
+    pub fn basis(&self) -> Basis {
+        let unpromised = [Feature::Exhaustion, Feature::FailedEvents, Feature::ReleaseAtExit];
+        // Nothing says how soon a callback comes.
+        let is_late = self.outcome.reason.contains(NEVER_RAN);
+        let is_robustness = unpromised.iter().any(|it| self.features.contains(it));
+        if is_robustness || is_late || self.is_leak() { Basis::Robustness } else { Basis::Spec }
+    }
+
+    /// "uses sub-devices and images".
+    pub fn doing(&self) -> String {
+        let mut words: Vec<&str> = principal(&self.features).into_iter().map(Into::into).collect();
+        words.retain(|&word| word != <&str>::from(Feature::Threads));
+        match words.split_last() {
+            None => "writes and reads buffers".into(),
+            Some((only, [])) => format!("uses {only}"),
+            Some((last, others)) => format!("uses {} and {last}", others.join(", ")),
+        }
+    }
+
+    pub fn sentence(&self) -> String {
+        let threads = count(self.threads.into(), "thread");
+        format!(
+            "A program that {}, on {threads}, ends in {}.",
+            self.doing(),
+            self.outcome.summary()
+        )
+    }
+
+    /// One needs no more than the other, or the same in another arrangement, and they fail alike.
+    /// A race fails in any way.
+    fn is_same(&self, other: &Self) -> bool {
+        let is_racy =
+            |it: &Self| it.needs_threads() || !it.rate.always_fails() || it.cycles > FEW_CYCLES;
+        let fails_alike =
+            self.outcome.status == other.outcome.status || is_racy(self) && is_racy(other);
+        let matter =
+            |all: &Features| Vec::from_iter(all.iter().copied().filter(|it| !it.is_arrangement()));
+        let is_within = |a: &Features, b: &Features| {
+            let is_rearranged = matter(a) == matter(b) && !matter(a).is_empty();
+            a == b || fails_alike && (a.is_subset(b) || b.is_subset(a) || is_rearranged)
+        };
+        let is_related = self.faces().any(|own| other.faces().any(|theirs| is_within(own, theirs)));
+        let asserted = assertion(&self.outcome);
+        self.is_leak() == other.is_leak()
+            && (is_related || asserted.is_some() && asserted == assertion(&other.outcome))
+    }
+}
+
+/// Adds a fault, or a face to one that is known. The smallest program speaks for a fault, and the
+/// earliest dates it. Gives whether it is new.
+pub fn merge(faults: &mut Vec<Fault>, found: Fault) -> bool {
+    let mut same: Vec<_> = faults.extract_if(.., |known| known.is_same(&found)).collect();
+    let is_new = same.is_empty();
+    same.push(found);
+    let (program, found_s) = (same[0].program, same[0].found_s);
+    same.sort_by_key(|it| (it.features.len(), it.threads, it.operations));
+    let mut smallest = Fault { program, found_s, ..same.remove(0) };
+    for face in same.iter().flat_map(Fault::faces) {
+        if smallest.faces().all(|known| known != face) {
+            smallest.other_faces.push(face.clone());
+        }
+    }
+    faults.push(smallest);
+    faults.sort_by(|a, b| a.found_s.total_cmp(&b.found_s));
+    is_new
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Feature::*;
+
+    fn fault(features: &[Feature], status: Status, message: &str) -> Fault {
+        Fault {
+            text: String::new(),
+            threads: 1,
+            operations: features.len(),
+            features: features.iter().flat_map(|feature| feature.lineage()).collect(),
+            other_faces: Vec::new(),
+            outcome: Outcome { last_message: Some(message.into()), ..Outcome::new(status, "") },
+            output: String::new(),
+            rate: Rate { failed: 5, attempts: 5, other: 0 },
+            window: Duration::ZERO,
+            cycles: 0,
+            program: 0,
+            found_s: 0.0,
+            checks: None,
+        }
+    }
+
+    fn names(found: impl IntoIterator<Item = Fault>) -> Vec<String> {
+        let mut faults = Vec::new();
+        found.into_iter().for_each(|fault| _ = merge(&mut faults, fault));
+        faults.iter().map(Fault::name).collect()
+    }
+
+    #[test]
+    fn a_smaller_program_that_fails_alike_takes_the_place_of_larger_ones() {
+        let wrong = |features| fault(features, Status::Wrong, "");
+        let larger = [wrong(&[SubBuffers, BufferToImage]), wrong(&[SubBuffers, Rectangles, Copy])];
+        assert_eq!(
+            names(larger.clone()),
+            ["sub-buffers+buffer-to-image", "sub-buffers+rectangles+copy"]
+        );
+        assert_eq!(
+            names(larger.into_iter().chain([wrong(&[SubBuffers, Copy])])),
+            ["sub-buffers+copy"]
+        );
+    }
+
+    #[test]
+    fn the_same_calls_on_other_threads_or_queues_are_one_fault() {
+        let crash = |features| fault(features, Status::Crash, "");
+        let found = [
+            crash(&[Map, SharedMemory]),
+            crash(&[Map, SeveralQueues]),
+            crash(&[Fill, SeveralQueues]),
+        ];
+        assert_eq!(names(found), ["map+several-queues", "fill+several-queues"]);
+    }
+
+    #[test]
+    fn another_way_of_failing_is_another_fault_and_one_assertion_is_one() {
+        let crash = fault(&[SubBuffers, Fill], Status::Crash, "Assertion `size' failed at 12");
+        let others = [Status::Wrong, Status::Leak].map(|status| fault(&[SubBuffers], status, ""));
+        assert_eq!(names(others.into_iter().chain([crash.clone()])).len(), 3);
+        let twin = fault(&[Images], Status::Crash, "Assertion `size' failed at 40");
+        assert_eq!(names([crash, twin]), ["images"]);
+    }
+}

@@ -1,0 +1,320 @@
+//! Keeping conflicting commands apart, in as many ways as OpenCL has.
+
+use super::writer::{Limits, Writer};
+use crate::language::Point;
+use crate::model::Feature::*;
+
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub root: usize,
+    pub writes: bool,
+}
+
+impl Touch {
+    pub fn conflicts(self, others: &[Self]) -> bool {
+        others.iter().any(|other| self.root == other.root && (self.writes || other.writes))
+    }
+}
+
+/// A command, or a user event.
+pub struct Command {
+    pub name: String,
+    pub is_named: bool,
+    /// Its event is released, or out of scope.
+    pub is_gone: bool,
+    pub is_mapping: bool,
+    pub is_barrier: bool,
+    /// `None` for a user event.
+    pub queue: Option<usize>,
+    pub enqueued: Point,
+    pub flushed: Option<Point>,
+    pub done: Point,
+    pub touches: Vec<Touch>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    pub command: usize,
+    pub root: usize,
+    pub writes: bool,
+}
+
+/// A thread or a callback that may still be running.
+pub struct Elsewhere {
+    /// The lines that wait for it.
+    pub meeting: Vec<String>,
+    pub end: Point,
+}
+
+/// A command that is yet to be enqueued.
+#[derive(Default)]
+pub struct Draft {
+    pub verb: &'static str,
+    /// Between the queue and the wait list, each with a space before it.
+    pub words: String,
+    pub touches: Vec<Touch>,
+    pub after: Vec<usize>,
+}
+
+impl Writer {
+    /// The name of a command's event, which its line will now give.
+    pub fn event(&mut self, command: usize) -> String {
+        self.commands[command].is_named = true;
+        self.commands[command].name.clone()
+    }
+
+    pub fn events(&mut self, commands: &[usize]) -> String {
+        commands.iter().map(|&at| self.event(at)).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn commands_where(&self, wanted: impl Fn(&Command) -> bool) -> Vec<usize> {
+        (0..self.commands.len()).filter(|&at| wanted(&self.commands[at])).collect()
+    }
+
+    pub fn is_at_hand(&self, command: &Command) -> bool {
+        !command.is_gone && self.has_passed(command.enqueued)
+    }
+
+    pub fn some_event(&mut self) -> Option<usize> {
+        let events = self.commands_where(|it| self.is_at_hand(it) && it.queue.is_some());
+        self.dice.recent(&events)
+    }
+
+    /// The first event at hand whose completion shows that of `command`.
+    fn cover(&self, command: usize) -> Option<usize> {
+        let done = self.commands[command].done;
+        let covers = |it: &Command| self.is_at_hand(it) && self.time.precedes(done, it.done);
+        self.commands_where(covers).first().copied()
+    }
+
+    pub fn some_queue(&mut self) -> usize {
+        let open: Vec<_> = (0..self.queues.len()).filter(|&at| !self.queues[at].is_gone).collect();
+        self.limits.only_queue.unwrap_or_else(|| *self.dice.pick(&open))
+    }
+
+    /// Waits for every thread and callback.
+    pub fn meet(&mut self) {
+        for Elsewhere { meeting, end } in std::mem::take(&mut self.elsewhere) {
+            meeting.into_iter().for_each(|line| self.say(line));
+            self.go_on_after([end]);
+        }
+    }
+
+    pub fn flush(&mut self, queue: usize) {
+        self.say(format!("flush {}", self.queues[queue].name));
+        let now = self.go_on_after([]);
+        for at in self.commands_where(|it| it.queue == Some(queue) && self.has_passed(it.enqueued))
+        {
+            self.commands[at].flushed = Some(now);
+        }
+    }
+
+    fn is_flushed(&self, command: &Command) -> bool {
+        self.has_passed(command.done) || command.flushed.is_some_and(|at| self.has_passed(at))
+    }
+
+    pub fn ensure_flushed(&mut self, command: usize) {
+        let command = &self.commands[command];
+        if let Some(queue) = command.queue.filter(|_| !self.is_flushed(command)) {
+            self.flush(queue);
+        }
+    }
+
+    pub fn finish(&mut self, queue: usize) {
+        self.say(format!("finish {}", self.queues[queue].name));
+        let own = self.commands_where(|it| it.queue == Some(queue) && self.has_passed(it.enqueued));
+        self.go_on_after(own.iter().rev().map(|&at| self.commands[at].done).collect::<Vec<_>>());
+    }
+
+    pub fn wait(&mut self, events: &[usize]) {
+        let names = self.events(events);
+        self.say(format!("wait {names}"));
+        self.go_on_after(events.iter().map(|&at| self.commands[at].done).collect::<Vec<_>>());
+    }
+
+    /// Holds the thread until the command is complete.
+    pub fn complete(&mut self, command: usize) {
+        if !self.has_passed(self.commands[command].enqueued) {
+            self.meet();
+        }
+        let Command { done, queue, .. } = self.commands[command];
+        if self.has_passed(done) {
+            return;
+        }
+        let cover = self.cover(command);
+        match (cover, queue.filter(|_| cover.is_none() || self.uses(Finish, 50))) {
+            (_, Some(queue)) => self.finish(queue),
+            (Some(event), _) if self.can_call_back(event) && self.uses(Callbacks, 40) => {
+                self.call_back(event, |_| {});
+                self.meet();
+            }
+            (Some(event), _) => {
+                if self.uses(Poll, 30) {
+                    self.ensure_flushed(event);
+                    let name = self.event(event);
+                    self.say(format!("poll {name}"));
+                }
+                let other = self.some_event().filter(|&at| at != event && self.dice.chance(20));
+                self.wait(&Vec::from_iter(other.into_iter().chain([event])));
+            }
+            (None, None) => {}
+        }
+        let command_is_known = !self.commands[command].is_gone && self.has_passed(done);
+        if command_is_known && self.dice.chance(30) {
+            let name = self.event(command);
+            self.say(format!("expect complete {name}"));
+        }
+    }
+
+    pub fn complete_where(&mut self, wanted: impl Fn(&Command) -> bool) {
+        self.commands_where(wanted).into_iter().rev().for_each(|at| self.complete(at));
+    }
+
+    /// Leaves nothing mapped, running or in flight.
+    pub fn settle(&mut self) {
+        self.unmap_where(|_| true);
+        self.meet();
+        self.complete_where(|_| true);
+    }
+
+    /// Gives limits under which commands can go to one queue with no call that can block.
+    pub fn prepare_not_to_block(&mut self) -> Limits {
+        self.unmap_where(|_| true);
+        self.meet();
+        for at in (0..self.commands.len()).rev() {
+            match self.cover(at) {
+                Some(_) => self.ensure_flushed(at),
+                None => self.complete(at),
+            }
+        }
+        Limits {
+            only_queue: Some(self.some_queue()),
+            nested: true,
+            keeps_objects: true,
+            ..self.limits
+        }
+    }
+
+    /// What a command on this queue would follow.
+    fn held_by(&self, queue: usize, follows_all: bool, after: &[usize]) -> Vec<Point> {
+        let follows_all = follows_all || self.queues[queue].in_order;
+        let earlier = self.commands_where(|it| {
+            it.queue == Some(queue)
+                && self.has_passed(it.enqueued)
+                && (follows_all || it.is_barrier)
+        });
+        let commands = earlier.iter().rev().chain(after).map(|&at| self.commands[at].done);
+        commands.chain([self.now]).collect()
+    }
+
+    /// Sees to it that the next command on `queue` follows `earlier`. May add to its wait list.
+    fn follow(&mut self, queue: usize, earlier: usize, after: &mut Vec<usize>) {
+        if !self.has_passed(self.commands[earlier].enqueued) {
+            self.meet();
+        }
+        let Command { done, queue: its_queue, .. } = self.commands[earlier];
+        if self.held_by(queue, false, after).iter().any(|&held| self.time.precedes(done, held)) {
+            return;
+        }
+        if its_queue == Some(queue) && self.uses(Barriers, 30) {
+            self.enqueue(queue, Draft { verb: "barrier", ..Draft::default() });
+            return;
+        }
+        let by_list = self.uses(WaitLists, 80) || !self.can_block();
+        let Some(mut event) = self.cover(earlier).filter(|_| by_list) else {
+            return self.complete(earlier);
+        };
+        if let Some(its_queue) = its_queue.filter(|&it| self.can_block() || it == queue)
+            && self.uses(Markers, 40)
+        {
+            let after = Vec::from_iter(self.dice.chance(50).then_some(event));
+            event = self.enqueue(its_queue, Draft { verb: "marker", after, ..Draft::default() });
+        }
+        if self.can_call_back(event) && self.has(UserEvents) && self.uses(Callbacks, 20) {
+            // The wait list may already hold this event, which the callback would give up.
+            if !after.contains(&event) {
+                event = self.relay(event);
+            }
+        }
+        if self.uses(Barriers, 40) {
+            self.enqueue(queue, Draft { verb: "barrier", after: vec![event], ..Draft::default() });
+        } else {
+            after.push(event);
+        }
+    }
+
+    /// Orders the command after all that it conflicts with, and writes it.
+    pub fn enqueue(&mut self, queue: usize, draft: Draft) -> usize {
+        let Draft { verb, mut words, touches, mut after } = draft;
+        self.unmap_where(|it| Touch { root: it.root, writes: it.writes }.conflicts(&touches));
+        // A way of ordering can give up an event that an earlier one had put on the list.
+        loop {
+            after.retain(|&at| !self.commands[at].is_gone);
+            let conflicts = |it: &Command| it.touches.iter().any(|own| own.conflicts(&touches));
+            for earlier in self.commands_where(conflicts).into_iter().rev() {
+                self.follow(queue, earlier, &mut after);
+            }
+            if after.iter().all(|&at| !self.commands[at].is_gone) {
+                break;
+            }
+        }
+        let is_ordering = touches.is_empty();
+        // A marker or a barrier with no list follows everything, which its caller may rely on.
+        if !(is_ordering && after.is_empty()) {
+            self.pad(queue, &mut after);
+        }
+        for &event in &after {
+            if self.commands[event].queue != Some(queue) {
+                self.ensure_flushed(event);
+            }
+        }
+        if !after.is_empty() {
+            words += &format!(" after {}", self.events(&after));
+        }
+        let enqueued = self.go_on_after([]);
+        let done = self.time.after(self.held_by(queue, is_ordering && after.is_empty(), &after));
+        if self.can_block() && !is_ordering {
+            if ["write", "read", "map"].contains(&verb) && self.uses(Blocking, 25) {
+                words += " blocking";
+                self.go_on_after((verb != "write").then_some(done));
+            } else if self.dice.chance(if self.has(Profiling) { 25 } else { 6 }) {
+                words += " await";
+                self.go_on_after([done]);
+            }
+        }
+        let is_mapping = verb == "map";
+        let name = self.new_name(if is_mapping { "m" } else { "e" });
+        self.say_command(format!("{verb} {}{words}", self.queues[queue].name), self.commands.len());
+        self.commands.push(Command {
+            name,
+            is_named: is_mapping,
+            is_gone: false,
+            is_mapping,
+            is_barrier: verb == "barrier",
+            queue: Some(queue),
+            enqueued,
+            flushed: None,
+            done,
+            touches,
+        });
+        self.commands.len() - 1
+    }
+
+    /// Adds events that are not needed, anywhere in the list.
+    fn pad(&mut self, queue: usize, after: &mut Vec<usize>) {
+        let more = if self.uses(LongWaitLists, 40) { self.dice.within(1..=4) } else { 0 };
+        for _ in 0..more {
+            if let Some(event) = self.usable_event(queue).filter(|at| !after.contains(at)) {
+                after.insert(self.dice.within(0..=after.len() as u64) as usize, event);
+            }
+        }
+    }
+
+    /// One that a command on `queue` can wait for as things stand.
+    pub fn usable_event(&mut self, queue: usize) -> Option<usize> {
+        let is_usable =
+            |it: &Command| self.is_at_hand(it) && (it.queue == Some(queue) || self.is_flushed(it));
+        let events = self.commands_where(is_usable);
+        self.dice.recent(&events)
+    }
+}

@@ -1,0 +1,96 @@
+//! `repro.c`: the calls that failed, as one C file that looks for the same signs as clstress.
+
+use std::time::Duration;
+
+use super::privacy::Privacy;
+use crate::analysis::leak::{self, Resource};
+use crate::language::c::{self, LeakRule, ResourceRule, Wanted, text};
+use crate::language::code::STRAY_WRITE;
+use crate::model::{Config, Outcome, Settings, Status, Target};
+use crate::scenarios::{Scenario, Shape};
+
+pub struct Reproducer {
+    pub source: String,
+    /// Flags for the linker.
+    pub libraries: &'static [&'static str],
+}
+
+/// Without device memory, which only the system's own tools can tell.
+fn leak_rule() -> LeakRule {
+    let resources = [
+        Resource::Threads,
+        Resource::Handles,
+        Resource::MappedMemory,
+        Resource::Memory,
+        Resource::Mappings,
+    ];
+    LeakRule {
+        periods: leak::PERIODS,
+        most_periods: leak::MOST_PERIODS,
+        beyond_caches: leak::BEYOND_CACHES,
+        rest_ms: leak::REST.as_millis(),
+        last_rest_ms: leak::LAST_REST.as_millis(),
+        longest_rest_ms: leak::LONGEST_REST.as_millis(),
+        resources: resources.map(|resource| {
+            let (pool, pool_per_thread) = resource.allowance();
+            ResourceRule {
+                name: resource.to_string(),
+                is_bytes: resource.is_bytes(),
+                step: resource.step(),
+                pool,
+                pool_per_thread,
+            }
+        }),
+    }
+}
+
+pub struct Failure<'a> {
+    pub title: &'a str,
+    /// Where the program comes from, in a sentence or two.
+    pub origin: &'a str,
+    pub scenario: &'a Scenario,
+    pub config: &'a Config,
+    pub target: &'a Target,
+    pub settings: &'a Settings,
+    /// The window in which a leak showed.
+    pub period: Duration,
+    pub symptoms: Vec<&'a Outcome>,
+}
+
+impl Failure<'_> {
+    /// `None` where the scenario has none. `adjust` has the last word on how it runs.
+    pub fn reproducer(
+        &self,
+        privacy: &Privacy,
+        adjust: impl FnOnce(&mut c::Run),
+    ) -> Option<Reproducer> {
+        let Self { scenario, config, target, settings, .. } = *self;
+        let lines = |text: &str| text::comment_lines(&privacy.scrub(text));
+        let seen = format!("{}. Seen on {}.", self.title, target.description());
+        let shows = |sign: fn(&Outcome) -> bool| self.symptoms.iter().copied().any(sign);
+        let leaks = shows(|outcome| outcome.status == Status::Leak)
+            && scenario.shape != Shape::OncePerProcess;
+        // Each process leaks for itself, so one is enough.
+        let config = &config.of_each_process().filter(|_| leaks).unwrap_or_else(|| config.clone());
+        let usual = scenario.c_run(config, settings);
+        let period = self.period.clamp(leak::SHORTEST_PERIOD, leak::LONGEST_PERIOD);
+        let mut run = c::Run {
+            header: [lines(&seen), lines(self.origin)].concat(),
+            device: Some(Wanted {
+                platform: privacy.public_start(&target.platform.name).into(),
+                name: Some(privacy.public_start(&target.device.name).into()),
+                twin: target.device.twin,
+            }),
+            run_ms: if leaks { period.as_millis() } else { usual.run_ms },
+            exits_early: shows(|outcome| {
+                outcome.status == Status::Crash && outcome.signal.is_none()
+            }),
+            margins: shows(|outcome| outcome.reason.contains(STRAY_WRITE)),
+            leaks: leaks.then(leak_rule),
+            ..usual
+        };
+        adjust(&mut run);
+        let test = scenario.c_test(config, target, settings, &run)?;
+        Some(Reproducer { source: test.source(&run), libraries: test.libraries() })
+    }
+}

@@ -1,0 +1,155 @@
+//! `clstress explore` on a real driver, with the test layer's faults.
+
+mod common;
+
+use std::fs;
+use std::process::Stdio;
+
+use common::{Bench, Finished, OCLGRIND, POCL, column, eventually, lacks};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+/// Leaves out what is slow, and what PoCL itself gets wrong in some version.
+const SOUND: &str = "--without exhaustion,sub-devices,sub-buffers,barriers,user-events,callbacks,\
+                     kernels,shared-memory,short-lived-threads,together,large";
+
+fn explore(bench: &Bench, flags: &str) -> Finished {
+    bench.clstress(&format!("explore {SOUND} {flags}"))
+}
+
+#[test]
+fn a_fault_is_found_shrunk_replayed_and_then_expected() {
+    let bench = Bench::on(POCL).layer("fill-offset");
+    let flags = "--threads 1,2 --with fill --programs 30";
+    let told = explore(&bench, &format!("{flags} --out run")).exits(1).says("1 fault in ");
+    let told = told.says("A program that uses fill and offsets, on 1 thread, ends in wrong");
+    let [row] = &bench.csv("run/faults.csv")[..] else { panic!("{}", told.stdout) };
+    let cells = ["status", "basis", "failed", "attempts", "needs_threads", "folder"];
+    assert_eq!(
+        cells.map(|name| &*row[name]),
+        ["wrong", "spec", "5", "5", "false", "faults/fill+offsets"]
+    );
+    assert!(row["operations"].parse::<u32>().unwrap() <= 5, "{row:?}");
+    assert!(row["repro_failed"] == row["repro_attempts"] && row["repro_failed"] != "0", "{row:?}");
+    assert!(bench.read("run/faults/fill+offsets/repro.c").lines().count() <= 100);
+    assert!(bench.read("run/faults/fill+offsets/bug-report.md").contains("fill q buf at "));
+    assert!(bench.read("run/report.html").contains("Confirmed faults against time"));
+
+    let file = bench.path("run/faults/fill+offsets/fault.scn");
+    let replay = format!("--scenario-file {} --threads 1 --cycles 3", file.display());
+    bench.clstress(&replay).exits(1).says("wrong");
+    Bench::on(POCL).clstress(&replay).exits(0);
+
+    fs::remove_file(bench.path("run/faults.csv")).unwrap();
+    assert_eq!(bench.clstress("report run").exits(1).stdout, told.stdout);
+    assert_eq!(&bench.csv("run/faults.csv")[0], row);
+
+    let known = bench.clstress("expect run").exits(0).says("explore:fill+offsets").stdout;
+    fs::write(bench.path("known.toml"), known).unwrap();
+    explore(&bench, &format!("{flags} --expect known.toml --out next")).exits(0);
+    assert_eq!(column(&bench.csv("next/faults.csv"), "expected"), ["true"]);
+}
+
+#[test]
+fn each_fault_is_named_by_what_it_needs() {
+    for (action, with, name, status) in [
+        ("rectangle-row", "rectangles,offsets", "rectangles+offsets", "wrong"),
+        ("short-svm-fill", "svm,fill", "svm+fill", "wrong"),
+        ("migrate-crash", "migrate,alloc-host,profiling", "migrate+alloc-host+profiling", "crash"),
+        ("fill-hang", "images,fill,out-of-order", "images+out-of-order+fill", "hang"),
+    ] {
+        let bench = Bench::on(POCL).layer(action);
+        let flags = format!("--threads 1 --with {with} --workers 1 --timeout 2s --out run");
+        explore(&bench, &flags).exits(1).says("leave no program to run");
+        let rows = bench.csv("run/faults.csv");
+        assert_eq!((column(&rows, "fault"), column(&rows, "status")), (vec![name], vec![status]));
+    }
+}
+
+#[test]
+fn a_failure_that_does_not_come_again_is_no_fault() {
+    let bench = Bench::on(POCL).layer("segv call=clEnqueueFillBuffer process=1");
+    let told = explore(&bench, "--threads 1 --with fill --programs 8 --workers 1 --out run");
+    told.exits(0).says("0 faults in 8 programs").says("it did not fail again");
+    assert!(bench.read("run/faults.csv").starts_with("run_id,target,fault,"));
+    assert!(bench.csv("run/faults.csv").is_empty());
+    let kept = fs::read_dir(bench.path("run/unconfirmed")).unwrap().next().unwrap().unwrap();
+    bench.clstress(&format!("scenario lint {}", kept.path().display())).exits(0);
+}
+
+#[test]
+fn oclgrind_objects_to_no_program() {
+    if lacks(OCLGRIND) {
+        return;
+    }
+    let bench = Bench::checking_oclgrind();
+    // The simulator has faults of its own in these.
+    let without = "short-lived-threads,together,callbacks,exhaustion,failed-events,barriers";
+    let flags = format!("explore --threads 1 --without {without} --programs 40 --out run --json");
+    let found = &bench.clstress(&flags).exits(0).json()["targets"][0];
+    assert_eq!((&found["programs"], &found["unconfirmed"]), (&40.into(), &0.into()));
+    assert_eq!(fs::read_to_string(bench.path("oclgrind.log")).unwrap_or_default(), "");
+}
+
+/// An exploration whose first fill stayed inside the call until the signal came.
+fn ended_by(signal: Signal) -> (Bench, Finished) {
+    let bench = Bench::on(POCL).layer("device-type gpu; hang call=clEnqueueFillBuffer process=1");
+    let flags = "--threads 1 --with fill --programs 6 --timeout 5m --out run";
+    let mut command = bench.command(&format!("explore {SOUND} {flags}"));
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    eventually("a program stalls", || bench.layer_log().contains("fired hang"));
+    kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+    (bench, child.wait_with_output().unwrap().into())
+}
+
+#[test]
+fn it_resumes_after_an_interrupt_or_a_kill() {
+    let (interrupted, told) = ended_by(Signal::SIGINT);
+    told.exits(130).says("clstress resume run");
+    let (killed, _) = ended_by(Signal::SIGKILL);
+    assert_eq!(fs::read_dir(killed.path("run/running")).unwrap().count(), 1);
+    for bench in [interrupted, killed] {
+        bench.clstress("resume run").exits(0).says("0 faults in 6 programs");
+        assert_eq!(fs::read_dir(bench.path("run/running")).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn the_program_that_took_the_machine_down_is_kept_and_avoided() {
+    let (bench, _) = ended_by(Signal::SIGKILL);
+    let running = fs::read_dir(bench.path("run/running")).unwrap().next().unwrap().unwrap();
+    let text = fs::read_to_string(running.path()).unwrap();
+    let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
+    let ledger = bench.read("run/exploration.json").replace(boot_id.trim(), "an earlier boot");
+    fs::write(bench.path("run/exploration.json"), ledger).unwrap();
+    bench.clstress("resume run").says("the machine went down while it ran");
+    assert_eq!(bench.read(&format!("run/unconfirmed/{}", running.file_name().display())), text);
+    let retried = bench.clstress("resume run --retry-lost --json").exits(0).json();
+    assert_eq!(retried["targets"][0]["unconfirmed"], 0);
+}
+
+#[test]
+fn on_a_gpu_it_warns_and_stops_at_the_first_error() {
+    let bench = Bench::on(POCL).layer("device-type gpu; error code=-36 call=clEnqueueFillBuffer");
+    let flags = "--threads 1 --with fill --programs 20";
+    let told = explore(&bench, &format!("{flags} --out run")).exits(4);
+    told.says("is a GPU. Generated programs can reset it").says("without --keep-going");
+    assert_eq!(bench.layer_log().matches("fired error").count(), 1);
+    explore(&bench, &format!("{flags} --keep-going --out on")).exits(1);
+    assert_eq!(column(&bench.csv("on/faults.csv"), "fault"), ["fill"]);
+}
+
+#[test]
+fn what_cannot_be_explored_is_refused() {
+    let bench = Bench::on(POCL).layer("no-images");
+    for (flags, message) in [
+        ("--with maps", "map"),
+        ("--with map-write --without map", "--with needs map, which --without takes away"),
+        ("--with shared-queue --threads 1", "raise --threads"),
+        ("--with images", "cannot run"),
+        ("--budget 2", "for example"),
+    ] {
+        bench.clstress(&format!("explore {flags}")).exits(2).says(message);
+    }
+    assert!(!bench.path("results").exists());
+}
