@@ -9,9 +9,9 @@ use common::{Bench, Finished, OCLGRIND, POCL, column, eventually, lacks};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-/// Leaves out what is slow, and what PoCL itself gets wrong in some version.
+/// Leaves out kernels, which are slow to build, and what PoCL itself gets wrong in some version.
 const SOUND: &str = "--without exhaustion,sub-devices,sub-buffers,barriers,user-events,callbacks,\
-                     kernels,shared-memory,short-lived-threads,together,large";
+                     kernels,shared-memory,short-lived-threads,together";
 
 fn explore(bench: &Bench, flags: &str) -> Finished {
     bench.clstress(&format!("explore {SOUND} {flags}"))
@@ -55,7 +55,12 @@ fn each_fault_is_named_by_what_it_needs() {
     for (action, with, name, status) in [
         ("rectangle-row", "rectangles,offsets", "rectangles+offsets", "wrong"),
         ("short-svm-fill", "svm,fill", "svm+fill", "wrong"),
-        ("migrate-crash", "migrate,alloc-host,profiling", "migrate+alloc-host+profiling", "crash"),
+        (
+            "migrate-crash",
+            "migrate,alloc-host,profiling,large",
+            "migrate+alloc-host+profiling",
+            "crash",
+        ),
         ("fill-hang", "images,fill,out-of-order", "images+out-of-order+fill", "hang"),
     ] {
         let bench = Bench::on(POCL).layer(action);
@@ -89,6 +94,18 @@ fn oclgrind_objects_to_no_program() {
     let found = &bench.clstress(&flags).exits(0).json()["targets"][0];
     assert_eq!((&found["programs"], &found["unconfirmed"]), (&40.into(), &0.into()));
     assert_eq!(fs::read_to_string(bench.path("oclgrind.log")).unwrap_or_default(), "");
+}
+
+#[test]
+fn the_reproducer_of_a_lost_callback_ends() {
+    if lacks(OCLGRIND.only(&["21.10"])) {
+        return;
+    }
+    let bench = Bench::on(OCLGRIND);
+    let without = "short-lived-threads,together,out-of-order,user-events,kernels";
+    let flags = "--threads 1 --with callbacks --workers 1 --timeout 1s --out run";
+    bench.clstress(&format!("explore {flags} --without {without}")).exits(1).says("never ran");
+    assert_ne!(bench.csv("run/faults.csv")[0]["repro_failed"], "0");
 }
 
 /// An exploration whose first fill stayed inside the call until the signal came.

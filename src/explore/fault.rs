@@ -71,6 +71,12 @@ pub fn principal(features: &Features) -> Vec<Feature> {
     features.iter().copied().filter(|it| !is_implied(it)).collect()
 }
 
+/// Whether two programs make the same kinds of call, in other places or at other times.
+fn is_rearranged(a: &Features, b: &Features) -> bool {
+    let matters = |feature: &&Feature| !feature.is_arrangement();
+    a.iter().any(|it| matters(&it)) && a.iter().filter(matters).eq(b.iter().filter(matters))
+}
+
 /// A config that every known failure concerns whose features are among these.
 pub fn config_of(features: &Features, target: &str) -> Config {
     let parts: Vec<&str> = features.iter().map(Into::into).chain([PLAIN_PART]).collect();
@@ -91,6 +97,14 @@ impl Fault {
         [&self.features].into_iter().chain(&self.other_faces)
     }
 
+    /// Takes a failure that is still being shrunk as a face of its own, if it would end as one.
+    pub fn absorbs(&mut self, features: &Features, status: Status) -> bool {
+        let is_face =
+            status == self.outcome.status && self.faces().any(|own| is_rearranged(own, features));
+        self.other_faces.extend(is_face.then(|| features.clone()));
+        is_face
+    }
+
     /// "sub-devices+images". A known failure covers every name that has all the parts of its own.
     pub fn name(&self) -> String {
         let parts = principal(&self.features).into_iter().map(<&str>::from);
@@ -107,12 +121,19 @@ impl Fault {
         self.threads > 1 || self.features.contains(&Feature::ShortLivedThreads)
     }
 
+    /// Nothing says how soon a callback comes.
+    pub fn is_late(&self) -> bool {
+        self.outcome.reason.contains(NEVER_RAN)
+    }
+
     pub fn basis(&self) -> Basis {
         let unpromised = [Feature::Exhaustion, Feature::FailedEvents, Feature::ReleaseAtExit];
-        // Nothing says how soon a callback comes.
-        let is_late = self.outcome.reason.contains(NEVER_RAN);
         let is_robustness = unpromised.iter().any(|it| self.features.contains(it));
-        if is_robustness || is_late || self.is_leak() { Basis::Robustness } else { Basis::Spec }
+        if is_robustness || self.is_late() || self.is_leak() {
+            Basis::Robustness
+        } else {
+            Basis::Spec
+        }
     }
 
     /// "uses sub-devices and images".
@@ -142,11 +163,8 @@ impl Fault {
             |it: &Self| it.needs_threads() || !it.rate.always_fails() || it.cycles > FEW_CYCLES;
         let fails_alike =
             self.outcome.status == other.outcome.status || is_racy(self) && is_racy(other);
-        let matter =
-            |all: &Features| Vec::from_iter(all.iter().copied().filter(|it| !it.is_arrangement()));
         let is_within = |a: &Features, b: &Features| {
-            let is_rearranged = matter(a) == matter(b) && !matter(a).is_empty();
-            a == b || fails_alike && (a.is_subset(b) || b.is_subset(a) || is_rearranged)
+            a == b || fails_alike && (a.is_subset(b) || b.is_subset(a) || is_rearranged(a, b))
         };
         let is_related = self.faces().any(|own| other.faces().any(|theirs| is_within(own, theirs)));
         let asserted = assertion(&self.outcome);
@@ -225,7 +243,12 @@ mod tests {
             crash(&[Map, SeveralQueues]),
             crash(&[Fill, SeveralQueues]),
         ];
-        assert_eq!(names(found), ["map+several-queues", "fill+several-queues"]);
+        assert_eq!(names(found.clone()), ["map+several-queues", "fill+several-queues"]);
+        let ([mut known, face, other], status) = (found, Status::Crash);
+        assert!(
+            !known.absorbs(&other.features, status) && !known.absorbs(&face.features, Status::Hang)
+        );
+        assert!(known.absorbs(&face.features, status) && known.other_faces == [face.features]);
     }
 
     #[test]

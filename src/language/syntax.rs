@@ -97,8 +97,12 @@ pub enum Parameter {
 
 impl Word {
     pub fn number(value: u64) -> Self {
-        let first = Atom::Literal(value, None);
-        Self::Numbers(vec![Number(vec![Sum { first, rest: Vec::new() }])])
+        Self::numbers(&[value])
+    }
+
+    pub fn numbers(values: &[u64]) -> Self {
+        let sum = |value| Sum { first: Atom::Literal(value, None), rest: Vec::new() };
+        Self::Numbers(values.iter().map(|&value| Number(vec![sum(value)])).collect())
     }
 
     pub fn is(&self, name: &str) -> bool {

@@ -121,7 +121,8 @@ impl Feature {
 
     /// Whether it says only where and when the calls are made, and not which.
     pub fn is_arrangement(self) -> bool {
-        self >= Self::SharedMemory
+        use Feature::*;
+        self >= SharedMemory || matches!(self, Destructors | Retain | ReleaseMemory)
     }
 
     /// Programs that differ only in these mostly show one fault: they are ways to write one thing.

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -99,11 +100,12 @@ impl<'a> FaultFiles<'a> {
     pub fn reproducer(&self) -> Option<Reproducer> {
         let Self { info, target, fault, .. } = *self;
         let is_prompt = fault.rate.always_fails() && fault.cycles <= FEW_CYCLES;
-        let may_wait = matches!(fault.outcome.status, Status::Hang | Status::Leak);
+        let may_wait =
+            matches!(fault.outcome.status, Status::Hang | Status::Leak) || fault.is_late();
         let has_threads = fault.needs_threads() || fault.features.contains(&Feature::Together);
         let is_plain = is_prompt && !may_wait && !has_threads;
         // Its timing is not clstress's, so a race gets longer.
-        let duration = (4 * fault.window).max(std::time::Duration::from_secs(2));
+        let duration = (4 * fault.window).max(Duration::from_secs(2));
         let cycles = is_plain.then_some(10 * FEW_CYCLES);
         let failure = Failure {
             title: &self.title(),
@@ -128,8 +130,8 @@ impl<'a> FaultFiles<'a> {
 
     /// The command that replays `file`.
     pub fn replay(info: &RunInfo, target: &Target, fault: &Fault, file: &Path) -> String {
-        let usual = Settings::default();
-        let settings = Settings { duration: fault.window.max(usual.duration), ..usual };
+        let duration = Duration::from_secs(fault.window.as_secs_f64().ceil() as u64);
+        let settings = Settings { duration, ..Settings::default() };
         rerun::file_command(info, &fault.config(&target.label), file, &settings)
     }
 

@@ -39,7 +39,7 @@ impl Lanes<'_> {
         let mut lab = Lane {
             lanes: self,
             key,
-            leaks: false,
+            status: Status::Pass,
             growth: 0.0,
             deadline: Instant::now() + PATIENCE,
         };
@@ -48,8 +48,8 @@ impl Lanes<'_> {
             return first.map(drop);
         }
         let (first, began) = (first?, Instant::now());
-        lab.leaks = first.outcome.status == Status::Leak;
-        let leaks = lab.leaks;
+        lab.status = first.outcome.status;
+        let leaks = lab.status == Status::Leak;
         let mut investigation = Investigation::new(&mut lab, case, &first, window);
         let found = investigation.conclude();
         let best = investigation.best;
@@ -130,7 +130,8 @@ impl Lanes<'_> {
 struct Lane<'a, 'b> {
     lanes: &'a Lanes<'b>,
     key: Key,
-    leaks: bool,
+    /// Of its first run.
+    status: Status,
     /// Of the latest attempt that grew.
     growth: f64,
     deadline: Instant,
@@ -188,11 +189,14 @@ impl Lab for Lane<'_, '_> {
     fn shrunk(&mut self, best: &Case) -> Result<(), Halt> {
         self.deadline = Instant::now() + PATIENCE;
         let mut books = self.lanes.books();
-        if books.meets_known(&best.features(), self.leaks) {
+        let (needs, leaks) = (telling(best), self.status == Status::Leak);
+        if books.meets_known(&best.features(), leaks)
+            || books.search().faults.iter_mut().any(|known| known.absorbs(&needs, self.status))
+        {
             return Err(Halt::Known);
         }
-        if !self.leaks {
-            books.suspects.insert(self.key.1, telling(best));
+        if !leaks {
+            books.suspects.insert(self.key.1, needs);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The ways to make a program smaller, and what counts as smaller.
 
-use super::words::{REGION, fewer_words, plainer};
+use super::words::{REGION, fewer_words, plainer, smaller};
 use crate::language::header;
 use crate::language::syntax::{Statement, Word, flatten};
 
@@ -115,7 +115,9 @@ fn steps_of_line(statement: &Statement, earlier: &[&Statement]) -> Vec<Step> {
     let mut steps = Vec::from_iter(is_block.then(|| Step::Unwrap(vec![*line])));
     let fewer =
         fewer_words(statement).into_iter().map(|words| Statement { words, ..statement.clone() });
-    steps.extend(plainer(statement).into_iter().chain(fewer).map(Step::Replace));
+    steps.extend(
+        plainer(statement).into_iter().chain(fewer).chain(smaller(statement)).map(Step::Replace),
+    );
     if name.is_none() {
         return steps;
     }

@@ -11,6 +11,9 @@ const WITH_VALUE: [&str; 11] =
 /// Options that go only as a set.
 pub const REGION: [&str; 4] = ["at", "size", "pitch", "to"];
 
+const SMALL_SIDE: u64 = 64;
+const SMALL_BYTES: u64 = 4 * SMALL_SIDE * SMALL_SIDE;
+
 pub fn fewer_words(Statement { verb, words, .. }: &Statement) -> Vec<Vec<Word>> {
     if let ("repeat", [count]) = (verb.as_str(), &words[..]) {
         let count = count.to_string().parse::<u64>().unwrap_or_default();
@@ -83,6 +86,24 @@ pub fn without_options(words: &[Word], options: &[&str]) -> Vec<Word> {
         }
     }
     kept
+}
+
+/// The same memory object at a size that any driver treats as small.
+pub fn smaller(statement: &Statement) -> Option<Statement> {
+    let (size, rest) = statement.words.split_first()?;
+    let numbers: Vec<u64> =
+        size.to_string().split(',').map(str::parse).collect::<Result<_, _>>().ok()?;
+    let size = match (statement.verb.as_str(), &numbers[..]) {
+        ("buffer" | "svm", &[bytes]) if bytes > SMALL_BYTES => Word::number(SMALL_BYTES),
+        ("image", &[width, height]) if width.min(height) > SMALL_SIDE => {
+            Word::numbers(&[SMALL_SIDE; 2])
+        }
+        _ => return None,
+    };
+    Some(Statement {
+        words: [size].into_iter().chain(rest.iter().cloned()).collect(),
+        ..statement.clone()
+    })
 }
 
 /// Lines that do something like this one with a more ordinary call.
