@@ -9,7 +9,7 @@ use super::tidy;
 use crate::analysis::leak::SHORTEST_PERIOD;
 use crate::analysis::rate::Rate;
 use crate::language::{Setting, Shrinker};
-use crate::model::Status;
+use crate::model::{Phase, Status};
 
 const SHORTEST_WINDOW: Duration = Duration::from_millis(5);
 const LONGEST_WINDOW: Duration = Duration::from_secs(2);
@@ -65,7 +65,7 @@ pub struct Investigation<'a> {
 
 impl<'a> Investigation<'a> {
     pub fn new(lab: &'a mut dyn Lab, case: Case, first: &Attempt, window: Duration) -> Self {
-        Self { lab, best: case, faces: vec![first.outcome.status], window, ages: vec![first.age] }
+        Self { lab, best: case, faces: vec![first.outcome.status], window, ages: Vec::new() }
     }
 
     pub fn conclude(&mut self) -> Result<Fault, Halt> {
@@ -99,8 +99,10 @@ impl<'a> Investigation<'a> {
         self.faces[0] == Status::Leak
     }
 
-    fn note(&mut self, age: Duration) {
-        self.ages.push(age);
+    fn note(&mut self, Attempt { outcome, age, .. }: &Attempt) {
+        // What shows only at the end takes the whole of any window, and is no reason for a longer one.
+        let is_at_end = outcome.phase > Some(Phase::Measure);
+        self.ages.push(if is_at_end { *age / WINDOW_FACTOR } else { *age });
         let longest = self.ages.iter().rev().take(4).max().copied().unwrap_or_default();
         self.window = match self.is_leak() {
             true => GROWTH_WINDOW,
@@ -116,7 +118,7 @@ impl<'a> Investigation<'a> {
         let attempt = self.quick(case, self.window)?;
         let fails = self.faces.contains(&attempt.outcome.status);
         if fails {
-            self.note(attempt.age);
+            self.note(&attempt);
         }
         Ok(fails)
     }
@@ -131,7 +133,7 @@ impl<'a> Investigation<'a> {
             let status = attempt.outcome.status;
             if status.is_broken_promise() && (status == Status::Leak) == self.is_leak() {
                 self.faces.push(status);
-                self.note(attempt.age);
+                self.note(&attempt);
                 seen += 1;
             } else if window >= LONGEST_WINDOW || self.is_leak() {
                 return Err(Halt::Apart("it did not fail again"));
