@@ -9,8 +9,8 @@ use super::generator::Case;
 use crate::analysis::leak;
 use crate::language::Setting;
 use crate::model::{
-    Assignment, CYCLE_STAGE, Call, Config, Counts, EXPLORE_PREFIX, Measures, Outcome, Settings,
-    Status, Target,
+    Assignment, CYCLE_STAGE, Call, Config, Counts, EXPLORE_PREFIX, Measures, Outcome, Phase,
+    Settings, Status, Target,
 };
 use crate::runner::attempts;
 use crate::scenarios::Scenario;
@@ -111,9 +111,11 @@ impl Bench {
             Rigour::Leaks => attempts::attempt_for_leaks(scenario, assignment)?,
             _ => attempts::attempt(scenario, assignment)?,
         };
-        // A build that is cut short fills no cache, and would be as slow the next time.
-        let was_building = observed.outcome.failed_call == Some(Call::clBuildProgram.to_string());
-        if rigour == Rigour::Quick && observed.outcome.status == Status::Hang && was_building {
+        // On a busy machine a driver is slow to load, and a build that is cut short fills no cache.
+        let Outcome { status, phase, failed_call, .. } = &observed.outcome;
+        let is_slow =
+            *phase == Some(Phase::Start) || *failed_call == Some(Call::clBuildProgram.to_string());
+        if rigour == Rigour::Quick && *status == Status::Hang && is_slow {
             return self.run(case, Manner { window, rigour: Rigour::Patient });
         }
         let may_leak = rigour == Rigour::Quick
