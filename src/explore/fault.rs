@@ -10,7 +10,8 @@ use crate::analysis::signature::assertion;
 use crate::language::code::NEVER_RAN;
 use crate::model::units::count;
 use crate::model::{
-    Basis, Config, EXPLORE_PREFIX, Feature, Features, LEAK_PART, Outcome, PLAIN_PART, Status,
+    Basis, Config, EXPLORE_PREFIX, Feature, Features, KnownFailure, LEAK_PART, Outcome, PLAIN_PART,
+    Status,
 };
 use crate::runner::repro::ReproRuns;
 
@@ -107,9 +108,21 @@ impl Fault {
 
     /// "sub-devices+images". A known failure covers every name that has all the parts of its own.
     pub fn name(&self) -> String {
-        let parts = principal(&self.features).into_iter().map(<&str>::from);
+        self.name_of(&self.features)
+    }
+
+    fn name_of(&self, face: &Features) -> String {
+        let parts = principal(face).into_iter().map(<&str>::from);
         let parts: Vec<_> = self.is_leak().then_some(LEAK_PART).into_iter().chain(parts).collect();
         if parts.is_empty() { PLAIN_PART.into() } else { parts.join("+") }
+    }
+
+    /// Whether the entry covers any of its faces, since another run may name it by another.
+    pub fn is_known_as(&self, entry: &KnownFailure, target: &str) -> bool {
+        self.faces().any(|face| {
+            let scenario = format!("{EXPLORE_PREFIX}{}", self.name_of(face));
+            entry.covers(&Config { scenario, ..self.config(target) }, &self.outcome)
+        })
     }
 
     pub fn config(&self, target: &str) -> Config {
@@ -195,6 +208,7 @@ pub fn merge(faults: &mut Vec<Fault>, found: Fault) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::FailureKind;
     use crate::model::Feature::*;
 
     fn fault(features: &[Feature], status: Status, message: &str) -> Fault {
@@ -249,6 +263,15 @@ mod tests {
             !known.absorbs(&other.features, status) && !known.absorbs(&face.features, Status::Hang)
         );
         assert!(known.absorbs(&face.features, status) && known.other_faces == [face.features]);
+    }
+
+    #[test]
+    fn a_known_failure_covers_a_fault_by_any_face_that_needs_as_much() {
+        let mut found = fault(&[MapWrite, SeveralQueues], Status::Crash, "");
+        found.other_faces.push(fault(&[MapWrite, SharedMemory], Status::Crash, "").features);
+        let covers = |name| found.is_known_as(&KnownFailure::new(name, FailureKind::Race), "pocl");
+        let names = ["explore:map+several-queues", "explore:map+shared-memory", "explore:map+fill"];
+        assert_eq!(names.map(covers), [true, true, false]);
     }
 
     #[test]

@@ -37,8 +37,8 @@ fn all_faults(ledger: &Ledger) -> impl Iterator<Item = (usize, &Fault)> {
 }
 
 fn is_expected(info: &RunInfo, place: usize, fault: &Fault) -> bool {
-    let config = fault.config(&info.targets[place].label);
-    info.plan.known_failures.iter().flatten().any(|entry| entry.covers(&config, &fault.outcome))
+    let target = &info.targets[place].label;
+    info.plan.known_failures.iter().flatten().any(|entry| fault.is_known_as(entry, target))
 }
 
 fn others(fault: &Fault, wanted: fn(Status) -> bool) -> String {
