@@ -83,6 +83,21 @@ fn a_failure_that_does_not_come_again_is_no_fault() {
 }
 
 #[test]
+fn a_machine_that_is_slow_to_start_a_program_shows_no_fault() {
+    let flags = "--threads 1 --with sub-buffers --without kernels --timeout 1s --programs 1";
+    let bench = Bench::on(POCL).layer("sleep ms=1500 call=clCreateSubBuffer nth=1");
+    let plain = "--without copy,user-events,callbacks,short-lived-objects,out-of-order,sub-devices";
+    let told = bench.clstress(&format!("explore {flags} {plain} --out run"));
+    told.exits(0).says("0 faults in 1 program").says("its shrunk program did not");
+
+    // The listing and the two plainest programs come first.
+    let bench = Bench::on(POCL).layer("hang call=clGetDeviceIDs process=4");
+    let told = explore(&bench, "--threads 1 --programs 3 --workers 1 --out run").exits(0);
+    assert!(!told.stdout.contains("Not confirmed"), "{}", told.stdout);
+    bench.assert_fired("hang");
+}
+
+#[test]
 fn oclgrind_objects_to_no_program() {
     if lacks(OCLGRIND) {
         return;

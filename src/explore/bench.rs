@@ -34,6 +34,8 @@ pub enum Rigour {
     Quick,
     /// A hang takes the whole timeout.
     Patient,
+    /// A hang takes as long as a build may.
+    Lenient,
     /// Growth is followed until it is known whether it is a leak.
     Leaks,
 }
@@ -100,6 +102,9 @@ impl Bench {
             settings.timeout = settings.timeout.min(SHORTEST_SILENCE.max(start_ups));
             settings.build_timeout = settings.build_timeout.min(QUICK_BUILD.max(settings.timeout));
         }
+        if rigour == Rigour::Lenient {
+            settings.timeout = settings.build_timeout;
+        }
         let scenario = &scenario_of(case)?;
         let (target, threads) = (self.target.label.clone(), case.threads);
         let config =
@@ -111,12 +116,27 @@ impl Bench {
             Rigour::Leaks => attempts::attempt_for_leaks(scenario, assignment)?,
             _ => attempts::attempt(scenario, assignment)?,
         };
-        // On a busy machine a driver is slow to load, and a build that is cut short fills no cache.
-        let Outcome { status, phase, failed_call, .. } = &observed.outcome;
-        let is_slow =
-            *phase == Some(Phase::Start) || *failed_call == Some(Call::clBuildProgram.to_string());
-        if rigour == Rigour::Quick && *status == Status::Hang && is_slow {
-            return self.run(case, Manner { window, rigour: Rigour::Patient });
+        if observed.outcome.status == Status::Hang {
+            let Outcome { phase, failed_call, reason, .. } = &observed.outcome;
+            let was_in = |call: Call| *failed_call == Some(call.to_string());
+            let was_loading = was_in(Call::clGetPlatformIDs) || was_in(Call::clGetDeviceIDs);
+            let is_heavy = matches!(phase, Some(Phase::Start | Phase::Setup | Phase::Exit));
+            let again = |rigour| self.run(case, Manner { window, rigour });
+            // These take much CPU time, and so are slow on a busy machine. A build that is cut
+            // short also fills no cache.
+            match rigour {
+                Rigour::Quick if was_loading || was_in(Call::clBuildProgram) => {
+                    return again(Rigour::Patient);
+                }
+                _ if was_loading => {
+                    let reason = format!("{reason}, before the program began");
+                    observed.outcome = Outcome::new(Status::Aborted, reason);
+                }
+                Rigour::Patient if is_heavy && !was_in(Call::clBuildProgram) => {
+                    return again(Rigour::Lenient);
+                }
+                _ => {}
+            }
         }
         let may_leak = rigour == Rigour::Quick
             && scenario.counts == Counts::Everything

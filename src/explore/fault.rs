@@ -193,7 +193,8 @@ pub fn merge(faults: &mut Vec<Fault>, found: Fault) -> bool {
     let is_new = same.is_empty();
     same.push(found);
     let (program, found_s) = (same[0].program, same[0].found_s);
-    same.sort_by_key(|it| (it.features.len(), it.threads, it.operations));
+    let matter = |it: &Fault| it.features.iter().filter(|it| !it.is_arrangement()).count();
+    same.sort_by_key(|it| (matter(it), it.operations, it.features.len(), it.threads));
     let mut smallest = Fault { program, found_s, ..same.remove(0) };
     for face in same.iter().flat_map(Fault::faces) {
         if smallest.faces().all(|known| known != face) {
