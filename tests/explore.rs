@@ -89,7 +89,8 @@ fn a_machine_that_is_slow_to_start_a_program_shows_no_fault() {
     let bench = Bench::on(POCL).layer("sleep ms=1500 call=clCreateSubBuffer nth=1");
     let plain = "--without copy,user-events,callbacks,short-lived-objects,out-of-order,sub-devices";
     let told = bench.clstress(&format!("explore {flags} {plain} --out run"));
-    told.exits(0).says("0 faults in 1 program").says("its shrunk program did not");
+    told.exits(0).says("0 faults in 1 program");
+    assert!(bench.read("run/exploration.json").contains("its shrunk program did not fail again"));
 
     // The listing and the two plainest programs come first.
     let bench = Bench::on(POCL).layer("hang call=clGetDeviceIDs process=4");
