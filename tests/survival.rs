@@ -4,13 +4,21 @@ mod common;
 
 use std::fs;
 use std::io::Write;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use common::{Bench, Finished, POCL, column, eventually};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 const PLAN: &str = "--threads 1..3 --mem 16KiB --queue private --cycles 3 --out run";
+
+/// The plan, as the argument of another command.
+fn under(bench: &Bench, starter: &str) -> Command {
+    let mut words = starter.split(' ');
+    let mut command = bench.program(words.next().unwrap());
+    command.args(words).arg(common::BINARY).args(PLAN.split(' '));
+    command
+}
 
 /// A run whose second trial stays inside a call. A resumed one gets through.
 struct Stuck {
@@ -21,10 +29,11 @@ struct Stuck {
 
 impl Stuck {
     fn new() -> Self {
-        Self::started("hang", |bench| bench.command(PLAN))
+        // The tests themselves may have been started with a signal ignored.
+        Self::started("hang", |bench| under(bench, "env --default-signal"))
     }
 
-    fn started(action: &str, command: impl Fn(&Bench) -> std::process::Command) -> Self {
+    fn started(action: &str, command: impl Fn(&Bench) -> Command) -> Self {
         let bench =
             Bench::on(POCL).layer(&format!("{action} call=clEnqueueReadBuffer process=2 nth=4"));
         let supervisor =
@@ -157,11 +166,7 @@ fn the_worker_follows_ctrl_z_which_is_no_hang() {
 
 #[test]
 fn nohup_still_works() {
-    let stuck = Stuck::started("sleep ms=2000", |bench| {
-        let mut nohup = bench.program("nohup");
-        nohup.arg(common::BINARY).args(PLAN.split(' '));
-        nohup
-    });
+    let stuck = Stuck::started("sleep ms=2000", |bench| under(bench, "nohup"));
     stuck.signal(Signal::SIGHUP);
     stuck.finish().1.exits(0);
 }
