@@ -23,6 +23,7 @@ pub fn is_offered(feature: Feature, device: &Device) -> bool {
         Fill | Migrate | Markers | Barriers | MapOverwrite | EarlyCallbacks | ReleaseQueues => {
             device.opencl >= (1, 2)
         }
+        BlockingWrites => device.opencl >= (3, 0),
         _ => true,
     })
 }

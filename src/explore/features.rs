@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::language::syntax::{Atom, Statement, Word, body};
+use crate::language::syntax::{Atom, Statement, Word, body, flatten};
 use crate::model::Feature::{self, *};
 use crate::model::Features;
 
@@ -30,6 +30,13 @@ pub fn of(statements: &[Statement], threads: u32) -> Features {
     let mut reader = Reader { threads, ..Reader::default() };
     reader.note(Threads, threads > 1);
     reader.note(Roles, threads > 1 && statements.iter().filter(|s| s.verb == "role").count() > 1);
+    let blocks =
+        |it: &&Statement| it.verb == "write" && it.words.iter().any(|it| it.is("blocking"));
+    let lines = flatten(statements);
+    reader.note(
+        BlockingWrites,
+        lines.iter().any(|it| it.verb == "opencl") && lines.iter().any(blocks),
+    );
     reader.block(statements, Place::Shared);
     reader.features
 }

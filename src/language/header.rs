@@ -6,8 +6,9 @@ use super::syntax::{Statement, Word};
 use crate::model::{Basis, CYCLE_STAGE, Counts};
 
 /// Each with how it is written.
-pub const LINES: [(&str, &str); 9] = [
+pub const LINES: [(&str, &str); 10] = [
     ("version", "version 1"),
+    ("opencl", "opencl 3"),
     ("about", "about \"WHAT EACH THREAD DOES\""),
     ("meaning", "meaning \"WHAT TO DO IF IT FAILS\""),
     ("basis", "basis spec|robustness [\"SECTION\"]"),
@@ -22,6 +23,8 @@ pub const DESCRIPTIONS: [&str; 4] = ["version", "about", "meaning", "basis"];
 
 #[derive(Clone, Debug)]
 pub struct Header {
+    /// It needs OpenCL 3.0, and may rely on what only that promises.
+    pub opencl_3: bool,
     pub about: Option<String>,
     pub meaning: Option<String>,
     pub basis: Basis,
@@ -42,6 +45,7 @@ pub fn usage(verb: &str) -> Option<&'static str> {
 impl Header {
     pub fn read(statements: &[Statement]) -> Result<Self> {
         let mut header = Self {
+            opencl_3: false,
             about: None,
             meaning: None,
             basis: Basis::Spec,
@@ -80,6 +84,7 @@ impl Header {
                 return refuse(*line, message, "use a newer clstress");
             }
             ("version", [Word::Numbers(_)]) => {}
+            ("opencl", [version]) if *version == Word::number(3) => self.opencl_3 = true,
             ("about", [Word::Text(text)]) => self.about = Some(text.clone()),
             ("meaning", [Word::Text(text)]) => self.meaning = Some(text.clone()),
             ("basis", [Word::Name(basis), section @ ..]) => {

@@ -31,6 +31,14 @@ fn built_in_texts() -> Vec<String> {
 }
 
 #[test]
+fn only_opencl_3_promises_that_a_blocking_write_is_complete() {
+    let text = looping("write q m blocking;read other m await");
+    assert_eq!(compiled(&text).err().and_then(|problem| problem.rule), Some(Rule::OrderedAccess));
+    assert_eq!(compiled(&format!("opencl 3\n{text}")).unwrap().needs.opencl, (3, 0));
+    assert!(program(&format!("opencl 2\n{text}")).is_err());
+}
+
+#[test]
 fn each_rule_refuses_its_mistake_and_allows_the_way_out() {
     use Rule::*;
     for (rule, line, illegal, legal) in [

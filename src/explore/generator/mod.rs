@@ -130,7 +130,7 @@ mod tests {
     fn a_seed_gives_the_same_programs_everywhere() {
         let revisions =
             |seed| [0, 1, 2].map(|number| recipe(seed).draft(number).program.revision());
-        insta::assert_snapshot!(revisions(1).join(" "), @"86d0bb97 8f9ebcba 97a190ee");
+        insta::assert_snapshot!(revisions(1).join(" "), @"d3a31129 7171c661 4569cd25");
         assert_ne!(revisions(1), revisions(2));
     }
 

@@ -159,8 +159,12 @@ impl Writer {
             }
             (None, None) => {}
         }
-        let command_is_known = !self.commands[command].is_gone && self.has_passed(done);
-        if command_is_known && self.dice.chance(30) {
+        self.perhaps_expect_complete(command);
+    }
+
+    fn perhaps_expect_complete(&mut self, command: usize) {
+        let Command { is_gone, done, .. } = self.commands[command];
+        if !is_gone && self.has_passed(done) && self.dice.chance(30) {
             let name = self.event(command);
             self.say(format!("expect complete {name}"));
         }
@@ -274,7 +278,10 @@ impl Writer {
         let enqueued = self.go_on_after([]);
         let done = self.time.after(self.held_by(queue, is_ordering && after.is_empty(), &after));
         if self.can_block() && !is_ordering {
-            if ["write", "read", "map"].contains(&verb) && self.uses(Blocking, 25) {
+            if verb == "write" && self.uses(BlockingWrites, 50) {
+                words += " blocking";
+                self.go_on_after([done]);
+            } else if ["write", "read", "map"].contains(&verb) && self.uses(Blocking, 25) {
                 words += " blocking";
                 self.go_on_after((verb != "write").then_some(done));
             } else if self.dice.chance(if self.has(Profiling) { 25 } else { 6 }) {
@@ -297,7 +304,9 @@ impl Writer {
             done,
             touches,
         });
-        self.commands.len() - 1
+        let command = self.commands.len() - 1;
+        self.perhaps_expect_complete(command);
+        command
     }
 
     /// Adds events that are not needed, anywhere in the list.

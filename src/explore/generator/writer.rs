@@ -85,7 +85,11 @@ impl Writer {
     }
 
     pub fn program(mut self) -> String {
-        let header = [(FailedEvents, "counts crashes\n"), (Exhaustion, "threads 1\n")];
+        let header = [
+            (BlockingWrites, "opencl 3\n"),
+            (FailedEvents, "counts crashes\n"),
+            (Exhaustion, "threads 1\n"),
+        ];
         let header = header.into_iter().filter(|&(feature, _)| self.has(feature));
         let header: String = header.map(|(_, line)| line).collect();
         self.make_shared_objects();

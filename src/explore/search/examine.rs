@@ -30,7 +30,7 @@ impl Lanes<'_> {
     /// Long enough to be worth a process. Now and then longer, for rare races and slow growth.
     fn window(&self, number: u64, case: &Case) -> Duration {
         let usual =
-            self.bench.start_up.clamp(Duration::from_millis(30), Duration::from_millis(200));
+            self.bench.start_up.clamp(Duration::from_millis(30), Duration::from_millis(100));
         usual * if case.threads > 1 { 2 } else { 1 } * if number % 8 == 7 { 4 } else { 1 }
     }
 

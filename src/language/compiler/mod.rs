@@ -145,10 +145,15 @@ pub struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     fn new(program: &'a Program, setting: Setting, hindsight: &'a HashSet<Note>) -> Self {
+        let stages = program.header.stages.clone();
+        let mut code = Code { stages, lockable: true, ..Code::default() };
+        if program.header.opencl_3 {
+            code.needs.opencl = (3, 0);
+        }
         Self {
             program,
             setting,
-            code: Code { stages: program.header.stages.clone(), lockable: true, ..Code::default() },
+            code,
             line: 0,
             part: PartState { shared: true, ..PartState::default() },
             stretch: Stretch::SetUp,

@@ -114,7 +114,7 @@ impl Command {
                 Call::clEnqueueWriteBufferRect,
                 Call::clEnqueueWriteImage,
             ];
-            if self.awaited || !writes.contains(&call) {
+            if self.awaited || c.program.header.opencl_3 || !writes.contains(&call) {
                 c.fact(Fact::Waited(Event::Command(c.line)));
                 c.last_wait = if self.awaited { Call::clWaitForEvents } else { call };
             }

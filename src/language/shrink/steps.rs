@@ -66,6 +66,7 @@ pub fn steps(statements: &[Statement]) -> Vec<Step> {
     let mut steps = vec![
         Step::Strip { verbs: &["stage", "stages"], options: &[] },
         Step::Strip { verbs: &["processes"], options: &[] },
+        Step::Strip { verbs: &["opencl"], options: &[] },
     ];
     steps.extend(lines_of("role").into_iter().map(|line| Step::Remove(vec![line])));
     steps.extend(["thread", "on", "repeat"].map(|verb| Step::Unwrap(lines_of(verb))));
