@@ -221,9 +221,14 @@ impl<'a> Lanes<'a> {
                 search.next += 1;
                 search.next - 1
             });
+            // It counts while it is generated, or another lane could take the same last place.
+            books.running += 1;
             drop(books);
-            let Some(case) = self.recipe.case(number) else { continue };
-            let (mut books, features) = (self.books(), case.features());
+            let case = self.recipe.case(number);
+            let mut books = self.books();
+            books.running -= 1;
+            let Some(case) = case else { continue };
+            let features = case.features();
             let is_suspect = books.suspects.values().any(|needs| needs.is_subset(&features));
             if !is_suspect && !self.is_ruled_out(&mut books, &case) {
                 books.running += 1;
