@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::language::syntax::{Atom, Statement, Word, body, flatten};
+use crate::language::syntax::{Atom, Statement, Word, body};
 use crate::model::Feature::{self, *};
 use crate::model::Features;
 
@@ -24,19 +24,14 @@ struct Reader<'a> {
     names: HashMap<&'a str, (&'a str, Place)>,
     queues_in_role: usize,
     threads: u32,
+    opencl_3: bool,
 }
 
 pub fn of(statements: &[Statement], threads: u32) -> Features {
-    let mut reader = Reader { threads, ..Reader::default() };
+    let opencl_3 = statements.iter().any(|it| it.verb == "opencl");
+    let mut reader = Reader { threads, opencl_3, ..Reader::default() };
     reader.note(Threads, threads > 1);
     reader.note(Roles, threads > 1 && statements.iter().filter(|s| s.verb == "role").count() > 1);
-    let blocks =
-        |it: &&Statement| it.verb == "write" && it.words.iter().any(|it| it.is("blocking"));
-    let lines = flatten(statements);
-    reader.note(
-        BlockingWrites,
-        lines.iter().any(|it| it.verb == "opencl") && lines.iter().any(blocks),
-    );
     reader.block(statements, Place::Shared);
     reader.features
 }
@@ -115,6 +110,7 @@ impl<'a> Reader<'a> {
                 _ => None,
             });
             self.note(WaitLists, name == "after");
+            self.note(BlockingWrites, self.opencl_3 && verb == "write" && name == "blocking");
         }
     }
 

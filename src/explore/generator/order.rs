@@ -278,12 +278,11 @@ impl Writer {
         let enqueued = self.go_on_after([]);
         let done = self.time.after(self.held_by(queue, is_ordering && after.is_empty(), &after));
         if self.can_block() && !is_ordering {
-            if verb == "write" && self.uses(BlockingWrites, 50) {
+            // Only OpenCL 3 promises that a blocking write is complete when it returns.
+            let is_promised = verb == "write" && self.uses(BlockingWrites, 50);
+            if is_promised || ["write", "read", "map"].contains(&verb) && self.uses(Blocking, 25) {
                 words += " blocking";
-                self.go_on_after([done]);
-            } else if ["write", "read", "map"].contains(&verb) && self.uses(Blocking, 25) {
-                words += " blocking";
-                self.go_on_after((verb != "write").then_some(done));
+                self.go_on_after((is_promised || verb != "write").then_some(done));
             } else if self.dice.chance(if self.has(Profiling) { 25 } else { 6 }) {
                 words += " await";
                 self.go_on_after([done]);

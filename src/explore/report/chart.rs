@@ -30,7 +30,7 @@ pub fn faults_over_time(ledger: &Ledger, sides: &[Side]) -> Figure {
         Axis::linear("seconds of searching", ledger.searches.iter().map(|it| it.spent_s.max(1.0)));
     // With fewer, the ticks would fall between whole numbers.
     let y = Axis::linear(
-        "distinct faults",
+        "faults reported",
         ledger.searches.iter().map(|it| it.faults.len().max(5) as f64),
     );
     let figure =

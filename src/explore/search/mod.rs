@@ -226,15 +226,15 @@ impl<'a> Lanes<'a> {
             drop(books);
             let case = self.recipe.case(number);
             let mut books = self.books();
-            books.running -= 1;
-            let Some(case) = case else { continue };
-            let features = case.features();
-            let is_suspect = books.suspects.values().any(|needs| needs.is_subset(&features));
-            if !is_suspect && !self.is_ruled_out(&mut books, &case) {
-                books.running += 1;
-                return Some((number, case));
+            if let Some(case) = case {
+                let features = case.features();
+                let is_suspect = books.suspects.values().any(|needs| needs.is_subset(&features));
+                if !is_suspect && !self.is_ruled_out(&mut books, &case) {
+                    return Some((number, case));
+                }
+                books.search().avoided += 1;
             }
-            books.search().avoided += 1;
+            books.running -= 1;
         }
         self.books().search().end = Some(End::NothingLeft);
         None
