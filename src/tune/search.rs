@@ -147,8 +147,11 @@ impl<'a> Search<'a> {
     /// The winner with `knob` at the value that seemed worst: if that is as good, so are the others.
     pub fn contrast(&self, winner: &Setting, knob: usize) -> Option<Setting> {
         let space = self.ledger.space;
-        let places =
-            self.worst_first[knob].iter().copied().chain(0..space.knobs()[knob].values.len());
+        let tried = &self.worst_first[knob];
+        // A count may have stopped short of its default, and what it gains there must not go unsaid.
+        let default = (!tried.contains(&0)).then_some(0);
+        let places = default.into_iter().chain(tried.iter().copied());
+        let places = places.chain(0..space.knobs()[knob].values.len());
         let mut others = places.filter_map(|place| space.with(winner, knob, place));
         others.find(|other| other != winner && !self.ledger.is_ruled_out(other))
     }

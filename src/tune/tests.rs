@@ -172,6 +172,15 @@ fn a_large_gap_is_told_even_when_few_fresh_rounds_fit() {
 }
 
 #[test]
+fn a_count_is_set_against_its_default_however_far_it_climbed() {
+    let speed = |config: &Config| 1000.0 * f64::from(1 + config.depth);
+    for seed in 0..5 {
+        let found = tuned(tuning(180), seed, |config, _| Ok(speed(config)));
+        assert!(says(&found, "What matters: --depth 0 is "), "{found:#}");
+    }
+}
+
+#[test]
 fn a_setting_that_failed_even_once_is_never_recommended() {
     for failing_round in 1..=5 {
         let found = tuned(tuning(400), 1, |config, round| match config.wait {
@@ -214,6 +223,25 @@ fn nothing_runs_after_the_machine_went_down() {
         run.trials.iter().position(|trial| trial.outcome.status == Status::Lost),
         Some(run.trials.len() - 1)
     );
+}
+
+/// A saved run opens by being replayed, so under another search a finished one would be unfinished.
+/// Do not renew this snapshot: give the new search a number in the plan, and keep this one.
+#[test]
+fn the_search_asks_for_the_trials_that_saved_runs_hold() {
+    let order = |budget_s, max_p99| {
+        let tuning = Tuning { max_p99, ..tuning(budget_s) };
+        let mut run = begun(tuning);
+        go_on(&mut run, 1000, 1, |config, _| Ok(speed(config)));
+        let tuner = Tuner::of_run(&run).unwrap();
+        let taken = tuner.replay().ledger.taken.into_iter().map(|(setting, trials)| {
+            let places = String::from_iter(setting.0.iter().map(usize::to_string));
+            format!("{places}{:?}", Vec::from_iter(trials.iter().map(|trial| trial.ticket.id)))
+        });
+        textwrap::fill(&Vec::from_iter(taken).join(" "), 100)
+    };
+    let bound = Some(Duration::from_micros(380));
+    insta::assert_snapshot!([order(40, None), order(180, None), order(90, bound)].join("\n\n"));
 }
 
 #[test]
