@@ -20,7 +20,13 @@ fn it_finds_the_fast_way_to_wait_and_shuns_the_one_that_fails() {
     let told =
         told.says("Use --wait blocking: ").says("Avoid --wait finish. Trial 3 failed: error");
     assert!(column(&bench.results(), "host_memory").iter().all(|&memory| memory == "pageable"));
-    assert!(bench.read("run/report.html").contains("Use --wait blocking"));
+    let told = told.says("the slowest stood in for it");
+    bench.clstress("report run --anonymous-copy copy").exits(1);
+    for folder in ["run", "copy"] {
+        let page = bench.read(&format!("{folder}/report.html"));
+        assert!(page.contains("clstress tune") && page.contains("Use --wait blocking"));
+        assert!(bench.read(&format!("{folder}/charts/choices.svg")).contains("--wait event"));
+    }
 
     let saved = bench.read("run/tune.json");
     fs::remove_file(bench.path("run/tune.json")).unwrap();
@@ -47,6 +53,7 @@ fn a_job_keeps_what_its_file_fixes() {
     let told = told.exits(4).says("No setting kept p99 within 1ns").says(", and batch ");
     told.says("searching ui.host-memory pageable,pinned ui.context shared,private,process batch.")
         .says("batch.threads 1,2 ");
+    assert!(!bench.read("run/findings.md").contains("alone"), "no group ran alone");
     for row in bench.csv("run/groups.csv") {
         let fixed = if row["group"] == "ui" { ("wait", "finish") } else { ("depth", "2") };
         assert_eq!(row[fixed.0], fixed.1);

@@ -5,6 +5,7 @@ use std::slice;
 
 use anyhow::Result;
 
+use super::sweep;
 use crate::compare::{self, ComparisonReport, RunReport};
 use crate::model::{BadInput, Judging, Run};
 use crate::record::{Boot, Folder};
@@ -53,7 +54,7 @@ impl AnonymousArgs {
             }
         }
         Tables::create(dir, copy)?;
-        RunReport::new(copy, &look.sides_of_copies(runs, &copies)).write(dir, look)
+        sweep::write(&RunReport::new(copy, &look.sides_of_copies(runs, &copies)), dir, look)
     }
 
     pub fn write_comparison(&self, runs: &[Run], judging: Judging, look: &Look) -> Result<()> {

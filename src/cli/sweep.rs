@@ -202,21 +202,25 @@ pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
     let sides = look.sides(slice::from_ref(folder.run()));
     let tuner = Tuner::of_run(folder.run());
     let tuned = tuner.as_ref().map(|tuner| tune::Report::new(tuner, &folder.run().info));
-    let results =
-        RunReport::new(folder.run(), &sides).led_by(tuned.as_ref().map(tune::Report::section));
+    let results = RunReport::new(folder.run(), &sides);
     let printed = match &tuned {
         Some(tuned) => output.print(|| tuned.json(), || tuned.summary()),
         None => output.print(|| results.json(), || results.summary()),
     };
-    let written = output.write(Some(folder.dir()), |dir| {
-        tuned.iter().try_for_each(|tuned| tuned.write(dir))?;
-        results.write(dir, look)
-    });
+    let written = output.write(Some(folder.dir()), |dir| write(&results, dir, look));
     let verdict = match tuned {
         Some(tuned) if !tuned.recommends() => Exit::Inconclusive,
         _ => Exit::of_gate(results.gate()),
     };
     verdict.despite([printed, written])
+}
+
+/// The files that derive from the whole run, with the answer of a search.
+pub fn write(results: &RunReport, dir: &Path, look: &Look) -> Result<()> {
+    let Some(tuner) = Tuner::of_run(results.run) else { return results.write(dir, look) };
+    let tuned = tune::Report::new(&tuner, &results.run.info);
+    tuned.write(dir)?;
+    results.write_tuned(dir, look, tuned.section(), tuned.charts(results.sides))
 }
 
 /// Reports an error without letting it hide a failure that the run has found.

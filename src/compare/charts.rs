@@ -6,13 +6,14 @@ use super::wording::{heading, judged, label};
 use crate::analysis::Side;
 use crate::model::units::count;
 use crate::report::chart::axis::Axis;
-use crate::report::chart::figure::{Figure, Key};
+use crate::report::chart::figure::Figure;
 use crate::report::chart::gallery::Figures;
-use crate::report::chart::palette::{self, SHADE};
+use crate::report::chart::palette;
 use crate::report::chart::panel::caveats;
+use crate::report::chart::ratios;
 use crate::report::chart::rows::{Row, Rows, pages};
 use crate::report::names::Names;
-use crate::report::text::{Group, grouped, percent};
+use crate::report::text::{Group, grouped};
 
 /// With more ratios than this, a row stands for a whole series.
 const MAX_CONFIG_ROWS: usize = 16;
@@ -31,30 +32,6 @@ pub fn figures(comparison: &Comparison, names: &Names) -> Figures {
     ratios = ratios.folded_after(1);
     ratios.extend(ranking);
     ratios
-}
-
-/// A logarithmic axis around "same" that holds `ratios`.
-pub fn ratio_axis(ratios: impl IntoIterator<Item = f64>) -> Axis {
-    let mut axis =
-        Axis::log("← times slower, times faster →", ratios.into_iter().chain([0.85, 1.0 / 0.85]));
-    let factors: &[f64] = match axis.max / axis.min {
-        ..2.2 => &[1.1, 1.2, 1.3, 1.5, 1.75],
-        ..4.0 => &[1.25, 1.5, 2.0, 3.0],
-        ..20.0 => &[1.5, 2.0, 3.0, 5.0, 10.0],
-        ..1000.0 => &[3.0, 10.0, 30.0, 100.0, 300.0],
-        _ => &[1e1, 1e2, 1e3, 1e4, 1e5],
-    };
-    let tick = |factor: f64, at: f64| (at, format!("{factor}x"));
-    let slower = factors.iter().rev().map(|&factor| tick(factor, 1.0 / factor));
-    let ticks = slower.chain([(1.0, "same".into())]).chain(factors.iter().map(|&f| tick(f, f)));
-    axis.ticks = ticks.filter(|(at, _)| (axis.min..=axis.max).contains(at)).collect();
-    axis
-}
-
-/// What an axis must hold of a ratio. A very wide interval is cut off instead.
-fn reach(value: f64, interval: Option<(f64, f64)>) -> [f64; 2] {
-    let (low, high) = interval.unwrap_or((value, value));
-    [low.max(value / 3.0), high.min(value * 3.0)]
 }
 
 fn ratio_row(name: String, side: &Side, ratio: Ratio) -> Row {
@@ -120,29 +97,14 @@ fn ratios(comparison: &Comparison, names: &Names) -> Vec<Figure> {
         _ => format!("{} {against}", heading(measure)),
     };
     let chart = |page: Vec<Group<Owned>>| {
-        let all = || page.iter().flat_map(|(_, rows)| rows);
-        let reaches = all().filter_map(|(_, row)| Some(reach(row.dot?.0, row.interval)));
-        let reaches: Vec<f64> = reaches.flatten().collect();
-        reaches.first()?;
-        let band = (comparison.floor(), 1.0 / comparison.floor());
-        let axis = ratio_axis(reaches.into_iter().chain([band.0, band.1]));
         let plain = |(heading, rows): &Group<Owned>| {
             (heading.clone(), rows.iter().map(|(_, row)| row.clone()).collect())
         };
-        let plot = Rows {
-            axis,
-            groups: page.iter().map(plain).collect(),
-            rule: Some(1.0),
-            band: Some(band),
-        };
-        let same = format!("same, within {}", percent(comparison.judging.threshold));
-        let doubted = all().any(|(_, row)| row.in_doubt && row.dot.is_some());
-        let figure = Figure::new("ratio", &title, "", plot)
-            .with_legend(doubted.then_some((Key::Marker, "beyond noise")))
-            .with_legend(doubted.then_some((Key::HollowMarker, "may be noise")))
-            .with_legend([(Key::Fill(SHADE, ""), same)]);
+        let groups = page.iter().map(plain).collect();
+        let figure = ratios::figure("ratio", &title, groups, comparison.judging.threshold)?;
+        let sides = page.iter().flat_map(|(_, rows)| rows).map(|(side, _)| *side);
         let what = if by_config { "" } else { "Means over thread counts. " };
-        Some(finish(figure, what, all().map(|(side, _)| *side).collect(), comparison, names))
+        Some(finish(figure, what, sides.collect(), comparison, names))
     };
     pages(grouped(rows)).into_iter().filter_map(chart).collect()
 }

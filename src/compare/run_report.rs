@@ -18,13 +18,15 @@ use crate::report::names::Names;
 use crate::report::overview::{self, is_about_speed};
 use crate::report::{self, Look, advice, findings, hlog, job, machine, page, rollup, terminal};
 
+/// The most rows of a job's table on the page.
+const PAGE_ROWS: usize = 2000;
+
 pub struct RunReport<'a> {
-    run: &'a Run,
-    sides: &'a [Side<'a>],
+    pub run: &'a Run,
+    pub sides: &'a [Side<'a>],
     names: Names,
     card: Option<Card<'a>>,
     comparison: Option<ComparisonReport<'a>>,
-    lead: Option<Section>,
 }
 
 impl<'a> RunReport<'a> {
@@ -38,13 +40,7 @@ impl<'a> RunReport<'a> {
             names: Names::of(sides),
             card: (plan.purpose == Purpose::Check).then(|| Card::new(run, sides)),
             comparison: comparison.map(|comparison| ComparisonReport::new(sides, comparison)),
-            lead: None,
         }
-    }
-
-    /// Puts a search's answer at the top of the page.
-    pub fn led_by(self, lead: Option<Section>) -> Self {
-        Self { lead, ..self }
     }
 
     /// The table and the sentences that end a run in the terminal, the most important last.
@@ -110,12 +106,8 @@ impl<'a> RunReport<'a> {
     /// Writes every file that derives from the whole run.
     pub fn write(&self, dir: &Path, look: &Look) -> Result<()> {
         let Self { run, sides, names, .. } = self;
-        rollup::write(dir, &run.info, sides)?;
-        hlog::write(dir, run)?;
-
         let (mut sections, mut figures) = (vec![self.outcome()], Figures::default());
-        let mut details = vec![Section::new("Configs", [overview::full(sides, names)])];
-        details[0].blocks.extend(findings::shared_queue(sides).map(Block::from));
+        let mut details = vec![self.configs()];
         if let Some(card) = &self.card {
             figures = chart::card_figures(card);
             sections = vec![
@@ -135,7 +127,7 @@ impl<'a> RunReport<'a> {
             let went_well = findings::tally(sides).tone == Tone::Good;
             let at = if went_well { 0 } else { sections[0].blocks.len() };
             sections[0].blocks.splice(at..at, self.interference(points).blocks);
-            sections.push(self.groups(points, 2000));
+            sections.push(self.groups(points, PAGE_ROWS));
             (figures, details) = (chart::job_figures(points, sides, names), Vec::new());
         } else if is_about_speed(run) {
             sections[0].blocks.extend(self.speed().blocks);
@@ -146,15 +138,54 @@ impl<'a> RunReport<'a> {
             figures.extend(chart::stage_figures(sides, names));
             figures.extend(chart::detail_figures(sides, names));
         }
+        self.write_page(dir, look, sections, figures, details)
+    }
+
+    /// The same for `tune`, whose page leads with its answer. Its trials are no sweep to draw.
+    pub fn write_tuned(
+        &self,
+        dir: &Path,
+        look: &Look,
+        answer: Section,
+        figures: Figures,
+    ) -> Result<()> {
+        let tried = match self.run.info.job {
+            Some(_) => self.groups(&group_points(self.sides), PAGE_ROWS),
+            None => self.configs(),
+        };
+        self.write_page(dir, look, vec![answer, self.outcome()], figures, vec![tried])
+    }
+
+    fn configs(&self) -> Section {
+        let mut section = Section::new("Configs", [overview::full(self.sides, &self.names)]);
+        section.blocks.extend(findings::shared_queue(self.sides).map(Block::from));
+        section
+    }
+
+    /// The first figure goes with the first section, and the details are folded away.
+    fn write_page(
+        &self,
+        dir: &Path,
+        look: &Look,
+        mut sections: Vec<Section>,
+        figures: Figures,
+        details: Vec<Section>,
+    ) -> Result<()> {
+        let Self { run, sides, .. } = self;
+        rollup::write(dir, &run.info, sides)?;
+        hlog::write(dir, run)?;
         let pictures = figures.save(dir, look)?;
         sections[0].blocks.extend(pictures.first);
-        sections.splice(..0, self.lead.clone());
         sections.push(self.remarks());
         sections.extend(pictures.sections);
         sections.extend(details.into_iter().map(Section::folded));
         sections.extend(machine::sections(sides));
 
-        let kind = if self.card.is_some() { "check" } else { "run" };
+        let kind = match run.info.plan.purpose {
+            Purpose::Check => "check",
+            Purpose::Tune(_) => "tune",
+            _ => "run",
+        };
         let title = look.title.clone().unwrap_or(format!("clstress {kind}"));
         let mut subtitles = machine::devices(*sides);
         subtitles.push(format!("On {}, started {}", run.info.machine.host, run.info.started));

@@ -64,7 +64,9 @@ pub fn interference(points: &[GroupPoint], names: &Names, rounds: u32) -> Vec<Fi
     let mut sentences = Vec::from_iter(paced().filter_map(|point| match point.alone(&alone) {
         Some(alone) => beside(point, alone, names),
         None => {
-            let text = format!("Even alone, {}.", behind(point, names)?);
+            let lead =
+                if point.others().next().is_none() { "Even alone" } else { "Beside the others" };
+            let text = format!("{lead}, {}.", behind(point, names)?);
             Some((f64::INFINITY, Finding::new(Tone::Caution, text)))
         }
     }));

@@ -7,7 +7,6 @@ use super::levels::Reading;
 use super::steps::{SeriesTrend, Speed, Step, Trend};
 use super::track::{Track, time};
 use crate::analysis::{Point, Side, date_and_time};
-use crate::compare::charts::ratio_axis;
 use crate::compare::ratio::{Measure, Ratio};
 use crate::compare::wording::{heading, label, times};
 use crate::report::chart::axis::Axis;
@@ -15,6 +14,7 @@ use crate::report::chart::figure::{Figure, Key};
 use crate::report::chart::gallery::Figures;
 use crate::report::chart::grid::{Grid, GridRow, Tile};
 use crate::report::chart::palette::{self, MAX_LINES};
+use crate::report::chart::ratios;
 use crate::report::chart::rows::pages;
 use crate::report::chart::xy::{Dot, Line, Stroke, Xy, heights};
 use crate::report::names::{Names, join};
@@ -132,7 +132,7 @@ fn overview(trend: &Trend, names: &Names) -> Option<Figure> {
     if quiet > 0 {
         legend.push((Key::Faint, format!("no step ({quiet} of {})", trend.tracks.len())));
     }
-    let y = ratio_axis(heights(&lines));
+    let y = ratios::axis(heights(&lines));
     let plot = Xy { rule: Some(1.0), ..plot(lines, y) };
     let figure = Figure::new("trend", "Speed over time, each against its own start", "", plot);
     Some(

@@ -13,6 +13,7 @@ pub mod gallery;
 pub mod grid;
 mod paint;
 pub mod palette;
+pub mod ratios;
 pub mod rows;
 pub mod xy;
 

@@ -1,40 +1,18 @@
-//! What a search found, in a few sentences and in `tune.json`.
+//! What a search found, in a few sentences.
 
-use std::path::Path;
-
-use anyhow::Result;
-use serde_json::{Value, json};
-
-use super::confirm::{Confirmed, Effect};
-use super::goal::{mean, p99_us, parts};
-use super::ledger::{Halt, Ledger};
-use super::space::Setting;
-use super::{Replay, Tuner};
+use super::{JSON, Report, typical};
 use crate::analysis::passing_measures;
 use crate::analysis::stats::{ALPHA, Estimate};
-use crate::files;
 use crate::model::units::{count, duration_flag};
-use crate::model::{DEFAULT_THRESHOLD, Measures, RunInfo, Trial};
-use crate::report::document::{Finding, Section, Tone, at_most};
+use crate::model::{CYCLE_STAGE, DEFAULT_THRESHOLD, Measures, Trial};
+use crate::report::document::{Finding, Tone, at_most};
 use crate::report::text::{latency, number, percent, span, times};
-use crate::report::{rerun_command, terminal};
+use crate::tune::confirm::{Confirmed, Effect};
+use crate::tune::goal::{p99_us, parts};
+use crate::tune::ledger::Halt;
+use crate::tune::space::Setting;
 
-const JSON: &str = "tune.json";
-const RUNNERS_UP: usize = 5;
 const FAILURES_SHOWN: usize = 4;
-
-pub struct Report<'a> {
-    info: &'a RunInfo,
-    ledger: Ledger<'a>,
-    halt: Option<Halt>,
-    confirmed: Option<Confirmed<'a>>,
-}
-
-/// The geometric mean of one of a group's measures.
-fn typical(trials: &[&Trial], group: usize, measure: fn(&Measures) -> Option<f64>) -> Option<f64> {
-    let log = |trial: &&Trial| Some(measure(parts(passing_measures(trial)?).get(group)?)?.ln());
-    mean(trials.iter().filter_map(log)).map(f64::exp)
-}
 
 /// "1.20x slower (95% interval 1.10x to 1.31x slower)".
 fn with_interval(ratio: Estimate) -> String {
@@ -42,53 +20,13 @@ fn with_interval(ratio: Estimate) -> String {
     times(ratio.value()) + &interval.unwrap_or_default()
 }
 
-impl<'a> Report<'a> {
-    pub fn new(tuner: &'a Tuner, info: &'a RunInfo) -> Self {
-        let Replay { ledger, end, .. } = tuner.replay();
-        let (confirmed, halt) = end.map_or_else(|halt| (None, Some(halt)), |found| (found, None));
-        Self { info, ledger, halt, confirmed }
-    }
+/// Whether the trial was too short for a p99 in any of its groups.
+fn lacks_p99(trial: &&Trial) -> bool {
+    let is_short = |part: &Measures| part.stage(CYCLE_STAGE).is_some_and(|it| it.p99_us.is_none());
+    passing_measures(trial).is_some_and(|measures| parts(measures).iter().any(is_short))
+}
 
-    pub fn recommends(&self) -> bool {
-        self.recommended().is_some()
-    }
-
-    pub fn write(&self, dir: &Path) -> Result<()> {
-        files::replace(&dir.join(JSON), format!("{:#}\n", self.json()))
-    }
-
-    pub fn summary(&self) -> String {
-        terminal::render(&[self.section()])
-    }
-
-    pub fn section(&self) -> Section {
-        Section::new("What to use", self.findings())
-    }
-
-    fn recommended(&self) -> Option<Setting> {
-        self.confirmed.as_ref()?.recommended(&self.ledger)
-    }
-
-    fn name(&self, setting: &Setting) -> String {
-        self.ledger.space.describe(setting)
-    }
-
-    /// `None` for a job, whose file must change.
-    fn command(&self, setting: &Setting) -> Option<String> {
-        let config = self.ledger.space.config(setting);
-        (!config.is_job()).then(|| rerun_command(self.info, &config))
-    }
-
-    /// The name of each of a job's groups, or else one `None`.
-    fn groups(&self) -> Vec<Option<&str>> {
-        let groups = &self.ledger.space.0.defaults.groups;
-        if groups.is_empty() {
-            vec![None]
-        } else {
-            groups.iter().map(|group| Some(&*group.name)).collect()
-        }
-    }
-
+impl Report<'_> {
     /// "2,070 cycles/s with a p99 of 1.20 ms", for each group.
     fn figures(&self, trials: &[&Trial]) -> String {
         let of_group = |(group, name): (usize, Option<&str>)| {
@@ -105,14 +43,7 @@ impl<'a> Report<'a> {
             .join(", and ")
     }
 
-    /// The first failure of each setting that had one.
-    fn failures(&self) -> impl Iterator<Item = (&Setting, &'a Trial)> {
-        self.ledger.taken.iter().filter_map(|(setting, trials)| {
-            Some((setting, *trials.iter().find(|trial| trial.outcome.status.is_failure())?))
-        })
-    }
-
-    fn findings(&self) -> Vec<Finding> {
+    pub(super) fn findings(&self) -> Vec<Finding> {
         let line = |text: String| Finding::new(Tone::Neutral, text);
         let mut findings = match (&self.confirmed, &self.halt) {
             (Some(confirmed), _) => self.sentences(confirmed).into_iter().map(line).collect(),
@@ -129,6 +60,10 @@ impl<'a> Report<'a> {
             findings.push(line(format!(
                 "The search ran out of time after {tried}; a larger --budget may find a better one."
             )));
+        }
+        if self.confirmed.as_ref().is_some_and(|it| it.trials(&it.winner).iter().any(lacks_p99)) {
+            let text = "A p99 takes 100 cycles, so the slowest stood in for it; raise --duration.";
+            findings.push(line(text.into()));
         }
         findings[0].command = self.recommended().and_then(|setting| self.command(&setting));
         let failure = |(setting, trial): (&Setting, &Trial)| {
@@ -224,31 +159,18 @@ impl<'a> Report<'a> {
         lines
     }
 
-    /// Each knob that has another value to try, with that setting and what it does.
-    fn effects<'c>(
-        &self,
-        confirmed: &'c Confirmed,
-    ) -> impl Iterator<Item = (usize, &'c Setting, Effect)> {
-        let contrasts = confirmed.contrasts.iter().enumerate();
-        contrasts.filter_map(|(knob, other)| {
-            Some((knob, other.as_ref()?, confirmed.effect(&self.ledger, other.as_ref()?)))
-        })
-    }
-
     fn knob_sentences(&self, confirmed: &Confirmed) -> Vec<String> {
         let (space, winner) = (self.ledger.space, &confirmed.winner);
-        let ratio = |other: &Setting| {
-            confirmed.ratio(&self.ledger, other, winner).map_or(1.0, |ratio| ratio.value())
-        };
-        let mut effects: Vec<_> = self.effects(confirmed).collect();
-        effects.sort_by(|a, b| ratio(a.1).total_cmp(&ratio(b.1)));
+        let effects = self.effects_worst_first(confirmed);
         let phrases = |wanted: &[Effect]| {
-            let chosen = effects.iter().filter(|(.., effect)| wanted.contains(effect));
-            let phrase = |&(_, other, effect): &(usize, &Setting, Effect)| match (
+            let chosen = effects.iter().filter(|(_, effect)| wanted.contains(effect));
+            let phrase = |&(other, effect): &(&Setting, Effect)| match (
                 effect,
                 space.changes(winner, other),
             ) {
-                (Effect::Matters, change) => format!("{change} is {}", times(ratio(other))),
+                (Effect::Matters, change) => {
+                    format!("{change} is {}", times(self.ratio(confirmed, other)))
+                }
                 (Effect::BreaksBound, change) => format!("{change} breaks the bound"),
                 (_, change) => change,
             };
@@ -275,74 +197,5 @@ impl<'a> Report<'a> {
         .filter(|(_, list): &(String, String)| !list.is_empty())
         .map(|(lead, list)| format!("{lead}: {list}."))
         .collect()
-    }
-
-    fn setting_json(&self, setting: &Setting, trials: &[&Trial]) -> Value {
-        let group = |(group, name)| {
-            json!({
-                "group": name,
-                "cycles_per_s": typical(trials, group, Measures::cycles_per_s),
-                "p99_us": typical(trials, group, p99_us),
-            })
-        };
-        json!({
-            "changes": self.ledger.space.changes(&self.ledger.space.defaults(), setting),
-            "config": self.ledger.space.config(setting),
-            "command": self.command(setting),
-            "trial_ids": trials.iter().map(|trial| trial.ticket.id).collect::<Value>(),
-            "measures": self.groups().into_iter().enumerate().map(group).collect::<Value>(),
-        })
-    }
-
-    pub fn json(&self) -> Value {
-        let (ledger, space) = (&self.ledger, self.ledger.space);
-        let searched = |setting: &Setting| self.setting_json(setting, ledger.trials(setting));
-        let failed = |(setting, trial): (&Setting, &Trial)| {
-            let mut value = searched(setting);
-            value["status"] = json!(trial.outcome.status);
-            value["reason"] = json!(trial.outcome.reason);
-            value
-        };
-        let mut others = ledger.ranking();
-        others.retain(|other| {
-            self.confirmed.as_ref().is_none_or(|confirmed| confirmed.winner != *other)
-        });
-        let mut value = json!({
-            "run_id": self.info.run_id,
-            "complete": self.halt.is_none(),
-            "cut_short": ledger.is_cut_short,
-            "budget_s": space.0.budget.as_secs_f64(),
-            "spent_s": ledger.spent_s,
-            "max_p99_us": space.0.max_p99.map(|bound| bound.as_secs_f64() * 1e6),
-            "sentences": self.findings().into_iter().map(|finding| finding.text).collect::<Value>(),
-            "recommended": null,
-            "runners_up": others.iter().take(RUNNERS_UP).map(searched).collect::<Value>(),
-            "failed": self.failures().map(failed).collect::<Value>(),
-        });
-        let Some(confirmed) = &self.confirmed else { return value };
-        let fresh = |setting: &Setting| self.setting_json(setting, confirmed.trials(setting));
-        let ratio = |setting, other| {
-            let ratio = confirmed.ratio(ledger, setting, other).filter(|_| setting != other);
-            ratio.map(|ratio| json!({ "ratio": ratio.value(), "interval": ratio.interval(ALPHA) }))
-        };
-        let against_winner = |other| {
-            let mut value = fresh(other);
-            value["effect"] = json!(confirmed.effect(ledger, other));
-            value["over_winner"] = json!(ratio(other, &confirmed.winner));
-            value
-        };
-        let choice = |(knob, other, _)| {
-            let mut value = against_winner(other);
-            value["axis"] = json!(space.name(knob).trim_start_matches("--"));
-            value
-        };
-        let defaults = space.defaults();
-        value["recommended"] = json!(self.recommended().as_ref().map(fresh));
-        value["winner"] = fresh(&confirmed.winner);
-        value["defaults"] = fresh(&defaults);
-        value["gain"] = json!(ratio(&confirmed.winner, &defaults));
-        value["simplest"] = against_winner(&confirmed.simplest);
-        value["choices"] = self.effects(confirmed).map(choice).collect();
-        value
     }
 }
