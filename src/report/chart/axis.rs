@@ -124,9 +124,11 @@ impl Axis {
 
     /// With only the ticks that have room along `length` pixels, where each takes `room`.
     pub fn thinned(&self, length: f64, room: impl Fn(&str) -> f64) -> Self {
-        let apart = |step: &usize| {
-            let kept = || self.ticks.iter().step_by(*step);
-            kept().zip(kept().skip(1)).all(|((a, first), (b, second))| {
+        // The steps go through 1, by which the others on an axis of ratios are read.
+        let one = self.ticks.iter().position(|&(value, _)| self.logarithmic && value == 1.0);
+        let kept = |step| self.ticks.iter().skip(one.unwrap_or(0) % step).step_by(step);
+        let apart = |&step: &usize| {
+            kept(step).zip(kept(step).skip(1)).all(|((a, first), (b, second))| {
                 let distance = self.place(*b, (0.0, length)) - self.place(*a, (0.0, length));
                 distance.abs() >= (room(first) + room(second)) / 2.0
             })
@@ -142,7 +144,7 @@ impl Axis {
             }
             fits
         };
-        let ticks = self.ticks.iter().step_by(step).filter(has_room).cloned().collect();
+        let ticks = kept(step).filter(has_room).cloned().collect();
         Self { ticks, ..self.clone() }
     }
 }

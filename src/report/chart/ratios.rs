@@ -46,3 +46,14 @@ pub fn figure(kind: &str, title: &str, groups: Vec<Group<Row>>, threshold: f64) 
         .with_legend([(Key::Fill(SHADE, ""), format!("same, within {}", percent(threshold)))]);
     Some(figure)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_crowded_axis_keeps_its_tick_for_the_same() {
+        for slowest in [1.3, 2.5, 4.0, 9.0, 14.0, 200.0] {
+            let thinned = super::axis([1.0 / slowest]).thinned(200.0, |_| 40.0);
+            assert!(thinned.ticks.iter().any(|(_, text)| text == "same"), "{thinned:?}");
+        }
+    }
+}
