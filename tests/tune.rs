@@ -45,7 +45,8 @@ fn it_finds_the_fast_way_to_wait_and_shuns_the_one_that_fails() {
 #[test]
 fn a_job_keeps_what_its_file_fixes() {
     let bench = Bench::on(POCL);
-    let job = "[group.ui]\nmem = '16KiB'\nrate = 100\nwait = 'finish'\n\
+    // No machine keeps this rate, which a job's own page would remark on.
+    let job = "[group.ui]\nmem = '16KiB'\nrate = 1e7\nwait = 'finish'\n\
                [group.batch]\nthreads = '2,1'\nmem = '32KiB'\ndepth = 2\n";
     fs::write(bench.path("mix.toml"), job).unwrap();
     let told =
