@@ -10,6 +10,7 @@ use crate::compare::{self, ComparisonReport, RunReport};
 use crate::model::{BadInput, Judging, Run};
 use crate::record::{Boot, Folder};
 use crate::report::{Look, Tables, anonymous};
+use crate::tune::{self, Tuner};
 
 #[derive(clap::Args)]
 pub struct AnonymousArgs {
@@ -54,7 +55,9 @@ impl AnonymousArgs {
             }
         }
         Tables::create(dir, copy)?;
-        sweep::write(&RunReport::new(copy, &look.sides_of_copies(runs, &copies)), dir, look)
+        let (sides, tuner) = (&look.sides_of_copies(runs, &copies), Tuner::of_run(copy));
+        let tuned = tuner.as_ref().map(|tuner| tune::Report::new(tuner, &copy.info));
+        sweep::write(&RunReport::new(copy, sides), tuned.as_ref(), sides, dir, look)
     }
 
     pub fn write_comparison(&self, runs: &[Run], judging: Judging, look: &Look) -> Result<()> {

@@ -13,6 +13,7 @@ use super::idle::{self, Given};
 use super::job;
 use super::look::LookArgs;
 use super::settings::SettingArgs;
+use crate::analysis::Side;
 use crate::compare::RunReport;
 use crate::model::limits::MAX_TRIALS;
 use crate::model::units::count;
@@ -207,7 +208,8 @@ pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
         Some(tuned) => output.print(|| tuned.json(), || tuned.summary()),
         None => output.print(|| results.json(), || results.summary()),
     };
-    let written = output.write(Some(folder.dir()), |dir| write(&results, dir, look));
+    let written =
+        output.write(Some(folder.dir()), |dir| write(&results, tuned.as_ref(), &sides, dir, look));
     let verdict = match tuned {
         Some(tuned) if !tuned.recommends() => Exit::Inconclusive,
         _ => Exit::of_gate(results.gate()),
@@ -216,11 +218,16 @@ pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
 }
 
 /// The files that derive from the whole run, with the answer of a search.
-pub fn write(results: &RunReport, dir: &Path, look: &Look) -> Result<()> {
-    let Some(tuner) = Tuner::of_run(results.run) else { return results.write(dir, look) };
-    let tuned = tune::Report::new(&tuner, &results.run.info);
+pub fn write(
+    results: &RunReport,
+    tuned: Option<&tune::Report>,
+    sides: &[Side],
+    dir: &Path,
+    look: &Look,
+) -> Result<()> {
+    let Some(tuned) = tuned else { return results.write(dir, look) };
     tuned.write(dir)?;
-    results.write_tuned(dir, look, tuned.section(), tuned.charts(results.sides))
+    results.write_tuned(dir, look, tuned.section(), tuned.charts(sides))
 }
 
 /// Reports an error without letting it hide a failure that the run has found.

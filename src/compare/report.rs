@@ -13,16 +13,15 @@ use super::{answer, cautions, charts, rows, tables};
 use crate::analysis::Side;
 use crate::model::BadInput;
 use crate::report::chart::{self, gallery::Figures};
-use crate::report::document::{Block, Finding, Section, Tone, at_most};
+use crate::report::document::{Block, Finding, PAGE_ROWS, Section, Tone, at_most};
 use crate::report::json::array;
 use crate::report::names::Names;
 use crate::report::tables::RESULTS;
 use crate::report::text::shorten;
 use crate::report::{Look, findings, machine, page, terminal};
 
-/// Of a table in the page's summary, and of one that is folded away.
+/// Of a table in the page's summary.
 const SUMMARY_ROWS: usize = 12;
-const PAGE_ROWS: usize = 2000;
 
 pub struct ComparisonReport<'a> {
     sides: &'a [Side<'a>],

@@ -13,17 +13,14 @@ use crate::analysis::{GroupPoint, Side, group_points};
 use crate::model::{Purpose, Run};
 use crate::report::card::Card;
 use crate::report::chart::{self, gallery::Figures};
-use crate::report::document::{Block, Section, Tone};
+use crate::report::document::{Block, PAGE_ROWS, Section, Tone};
 use crate::report::names::Names;
 use crate::report::overview::{self, is_about_speed};
 use crate::report::{self, Look, advice, findings, hlog, job, machine, page, rollup, terminal};
 
-/// The most rows of a job's table on the page.
-const PAGE_ROWS: usize = 2000;
-
 pub struct RunReport<'a> {
-    pub run: &'a Run,
-    pub sides: &'a [Side<'a>],
+    run: &'a Run,
+    sides: &'a [Side<'a>],
     names: Names,
     card: Option<Card<'a>>,
     comparison: Option<ComparisonReport<'a>>,

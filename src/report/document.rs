@@ -4,6 +4,9 @@
 
 use super::text::range;
 
+/// The most rows of a table on a page. The CSV files have all.
+pub const PAGE_ROWS: usize = 2000;
+
 #[derive(Clone, Debug, Default)]
 pub struct Section {
     pub heading: String,

@@ -1,6 +1,6 @@
 //! The table of a run's configs.
 
-use super::document::{Cell, Table, Tone};
+use super::document::{Cell, PAGE_ROWS, Table, Tone};
 use super::names::Names;
 use super::text::{latency, number};
 use crate::analysis::{Point, Series, Side};
@@ -29,7 +29,7 @@ pub fn tone(status: Status) -> Tone {
 /// Every config.
 pub fn full(sides: &[Side], names: &Names) -> Table {
     let rows = sides.iter().flat_map(|side| side.points().map(|point| row(side, point, names)));
-    Table::new(&HEADER, rows, 2000)
+    Table::new(&HEADER, rows, PAGE_ROWS)
 }
 
 /// The configs that show each series' shape.

@@ -21,7 +21,7 @@ use crate::compare::wording::{self, heading, interval, label, outcome, times, to
 use crate::model::units::count;
 use crate::model::{BadInput, Config, Judging};
 use crate::report::columns::{Row, write_csv};
-use crate::report::document::{Cell, Finding, Section, Table, Tone, at_most};
+use crate::report::document::{Cell, Finding, PAGE_ROWS, Section, Table, Tone, at_most};
 use crate::report::json::array;
 use crate::report::names::Names;
 use crate::report::text::{percent, shorten, some_of};
@@ -218,7 +218,7 @@ impl<'a> TrendReport<'a> {
         });
         let header =
             ["target", "from", "config", "verdict", "by", "speed", "95% interval", "changed"];
-        Table::new(&header, rows, 2000)
+        Table::new(&header, rows, PAGE_ROWS)
     }
 
     pub fn json(&self) -> Value {
