@@ -173,11 +173,14 @@ fn nohup_still_works() {
 
 #[test]
 fn a_full_disk_is_a_clear_error_and_the_run_resumes() {
-    let stuck = Stuck::started("sleep ms=2000", |bench| bench.command(PLAN));
-    let latencies = stuck.bench.path("run/latency.csv");
-    fs::remove_file(&latencies).unwrap();
-    std::os::unix::fs::symlink("/dev/full", &latencies).unwrap();
+    if common::lacks_program("prlimit") {
+        return;
+    }
+    let stuck = Stuck::started("sleep ms=2000", |bench| under(bench, "env --ignore-signal=XFSZ"));
+    let room = fs::metadata(stuck.bench.path("run/trials.jsonl")).unwrap().len();
+    let limit = [format!("--pid={}", stuck.supervisor.id()), format!("--fsize={room}")];
+    assert!(Command::new("prlimit").args(limit).status().unwrap().success());
     let (bench, finished) = stuck.finish();
-    finished.exits(3).says("cannot write run/latency.csv: No space left on device");
+    finished.exits(3).says("cannot write run/trials.jsonl: File too large");
     assert_resumes(&bench);
 }

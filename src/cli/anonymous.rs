@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::sweep;
 use crate::compare::{self, ComparisonReport, RunReport};
+use crate::files::Dir;
 use crate::model::{BadInput, Judging, Run};
-use crate::record::{Boot, Folder};
+use crate::record::{self, Boot, Folder};
 use crate::report::{Look, Tables, anonymous};
 use crate::tune::{self, Tuner};
 
@@ -50,11 +51,12 @@ impl AnonymousArgs {
         copy.intervals.iter().try_for_each(|interval| folder.add_interval(interval.clone()))?;
         for trial in &copy.trials {
             folder.end(trial.clone())?;
-            if let Some(log) = original.log(trial.ticket.id) {
+            if let Some(log) = record::read_log(original.path(), trial.ticket.id) {
                 folder.save_log(trial.ticket.id, &anonymous::log(original.run(), &log))?;
             }
         }
-        Tables::create(dir, copy)?;
+        let dir = folder.dir();
+        Tables { dir, run: copy }.write()?;
         let (sides, tuner) = (&look.sides_of_copies(runs, &copies), Tuner::of_run(copy));
         let tuned = tuner.as_ref().map(|tuner| tune::Report::new(tuner, &copy.info));
         sweep::write(&RunReport::new(copy, sides), tuned.as_ref(), sides, dir, look)
@@ -65,6 +67,6 @@ impl AnonymousArgs {
         let copies = anonymous::copies(runs)?;
         let sides = &look.sides_of_copies(runs, &copies);
         let report = compare::compare(sides, judging).map(|all| ComparisonReport::new(sides, all));
-        report.map_or(Ok(()), |report| report.write(dir, look))
+        report.map_or(Ok(()), |report| report.write(&Dir::open(dir)?, look))
     }
 }

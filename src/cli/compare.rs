@@ -51,7 +51,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     let compared = ComparisonReport::new(sides, comparison);
     let text = || if args.details { compared.details() } else { compared.summary() };
     let printed = args.output.print(|| compared.json(), text);
-    let written = args.output.write(args.out.as_deref(), |dir| compared.write(dir, look));
+    let written = args.output.write_out(args.out.as_deref(), |dir| compared.write(dir, look));
     let copied = args.anonymous.write_comparison(runs, args.gate.judging(), look);
     Ok(Exit::of_gate(compared.gate()).despite([printed, written, copied]))
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::files::Dir;
 use crate::report::plain;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -36,11 +37,20 @@ impl OutputArgs {
     }
 
     /// Writes a page and its files if there is a place for them, and says where it is.
-    pub fn write(self, dir: Option<&Path>, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    pub fn write(self, dir: Option<&Dir>, write: impl FnOnce(&Dir) -> Result<()>) -> Result<()> {
         let Some(dir) = dir else { return Ok(()) };
         write(dir)?;
-        self.note(&format!("\nreport: {}", dir.join("report.html").display()));
+        self.note(&format!("\nreport: {}", dir.path().join("report.html").display()));
         Ok(())
+    }
+
+    /// The same, in the folder that `--out` names.
+    pub fn write_out(
+        self,
+        out: Option<&Path>,
+        write: impl FnOnce(&Dir) -> Result<()>,
+    ) -> Result<()> {
+        self.write(out.map(Dir::open).transpose()?.as_ref(), write)
     }
 }
 

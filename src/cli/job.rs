@@ -183,7 +183,7 @@ impl Reader<'_> {
 
     /// Loads a scenario file, and keeps it and its kernels for the run's copy.
     fn file(&mut self, name: &str) -> Result<Vec<Scenario>, String> {
-        if !scenario_file::is_inside(name) {
+        if !crate::files::is_inside(name) {
             return Err(format!("{name} must lie beside the job, or in a folder below it"));
         }
         let new = scenario::load(&self.path.with_file_name(name)).map_err(|BadInput(why)| why)?;

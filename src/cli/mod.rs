@@ -34,7 +34,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::model::{BadInput, WORKER_ARGUMENT};
-use crate::{supervisor, worker};
+use crate::{files, supervisor, worker};
 use exit::Exit;
 
 const EXAMPLE: &str = "Example: clstress --threads 1..64:x2 --mem 1MiB,20MiB --queue private";
@@ -106,6 +106,7 @@ pub fn main() -> ExitCode {
         console::error(&format!("{error:#}"));
         if error.is::<BadInput>() { Exit::BadInput } else { Exit::Trouble }
     });
+    files::take_warnings().iter().for_each(|warning| console::warn(warning));
     exit.into()
 }
 

@@ -48,7 +48,7 @@ pub fn main(args: &Args) -> Result<Exit> {
         let exit = explore::present(&folder, args.output, look)?;
         return Ok(if Ledger::read(&folder)?.is_finished() { exit } else { Exit::Interrupted });
     }
-    Tables::create(folder.dir(), folder.run())?;
+    Tables { dir: folder.dir(), run: folder.run() }.write()?;
     args.anonymous.write_run(&folder, look)?;
     let presented = sweep::present(&folder, args.output, look);
     let written = sweep::or_trouble(args.junit.write(folder.run()));

@@ -15,6 +15,7 @@ use super::look::LookArgs;
 use super::settings::SettingArgs;
 use crate::analysis::Side;
 use crate::compare::RunReport;
+use crate::files::Dir;
 use crate::model::limits::MAX_TRIALS;
 use crate::model::units::count;
 use crate::model::{Axis, BadInput, Plan, Purpose, Run, RunInfo, SeriesGroup, Survey, Target};
@@ -171,7 +172,7 @@ pub fn outlook(run: &Run) -> String {
 }
 
 pub fn how_to_resume(folder: &Folder) -> String {
-    format!("`clstress resume {}` goes on", report::quote(&folder.dir().to_string_lossy()))
+    format!("`clstress resume {}` goes on", report::quote(&folder.path().to_string_lossy()))
 }
 
 /// Runs what is left of the folder's plan, and reports even on a run that could not be finished.
@@ -222,7 +223,7 @@ pub fn write(
     results: &RunReport,
     tuned: Option<&tune::Report>,
     sides: &[Side],
-    dir: &Path,
+    dir: &Dir,
     look: &Look,
 ) -> Result<()> {
     let Some(tuned) = tuned else { return results.write(dir, look) };

@@ -40,6 +40,6 @@ pub fn main(args: &Args) -> Result<Exit> {
     let sides = trend::in_order(&runs, look)?;
     let report = TrendReport::new(&sides, args.gate.judging());
     let printed = args.output.print(|| report.json(), || report.summary());
-    let written = args.output.write(args.out.as_deref(), |dir| report.write(dir, look));
+    let written = args.output.write_out(args.out.as_deref(), |dir| report.write(dir, look));
     Ok(Exit::of_gate(report.gate()).despite([printed, written]))
 }

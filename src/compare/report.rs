@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::comparison::Comparison;
@@ -11,6 +11,7 @@ use super::gate::GateResult;
 use super::ratio::Verdict;
 use super::{answer, cautions, charts, rows, tables};
 use crate::analysis::Side;
+use crate::files::{self, Dir};
 use crate::model::BadInput;
 use crate::report::chart::{self, gallery::Figures};
 use crate::report::document::{Block, Finding, PAGE_ROWS, Section, Tone, at_most};
@@ -32,7 +33,9 @@ pub struct ComparisonReport<'a> {
 /// Refuses a place where a report could replace anything but an earlier one with the file `mark`.
 pub fn ensure_place(dir: &Path, mark: &str, kind: &str) -> Result<(), BadInput> {
     let earlier = dir.join(mark).exists() && !dir.join(RESULTS).exists();
-    if earlier || !dir.exists() || fs::read_dir(dir).is_ok_and(|mut all| all.next().is_none()) {
+    let is_empty =
+        |all: fs::ReadDir| all.flatten().all(|it| files::is_bookkeeping(&it.file_name()));
+    if earlier || !dir.exists() || fs::read_dir(dir).is_ok_and(is_empty) {
         return Ok(());
     }
     let dir = dir.display();
@@ -127,7 +130,7 @@ impl<'a> ComparisonReport<'a> {
     }
 
     /// Writes the CSV files, and gives the comparison's parts of a page.
-    pub(super) fn parts(&self, dir: &Path) -> Result<(Section, Figures, Vec<Section>)> {
+    pub(super) fn parts(&self, dir: &Dir) -> Result<(Section, Figures, Vec<Section>)> {
         rows::write(dir, &self.comparison)?;
         let lead = self.lead(SUMMARY_ROWS);
         let mut details = self.tables(PAGE_ROWS).to_vec();
@@ -142,8 +145,7 @@ impl<'a> ComparisonReport<'a> {
     }
 
     /// Writes the CSV files, the charts, the page and the findings.
-    pub fn write(&self, dir: &Path, look: &Look) -> Result<()> {
-        fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    pub fn write(&self, dir: &Dir, look: &Look) -> Result<()> {
         let (sides, names) = (self.sides, &self.names);
         let (mut lead, mut figures, details) = self.parts(dir)?;
         figures.extend(chart::sweep_figures(sides, names));

@@ -1,27 +1,26 @@
 //! `comparison.csv`, `comparison-series.csv` and `unmatched.csv`.
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::comparison::{Comparison, ConfigPair};
 use super::ratio::{Measure, Pairing, Ratio, Ratios, Verdict};
 use crate::analysis::{Point, Side};
+use crate::files::Dir;
 use crate::model::{CYCLE_STAGE, Config};
 use crate::report::columns::{Row, write_csv};
 use crate::report::tables::blank_trial;
 
 pub const CONFIGS: &str = "comparison.csv";
 
-pub fn write(dir: &Path, comparison: &Comparison) -> Result<()> {
+pub fn write(dir: &Dir, comparison: &Comparison) -> Result<()> {
     let (trial, side) = (&blank_trial(), comparison.reference);
     let point = &Point { config: &trial.ticket.config, trials: vec![trial] };
     let pair = ConfigPair::new((point, point), Ratios::default());
     let sample = config_row(side, side, Pairing::Separate, &pair);
-    write_csv(&dir.join(CONFIGS), sample, configs(comparison))?;
+    write_csv(dir, CONFIGS, sample, configs(comparison))?;
     let sample = series_row(side, side, point.config, CYCLE_STAGE, Ratios::default());
-    write_csv(&dir.join("comparison-series.csv"), sample, series(comparison))?;
-    write_csv(&dir.join("unmatched.csv"), unmatched_row(side, side, point), unmatched(comparison))
+    write_csv(dir, "comparison-series.csv", sample, series(comparison))?;
+    write_csv(dir, "unmatched.csv", unmatched_row(side, side, point), unmatched(comparison))
 }
 
 pub fn configs<'a>(comparison: &'a Comparison) -> impl Iterator<Item = Row> + 'a {

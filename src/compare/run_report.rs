@@ -1,7 +1,5 @@
 //! The end of a run: its own report, with the comparison of its targets.
 
-use std::path::Path;
-
 use anyhow::Result;
 use serde_json::Value;
 
@@ -10,6 +8,7 @@ use super::gate::GateResult;
 use super::queues;
 use super::report::ComparisonReport;
 use crate::analysis::{GroupPoint, Side, group_points};
+use crate::files::Dir;
 use crate::model::{Purpose, Run};
 use crate::report::card::Card;
 use crate::report::chart::{self, gallery::Figures};
@@ -101,7 +100,7 @@ impl<'a> RunReport<'a> {
     }
 
     /// Writes every file that derives from the whole run.
-    pub fn write(&self, dir: &Path, look: &Look) -> Result<()> {
+    pub fn write(&self, dir: &Dir, look: &Look) -> Result<()> {
         let Self { run, sides, names, .. } = self;
         let (mut sections, mut figures) = (vec![self.outcome()], Figures::default());
         let mut details = vec![self.configs()];
@@ -141,7 +140,7 @@ impl<'a> RunReport<'a> {
     /// The same for `tune`, whose page leads with its answer. Its trials are no sweep to draw.
     pub fn write_tuned(
         &self,
-        dir: &Path,
+        dir: &Dir,
         look: &Look,
         answer: Section,
         figures: Figures,
@@ -162,7 +161,7 @@ impl<'a> RunReport<'a> {
     /// The first figure goes with the first section, and the details are folded away.
     fn write_page(
         &self,
-        dir: &Path,
+        dir: &Dir,
         look: &Look,
         mut sections: Vec<Section>,
         figures: Figures,

@@ -1,6 +1,7 @@
 use super::ratio::Verdict;
 use super::*;
 use crate::analysis::sides;
+use crate::files::Dir;
 use crate::model::made_up::config;
 use crate::model::*;
 
@@ -207,7 +208,7 @@ fn a_fleet_shares_one_chart_that_names_its_stragglers() {
     let (runs, dir) = (Vec::from_iter((1..=30).map(run)), tempfile::tempdir().unwrap());
     let sides = sides(&runs);
     let report = ComparisonReport::new(&sides, compare(&sides, Judging::default()).unwrap());
-    report.write(dir.path(), &Default::default()).unwrap();
+    report.write(&Dir::open(dir.path()).unwrap(), &Default::default()).unwrap();
     let chart = std::fs::read_to_string(dir.path().join("charts/throughput.svg")).unwrap();
     assert!(["gpu@n17", "gpu@n30", "26 others"].iter().all(|text| chart.contains(text)), "{chart}");
 }
@@ -232,7 +233,7 @@ fn a_lead_over_the_reference_is_named_and_one_fault_is_told_once() {
     assert!(text.matches("c broke").count() == 1 && text.contains("in 2 more series"), "{text}");
     let sides = sides(&runs);
     let report = ComparisonReport::new(&sides, compare(&sides, Judging::default()).unwrap());
-    report.write(dir.path(), &Default::default()).unwrap();
+    report.write(&Dir::open(dir.path()).unwrap(), &Default::default()).unwrap();
     let chart = std::fs::read_to_string(dir.path().join("charts/ranking.svg")).unwrap();
     assert_eq!(chart.matches("has failures").count(), 1);
 }

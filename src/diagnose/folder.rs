@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::model::{BadInput, Plan, Purpose, RunInfo, SeriesGroup, Settings, Trial};
 use crate::record::{self, Folder};
-use crate::{runner, scenarios};
+use crate::{files, runner, scenarios};
 
 const NAME: &str = "diagnosis";
 
@@ -27,8 +27,14 @@ pub fn diagnosed_trial(dir: &Path) -> Option<u32> {
 /// Opens or starts the diagnosis of `failure`. One of another trial moves aside, and is kept.
 pub fn open(run: &Folder, failure: &Trial, note: &dyn Fn(&str)) -> Result<Folder> {
     let (info, id) = (&run.run().info, failure.ticket.id);
-    let dir = run.dir().join(NAME);
-    let aside = |trial: u32| run.dir().join(format!("{NAME}-trial-{trial}"));
+    let dir = run.path().join(NAME);
+    let aside = |trial: u32| run.path().join(format!("{NAME}-trial-{trial}"));
+    if let Some(link) = [dir.clone(), aside(id)].iter().find(|path| path.is_symlink()) {
+        bail!(BadInput(format!(
+            "{} is a link, and may leave the run; move it away",
+            link.display()
+        )));
+    }
     let begun = [dir.clone(), aside(id)].into_iter().find(|dir| diagnosed_trial(dir) == Some(id));
 
     // Whatever can be refused is refused before anything moves.
@@ -50,6 +56,10 @@ pub fn open(run: &Folder, failure: &Trial, note: &dyn Fn(&str)) -> Result<Folder
 }
 
 fn rename(from: &Path, to: PathBuf) -> Result<()> {
+    if files::is_taken(&to) {
+        let (from, to) = (from.display(), to.display());
+        bail!(BadInput(format!("{from} must move to {to}, which exists; move one of them away")));
+    }
     std::fs::rename(from, &to)
         .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
 }

@@ -11,12 +11,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use crate::analysis::rate::{CONVINCING, MAX_ATTEMPTS};
+use crate::files::Dir;
 use crate::language::Setting;
 use crate::model::units::count;
 use crate::model::{BadInput, Run, Status, Trial};
 use crate::plan::Planner;
-use crate::record::Folder;
+use crate::record::{self, Folder};
 use crate::report::privacy::Privacy;
+use crate::report::reproducer::Reproducer;
 use crate::runner::repro::{self, ReproRuns};
 use crate::runner::{self, Options, drive};
 use crate::scenarios::{self, Axis, Shape};
@@ -79,7 +81,7 @@ pub fn diagnose(request: &Request) -> Result<Diagnosed> {
         (request.note)(&format!("warning: {difference}"));
     }
     let mut folder = folder::open(&run, failure, request.note)?;
-    let budget = request.budget.or_else(|| last_budget(folder.dir())).unwrap_or(DEFAULT_BUDGET);
+    let budget = request.budget.or_else(|| last_budget(folder.path())).unwrap_or(DEFAULT_BUDGET);
     let brief = brief(run.run(), &folder, failure, budget, request.retry_lost)?;
     let privacy = Privacy::of([&run.run().info, &folder.run().info]);
     let files = Files { request, run: &run, budget, privacy };
@@ -156,9 +158,13 @@ impl Files<'_> {
         let (dir, here) = (folder.dir(), &folder.run().info);
         let diagnosis = &Diagnosis::of(search.ledger());
         let is_runs_own = std::ptr::eq(diagnosis.exhibit, diagnosis.failure);
-        let log = if is_runs_own { self.run } else { folder }.log(diagnosis.exhibit.ticket.id);
+        let logs = if is_runs_own { self.run } else { folder }.path();
+        let log = record::read_log(logs, diagnosis.exhibit.ticket.id);
         let Some(target) = here.target(&diagnosis.failure.ticket.config.target) else {
-            bail!(BadInput(format!("{} belongs to another run; move it away", dir.display())));
+            bail!(BadInput(format!(
+                "{} belongs to another run; move it away",
+                folder.path().display()
+            )));
         };
         let case = Case {
             run: &self.run.run().info,
@@ -171,33 +177,33 @@ impl Files<'_> {
             driver_output: log.unwrap_or_default(),
             privacy: &self.privacy,
         };
-        let libraries = case.write_reproducer(dir)?;
-        let may_freeze =
-            case.end == SearchEnd::Frozen || repro::froze(dir) && !self.request.retry_lost;
+        let reproducer = case.write_reproducer(dir)?;
+        let may_freeze = case.end == SearchEnd::Frozen
+            || repro::froze(dir, "".as_ref()) && !self.request.retry_lost;
         let obstacle = match may_freeze {
             true => "it was not run, since it may freeze the machine (--retry-lost runs it)",
             false => "it has not been run",
         };
         let untried = ReproRuns { obstacle: Some(obstacle.into()), ..ReproRuns::default() };
-        let mut runs = libraries.map(|_| untried);
+        let mut runs = reproducer.as_ref().map(|_| untried);
         case.write_reports(dir, runs.as_ref())?;
         let tries = try_repro && !may_freeze && !supervisor::is_interrupted();
-        if let Some(libraries) = libraries
+        if let Some(reproducer) = &reproducer
             && tries
         {
             (self.request.note)("building and running repro.c");
-            runs = Some(self.trying(&case, dir, libraries).runs());
+            runs = Some(self.trying(&case, dir, reproducer).runs());
             case.write_reports(dir, runs.as_ref())?;
         }
-        let (summary, json) = (case.summary(dir, runs.as_ref()), case.json(runs.as_ref()));
+        let (summary, json) = (case.summary(dir.path(), runs.as_ref()), case.json(runs.as_ref()));
         Ok(Diagnosed { run: folder.run().clone(), summary, json })
     }
 
     fn trying<'a>(
         &self,
         case: &Case<'a>,
-        dir: &'a Path,
-        libraries: &'a [&str],
+        dir: &'a Dir,
+        reproducer: &'a Reproducer,
     ) -> repro::Trying<'a> {
         let seconds = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default();
         let settings = &case.here.plan.settings;
@@ -206,7 +212,9 @@ impl Files<'_> {
         let usual = settings.duration + settings.timeout + seconds(slowest_s);
         repro::Trying {
             dir,
-            libraries,
+            folder: "".as_ref(),
+            source: &reproducer.source,
+            libraries: reproducer.libraries,
             only: case.target.isolated.as_ref(),
             patience: case.diagnosis.subject().rate.passes_needed(CONVINCING).min(MAX_ATTEMPTS),
             limit: usual * 2 + Duration::from_secs(30),

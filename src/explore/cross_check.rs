@@ -1,6 +1,5 @@
 //! After the search: each fault's C program is tried, and its file on the machine's other drivers.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use super::ledger::Ledger;
 use super::progress::Progress;
 use super::report::FaultFiles;
 use crate::analysis::rate::CONVINCING;
+use crate::files::Dir;
 use crate::model::{DeviceKind, RunInfo, Status};
 use crate::runner::repro::{self, ReproRuns, Trying};
 use crate::{runner, supervisor};
@@ -20,12 +20,7 @@ const REPRO_TIME: Duration = Duration::from_secs(3);
 const REPRO_LIMIT: Duration = Duration::from_secs(120);
 const MOST_ATTEMPTS: u32 = 5;
 
-pub fn complete(
-    info: &RunInfo,
-    dir: &Path,
-    ledger: &mut Ledger,
-    progress: &Progress,
-) -> Result<()> {
+pub fn complete(info: &RunInfo, dir: &Dir, ledger: &mut Ledger, progress: &Progress) -> Result<()> {
     FaultFiles::write_all(info, dir, ledger)?;
     for (place, own) in info.targets.iter().enumerate() {
         if ledger.searches[place].faults.iter().all(|fault| fault.checks.is_some()) {
@@ -43,7 +38,7 @@ pub fn complete(
                 continue;
             }
             progress.say(&format!("trying {} as C, and on other drivers", fault.name()));
-            let repro = try_repro(&FaultFiles::new(info, dir, place, fault)?, &own);
+            let repro = try_repro(dir, &FaultFiles::new(info, place, fault)?, &own);
             let others = others.iter().map(|bench| try_on(bench, fault)).collect::<Result<_>>()?;
             if supervisor::is_interrupted() {
                 return Ok(());
@@ -55,14 +50,16 @@ pub fn complete(
     Ok(())
 }
 
-fn try_repro(files: &FaultFiles, bench: &Bench) -> ReproRuns {
+fn try_repro(dir: &Dir, files: &FaultFiles, bench: &Bench) -> ReproRuns {
     let obstacle = |text: &str| ReproRuns { obstacle: Some(text.into()), ..ReproRuns::default() };
     let Some(reproducer) = files.reproducer() else { return obstacle("it cannot be printed") };
-    if repro::froze(&files.dir) {
+    if repro::froze(dir, &files.folder) {
         return obstacle("the machine went down while it ran");
     }
     let trying = Trying {
-        dir: &files.dir,
+        dir,
+        folder: &files.folder,
+        source: &reproducer.source,
         libraries: reproducer.libraries,
         only: bench.target.isolated.as_ref(),
         patience: 0,

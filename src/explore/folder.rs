@@ -1,14 +1,14 @@
 //! The programs on disk that are no faults: those that are running, and those set apart.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::generator::Case;
 use super::ledger::{Apart, End, Ledger};
+use crate::files::{self, Dir};
 use crate::model::{Outcome, Status};
-use crate::{files, supervisor};
+use crate::supervisor;
 
 const RUNNING: &str = "running";
 const APART: &str = "unconfirmed";
@@ -30,48 +30,46 @@ impl Key {
         Some(Self(target.parse().ok()?, number.parse().ok()?))
     }
 
+    fn running(self) -> PathBuf {
+        Path::new(RUNNING).join(self.file())
+    }
+
     /// Within the run folder.
     pub fn apart(self) -> PathBuf {
         Path::new(APART).join(self.file())
     }
 }
 
-/// It is on the disk, under its name, when this returns.
-fn save(path: &Path, case: &Case) -> Result<()> {
-    let dir = path.parent().unwrap_or(path);
-    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-    files::replace_durably(path, format!("{HEADING}{}\n{}", case.threads, case.program.file.text))?;
-    // Not every platform can sync a folder.
-    let _ = File::open(dir).and_then(|dir| dir.sync_all());
-    Ok(())
+fn text(case: &Case) -> String {
+    format!("{HEADING}{}\n{}", case.threads, case.program.file.text)
 }
 
-pub fn save_running(dir: &Path, key: Key, case: &Case) -> Result<()> {
-    save(&dir.join(RUNNING).join(key.file()), case)
+pub fn save_running(dir: &Dir, key: Key, case: &Case) -> Result<()> {
+    dir.write_marker(key.running(), &text(case))
 }
 
-pub fn forget_running(dir: &Path, key: Key) {
-    let _ = fs::remove_file(dir.join(RUNNING).join(key.file()));
+pub fn forget_running(dir: &Dir, key: Key) {
+    dir.remove_marker(key.running());
 }
 
-pub fn save_apart(dir: &Path, key: Key, case: &Case) -> Result<()> {
-    save(&dir.join(key.apart()), case)
+pub fn save_apart(dir: &Dir, key: Key, case: &Case) -> Result<()> {
+    dir.write_editable(key.apart(), &text(case))
 }
 
-fn load(path: &Path) -> Option<Case> {
-    let text = fs::read_to_string(path).ok()?;
+fn load(dir: &Dir, key: Key) -> Option<Case> {
+    let text = String::from_utf8(files::read(dir.path(), key.running()).ok()?).ok()?;
     let (threads, text) = text.strip_prefix(HEADING)?.split_once('\n')?;
     Case::of(text.into(), threads.parse().ok()?).ok()
 }
 
 /// What was running is run again, unless the machine went down meanwhile.
-pub fn recover(dir: &Path, ledger: &mut Ledger, retry_lost: bool) -> Result<()> {
+pub fn recover(dir: &Dir, ledger: &mut Ledger, retry_lost: bool) -> Result<()> {
     let now = supervisor::boot_id();
     let went_down =
         ledger.boot_id.as_ref().zip(now.as_ref()).is_some_and(|(then, now)| then != now);
     let mut left = Vec::new();
-    for entry in fs::read_dir(dir.join(RUNNING)).into_iter().flatten().flatten() {
-        let key = entry.file_name().to_str().and_then(Key::of_file);
+    for name in dir.names_in(RUNNING) {
+        let key = name.to_str().and_then(Key::of_file);
         let Some((key, search)) = key.and_then(|key| Some((key, ledger.searches.get_mut(key.0)?)))
         else {
             continue;
@@ -79,7 +77,7 @@ pub fn recover(dir: &Path, ledger: &mut Ledger, retry_lost: bool) -> Result<()> 
         left.push(key);
         search.next = search.next.max(key.1 + 1);
         search.again.retain(|&number| number != key.1);
-        match load(&entry.path()).filter(|_| went_down) {
+        match load(dir, key).filter(|_| went_down) {
             Some(case) => {
                 save_apart(dir, key, &case)?;
                 search.set_apart(Apart {

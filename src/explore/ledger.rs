@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::coverage::Calls;
 use super::fault::Fault;
-use crate::files;
+use crate::files::{self, Dir};
 use crate::model::{BadInput, Feature, Features, Outcome, Status};
 use crate::record::Folder;
 
@@ -96,9 +95,9 @@ impl Search {
 
 impl Ledger {
     pub fn read(folder: &Folder) -> Result<Self> {
-        let (path, targets) = (folder.dir().join(NAME), folder.run().info.targets.len());
+        let (path, targets) = (folder.path().join(NAME), folder.run().info.targets.len());
         let refusal = |why: String| BadInput(format!("{}: {why}", path.display()));
-        let ledger: Self = match std::fs::read(&path) {
+        let ledger: Self = match files::read(folder.path(), NAME) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Self { boot_id: None, searches: vec![Search::default(); targets] }
             }
@@ -109,8 +108,8 @@ impl Ledger {
         Ok(ledger)
     }
 
-    pub fn save(&self, dir: &Path) -> Result<()> {
-        files::replace_durably(&dir.join(NAME), serde_json::to_string_pretty(self)? + "\n")
+    pub fn save(&self, dir: &Dir) -> Result<()> {
+        dir.write_record(NAME, serde_json::to_string_pretty(self)? + "\n")
     }
 
     pub fn is_finished(&self) -> bool {

@@ -34,7 +34,7 @@ pub fn plan_of(info: &RunInfo) -> Option<&Exploration> {
 
 /// Goes on from where the folder's ledger stands, one target after another.
 pub fn explore(folder: &mut Folder, retry_lost: bool, quiet: bool) -> Result<()> {
-    let (info, dir) = (&folder.run().info.clone(), &folder.dir().to_path_buf());
+    let (info, dir) = (&folder.run().info.clone(), &folder.dir().clone());
     let plan = plan_of(info).expect("only an exploration is explored");
     let mut ledger = Ledger::read(folder)?;
     folder::recover(dir, &mut ledger, retry_lost)?;

@@ -1,22 +1,21 @@
 //! A run folder that one command holds for writing.
 
 use std::borrow::Cow;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::journal::{self, Boot, Damage, Journal, Line, Start};
 use super::scenario_file;
 use super::{manifest, unended};
+use crate::files::{self, Dir};
 use crate::model::FILE_PREFIX;
 use crate::model::{BadInput, Interval, JobFile, Run, RunInfo, Status, Ticket, Trial};
 
-const LOCK: &str = ".lock";
-
 pub struct Folder {
-    dir: PathBuf,
+    dir: Dir,
     run: Run,
     /// `None` until something is added, so that reading changes nothing.
     journal: Option<Journal>,
@@ -24,41 +23,42 @@ pub struct Folder {
     /// A trial of `run` whose end the journal lacks.
     unended: Option<Trial>,
     boot: Boot,
-    /// The OS lets go of it however this process ends.
-    _lock: File,
 }
 
 impl Folder {
     /// Starts a run in a new or empty folder.
-    pub fn create(dir: &Path, info: RunInfo, boot: Boot) -> Result<Self> {
-        Self::ensure_free(dir)?;
-        fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        let lock = lock(dir)?;
+    pub fn create(path: &Path, info: RunInfo, boot: Boot) -> Result<Self> {
+        Self::ensure_free(path)?;
+        let dir = Dir::lock(path)?;
         // Again, since another command may have come and gone.
-        Self::ensure_free(dir)?;
-        let journal = Journal::open(dir, None)?;
-        manifest::write(dir, &info)?;
+        Self::ensure_free(path)?;
+        let journal = Journal::open(&dir, None)?;
+        manifest::write(&dir, &info)?;
         for (name, scenario) in &info.scenarios {
             if let Some(file) = &scenario.file {
                 let stem = scenario_file::stem(name.trim_start_matches(FILE_PREFIX).as_ref());
-                scenario_file::write(&dir.join("scenarios").join(&stem), &stem, file)?;
+                scenario_file::write(&dir, &Path::new("scenarios").join(&stem), &stem, file)?;
             }
         }
         if let Some(JobFile { stem, text, files }) = &info.job {
-            scenario_file::write_with(&dir.join("job"), (&format!("{stem}.toml"), text), files)?;
+            scenario_file::write_with(
+                &dir,
+                "job".as_ref(),
+                (&format!("{stem}.toml"), text),
+                files,
+            )?;
         }
         // The names must survive a freeze too. Not every platform can sync a folder.
-        for folder in std::path::absolute(dir)?.ancestors().take(3) {
+        for folder in std::path::absolute(path)?.ancestors().take(3) {
             let _ = File::open(folder).and_then(|folder| folder.sync_all());
         }
         Ok(Self {
-            dir: dir.into(),
+            dir,
             run: Run { info, ..Run::default() },
             journal: Some(journal),
             damage: None,
             unended: None,
             boot,
-            _lock: lock,
         })
     }
 
@@ -66,10 +66,9 @@ impl Folder {
     pub fn ensure_free(dir: &Path) -> Result<(), BadInput> {
         let shown = dir.display();
         // What a command leaves that was killed before its run began.
-        let is_remnant = |entry: &fs::DirEntry| match entry.file_name().to_str() {
-            Some(LOCK | "run.json.tmp") => true,
-            Some(journal::NAME) => entry.metadata().is_ok_and(|file| file.len() == 0),
-            _ => false,
+        let is_remnant = |entry: &fs::DirEntry| match entry.file_name() {
+            name if name == journal::NAME => entry.metadata().is_ok_and(|file| file.len() == 0),
+            name => files::is_bookkeeping(&name),
         };
         let mut entries = fs::read_dir(dir).into_iter().flatten().flatten();
         if dir.join(manifest::NAME).exists() {
@@ -84,22 +83,22 @@ impl Folder {
     }
 
     /// Opens a run, and leaves its record as it is. A trial that never ended is lost or interrupted.
-    pub fn open(dir: &Path, boot: Boot) -> Result<Self> {
-        let info = manifest::read(dir)?;
-        let lock = lock(dir)?;
-        let mut contents = journal::read(dir)?;
-        let unended = unended::judge(dir, &contents, Some(&boot))?;
+    pub fn open(path: &Path, boot: Boot) -> Result<Self> {
+        let info = manifest::read(path)?;
+        let dir = Dir::lock(path)?;
+        let mut contents = journal::read(path)?;
+        let unended = unended::judge(path, &contents, Some((&dir, &boot)))?;
         if let Some(trial) = &unended {
             contents.put(trial.clone());
         }
         let run = Run { info, trials: contents.trials, intervals: contents.intervals };
         let damage = contents.damage;
-        Ok(Self { dir: dir.into(), run, journal: None, damage, unended, boot, _lock: lock })
+        Ok(Self { dir, run, journal: None, damage, unended, boot })
     }
 
     /// Names the record's last line, if it is damaged and still there.
     pub fn damage(&self) -> Option<String> {
-        let path = self.dir.join(journal::NAME);
+        let path = self.path().join(journal::NAME);
         self.damage.as_ref().map(|damage| format!("{}: {damage}", path.display()))
     }
 
@@ -121,8 +120,12 @@ impl Folder {
         Ok(journal)
     }
 
-    pub fn dir(&self) -> &Path {
+    pub fn dir(&self) -> &Dir {
         &self.dir
+    }
+
+    pub fn path(&self) -> &Path {
+        self.dir.path()
     }
 
     pub fn run(&self) -> &Run {
@@ -159,13 +162,8 @@ impl Folder {
         Ok(())
     }
 
-    /// What the driver printed in a failed trial.
-    pub fn log(&self, trial_id: u32) -> Option<String> {
-        fs::read_to_string(self.log_path(trial_id)).ok()
-    }
-
     pub fn save_log(&self, trial_id: u32, text: &str) -> Result<()> {
-        save(&self.log_path(trial_id), |file| file.write_all(text.as_bytes()))
+        self.dir.write(log_name(trial_id), text)
     }
 
     pub fn save_trace(
@@ -173,35 +171,30 @@ impl Folder {
         trial_id: u32,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        save(&self.dir.join(format!("traces/trial-{trial_id}.json")), fill)
-    }
-
-    fn log_path(&self, trial_id: u32) -> PathBuf {
-        self.dir.join(format!("logs/trial-{trial_id}.log"))
+        self.dir.write_with(format!("traces/trial-{trial_id}.json"), |file| Ok(fill(file)?))
     }
 }
 
-fn save(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let write = || {
-        path.parent().map(fs::create_dir_all).transpose()?;
-        let mut file = BufWriter::new(File::create(path)?);
-        fill(&mut file)?;
-        file.flush()
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+/// What the driver printed in a failed trial of the run in `dir`.
+pub fn read_log(dir: &Path, trial_id: u32) -> Option<String> {
+    let (name, mut text) = (log_name(trial_id), String::new());
+    let read = files::open(dir, &name).and_then(|mut file| {
+        // A log is quoted, unparsed, in files that get posted.
+        if files::is_shared(&file.metadata()?) {
+            return Err(io::Error::other(
+                "it is a hard link, perhaps to a file outside the folder",
+            ));
+        }
+        file.read_to_string(&mut text)
+    });
+    match read {
+        Ok(_) => return Some(text),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+        Err(error) => files::warn(format!("{} is left out: {error}", dir.join(name).display())),
+    }
+    None
 }
 
-fn lock(dir: &Path) -> Result<File> {
-    let path = dir.join(LOCK);
-    let file = File::options().create(true).write(true).truncate(false).open(&path);
-    let file = file.with_context(|| format!("cannot write in {}", dir.display()))?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(BadInput(format!(
-            "another clstress is using {}; wait for it to end",
-            dir.display()
-        ))
-        .into()),
-        // Some cluster file systems have no locks, and runs there must still work.
-        Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
-    }
+fn log_name(trial_id: u32) -> String {
+    format!("logs/trial-{trial_id}.log")
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::table::read_table;
 use super::{journal, manifest};
+use crate::files;
 use crate::model::{BadInput, PackedHistogram, Run};
 
 const TABLE: &str = "results.csv";
@@ -32,7 +33,7 @@ pub fn read_inputs(paths: &[PathBuf]) -> Result<Vec<Run>> {
 
 /// The folder itself if it is a run, or else the runs and CSV files below it, by name.
 fn inputs_in(dir: &Path, depth: usize) -> Result<Vec<PathBuf>, BadInput> {
-    let has = |name| dir.join(name).exists();
+    let has = |name| files::is_taken(&dir.join(name));
     if has(manifest::NAME) || has(journal::NAME) || has(TABLE) {
         return Ok(vec![dir.into()]);
     }
@@ -50,9 +51,11 @@ fn inputs_in(dir: &Path, depth: usize) -> Result<Vec<PathBuf>, BadInput> {
     let mut found = Vec::new();
     for path in paths {
         let is_table = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv"));
-        if path.is_dir() {
+        let is_kept =
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(files::KEPT));
+        if path.is_dir() && !(is_report && is_kept) {
             found.extend(inputs_in(&path, depth + 1)?);
-        } else if is_table && !is_report {
+        } else if is_table && !is_report && path.is_file() {
             found.push(path);
         }
     }
@@ -61,11 +64,11 @@ fn inputs_in(dir: &Path, depth: usize) -> Result<Vec<PathBuf>, BadInput> {
 
 fn read_input(path: &Path) -> Result<Vec<Run>> {
     if !path.is_dir() {
-        return Ok(read_table(path)?);
+        return Ok(read_table(path, fs::File::open(path))?);
     }
     let table = path.join(TABLE);
-    if table.exists() && !path.join(journal::NAME).exists() {
-        return Ok(read_table(&table)?);
+    if files::is_taken(&table) && !files::is_taken(&path.join(journal::NAME)) {
+        return Ok(read_table(&table, files::open(path, TABLE))?);
     }
     let mut run = super::read(path)?;
     run.intervals = Vec::new();

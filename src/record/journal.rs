@@ -1,7 +1,7 @@
 //! `trials.jsonl`: a line before each trial and one after, so that a freeze too leaves its mark.
 
 use std::borrow::Cow;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::{fmt, slice};
@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use crate::files::{self, Dir};
 use crate::model::limits::MAX_TEXT_BYTES;
 use crate::model::{BadInput, Interval, Ticket, Trial, units};
 
@@ -96,7 +96,7 @@ impl Contents {
 
 pub fn read(dir: &Path) -> Result<Contents, BadInput> {
     let path = dir.join(NAME);
-    let file = File::open(&path).map_err(|error| error.to_string());
+    let file = files::open(dir, NAME).map_err(|error| error.to_string());
     file.and_then(|file| parse(BufReader::new(file)))
         .map_err(|what| BadInput(format!("{}: {what}", path.display())))
 }
@@ -170,14 +170,13 @@ pub struct Journal {
 
 impl Journal {
     /// Opens the file for appending. A damaged last line first moves to [`DROPPED`].
-    pub fn open(dir: &Path, damage: Option<&Damage>) -> Result<Self> {
-        let path = dir.join(NAME);
+    pub fn open(dir: &Dir, damage: Option<&Damage>) -> Result<Self> {
+        let path = dir.path().join(NAME);
         let open = || -> Result<File> {
-            let mut file =
-                File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
+            let mut file = dir.open_record(NAME)?;
             if let Some(&Damage { offset, .. }) = damage {
                 file.seek(SeekFrom::Start(offset))?;
-                set_aside(&mut file, &dir.join(DROPPED))?;
+                set_aside(&mut file, dir)?;
                 file.set_len(offset)?;
             }
             let mut last = b'\n';
@@ -202,14 +201,15 @@ impl Journal {
     }
 }
 
-/// Adds the rest of `journal` to the file at `path`, as a line.
-fn set_aside(journal: &mut File, path: &Path) -> Result<()> {
-    let mut dropped = if path.exists() { fs::read(path)? } else { Vec::new() };
+/// Adds the rest of `journal` to [`DROPPED`], as a line.
+fn set_aside(journal: &mut File, dir: &Dir) -> Result<()> {
+    let mut dropped = Vec::new();
+    dir.open_record(DROPPED)?.read_to_end(&mut dropped)?;
     journal.read_to_end(&mut dropped)?;
     if !dropped.last().is_some_and(is_line_end) {
         dropped.push(b'\n');
     }
-    files::replace_durably(path, dropped)
+    dir.write_record(DROPPED, dropped)
 }
 
 #[cfg(test)]

@@ -1,27 +1,28 @@
 //! `run.json`.
 
-use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::files;
+use crate::files::{self, Dir};
 use crate::model::limits::MAX_TEXT_BYTES;
 use crate::model::{BadInput, FORMAT, RunInfo, units};
 
 pub const NAME: &str = "run.json";
 
 /// The file is whole and on the disk, or absent.
-pub fn write(dir: &Path, info: &RunInfo) -> Result<()> {
-    files::replace_durably(&dir.join(NAME), serde_json::to_string_pretty(info)? + "\n")
+pub fn write(dir: &Dir, info: &RunInfo) -> Result<()> {
+    dir.write_record(NAME, serde_json::to_string_pretty(info)? + "\n")
 }
 
 /// Reads `run.json` alone.
 pub fn read(dir: &Path) -> Result<RunInfo, BadInput> {
     let path = dir.join(NAME);
     let mut bytes = Vec::new();
-    match File::open(&path).and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)) {
+    match files::open(dir, NAME)
+        .and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
+    {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Err(BadInput(format!("{} is not a run folder: it has no {NAME}", dir.display())))
         }

@@ -12,7 +12,7 @@ mod unended;
 
 use std::path::Path;
 
-pub use folder::Folder;
+pub use folder::{Folder, read_log};
 pub use inputs::read_inputs;
 pub use journal::{Boot, DROPPED};
 pub use manifest::read as read_info;

@@ -1,13 +1,13 @@
 //! A scenario file with its kernel files, on disk.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
-use std::path::{Component, Path};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::files;
+use crate::files::{Dir, is_inside};
 use crate::language::{self, limits};
 use crate::model::{BadInput, ScenarioFile};
 
@@ -24,13 +24,6 @@ fn read_text(path: &Path, limit: usize) -> Result<String, String> {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(format!("{} is not UTF-8 text; save it as that", path.display())),
     }
-}
-
-/// Whether `name` stays inside the folder that it is joined to.
-pub fn is_inside(name: &str) -> bool {
-    Path::new(name)
-        .components()
-        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 /// A file that does not parse comes without kernels, for the compiler to refuse.
@@ -60,25 +53,21 @@ pub fn read(path: &Path) -> Result<ScenarioFile, BadInput> {
     Ok(file)
 }
 
-/// Writes `STEM.scn` and its kernels into `dir`, from where they run as they are.
-pub fn write(dir: &Path, stem: &str, file: &ScenarioFile) -> Result<()> {
-    write_with(dir, (&format!("{stem}.{EXTENSION}"), &file.text), &file.kernels)
+/// Writes `STEM.scn` and its kernels into `folder`, from where they run as they are.
+pub fn write(dir: &Dir, folder: &Path, stem: &str, file: &ScenarioFile) -> Result<()> {
+    write_with(dir, folder, (&format!("{stem}.{EXTENSION}"), &file.text), &file.kernels)
 }
 
-/// Writes a file's name and text, and the files that it names, into `dir`.
+/// Writes a file's name and text, and the files that it names, into `folder`.
 pub(super) fn write_with(
-    dir: &Path,
+    dir: &Dir,
+    folder: &Path,
     file: (&String, &String),
     named: &BTreeMap<String, String>,
 ) -> Result<()> {
     let all = [file].into_iter().chain(named);
-    all.filter(|(name, _)| is_inside(name)).try_for_each(|(name, text)| {
-        let path = dir.join(name);
-        let folder = path.parent().unwrap_or(dir);
-        fs::create_dir_all(folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
-        files::replace(&path, text)
-    })
+    all.filter(|(name, _)| is_inside(name))
+        .try_for_each(|(name, text)| dir.write_editable(folder.join(name), text))
 }
 
 /// The file's name as it stands in a scenario's name, which is safe in a column, a path and a shell.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use csv::{Reader, ReaderBuilder, StringRecord};
@@ -31,9 +31,9 @@ const NEVER_CUT: [&str; 2] = ["verify", "profile"];
 const TITLE_LINES: usize = 50;
 
 /// The runs in the file. They have no stages, histograms, per-thread counts or command.
-pub fn read_table(path: &Path) -> Result<Vec<Run>, BadInput> {
+pub fn read_table(path: &Path, file: io::Result<File>) -> Result<Vec<Run>, BadInput> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes));
+    let read = file.and_then(|file| file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes));
     let runs = match read {
         Ok(length) if (length as u64) < MAX_TEXT_BYTES => parse(&bytes),
         Ok(_) => Err(format!("it is larger than {}", units::bytes(MAX_TEXT_BYTES))),

@@ -1,13 +1,12 @@
 //! Rows of named values: the one definition behind a CSV file's header, its cells and the JSON.
 
 use std::io::Write;
-use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::text;
-use crate::files;
+use crate::files::Dir;
 use crate::model::{self, Axis, Config};
 
 /// A value that was not measured is `Null`, and its cell is empty.
@@ -83,14 +82,19 @@ fn write_rows(out: impl Write, rows: impl IntoIterator<Item = Row>) -> Result<()
 }
 
 /// Replaces a CSV file. `sample` is any row of the kind, and gives the header.
-pub fn write_csv(path: &Path, sample: Row, rows: impl IntoIterator<Item = Row>) -> Result<()> {
+pub fn write_csv(
+    dir: &Dir,
+    name: &str,
+    sample: Row,
+    rows: impl IntoIterator<Item = Row>,
+) -> Result<()> {
     let header = Row(sample.0.into_iter().map(|(column, _)| (column, column.into())).collect());
-    files::replace_with(path, |file| write_rows(file, [header].into_iter().chain(rows)))
+    dir.write_table(name, |file| write_rows(file, [header].into_iter().chain(rows)))
 }
 
-/// Adds rows in one write.
-pub fn append_csv(path: &Path, rows: impl IntoIterator<Item = Row>) -> Result<()> {
+/// Adds rows in one write. Gives `false` if the file must be written afresh instead.
+pub fn append_csv(dir: &Dir, name: &str, rows: impl IntoIterator<Item = Row>) -> Result<bool> {
     let mut bytes = Vec::new();
     write_rows(&mut bytes, rows)?;
-    if bytes.is_empty() { Ok(()) } else { files::append(path, &bytes) }
+    if bytes.is_empty() { Ok(true) } else { dir.append(name, &bytes) }
 }

@@ -1,17 +1,16 @@
 //! `latency.hlog`: the histograms as an HdrHistogram interval log.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
-use crate::files;
+use crate::files::Dir;
 use crate::model::{CYCLE_STAGE, Interval, PackedHistogram, Run};
 
-pub fn write(dir: &Path, run: &Run) -> Result<()> {
+pub fn write(dir: &Dir, run: &Run) -> Result<()> {
     let time = |text: &str| humantime::parse_rfc3339_weak(text).unwrap_or(SystemTime::UNIX_EPOCH);
     let seconds = |seconds: f64| Duration::try_from_secs_f64(seconds).unwrap_or_default();
     let start = time(&run.info.started);
@@ -19,7 +18,7 @@ pub fn write(dir: &Path, run: &Run) -> Result<()> {
     for interval in &run.intervals {
         intervals.entry(interval.trial_id).or_default().push(interval);
     }
-    files::replace_with(&dir.join("latency.hlog"), |file| {
+    dir.write_with("latency.hlog", |file| {
         let mut serializer = V2DeflateSerializer::new();
         let mut log = IntervalLogWriterBuilder::new()
             .add_comment("[Histogram log format version 1.3]")

@@ -1,7 +1,6 @@
 //! Sections as `report.html` and `findings.md`.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use anyhow::Result;
 use askama::Template;
@@ -9,7 +8,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::document::{Block, Picture, Section, Table};
 use super::text::{markdown, plain};
-use crate::files;
+use crate::files::Dir;
 
 const FINDINGS: &str = "findings.md";
 
@@ -25,12 +24,12 @@ struct Page<'a> {
 }
 
 /// Writes both files, leaving out sections with nothing in them.
-pub fn write(dir: &Path, title: &str, subtitles: &[String], sections: &[Section]) -> Result<()> {
+pub fn write(dir: &Dir, title: &str, subtitles: &[String], sections: &[Section]) -> Result<()> {
     let shows = |block: &Block| !matches!(block, Block::Table(table) if table.rows.is_empty());
     let sections: Vec<_> = sections.iter().filter(|s| s.blocks.iter().any(shows)).collect();
     let page = Page { title, subtitles, sections: &sections };
-    files::replace_with(&dir.join("report.html"), |file| Ok(page.write_into(file)?))?;
-    files::replace(&dir.join(FINDINGS), page.markdown()?)
+    dir.write_with("report.html", |file| Ok(page.write_into(file)?))?;
+    dir.write(FINDINGS, page.markdown()?)
 }
 
 impl Page<'_> {

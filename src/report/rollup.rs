@@ -1,22 +1,21 @@
 //! The CSV files that sum trials up: `first-failure.csv` and `summary.csv`.
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::columns::{Row, write_csv};
 use super::rerun_command;
 use super::tables::{blank_trial, identity};
 use crate::analysis::{FirstFailure, Point, Series, Side};
+use crate::files::Dir;
 use crate::model::{CYCLE_STAGE, Measures, RunInfo};
 
-pub fn write(dir: &Path, info: &RunInfo, sides: &[Side]) -> Result<()> {
+pub fn write(dir: &Dir, info: &RunInfo, sides: &[Side]) -> Result<()> {
     let trial = &blank_trial();
     let blank = FirstFailure { trial, last_passing_threads: None, failed: 0, attempts: 0 };
     let sample = failure_row(info, &blank);
-    write_csv(&dir.join("first-failure.csv"), sample, failure_rows(info, sides))?;
+    write_csv(dir, "first-failure.csv", sample, failure_rows(info, sides))?;
     let blank = Point { config: &trial.ticket.config, trials: vec![trial] };
-    write_csv(&dir.join("summary.csv"), summary_row(info, &blank), summary_rows(info, sides))
+    write_csv(dir, "summary.csv", summary_row(info, &blank), summary_rows(info, sides))
 }
 
 pub fn failure_rows<'a>(info: &'a RunInfo, sides: &'a [Side]) -> impl Iterator<Item = Row> + 'a {

@@ -1,11 +1,10 @@
 //! The CSV files that grow trial by trial.
 
-use std::path::{Path, PathBuf};
-
 use anyhow::Result;
 
 use super::columns::{Row, append_csv, write_csv};
 use crate::analysis::passing_measures;
+use crate::files::Dir;
 use crate::model::{
     CYCLE_STAGE, Fault, Interval, JobGroup, Measures, Outcome, Run, RunInfo, StageLatency, Status,
     Ticket, Trial,
@@ -18,56 +17,48 @@ const ERRORS: &str = "errors.csv";
 const INTERVALS: &str = "intervals.csv";
 
 /// Keeps `results.csv`, `latency.csv`, `errors.csv`, `intervals.csv` and `groups.csv` current.
-pub struct Tables {
-    dir: PathBuf,
-    has_intervals: bool,
+pub struct Tables<'a> {
+    pub dir: &'a Dir,
+    pub run: &'a Run,
 }
 
-impl Tables {
+impl Tables<'_> {
     /// Writes the files afresh from the run so far.
-    pub fn create(dir: &Path, run: &Run) -> Result<Self> {
+    pub fn write(&self) -> Result<()> {
+        let Self { dir, run } = *self;
         let Run { info, trials, intervals } = run;
         let blank = &blank_trial();
         let results = trials.iter().map(|trial| result_row(info, trial));
-        write_csv(&dir.join(RESULTS), result_row(info, blank), results)?;
+        write_csv(dir, RESULTS, result_row(info, blank), results)?;
         let latencies = trials.iter().flat_map(|trial| latency_rows(info, trial));
-        write_csv(
-            &dir.join(LATENCY),
-            latency_row(info, blank, None, &Default::default()),
-            latencies,
-        )?;
+        write_csv(dir, LATENCY, latency_row(info, blank, None, &Default::default()), latencies)?;
         let errors = trials.iter().flat_map(|trial| error_rows(info, trial));
-        write_csv(&dir.join(ERRORS), error_row(info, blank, None), errors)?;
+        write_csv(dir, ERRORS, error_row(info, blank, None), errors)?;
         if info.job.is_some() {
             let groups = trials.iter().flat_map(|trial| group_rows(info, trial));
-            write_csv(&dir.join(GROUPS), group_row(info, blank, &JobGroup::default(), 0), groups)?;
+            write_csv(dir, GROUPS, group_row(info, blank, &JobGroup::default(), 0), groups)?;
         }
-        let mut tables = Self { dir: dir.to_path_buf(), has_intervals: false };
         if !intervals.is_empty() {
-            tables.start_intervals(info, intervals)?;
+            let rows = intervals.iter().map(|interval| interval_row(info, interval));
+            write_csv(dir, INTERVALS, interval_row(info, &Interval::default()), rows)?;
         }
-        Ok(tables)
-    }
-
-    pub fn append(&mut self, info: &RunInfo, trial: &Trial) -> Result<()> {
-        append_csv(&self.dir.join(RESULTS), [result_row(info, trial)])?;
-        append_csv(&self.dir.join(LATENCY), latency_rows(info, trial))?;
-        append_csv(&self.dir.join(GROUPS), group_rows(info, trial))?;
-        append_csv(&self.dir.join(ERRORS), error_rows(info, trial))
-    }
-
-    pub fn append_interval(&mut self, info: &RunInfo, interval: &Interval) -> Result<()> {
-        if !self.has_intervals {
-            self.start_intervals(info, &[])?;
-        }
-        append_csv(&self.dir.join(INTERVALS), [interval_row(info, interval)])
-    }
-
-    fn start_intervals(&mut self, info: &RunInfo, intervals: &[Interval]) -> Result<()> {
-        let rows = intervals.iter().map(|interval| interval_row(info, interval));
-        write_csv(&self.dir.join(INTERVALS), interval_row(info, &Interval::default()), rows)?;
-        self.has_intervals = true;
         Ok(())
+    }
+
+    /// Adds the rows of a trial that the run has just gained.
+    pub fn append(&self, trial: &Trial) -> Result<()> {
+        let (dir, info) = (self.dir, &self.run.info);
+        let are_added = append_csv(dir, RESULTS, [result_row(info, trial)])?
+            && append_csv(dir, LATENCY, latency_rows(info, trial))?
+            && append_csv(dir, GROUPS, group_rows(info, trial))?
+            && append_csv(dir, ERRORS, error_rows(info, trial))?;
+        if are_added { Ok(()) } else { self.write() }
+    }
+
+    /// The same for an interval.
+    pub fn append_interval(&self, interval: &Interval) -> Result<()> {
+        let is_added = append_csv(self.dir, INTERVALS, [interval_row(&self.run.info, interval)])?;
+        if is_added { Ok(()) } else { self.write() }
     }
 }
 

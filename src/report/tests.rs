@@ -7,6 +7,7 @@ use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 use super::*;
 use crate::analysis::sides;
 use crate::compare::RunReport;
+use crate::files::Dir;
 use crate::model::made_up::{Noise, config};
 use crate::model::*;
 
@@ -15,7 +16,7 @@ fn summary(run: &Run) -> String {
 }
 
 fn write_all(dir: &Path, run: &Run, look: &Look) -> anyhow::Result<()> {
-    RunReport::new(run, &sides(std::slice::from_ref(run))).write(dir, look)
+    RunReport::new(run, &sides(std::slice::from_ref(run))).write(&Dir::open(dir)?, look)
 }
 
 fn crash(run: &mut Run, config: Config) -> &mut Trial {
@@ -103,12 +104,18 @@ fn appended_rows_equal_rewritten_ones_and_only_a_pass_has_a_speed() {
     crash(&mut run, config("=a", 2)).measures = Some(measures);
     run.ended(config("=a", 4), 1, Status::Skipped);
     run.intervals.push(Interval { trial_id: 1, length_s: 2.0, cycles: 5, ..Interval::default() });
+    run.intervals.push(Interval { start_s: 2.0, ..run.intervals[0].clone() });
     let (grown, whole) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let mut tables = Tables::create(grown.path(), &Run::default()).unwrap();
+    let dir = &Dir::open(grown.path()).unwrap();
+    Tables { dir, run: &Run::default() }.write().unwrap();
     assert!(!grown.path().join("intervals.csv").exists());
-    run.trials.iter().for_each(|trial| tables.append(&run.info, trial).unwrap());
-    tables.append_interval(&run.info, &run.intervals[0]).unwrap();
-    Tables::create(whole.path(), &run).unwrap();
+    let mut so_far = Run { info: run.info.clone(), ..Run::default() };
+    for interval in &run.intervals {
+        so_far.intervals.push(interval.clone());
+        Tables { dir, run: &so_far }.append_interval(interval).unwrap();
+    }
+    run.trials.iter().for_each(|trial| Tables { dir, run: &so_far }.append(trial).unwrap());
+    Tables { dir: &Dir::open(whole.path()).unwrap(), run: &run }.write().unwrap();
     for file in ["results.csv", "latency.csv", "errors.csv", "intervals.csv"] {
         let read = |dir: &Path| fs::read_to_string(dir.join(file)).unwrap();
         assert_eq!(read(grown.path()), read(whole.path()));
@@ -210,13 +217,13 @@ fn a_new_report_removes_its_old_charts_and_nothing_else() {
     let mut left: Vec<_> =
         fs::read_dir(charts).unwrap().map(|file| file.unwrap().file_name()).collect();
     left.sort();
-    assert_eq!(left, [".written", "throughput-mine.png"]);
+    assert_eq!(left, ["throughput-mine.png"]);
 }
 
 #[test]
 fn the_histogram_log_has_each_stage_and_each_interval_once() {
     let dir = tempfile::tempdir().unwrap();
-    hlog::write(dir.path(), &soak()).unwrap();
+    hlog::write(&Dir::open(dir.path()).unwrap(), &soak()).unwrap();
     let log = fs::read(dir.path().join("latency.hlog")).unwrap();
     let tags = IntervalLogIterator::new(&log).filter_map(|entry| match entry.unwrap() {
         LogEntry::Interval(histogram) => Some(histogram.tag()?.as_str().to_string()),
@@ -289,7 +296,7 @@ fn junit_blames_the_driver_only_for_failures() {
 fn the_manual_names_every_file_and_column() {
     let (dir, mut run) = (tempfile::tempdir().unwrap(), sweep(&["a", "b"], 1..=1));
     run.intervals = soak().intervals;
-    Tables::create(dir.path(), &run).unwrap();
+    Tables { dir: &Dir::open(dir.path()).unwrap(), run: &run }.write().unwrap();
     write_all(dir.path(), &run, &Look::default()).unwrap();
     let mut names = Vec::new();
     for path in fs::read_dir(dir.path()).unwrap().map(|entry| entry.unwrap().path()) {

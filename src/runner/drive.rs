@@ -32,10 +32,10 @@ pub fn drive(folder: &mut Folder, planner: &mut dyn Planner, options: &Options) 
     finished.for_each(|trial| planner.observe(trial));
     let mut runner = Runner {
         info: folder.run().info.clone(),
-        tables: Tables::create(folder.dir(), folder.run())?,
         progress: Progress::new(folder.run(), options.quiet),
         folder,
     };
+    runner.tables().write()?;
     let mut other_drivers = OtherDrivers::default();
     while let Some(order) = planner.next() {
         if supervisor::is_interrupted() {
@@ -62,7 +62,6 @@ pub(super) fn stuck(worker: u32) -> String {
 struct Runner<'a> {
     info: RunInfo,
     folder: &'a mut Folder,
-    tables: Tables,
     progress: Progress,
 }
 
@@ -129,14 +128,18 @@ impl Runner<'_> {
                 .save_trace(trial_id, |file| report::chrome_trace(file, &observed.timelines))?;
         }
         if let Some(id) = observed.survivor {
-            bail!("{}, then run `clstress resume {}`", stuck(id), self.folder.dir().display());
+            bail!("{}, then run `clstress resume {}`", stuck(id), self.folder.path().display());
         }
         Ok(trial)
     }
 
+    fn tables(&self) -> Tables<'_> {
+        Tables { dir: self.folder.dir(), run: self.folder.run() }
+    }
+
     fn record(&mut self, trial: Trial) -> Result<Trial> {
         self.folder.end(trial.clone())?;
-        self.tables.append(&self.info, &trial)?;
+        self.tables().append(&trial)?;
         self.progress.end(&trial);
         Ok(trial)
     }
@@ -144,6 +147,6 @@ impl Runner<'_> {
     fn record_interval(&mut self, interval: Interval) -> Result<()> {
         self.folder.add_interval(interval.clone())?;
         self.progress.interval(&interval);
-        self.tables.append_interval(&self.info, &interval)
+        self.tables().append_interval(&interval)
     }
 }

@@ -1,13 +1,14 @@
 //! Builds `repro.c` and runs it a few times.
 
 use std::env::consts::EXE_EXTENSION;
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::analysis::rate::Rate;
+use crate::files::{self, Dir};
 use crate::model::Driver;
 use crate::supervisor::{self, Death, Ran, last_line, run_program};
 
@@ -45,7 +46,11 @@ impl std::fmt::Display for ReproRuns {
 }
 
 pub struct Trying<'a> {
-    pub dir: &'a Path,
+    pub dir: &'a Dir,
+    /// Where the reproducer lies within it.
+    pub folder: &'a Path,
+    /// As clstress printed it. The file may be anyone's by now.
+    pub source: &'a str,
     pub libraries: &'a [&'a str],
     pub only: Option<&'a Driver>,
     /// If it has not failed yet, it is run this often.
@@ -56,31 +61,33 @@ pub struct Trying<'a> {
     pub deadline: Instant,
 }
 
-/// Whether the machine went down while the reproducer in `dir` ran.
-pub fn froze(dir: &Path) -> bool {
-    let boot = fs::read_to_string(dir.join(MARKER)).ok();
-    boot.zip(supervisor::boot_id()).is_some_and(|(then, now)| then != now)
+/// Whether the machine went down while the reproducer in `folder` ran.
+pub fn froze(dir: &Dir, folder: &Path) -> bool {
+    let boot = files::read(dir.path(), folder.join(MARKER)).ok();
+    boot.zip(supervisor::boot_id()).is_some_and(|(then, now)| then != now.as_bytes())
 }
 
 impl Trying<'_> {
     pub fn runs(&self) -> ReproRuns {
         let mut runs = ReproRuns::default();
         runs.obstacle = self.build_and_run(&mut runs).err();
-        let _ = fs::remove_file(self.dir.join(MARKER));
+        self.dir.remove_marker(self.folder.join(MARKER));
         runs
     }
 
     fn build_and_run(&self, runs: &mut ReproRuns) -> Result<(), String> {
         let io = |error: std::io::Error| error.to_string();
         // Not the temporary folder, where programs may be forbidden to run.
-        let scratch = tempfile::Builder::new().prefix(".build").tempdir_in(self.dir).map_err(io)?;
+        let scratch =
+            tempfile::Builder::new().prefix(".build").tempdir_in(self.dir.path()).map_err(io)?;
         let program =
             std::path::absolute(scratch.path().join("repro").with_extension(EXE_EXTENSION))
                 .map_err(io)?;
-        self.compile(&program)?;
-        let mut marker = File::create(self.dir.join(MARKER)).map_err(io)?;
-        marker.write_all(supervisor::boot_id().unwrap_or_default().as_bytes()).map_err(io)?;
-        marker.sync_all().map_err(io)?;
+        fs::write(scratch.path().join(REPRODUCER), self.source).map_err(io)?;
+        self.compile(scratch.path(), &program)?;
+        let boot_id = &supervisor::boot_id().unwrap_or_default();
+        let marked = self.dir.write_marker(self.folder.join(MARKER), boot_id);
+        marked.map_err(|error| format!("{error:#}"))?;
         loop {
             let began = Instant::now();
             let ran = run_program(Command::new(&program), self.only, self.limit).map_err(io)?;
@@ -95,11 +102,11 @@ impl Trying<'_> {
         }
     }
 
-    fn compile(&self, program: &Path) -> Result<(), String> {
+    fn compile(&self, scratch: &Path, program: &Path) -> Result<(), String> {
         let words = std::env::var("CC").ok().and_then(|cc| shlex::split(&cc)).unwrap_or_default();
         let compiler = words.first().map_or("cc", String::as_str);
         let mut command = Command::new(compiler);
-        command.args(words.iter().skip(1)).current_dir(self.dir);
+        command.args(words.iter().skip(1)).current_dir(scratch);
         command.args([REPRODUCER, "-o"]).arg(program).args(self.libraries);
         match run_program(command, None, COMPILE_LIMIT) {
             Ok(Ran { death: Some(Death::Exit(0)), .. }) => Ok(()),

@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::charts;
@@ -18,6 +17,7 @@ use crate::compare::ratio::Measure;
 use crate::compare::report::ensure_place;
 use crate::compare::rows::{RATIO, with_ratio};
 use crate::compare::wording::{self, heading, interval, label, outcome, times, tone};
+use crate::files::Dir;
 use crate::model::units::count;
 use crate::model::{BadInput, Config, Judging};
 use crate::report::columns::{Row, write_csv};
@@ -187,10 +187,9 @@ impl<'a> TrendReport<'a> {
     }
 
     /// Writes `changes.csv`, the charts, the page and the findings.
-    pub fn write(&self, dir: &Path, look: &Look) -> Result<()> {
+    pub fn write(&self, dir: &Dir, look: &Look) -> Result<()> {
         const SUMMARY_STEPS: usize = 5;
-        fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        write_csv(&dir.join(CHANGES), row(None), self.rows())?;
+        write_csv(dir, CHANGES, row(None), self.rows())?;
         let pictures = charts::figures(&self.trend, &self.names).save(dir, look)?;
         let answer = self.answer(SUMMARY_STEPS).into_iter().flat_map(|section| section.blocks);
         let mut sections = vec![Section::new("Trend", answer.chain(pictures.first))];

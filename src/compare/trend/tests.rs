@@ -1,6 +1,7 @@
 use super::steps::Trend;
 use super::*;
 use crate::compare::GateResult;
+use crate::files::Dir;
 use crate::model::made_up::{Noise, config};
 use crate::model::{Judging, Run, Status};
 use crate::report::Look;
@@ -121,7 +122,9 @@ fn runs_without_a_speed_get_a_chart_of_their_failures() {
     let runs = lab(1, (1, 5), |_, _, _| Err(Status::Hang));
     let (dir, look) = (tempfile::tempdir().unwrap(), Look::default());
     let sides = in_order(&runs, &look).unwrap();
-    TrendReport::new(&sides, Judging::default()).write(dir.path(), &look).unwrap();
+    TrendReport::new(&sides, Judging::default())
+        .write(&Dir::open(dir.path()).unwrap(), &look)
+        .unwrap();
     let has = |name: &str| dir.path().join("charts").join(name).exists();
     assert!(has("failures-pocl.svg") && !has("trend.svg"));
 }

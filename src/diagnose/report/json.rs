@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::{Case, JSON, ReproRuns};
 use crate::diagnose::evidence::{Control, Tested};
+use crate::files;
 use crate::model::Trial;
 use crate::model::limits::MAX_DURATION;
 
 /// The budget with which the diagnosis in `dir` last ran.
 pub fn last_budget(dir: &Path) -> Option<Duration> {
-    let value: Value = serde_json::from_slice(&std::fs::read(dir.join(JSON)).ok()?).ok()?;
+    let value: Value = serde_json::from_slice(&files::read(dir, JSON).ok()?).ok()?;
     Duration::try_from_secs_f64(value["budget_s"].as_f64()?).ok().filter(|&b| b <= MAX_DURATION)
 }
 

@@ -15,12 +15,13 @@ use anyhow::Result;
 pub use json::last_budget;
 
 use crate::diagnose::evidence::{Diagnosis, SearchEnd};
-use crate::files;
+use crate::files::Dir;
 use crate::model::{RunInfo, Target};
 use crate::record::scenario_file;
 use crate::report::bug_report::{BUG_REPORT, SHRUNK_FILE};
 use crate::report::document::{Finding, Section, Tone};
 use crate::report::privacy::Privacy;
+use crate::report::reproducer::Reproducer;
 use crate::report::terminal;
 use crate::runner::repro::{REPRODUCER, ReproRuns};
 use crate::scenarios::{self, Scenario};
@@ -53,20 +54,25 @@ impl Case<'_> {
         }
     }
 
-    /// Writes [`REPRODUCER`] and gives the flags that link it, where the scenario has one.
-    pub fn write_reproducer(&self, dir: &Path) -> Result<Option<&'static [&'static str]>> {
+    /// Writes [`REPRODUCER`] and gives it, where the scenario has one.
+    pub fn write_reproducer(&self, dir: &Dir) -> Result<Option<Reproducer>> {
         if let Some(file) = &self.diagnosis.subject().probe.file {
-            scenario_file::write(dir, &scenario_file::stem(SHRUNK_FILE.as_ref()), file)?;
+            scenario_file::write(
+                dir,
+                "".as_ref(),
+                &scenario_file::stem(SHRUNK_FILE.as_ref()),
+                file,
+            )?;
         }
         let Some(reproducer) = self.reproducer() else { return Ok(None) };
-        files::replace(&dir.join(REPRODUCER), reproducer.source)?;
-        Ok(Some(reproducer.libraries))
+        dir.write_editable(REPRODUCER, &reproducer.source)?;
+        Ok(Some(reproducer))
     }
 
     /// `repro` is `None` where the scenario has no reproducer.
-    pub fn write_reports(&self, dir: &Path, repro: Option<&ReproRuns>) -> Result<()> {
-        files::replace(&dir.join(BUG_REPORT), self.bug_report(repro)?)?;
-        files::replace(&dir.join(JSON), format!("{:#}\n", self.json(repro)))
+    pub fn write_reports(&self, dir: &Dir, repro: Option<&ReproRuns>) -> Result<()> {
+        dir.write_editable(BUG_REPORT, &self.bug_report(repro)?)?;
+        dir.write(JSON, format!("{:#}\n", self.json(repro)))
     }
 
     pub fn summary(&self, dir: &Path, repro: Option<&ReproRuns>) -> String {

@@ -1,16 +1,15 @@
 //! `faults/NAME/`: a fault as a scenario file, as a C program and as a bug report.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::explore::bench::scenario_of;
 use crate::explore::fault::{FEW_CYCLES, Fault};
 use crate::explore::generator::Case;
 use crate::explore::ledger::Ledger;
-use crate::files;
+use crate::files::Dir;
 use crate::language::c;
 use crate::model::units::count;
 use crate::model::{DeviceKind, Feature, RunInfo, Settings, Status, Target};
@@ -26,7 +25,8 @@ use crate::scenarios::Scenario;
 const FAULTS: &str = "faults";
 
 pub struct FaultFiles<'a> {
-    pub dir: PathBuf,
+    /// Within the run folder.
+    pub folder: PathBuf,
     info: &'a RunInfo,
     target: &'a Target,
     fault: &'a Fault,
@@ -44,34 +44,27 @@ pub fn folder_of(info: &RunInfo, place: usize, fault: &Fault) -> PathBuf {
 }
 
 impl<'a> FaultFiles<'a> {
-    pub fn new(info: &'a RunInfo, dir: &Path, place: usize, fault: &'a Fault) -> Result<Self> {
+    pub fn new(info: &'a RunInfo, place: usize, fault: &'a Fault) -> Result<Self> {
         let (threads, basis, doing) = (fault.threads, fault.basis(), fault.doing());
         let header =
             format!("# Run it with --threads {threads}\nabout \"{doing}\"\nbasis {basis}\n");
         let text = format!("{header}\n{}", fault.text.trim_start());
         let scenario = scenario_of(&Case::of(text, threads)?)?;
-        let (dir, target) = (dir.join(folder_of(info, place, fault)), &info.targets[place]);
-        Ok(Self { dir, info, target, fault, scenario, privacy: Privacy::of([info]) })
+        let (folder, target) = (folder_of(info, place, fault), &info.targets[place]);
+        Ok(Self { folder, info, target, fault, scenario, privacy: Privacy::of([info]) })
     }
 
     /// Also takes away the files of a fault that a smaller program has since renamed.
-    pub fn write_all(info: &RunInfo, dir: &Path, ledger: &Ledger) -> Result<()> {
+    pub fn write_all(info: &RunInfo, dir: &Dir, ledger: &Ledger) -> Result<()> {
         let mut written = Vec::new();
         for (place, search) in ledger.searches.iter().enumerate() {
             for fault in &search.faults {
-                let files = FaultFiles::new(info, dir, place, fault)?;
-                files.write()?;
-                written.push(files.dir);
+                let files = FaultFiles::new(info, place, fault)?;
+                files.write(dir)?;
+                written.push(files.folder);
             }
         }
-        let all = fs::read_dir(dir.join(FAULTS)).into_iter().flatten().flatten();
-        let is_ours = |path: &PathBuf| path.join(BUG_REPORT).exists() && !written.contains(path);
-        for old in all.map(|entry| entry.path()).filter(is_ours) {
-            [SHRUNK_FILE, REPRODUCER, BUG_REPORT]
-                .iter()
-                .for_each(|file| _ = fs::remove_file(old.join(file)));
-            let _ = fs::remove_dir(old);
-        }
+        dir.remove_outdated(FAULTS, |file| written.iter().any(|folder| file.starts_with(folder)));
         super::write_table(info, dir, ledger)
     }
 
@@ -79,13 +72,12 @@ impl<'a> FaultFiles<'a> {
         self.scenario.info.file.as_ref().map_or("", |file| &file.text)
     }
 
-    fn write(&self) -> Result<()> {
-        let dir = &self.dir;
-        fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        files::replace(&dir.join(SHRUNK_FILE), self.text())?;
+    fn write(&self, dir: &Dir) -> Result<()> {
+        let write = |name, text: &str| dir.write_editable(self.folder.join(name), text);
+        write(SHRUNK_FILE, self.text())?;
         let reproducer = self.reproducer();
-        reproducer.iter().try_for_each(|it| files::replace(&dir.join(REPRODUCER), &it.source))?;
-        files::replace(&dir.join(BUG_REPORT), self.bug_report(reproducer.as_ref())?)
+        reproducer.iter().try_for_each(|it| write(REPRODUCER, &it.source))?;
+        write(BUG_REPORT, &self.bug_report(reproducer.as_ref())?)
     }
 
     fn title(&self) -> String {

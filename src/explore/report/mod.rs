@@ -15,6 +15,7 @@ use super::coverage::is_offered;
 use super::fault::Fault;
 use super::folder::Key;
 use super::ledger::{End, Ledger, Search};
+use crate::files::Dir;
 use crate::model::units::count;
 use crate::model::{Feature, Run, RunInfo, Status};
 use crate::report::bug_report::SHRUNK_FILE;
@@ -26,7 +27,7 @@ use crate::report::{Look, machine, page, terminal};
 
 pub struct Report<'a> {
     pub run: &'a Run,
-    pub dir: &'a Path,
+    pub dir: &'a Dir,
     pub ledger: &'a Ledger,
 }
 
@@ -72,12 +73,8 @@ fn row(info: &RunInfo, found: Option<(usize, &Fault)>) -> Row {
         .word("folder", folder.as_deref().map(Path::display))
 }
 
-fn write_table(info: &RunInfo, dir: &Path, ledger: &Ledger) -> Result<()> {
-    write_csv(
-        &dir.join("faults.csv"),
-        row(info, None),
-        all_faults(ledger).map(|it| row(info, Some(it))),
-    )
+fn write_table(info: &RunInfo, dir: &Dir, ledger: &Ledger) -> Result<()> {
+    write_csv(dir, "faults.csv", row(info, None), all_faults(ledger).map(|it| row(info, Some(it))))
 }
 
 impl Report<'_> {

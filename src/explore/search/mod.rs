@@ -3,7 +3,6 @@
 mod examine;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -18,6 +17,7 @@ use super::generator::{Case, Recipe};
 use super::investigate::Halt;
 use super::ledger::{Apart, End, Ledger, Search};
 use super::progress::Progress;
+use crate::files::Dir;
 use crate::model::{Exploration, Feature, Features, RunInfo, Status};
 use crate::record::Folder;
 use crate::supervisor;
@@ -38,7 +38,7 @@ pub struct Job<'a> {
 
 struct Lanes<'a> {
     job: Job<'a>,
-    dir: PathBuf,
+    dir: Dir,
     bench: Bench,
     recipe: Recipe,
     budget: Duration,
@@ -86,7 +86,7 @@ pub fn search(job: Job, folder: &mut Folder, ledger: &mut Ledger) -> Result<()> 
     let (suspects, is_after_leak, running, error) = Default::default();
     let lanes = Lanes {
         job,
-        dir: folder.dir().into(),
+        dir: folder.dir().clone(),
         bench,
         recipe: Recipe {
             seed: info.plan.settings.seed,

@@ -1,17 +1,18 @@
 //! The charts of one report, and their files.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rayon::prelude::*;
 
 use super::figure::{DEFAULT_SIZE, Figure};
 use super::paint;
-use crate::files;
+use crate::files::Dir;
 use crate::report::document::{Block, Finding, Picture, Section, Tone};
 use crate::report::{Look, text};
+
+const CHARTS: &str = "charts";
 
 /// A sweep of a thousand configs must not draw a thousand charts.
 const MAX_PER_KIND: usize = 12;
@@ -65,10 +66,7 @@ impl Figures {
     }
 
     /// Writes each figure to `charts/`, in place of the charts of an earlier report.
-    pub fn save(self, dir: &Path, look: &Look) -> Result<Pictures> {
-        let charts = dir.join("charts");
-        fs::create_dir_all(&charts)
-            .with_context(|| format!("cannot create {}", charts.display()))?;
+    pub fn save(self, dir: &Dir, look: &Look) -> Result<Pictures> {
         let mut taken = BTreeSet::new();
         let mut unique = |figure: &Figure| {
             let stem = text::slug(&format!("{} {}", figure.kind, figure.scope));
@@ -80,8 +78,8 @@ impl Figures {
         let picture = |(name, figure): &(String, &Figure)| -> Result<Block> {
             let canvas = figure.lay_out(look);
             let svg = paint::svg(&canvas)?;
-            files::replace(&charts.join(format!("{name}.svg")), &svg)?;
-            paint::png(&canvas, &charts.join(format!("{name}.png")))?;
+            dir.write(format!("{CHARTS}/{name}.svg"), &svg)?;
+            dir.write_by_path(format!("{CHARTS}/{name}.png"), |path| paint::png(&canvas, path))?;
             Ok(Picture { name: name.clone(), description: figure.description(), svg }.into())
         };
         let bitmap_bytes = paint::bitmap_bytes(look.size.unwrap_or(DEFAULT_SIZE));
@@ -94,7 +92,9 @@ impl Figures {
             // The run may just have found the system's limit on threads.
             Err(_) => named.iter().map(picture).collect::<Result<_>>()?,
         };
-        replace_earlier(&charts, &taken)?;
+        let is_current =
+            |file: &Path| taken.contains(&*file.file_stem().unwrap_or_default().to_string_lossy());
+        dir.remove_outdated(CHARTS, is_current);
         let details = main.split_off(self.main.len());
         let first = (!main.is_empty()).then(|| main.remove(0));
         if !self.left_out.is_empty() {
@@ -108,21 +108,4 @@ impl Figures {
             [Section::new("Charts", main), Section::new("More charts", details).folded()];
         Ok(Pictures { first, sections })
     }
-}
-
-/// Removes only what an earlier report wrote: other files in the folder are the user's.
-fn replace_earlier(charts: &Path, current: &BTreeSet<String>) -> Result<()> {
-    let list = charts.join(".written");
-    let earlier = fs::read_to_string(&list).unwrap_or_default();
-    let earlier: BTreeSet<&str> = earlier.lines().collect();
-    for entry in fs::read_dir(charts).into_iter().flatten().flatten() {
-        let file = entry.file_name().to_string_lossy().into_owned();
-        if let Some((name, "svg" | "png")) = file.rsplit_once('.')
-            && earlier.contains(name)
-            && !current.contains(name)
-        {
-            drop(fs::remove_file(entry.path()));
-        }
-    }
-    files::replace(&list, String::from_iter(current.iter().map(|name| format!("{name}\n"))))
 }

@@ -1,9 +1,8 @@
 //! Paints a canvas with plotters.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use plotters::coord::Shift;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
@@ -28,15 +27,11 @@ pub fn svg(canvas: &Canvas) -> Result<String> {
     Ok(svg.replacen(&size(SCALE), &format!(r#"{} stroke-linejoin="round""#, size(1)), 1))
 }
 
+/// plotters picks the format by the extension.
 pub fn png(canvas: &Canvas, path: &Path) -> Result<()> {
     let (width, height) = canvas.size;
-    // plotters picks the format by the extension.
-    let draft = path.with_extension("tmp.png");
-    let backend = BitMapBackend::new(&draft, (width * SCALE, height * SCALE));
+    let backend = BitMapBackend::new(path, (width * SCALE, height * SCALE));
     paint(canvas, backend.into_drawing_area(), &BITMAP)
-        .and_then(|()| Ok(fs::rename(&draft, path)?))
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
-        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn scale(length: f64) -> i32 {

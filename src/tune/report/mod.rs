@@ -4,8 +4,6 @@ mod chart;
 mod json;
 mod sentences;
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::confirm::{Confirmed, Effect};
@@ -14,7 +12,7 @@ use super::ledger::{Halt, Ledger};
 use super::space::Setting;
 use super::{Replay, Tuner};
 use crate::analysis::passing_measures;
-use crate::files;
+use crate::files::Dir;
 use crate::model::{Measures, RunInfo, Trial};
 use crate::report::document::Section;
 use crate::report::{rerun_command, terminal};
@@ -45,8 +43,8 @@ impl<'a> Report<'a> {
         self.recommended().is_some()
     }
 
-    pub fn write(&self, dir: &Path) -> Result<()> {
-        files::replace(&dir.join(JSON), format!("{:#}\n", self.json()))
+    pub fn write(&self, dir: &Dir) -> Result<()> {
+        dir.write(JSON, format!("{:#}\n", self.json()))
     }
 
     pub fn summary(&self) -> String {
