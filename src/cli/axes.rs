@@ -8,7 +8,6 @@ use super::axis_flags::AxisFlags;
 use super::scenario;
 use crate::model::BadInput;
 use crate::plan::Axes;
-use crate::scenarios::Scenario;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Axes (a value or a comma list; the sweep is their product)")]
@@ -37,24 +36,21 @@ pub fn scenario_help() -> String {
 
 impl AxisArgs {
     pub fn axes(&self) -> Result<Axes, BadInput> {
-        let mut scenarios: Vec<Scenario> = self
-            .scenario
-            .iter()
-            .flat_map(|name| scenario::named(name))
-            .flatten()
-            .cloned()
-            .collect();
+        let mut axes = Axes { scenarios: Vec::new(), values: self.declared.0.clone() };
+        for built_in in self.scenario.iter().flat_map(|name| scenario::named(name)).flatten() {
+            axes.add_scenario(built_in);
+        }
         for path in &self.scenario_file {
             let new = scenario::load(path)?;
-            if scenarios.iter().any(|known| known.name == new.name && known.info != new.info) {
+            if axes.scenarios.iter().any(|known| known.name == new.name && known.info != new.info) {
                 return Err(BadInput(format!(
                     "two files would both be {}; rename {}",
                     new.name,
                     path.display()
                 )));
             }
-            scenarios.push(new);
+            axes.add_scenario(&new);
         }
-        Ok(Axes { scenarios, values: self.declared.0.clone() })
+        Ok(axes)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches};
@@ -25,30 +27,38 @@ fn flag(axis: Axis) -> Arg {
         Values::Numbers { name, .. } => flag.value_name(name),
         Values::Words(_) => flag.value_name("WORDS").value_delimiter(','),
     };
-    flag.action(ArgAction::Append).default_value(declaration.default).value_parser(Parser(axis))
+    flag.action(ArgAction::Append)
+        .default_value(declaration.default)
+        .value_parser(Parser::new(axis))
 }
 
 /// The values in `text`, which is spelt as after the axis's flag.
 pub fn choices(axis: Axis, text: &str) -> Result<Choices, String> {
+    let parser = Parser::new(axis);
     match axis.declaration().values {
         Values::Switch => match text.trim().to_lowercase().parse() {
             Ok(on) => Ok(vec![Some(Value::Switch(on))]),
             Err(_) => Err("expected true or false".into()),
         },
-        Values::Words(_) => {
-            let words = text.split(',').map(|word| Parser(axis).choices(word));
-            Ok(words.collect::<Result<Vec<_>, _>>()?.concat())
-        }
-        _ => Parser(axis).choices(text),
+        Values::Words(_) => parse::joined(text.split(',').map(|word| parser.choices(word))),
+        _ => parser.choices(text),
     }
 }
 
 #[derive(Clone)]
-struct Parser(Axis);
+struct Parser {
+    axis: Axis,
+    /// The values so far. clap keeps those of a repeated flag until it has read the whole line.
+    count: Arc<AtomicUsize>,
+}
 
 impl Parser {
+    fn new(axis: Axis) -> Self {
+        Self { axis, count: Arc::default() }
+    }
+
     fn words(&self) -> Option<impl Iterator<Item = &'static str>> {
-        let declaration = self.0.declaration();
+        let declaration = self.axis.declaration();
         let Values::Words(words) = declaration.values else { return None };
         let auto = (!declaration.auto.is_empty()).then_some(AUTO);
         Some(auto.into_iter().chain(words.iter().copied()))
@@ -56,7 +66,7 @@ impl Parser {
 
     fn choices(&self, text: &str) -> Result<Choices, String> {
         let numbers = |List(all)| all.into_iter().map(Value::Number).map(Some).collect();
-        match self.0.declaration().values {
+        match self.axis.declaration().values {
             Values::Threads => parse::threads(text).map(numbers),
             Values::Sizes => parse::sizes(text).map(numbers),
             Values::Numbers { allows, rule, .. } => {
@@ -84,7 +94,12 @@ impl TypedValueParser for Parser {
         value: &OsStr,
     ) -> Result<Choices, clap::Error> {
         let parser = self.clone();
-        (move |text: &str| parser.choices(text)).parse_ref(command, flag, value)
+        let counted = move |text: &str| {
+            let choices = parser.choices(text)?;
+            let earlier = parser.count.fetch_add(choices.len(), Relaxed);
+            parse::ensure_few(earlier + choices.len()).map(|()| choices)
+        };
+        counted.parse_ref(command, flag, value)
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
@@ -176,6 +191,15 @@ mod tests {
             let (flag, column) = (format!("`--{}", axis.flag()), format!("`{}`", axis.column()));
             assert!(include_str!("../../docs/commands.md").contains(&flag), "{flag}");
             assert!(include_str!("../../docs/files.md").contains(&column), "{column}");
+        }
+    }
+
+    #[test]
+    fn a_repeated_range_is_refused_before_it_is_expanded() {
+        for flag in ["--threads 1..16384 ", "--mem 1B..99999B:1B "] {
+            let refusal = parsed(&flag.repeat(20_000)).err().expect(flag).to_string();
+            assert!(refusal.contains("more than 100000 values"), "{refusal}");
+            assert!(parsed(flag).is_ok());
         }
     }
 

@@ -76,6 +76,10 @@ impl<'a> Entry<'a> {
         Mistake(Some(self.place.clone()), cause.into())
     }
 
+    fn bad_value(&self, why: &str) -> Mistake {
+        self.mistake(format!("{}: {why}", self.key))
+    }
+
     fn unknown<'k>(&self, known: impl Iterator<Item = &'k str>) -> Mistake {
         let key = self.key.to_lowercase();
         let is_flag = Cli::command().get_arguments().any(|flag| flag.get_long() == Some(&key));
@@ -117,11 +121,8 @@ impl<'a> Entry<'a> {
         &self,
         mut parse: impl FnMut(&str) -> Result<Vec<T>, String>,
     ) -> Result<Vec<T>, Mistake> {
-        let mut all = Vec::new();
-        for text in self.texts()? {
-            all.extend(parse(&text).map_err(|why| self.mistake(format!("{}: {why}", self.key)))?);
-        }
-        Ok(all)
+        parse::joined(self.texts()?.iter().map(|text| parse(text)))
+            .map_err(|why| self.bad_value(&why))
     }
 }
 
@@ -153,22 +154,31 @@ impl Reader<'_> {
         };
         let mut given = HashMap::new();
         for entry in &entries {
-            let scenarios = &mut group.axes.scenarios;
             match (entry.key, Axis::ALL.iter().find(|axis| axis.flag() == entry.key)) {
                 (_, Some(&axis)) => {
                     let values = entry.values(|text| axis_flags::choices(axis, text))?;
                     group.axes.values.insert(axis, values);
                     given.insert(axis, entry);
                 }
-                ("scenario", _) => scenarios.extend(entry.values(built_in)?),
-                ("scenario-file", _) => scenarios.extend(entry.values(|name| self.file(name))?),
+                ("scenario", _) => {
+                    entry
+                        .values(built_in)?
+                        .into_iter()
+                        .for_each(|one| group.axes.add_scenario(one));
+                }
+                ("scenario-file", _) => {
+                    for name in entry.texts()? {
+                        let file = self.file(&name).map_err(|why| entry.bad_value(&why))?;
+                        group.axes.add_scenario(&file);
+                    }
+                }
                 ("rate", _) => group.rates = entry.values(parse::rates)?,
                 ("device", _) => group.devices = entry.values(devices)?,
                 _ => return Err(entry.unknown(keys())),
             }
         }
         if group.axes.scenarios.is_empty() {
-            group.axes.scenarios = built_in(DEFAULT_SCENARIO).expect("it is built in");
+            group.axes.add_scenario(built_in(DEFAULT_SCENARIO).expect("it is built in")[0]);
         }
         for axis in Axis::in_reading_order() {
             let Some(entry) = given.get(&axis) else { continue };
@@ -182,7 +192,7 @@ impl Reader<'_> {
     }
 
     /// Loads a scenario file, and keeps it and its kernels for the run's copy.
-    fn file(&mut self, name: &str) -> Result<Vec<Scenario>, String> {
+    fn file(&mut self, name: &str) -> Result<Scenario, String> {
         if !crate::files::is_inside(name) {
             return Err(format!("{name} must lie beside the job, or in a folder below it"));
         }
@@ -195,7 +205,7 @@ impl Reader<'_> {
         for (kernel, text) in file.kernels {
             files.insert(Path::new(name).with_file_name(kernel).to_string_lossy().into(), text);
         }
-        Ok(vec![new])
+        Ok(new)
     }
 }
 
@@ -207,11 +217,11 @@ fn usual(axis: Axis) -> Option<Value> {
     axis_flags::choices(axis, text).expect("a default is valid")[0]
 }
 
-fn built_in(text: &str) -> Result<Vec<Scenario>, String> {
-    let named = text.split(',').map(scenario::named).collect::<Result<Vec<_>, _>>()?.concat();
+fn built_in(text: &str) -> Result<Vec<&'static Scenario>, String> {
+    let named = parse::joined(text.split(',').map(scenario::named))?;
     match named.iter().find(|scenario| scenario.shape == Shape::OncePerProcess) {
         Some(once) => Err(format!("{} runs once in each process, and has no window", once.name)),
-        None => Ok(named.into_iter().cloned().collect()),
+        None => Ok(named),
     }
 }
 

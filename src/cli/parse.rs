@@ -65,11 +65,27 @@ fn list(text: &str, value: fn(&str) -> Parsed<u64>, usual_step: Option<u64>) -> 
         };
         let walk = std::iter::successors(Some(low), |at| at.checked_mul(times)?.checked_add(plus));
         values.extend(walk.take_while(|&at| at < high).take(MAX_CONFIGS).chain([high]));
-        if values.len() > MAX_CONFIGS {
-            return Err(format!("that is more than {MAX_CONFIGS} values"));
-        }
+        ensure_few(values.len())?;
     }
     Ok(List(values))
+}
+
+/// Refuses more values for one flag or key than a run can have configs.
+pub fn ensure_few(values: usize) -> Parsed<()> {
+    match values {
+        ..=MAX_CONFIGS => Ok(()),
+        _ => Err(format!("that is more than {MAX_CONFIGS} values")),
+    }
+}
+
+/// Joins lists. It stops at the first that is too many, so the later ones are never expanded.
+pub fn joined<T>(lists: impl IntoIterator<Item = Parsed<Vec<T>>>) -> Parsed<Vec<T>> {
+    let mut all = Vec::new();
+    for list in lists {
+        all.extend(list?);
+        ensure_few(all.len())?;
+    }
+    Ok(all)
 }
 
 fn thread_count(text: &str) -> Parsed<u64> {
@@ -142,7 +158,7 @@ pub fn rates(text: &str) -> Parsed<Vec<f64>> {
         Ok(rate) => Ok(vec![rate]),
         Err(_) => list(item, whole, None).map(|List(all)| all.iter().map(|&n| n as f64).collect()),
     };
-    Ok(text.split(',').map(item).collect::<Parsed<Vec<_>>>()?.concat())
+    joined(text.split(',').map(item))
 }
 
 /// One of an enum's words, in any case and with spaces around it.

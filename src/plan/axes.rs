@@ -14,6 +14,13 @@ pub struct Axes {
 }
 
 impl Axes {
+    /// Each is kept once, however often it is named.
+    pub fn add_scenario(&mut self, new: &Scenario) {
+        if self.scenarios.iter().all(|known| known.name != new.name) {
+            self.scenarios.push(new.clone());
+        }
+    }
+
     pub fn numbers(&self, axis: Axis) -> Vec<u64> {
         let number = |value: &Option<Value>| match value {
             Some(Value::Number(number)) => Some(*number),
