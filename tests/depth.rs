@@ -123,3 +123,20 @@ fn the_window_waits_for_a_cycle_under_way_but_not_for_a_stall() {
     let (cycles, window_s) = cycles_and_window("sleep ms=5000 call=clEnqueueNDRangeKernel nth=3");
     assert!(cycles == 1.0 && window_s < 7.0, "{cycles} in {window_s}");
 }
+
+#[test]
+fn an_open_loop_shows_its_rate_unless_the_driver_is_slower() {
+    let bench = Bench::on(POCL);
+    let shapes = "--threads 1,2 --context shared,process --rate 4 --cycles 2 --interval 100ms";
+    bench.sweep(&format!("{SMALL} {shapes}")).exits(0);
+    let speeds =
+        |rows: Vec<Row>| Vec::from_iter(rows.iter().map(|row| number(row, "cycles_per_s")));
+    // Only a machine that stalls for a whole period gives less.
+    let whole = speeds(bench.results());
+    assert!(whole.iter().all(|&speed| speed <= 4.0) && whole.contains(&4.0), "{whole:?}");
+    assert!(speeds(bench.csv("run/intervals.csv")).contains(&4.0));
+
+    let slow = Bench::on(POCL).layer("sleep ms=100 call=clEnqueueReadBuffer");
+    slow.sweep(&format!("{SMALL} --threads 1 --rate 20 --cycles 3")).exits(0);
+    assert!(speeds(slow.results())[0] <= 10.0);
+}

@@ -158,3 +158,29 @@ fn the_examples_plan_what_they_say() {
         planned.says(&format!("{trials} trials"));
     }
 }
+
+#[test]
+fn too_many_values_are_refused_before_they_are_expanded() {
+    for (key, value) in [
+        ("threads", format!("[{}]", "'1..16384',".repeat(20_000))),
+        ("rate", format!("'{}1'", "1..99999:1,".repeat(20_000))),
+        ("scenario", format!("'{}cycle'", "events,".repeat(20_000))),
+    ] {
+        let bench = with_job(Bench::on(POCL), &format!("[group.a]\n{key} = {value}"));
+        for command in ["run", "tune"] {
+            let refused = bench.clstress(&format!("{command} --job app.toml")).exits(2);
+            refused.says(&format!("{key}: that is more than 100000 values"));
+        }
+    }
+}
+
+#[test]
+fn a_paced_group_shows_its_rate_alone_and_beside_others() {
+    let bench = with_job(Bench::on(POCL), &PAIR.replace("50", "4"));
+    bench.sweep("--job app.toml --duration 500ms").exits(0);
+    let groups = bench.csv("run/groups.csv");
+    for row in [&groups[0], &groups[1], &bench.results()[0]] {
+        // Only a machine that stalls for a whole period gives less.
+        assert!((2.0..=4.0).contains(&number(row, "cycles_per_s")), "{row:?}");
+    }
+}

@@ -53,6 +53,11 @@ impl<'a> Point<'a> {
         self.passing().filter(|measures| measures.disturbed).count()
     }
 
+    /// Other programs' share of the CPU.
+    pub fn outside_load(&self) -> Option<f64> {
+        self.median(|measures| measures.outside_cpu_share)
+    }
+
     /// The median over the passing rounds.
     pub fn median(&self, measure: impl Fn(&Measures) -> Option<f64>) -> Option<f64> {
         stats::median(self.passing().filter_map(measure))

@@ -8,6 +8,12 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 /// The chance of any false claim in one family of intervals.
 pub const ALPHA: f64 = 0.05;
 
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (count, sum) =
+        values.into_iter().fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
+    (count > 0.0).then(|| sum / count)
+}
+
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let values = sorted(values);
     let upper = values.get(values.len() / 2)?;

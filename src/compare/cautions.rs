@@ -6,7 +6,7 @@ use super::comparison::{COLLAPSE, Candidate, Comparison};
 use super::matching::{Mismatch, REVISION};
 use super::ratio::{Pairing, Verdict};
 use super::wording::label;
-use crate::analysis::{Point, Side, stats};
+use crate::analysis::{LoadChange, Point, Side, stats};
 use crate::model::units::count;
 use crate::report::document::{Finding, Tone};
 use crate::report::names::{Names, join};
@@ -16,6 +16,7 @@ use crate::report::text::{grouped, percent, shorten, some_of};
 pub fn cautions(comparison: &Comparison, names: &Names) -> Vec<Finding> {
     let each = || comparison.candidates.iter();
     let mut texts: Vec<String> = each().flat_map(|of| mismatches(comparison, of)).collect();
+    texts.extend(each().filter_map(|of| outside_load(comparison, of)));
     texts.extend(each().flat_map(|of| hidden_rounds(of, names)));
     texts.extend(each().flat_map(|of| unmatched(comparison, of, names)));
     texts.extend(kernels(comparison));
@@ -51,6 +52,21 @@ fn mismatches(comparison: &Comparison, of: &Candidate) -> Vec<String> {
     let why = format!("{reference} ran another revision of the scenario, which is other work");
     let text = |which| format!("No speed verdict for {name} on {which}: {why}.");
     Vec::from_iter((!revised.is_empty()).then(|| text(some_of(revised, 2, ", "))))
+}
+
+fn outside_load(comparison: &Comparison, of: &Candidate) -> Option<String> {
+    let changes = Vec::from_iter(of.configs().filter_map(|config| of.load_change([config])));
+    let size = |change: &&LoadChange| (change.after - change.before).abs();
+    let largest = changes.iter().max_by(|a, b| size(a).total_cmp(&size(b)))?;
+    Some(format!(
+        "Outside load differs in {}: other programs took up to {} of the CPU for {}, against {} \
+         for {}. That alone can change a speed.",
+        count(changes.len() as u64, "config"),
+        percent(largest.before.max(largest.after)),
+        label(if largest.fell() { comparison.reference } else { of.side }),
+        percent(largest.before.min(largest.after)),
+        label(if largest.fell() { of.side } else { comparison.reference }),
+    ))
 }
 
 /// The trials that no ratio shows.

@@ -6,7 +6,7 @@ use super::failures;
 use super::matching::{self, Mismatch, PointMatch, SeriesMatch, match_points, match_series};
 use super::ratio::{Estimator, Measure, Pairing, Ratio, Ratios, Verdict, judge_together};
 use crate::analysis::stats::{self, ALPHA};
-use crate::analysis::{Point, Series, Side};
+use crate::analysis::{LoadChange, Point, Series, Side};
 use crate::model::{CYCLE_STAGE, Config, Judging, Status};
 
 /// How the chance of a false claim is shared. The few overall means of the main measure have a part
@@ -116,7 +116,9 @@ fn candidate<'a>(reference: &'a Side, side: &'a Side, measure: Measure) -> Candi
         }
     };
     let all: Vec<PointMatch> = matches.iter().copied().flat_map(timed).collect();
-    let estimators = Measure::ALL.map(|measure| Estimator::of_measure(&all, pairing, measure));
+    let rate = reference.run.info.plan.settings.rate;
+    let estimators =
+        Measure::ALL.map(|measure| Estimator::of_measure(&all, pairing, measure, rate));
     let ratios = |some: &[PointMatch]| Ratios(estimators.each_ref().map(|each| each.ratio(some)));
     // The mean of one is no claim of its own, and must not count as one.
     let mean =
@@ -200,6 +202,17 @@ impl<'a> Comparison<'a> {
 impl<'a> Candidate<'a> {
     pub fn configs(&self) -> impl Iterator<Item = &ConfigPair<'a>> {
         self.series.iter().flat_map(|series| &series.configs)
+    }
+
+    /// How the outside load differs between the sides, over these configs. Interleaved sides meet
+    /// the same other programs, and differ only in how much of the CPU they leave them.
+    pub fn load_change<'c>(
+        &self,
+        configs: impl IntoIterator<Item = &'c ConfigPair<'c>>,
+    ) -> Option<LoadChange> {
+        let timed = configs.into_iter().filter(|pair| pair.ratios.iter().count() > 0);
+        LoadChange::over(timed.map(|pair| (pair.reference, pair.candidate)))
+            .filter(|_| self.pairing == Pairing::Separate)
     }
 
     fn fill_means_of_one(&mut self) {

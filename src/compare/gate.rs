@@ -1,8 +1,8 @@
 //! The regression gate: it fails only on proof of harm, and passes only on proof of none.
 
-use super::comparison::{Candidate, Comparison, ConfigPair};
+use super::comparison::{Candidate, Comparison, ConfigPair, SeriesPair};
 use super::ratio::{Measure, Ratios, Verdict};
-use crate::analysis::Point;
+use crate::analysis::{LoadChange, Point};
 use crate::model::Status;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -36,9 +36,16 @@ impl Comparison<'_> {
         let slow = |ratios: Ratios| {
             ratios.iter().any(|r| r.verdict == Verdict::Slower && r.value() < self.floor())
         };
-        slow(candidate.ratios)
-            || candidate.series.iter().any(|series| slow(series.ratios))
-            || candidate.configs().any(|c| c.by_failures == Some(Verdict::Broke) || slow(c.ratios))
+        // A loss that came with a change in outside load proves nothing about the driver.
+        let series_is_slow = |series: &SeriesPair| {
+            slow(series.ratios) && candidate.load_change(&series.configs).is_none()
+        };
+        let config_is_slow =
+            |config: &ConfigPair| slow(config.ratios) && candidate.load_change([config]).is_none();
+        slow(candidate.ratios) && candidate.load_change(candidate.configs()).is_none()
+            || candidate.series.iter().any(series_is_slow)
+            || candidate.configs().any(config_is_slow)
+            || candidate.configs().any(|config| config.by_failures == Some(Verdict::Broke))
     }
 
     fn cleared(&self, candidate: &Candidate) -> bool {
@@ -49,7 +56,10 @@ impl Comparison<'_> {
         };
         let mut untested = candidate.only_in_reference.iter();
         let rulings: Vec<bool> = candidate.configs().filter_map(|pair| self.holds(pair)).collect();
+        // A reference that other programs slowed down would hide a loss.
+        let may_hide_loss = |pair| candidate.load_change([pair]).is_some_and(LoadChange::fell);
         candidate.series.iter().all(|series| series.mismatch.is_none())
+            && !candidate.configs().any(may_hide_loss)
             && untested.all(|point| point.status() != Status::Pass || bisected(point))
             && candidate.only_in_candidate.iter().all(|point| !point.status().is_failure())
             && !rulings.is_empty()

@@ -32,7 +32,9 @@ fn ratios(side: &Side, names: &Names) -> Vec<(String, Ratio)> {
     let threaded = |&pair| match_points(pair).filter(|(point, _)| point.threads() > 1);
     let all: Vec<PointMatch> = pairs.iter().flat_map(threaded).collect();
     let pairing = if pairs.iter().all(took_turns) { Pairing::ByRound } else { Pairing::Separate };
-    let estimator = Estimator::of_measure(&all, pairing, Measure::main_of(&side.run.info));
+    let info = &side.run.info;
+    let estimator =
+        Estimator::of_measure(&all, pairing, Measure::main_of(info), info.plan.settings.rate);
     let ratio = |pair| {
         let ratio = estimator.ratio(&Vec::from_iter(threaded(pair)))?;
         Some((names.full(side, &Config { queue: None, ..pair.0.key.clone() }), ratio))

@@ -118,8 +118,16 @@ pub struct Estimator<'a> {
 type Priors = [Option<Variance>; 2];
 
 impl<'a> Estimator<'a> {
-    pub fn of_measure(configs: &[PointMatch], pairing: Pairing, measure: Measure) -> Self {
-        Self::new(configs, pairing, Box::new(move |m| measure.speed(m)), measure.resolution())
+    pub fn of_measure(
+        configs: &[PointMatch],
+        pairing: Pairing,
+        measure: Measure,
+        rate: Option<f64>,
+    ) -> Self {
+        // Saved runs may hold a throughput above their rate, which no driver earned.
+        let most = rate.filter(|_| measure == Measure::Throughput).unwrap_or(f64::INFINITY);
+        let speed = move |measures: &Measures| Some(measure.speed(measures)?.min(most));
+        Self::new(configs, pairing, Box::new(speed), measure.resolution())
     }
 
     pub fn of_stage(configs: &[PointMatch], pairing: Pairing, stage: &'a str) -> Self {

@@ -1,4 +1,4 @@
-use super::ratio::Verdict;
+use super::ratio::{Measure, Verdict};
 use super::*;
 use crate::analysis::sides;
 use crate::files::Dir;
@@ -236,4 +236,48 @@ fn a_lead_over_the_reference_is_named_and_one_fault_is_told_once() {
     report.write(&Dir::open(dir.path()).unwrap(), &Default::default()).unwrap();
     let chart = std::fs::read_to_string(dir.path().join("charts/ranking.svg")).unwrap();
     assert_eq!(chart.matches("has failures").count(), 1);
+}
+
+/// Five rounds at this speed, while other programs take this share of the CPU.
+fn beside_load(target: &str, speed: f64, outside_share: f64) -> Run {
+    let mut run = Run::made_up(target);
+    for round in 1..=5 {
+        run.passed(config(target, 1), round, speed).outside_cpu_share = Some(outside_share);
+    }
+    run
+}
+
+#[test]
+fn a_change_in_outside_load_neither_fails_the_gate_nor_passes_it() {
+    let runs =
+        |before, speed, after| [beside_load("a", 100.0, before), beside_load("b", speed, after)];
+    let gate = |before, speed, after| judged(&runs(before, speed, after)).0;
+    assert_eq!([gate(0.02, 30.0, 0.7), gate(0.7, 100.0, 0.02)], [GateResult::Inconclusive; 2]);
+    assert_eq!([gate(0.02, 30.0, 0.05), gate(0.7, 30.0, 0.65)], [GateResult::Failed; 2]);
+    assert_eq!(gate(0.02, 100.0, 0.7), GateResult::Passed);
+    let text = summary(&runs(0.02, 30.0, 0.7)).replace("\n  ", " ");
+    assert!(text.contains("up to 70% of the CPU for b, against 2% for a"), "{text}");
+
+    // In one run, a slow driver leaves more of the CPU to the same other programs.
+    let mut interleaved = Run::made_up("r");
+    for round in 1..=5 {
+        interleaved.passed(config("a", 1), round, 100.0).outside_cpu_share = Some(0.3);
+        interleaved.passed(config("b", 1), round, 30.0).outside_cpu_share = Some(0.6);
+    }
+    assert_eq!(judged(&[interleaved]).0, GateResult::Failed);
+}
+
+#[test]
+fn a_saved_throughput_above_the_rate_is_no_lead() {
+    let runs = [("a", 2.94), ("b", 2.0)].map(|(target, speed)| {
+        let mut run = Run::made_up(target);
+        run.info.plan.settings.rate = Some(2.0);
+        for round in 1..=5 {
+            run.staged(config(target, 1), round, [100.0; 3]).window_s = Some(1000.0 / speed);
+        }
+        run
+    });
+    let sides = sides(&runs);
+    let ratios = compare(&sides, Judging::default()).unwrap().candidates[0].ratios;
+    assert_eq!(ratios.get(Measure::Throughput).unwrap().value(), 1.0);
 }

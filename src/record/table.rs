@@ -287,6 +287,8 @@ fn measures(cells: &Cells) -> Result<Option<Measures>, Flaw> {
     Ok(Some(Measures {
         window_s: Some(implied).filter(|seconds| seconds.is_finite()).or(window),
         thread_cycles: vec![cycles],
+        // A spreadsheet may have made a percentage of it, which is no reason to refuse the file.
+        outside_cpu_share: cells.number("outside_cpu_share").ok().flatten().filter(|&it| it <= 1.0),
         disturbed: cells.flag("disturbed")?,
         stages: vec![cycle],
         ..Measures::default()

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::document::{Cell, Finding, Section, Table, Tone, at_most};
 use super::names::Names;
 use super::overview::status;
-use super::text::{latency, number, significant, trim_zeros};
-use crate::analysis::GroupPoint;
+use super::text::{latency, number, percent, significant, trim_zeros};
+use crate::analysis::{GroupPoint, LoadChange};
 use crate::model::{JobGroup, Measures, RunInfo};
 
 /// A latency that is this many times what it is alone deserves attention.
@@ -97,13 +97,21 @@ fn beside(point: GroupPoint, alone: GroupPoint, names: &Names) -> Option<(f64, F
         varied if varied.is_empty() => varied,
         varied => format!(" ({varied})"),
     };
-    let text = format!(
+    let mut text = format!(
         "Beside {others}, {}'s {which}{own} is {} times what it is alone: {}.",
         point.group().name,
         times(now, then),
         figures(now, then)
     );
-    let tone = if is_much { Tone::Caution } else { Tone::Neutral };
+    let load_change = LoadChange::over([(alone.mix, point.mix)]);
+    if let Some(LoadChange { before, after }) = load_change {
+        text += &format!(
+            " That is inconclusive: other programs took {} of the CPU here, and {} when it ran alone.",
+            percent(after),
+            percent(before)
+        );
+    }
+    let tone = if is_much && load_change.is_none() { Tone::Caution } else { Tone::Neutral };
     let more = |(which, now, then)| {
         format!("its {which} is {} times: {}", times(now, then), figures(now, then))
     };
@@ -119,4 +127,37 @@ fn behind(point: GroupPoint, names: &Names) -> Option<String> {
         names.titled_group(point.group()),
         number(made)
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::{group_points, sides};
+    use crate::model::made_up::config;
+    use crate::model::{Config, Run};
+
+    /// What is said of a group that is five times slower beside another, under this outside load.
+    fn sentence(share_beside: f64) -> Finding {
+        let group = |name: &str, rate| JobGroup { name: name.into(), config: config("a", 1), rate };
+        let (ui, batch) = (group("ui", Some(2.0.into())), group("batch", None));
+        let mut run = Run::made_up("r");
+        for (groups, us, share) in
+            [(vec![ui.clone()], 100.0, 0.02), (vec![ui, batch], 500.0, share_beside)]
+        {
+            let count = groups.len();
+            let whole = run.staged(Config::of_job("job:a", groups), 1, [us; 3]);
+            whole.outside_cpu_share = Some(share);
+            whole.groups = vec![whole.clone(); count];
+        }
+        let sides = sides(std::slice::from_ref(&run));
+        interference(&group_points(&sides), &Names::of(&sides), 1).remove(0)
+    }
+
+    #[test]
+    fn a_group_is_not_blamed_for_what_other_programs_did() {
+        let (idle, busy) = (sentence(0.05), sentence(0.7));
+        assert!(idle.tone == Tone::Caution && !idle.text.contains("inconclusive"), "{}", idle.text);
+        assert!(busy.text.contains("inconclusive: other programs took 70%"), "{}", busy.text);
+        assert!(busy.tone == Tone::Neutral);
+    }
 }

@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::sampler::Sampler;
 use super::workers::{Workers, stage_names};
+use crate::analysis::schedule::{Completed, Schedule};
 use crate::board::{Board, Slot, Tally};
-use crate::model::{Measures, Verify};
+use crate::model::{CYCLE_STAGE, Measures, Verify};
 use crate::scenarios::Share;
 
 /// `None` if no cycle completed. `surroundings` has what is known of the machine.
@@ -16,7 +17,12 @@ pub fn of_trial(
 ) -> Option<Measures> {
     let of = |group| of_group(workers, samplers, group, surroundings);
     let groups = (0..workers.config.groups.len()).map(|group| of(Some(group))).collect();
-    let whole = Measures { groups, ..of(None) };
+    let mut whole = Measures { groups, ..of(None) };
+    // A job's speed is the sum of its groups', whose windows differ.
+    let speed: Option<f64> = whole.groups.iter().map(Measures::cycles_per_s).sum();
+    if let Some(speed) = speed.filter(|&speed| speed > 0.0) {
+        whole.window_s = Some(whole.cycles() as f64 / speed);
+    }
     (whole.cycles() > 0).then_some(whole)
 }
 
@@ -84,6 +90,14 @@ fn of_group(
             stage_names(first).into_iter().enumerate().filter_map(summarise).collect();
         measures.bytes_per_cycle = first.demands.bytes_per_cycle;
         measures.cpu_s_per_cycle = (cpu_ns > 0.0 && cycles > 0.0).then(|| cpu_ns / 1e9 / cycles);
+        let config = group.map_or(workers.config, |group| &workers.config.groups[group].config);
+        let rate = shares.iter().map(|(_, share)| share.assignment.settings.rate).sum();
+        if let Some(schedule) = Schedule::new(rate, config)
+            && let Some((elapsed_s, cycle)) = measures.window_s.zip(measures.stage(CYCLE_STAGE))
+        {
+            let (cycles, fastest_s) = (measures.cycles(), cycle.min_us / 1e6);
+            measures.window_s = Some(schedule.window_s(Completed { cycles, elapsed_s, fastest_s }));
+        }
     }
     measures
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::process::Process;
+use crate::analysis::schedule::{Completed, Schedule};
 use crate::board::{Board, Tally};
 use crate::model::{Histogram, Interval, PackedHistogram, Sample, new_histogram, percentile_us};
 
@@ -36,12 +37,21 @@ pub struct Slicer {
     cycle_stage: usize,
     opened: Option<Instant>,
     cut_at: Duration,
+    /// Where the last interval ended. In an open loop that follows the schedule, not the clock.
+    ended_s: f64,
     counted: Histogram,
 }
 
 impl Slicer {
     pub fn new(length: Duration, cycle_stage: usize) -> Self {
-        Self { length, cycle_stage, opened: None, cut_at: Duration::ZERO, counted: new_histogram() }
+        Self {
+            length,
+            cycle_stage,
+            opened: None,
+            cut_at: Duration::ZERO,
+            ended_s: 0.0,
+            counted: new_histogram(),
+        }
     }
 
     pub fn until_next_cut(&self) -> Duration {
@@ -60,32 +70,41 @@ impl Slicer {
         self.opened.is_some_and(|opened| opened.elapsed() > self.cut_at + self.length / 2)
     }
 
+    /// `None` if no cycle of the `schedule` has been due since the last interval.
     pub fn cut(
         &mut self,
         boards: &[Board],
+        schedule: Option<Schedule>,
         memory_bytes: Option<u64>,
         stuck_threads: u32,
-    ) -> Interval {
-        let now = self.opened.map_or(Duration::ZERO, |opened| opened.elapsed());
-        let start = std::mem::replace(&mut self.cut_at, now);
+    ) -> Option<Interval> {
+        self.cut_at = self.opened.map_or(Duration::ZERO, |opened| opened.elapsed());
         let threads = boards.iter().flat_map(|board| {
             board.stress_slots().map(|slot| &board.latencies(slot.index)[self.cycle_stage])
         });
         let mut fresh = Tally::of(threads).histogram;
+        let elapsed_s = self.cut_at.as_secs_f64();
+        let completed =
+            Completed { cycles: fresh.len(), elapsed_s, fastest_s: fresh.min() as f64 / 1e9 };
+        let end_s = schedule.map_or(elapsed_s, |schedule| schedule.interval_end_s(completed));
+        if end_s <= self.ended_s {
+            return None;
+        }
+        let start_s = std::mem::replace(&mut self.ended_s, end_s);
         let earlier = std::mem::replace(&mut self.counted, fresh.clone());
         // Counts fall only if a wild write hit the board.
         if fresh.subtract(&earlier).is_err() {
             fresh.clear();
         }
-        Interval {
+        Some(Interval {
             trial_id: 0,
-            start_s: start.as_secs_f64(),
-            length_s: (now - start).as_secs_f64(),
+            start_s,
+            length_s: end_s - start_s,
             cycles: fresh.len(),
             p99_us: percentile_us(&fresh, 0.99),
             memory_bytes,
             stuck_threads,
             histogram: PackedHistogram::pack(&fresh),
-        }
+        })
     }
 }

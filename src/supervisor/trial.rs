@@ -6,13 +6,11 @@ use super::limits::{self, Circumstances};
 use super::watch::{End, Watch};
 use super::workers::Workers;
 use super::{debugger, measures, naming, os};
-use crate::analysis::leak;
+use crate::analysis::schedule::Schedule;
+use crate::analysis::{DISTURBING_SHARE, leak};
 use crate::board::Timeline;
 use crate::model::{Assignment, Interval, Measures, Outcome, Sample, Status};
 use crate::scenarios::{Axis, Processes, Scenario, Shape};
-
-/// Other programs that take more of the machine than this disturb a trial.
-const DISTURBING_SHARE: f64 = 0.1;
 
 /// All that is known of a trial once its processes have ended.
 pub struct Observed {
@@ -76,6 +74,7 @@ pub fn run_trial(
     let settings = &assignment.settings;
     let mut watch = Watch::new(&workers.boards, settings, scenario.stages.len());
     watch.independent_threads = processes.shares().all(|one| one.scenario.has(Axis::GlobalLock));
+    watch.schedule = Schedule::new(settings.rate, &assignment.config);
     let (began, cpu_before) = (Instant::now(), os::cpu_times());
     let mut earlier = assignment.process;
     let (process, mut observed) = loop {

@@ -11,6 +11,7 @@ use super::process::Process;
 use super::sampler::{Sampler, Slicer};
 use super::stall::Stalls;
 use super::{is_interrupted, os};
+use crate::analysis::schedule::Schedule;
 use crate::board::{Board, Meeting};
 use crate::model::{Interval, Phase, Settings};
 
@@ -48,6 +49,8 @@ pub struct Watch<'a> {
     pub samplers: Vec<Sampler>,
     pub limits: LimitWatch,
     slicer: Option<Slicer>,
+    /// Of an open loop, whose intervals follow it.
+    pub schedule: Option<Schedule>,
     /// The window was not one stretch of all threads running.
     pub broken: bool,
     /// The process and slot that got stuck while other threads went on.
@@ -65,6 +68,7 @@ impl<'a> Watch<'a> {
             samplers: Vec::new(),
             limits: LimitWatch::begin(),
             slicer: settings.interval.map(|length| Slicer::new(length, cycle_stage)),
+            schedule: None,
             broken: false,
             first_stuck: None,
             starved: None,
@@ -115,7 +119,7 @@ impl<'a> Watch<'a> {
         if let Some(slicer) = self.slicer.as_mut().filter(|slicer| slicer.has_remainder())
             && ends.contains(&End::Exited)
         {
-            on_tick(Some(slicer.cut(boards, None, 0)))?;
+            on_tick(slicer.cut(boards, self.schedule, None, 0))?;
         }
         Ok(ends)
     }
@@ -191,10 +195,11 @@ impl<'a> Watch<'a> {
         }
         self.rest_while_stuck(stalls);
         let slicer = self.slicer.as_mut()?;
-        slicer.is_due().then(|| {
-            let memory_bytes = workers.iter().map(|worker| worker.vitals().memory_bytes).sum();
-            slicer.cut(boards, memory_bytes, stalls.stuck().count() as u32)
-        })
+        if !slicer.is_due() {
+            return None;
+        }
+        let memory_bytes = workers.iter().map(|worker| worker.vitals().memory_bytes).sum();
+        slicer.cut(boards, self.schedule, memory_bytes, stalls.stuck().count() as u32)
     }
 
     /// How a worker ended, given its exit status if it has one.

@@ -1,6 +1,7 @@
 //! What makes one setting better than another.
 
 use crate::analysis::passing_measures;
+pub use crate::analysis::stats::mean;
 use crate::model::{CYCLE_STAGE, Measures, Trial, Tuning};
 
 /// Below the logarithm of any speed or latency.
@@ -30,12 +31,6 @@ pub fn p99_us(measures: &Measures) -> Option<f64> {
 /// Each of a job's groups, or else the trial as a whole.
 pub fn parts(measures: &Measures) -> &[Measures] {
     if measures.groups.is_empty() { std::slice::from_ref(measures) } else { &measures.groups }
-}
-
-pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (count, sum) =
-        values.into_iter().fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
-    (count > 0.0).then(|| sum / count)
 }
 
 impl Goal {

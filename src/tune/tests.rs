@@ -258,3 +258,16 @@ fn a_search_resumed_from_its_plan_is_the_same_search() {
         assert_eq!(run.trials, whole.trials);
     }
 }
+
+#[test]
+fn it_says_when_other_programs_took_the_cpu() {
+    let mut run = begun(tuning(50));
+    go_on(&mut run, 1000, 1, |config, _| Ok(speed(config)));
+    let found = |run: &Run| Report::new(&Tuner::of_run(run).unwrap(), &run.info).json();
+    assert!(!says(&found(&run), "Other programs"));
+    for measures in run.trials.iter_mut().flat_map(|trial| &mut trial.measures) {
+        (measures.outside_cpu_share, measures.disturbed) = (Some(0.7), true);
+    }
+    assert!(says(&found(&run), "Other programs took 70% of the CPU in "), "{:#}", found(&run));
+    assert_eq!(found(&run)["outside_cpu_share"], 0.7);
+}

@@ -109,7 +109,7 @@ fn overview(trend: &Trend, names: &Names) -> Option<Figure> {
         let mut logs: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
         for speed in all.iter().filter_map(|series| series.speeds.first()) {
             let usual = speed.levels.mean(&speed.levels.stretches[0]);
-            for Reading { run, log } in readings(speed) {
+            for Reading { run, log, .. } in readings(speed) {
                 logs.entry(run).or_default().push(log - usual);
             }
         }
@@ -173,7 +173,7 @@ fn of_step(series: &SeriesTrend, step: &Step, names: &Names) -> Option<Figure> {
         let ends = [stretch.start, stretch.end - 1].map(|end| (levels.readings[end].run, height));
         Line { stroke: Stroke::Guide, ..line(track, ends, Vec::new()) }
     }));
-    let mark = |(run, ratio): (usize, Ratio)| {
+    let mark = |(run, ratio, _): (usize, Ratio, _)| {
         (seconds(&track.runs[run]), format!("{}: {}", track.when(run), times(ratio.value())))
     };
     let plot = Xy { marks: levels.steps().map(mark).collect(), ..speed_plot(speed.measure, lines) };

@@ -4,7 +4,7 @@
 
 use super::steps::{Change, SeriesTrend, Speed, Trend};
 use super::track::Track;
-use crate::analysis::Point;
+use crate::analysis::{LoadChange, Point};
 use crate::compare::gate::GateResult;
 use crate::compare::ratio::{Measure, Ratio, Verdict};
 use crate::model::{Config, Status};
@@ -17,6 +17,8 @@ pub const ENOUGH_RUNS: usize = 4;
 pub enum Objection<'a> {
     Broken(&'a Point<'a>),
     Slower(&'a Config, Measure, Ratio),
+    /// Slower, but other programs took another share of the CPU.
+    LoadChanged(&'a Config, Ratio, LoadChange),
     /// Beyond the threshold, but not beyond noise.
     MaybeSlower(&'a Config, Ratio),
     /// It was aborted, or the run before passed it and this one did not run it.
@@ -84,10 +86,13 @@ impl<'a> SeriesTrend<'a> {
             speed.levels.readings.last().is_some_and(|last| last.run + 1 == self.track.runs.len())
         };
         let current = || self.speeds.iter().filter(is_current);
-        found.extend(current().chain(self.tails.iter().filter(is_current)).find_map(|speed| {
-            let ratio = standing_loss(speed).filter(|ratio| ratio.value() < floor)?;
-            Some(Objection::Slower(speed.config, speed.measure, ratio))
-        }));
+        let all = current().chain(self.tails.iter().filter(is_current));
+        let losses = Vec::from_iter(all.filter_map(|speed| standing_loss(speed, floor)));
+        // The load is measured with noise, so one thread count cannot overrule its whole series.
+        let is_loaded = |loss: &&Objection| matches!(loss, Objection::LoadChanged(config, ..) if config.threads == 0);
+        let is_proven = |loss: &&Objection| loss.result() == GateResult::Failed;
+        let decisive = losses.iter().find(|loss| is_proven(loss) || is_loaded(loss));
+        found.extend(decisive.or(losses.first()));
         // Among many thread counts, noise alone puts one beyond the threshold.
         found.extend(current().next().and_then(|Speed { config, levels, .. }| {
             let last = levels.stretches.last().filter(|last| last.len() > 1)?;
@@ -106,13 +111,21 @@ impl<'a> SeriesTrend<'a> {
     }
 }
 
-/// The newest level against the fastest of those that lasted at least as long: the longest, and
-/// the one just before it.
-fn standing_loss(Speed { levels, .. }: &Speed) -> Option<Ratio> {
+/// The newest level against those that lasted at least as long: the longest, and the one just before
+/// it. A loss under the same outside load counts first, and then the larger.
+fn standing_loss<'a>(speed: &Speed<'a>, floor: f64) -> Option<Objection<'a>> {
+    let Speed { config, measure, levels } = speed;
     let (last, earlier) = levels.stretches.split_last()?;
     let longest = earlier.iter().max_by_key(|stretch| stretch.len());
     let lasting = longest.into_iter().chain(earlier.last()).filter(|old| old.len() >= last.len());
-    let losses =
-        lasting.map(|old| levels.ratio(old, last)).filter(|r| r.verdict == Verdict::Slower);
-    losses.min_by(|a, b| a.value().total_cmp(&b.value()))
+    let (ratio, load_change) = lasting
+        .map(|old| (levels.ratio(old, last), levels.load_change(old, last)))
+        .filter(|(ratio, _)| ratio.verdict == Verdict::Slower && ratio.value() < floor)
+        .min_by(|a, b| {
+            a.1.is_some().cmp(&b.1.is_some()).then(a.0.value().total_cmp(&b.0.value()))
+        })?;
+    Some(match load_change {
+        Some(change) => Objection::LoadChanged(config, ratio, change),
+        None => Objection::Slower(config, *measure, ratio),
+    })
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use crate::analysis::LoadChange;
 use crate::analysis::stats::{self, Estimate, Variance};
 use crate::compare::ratio::{Ratio, with_least_drift};
 
@@ -11,6 +12,8 @@ use crate::compare::ratio::{Ratio, with_least_drift};
 pub struct Reading {
     pub run: usize,
     pub log: f64,
+    /// Other programs' share of the CPU.
+    pub outside_load: Option<f64>,
 }
 
 /// The variance from run to run. It comes from neighbours, so a step spoils only one difference.
@@ -88,12 +91,22 @@ impl Levels {
         ratio
     }
 
-    /// Each step's first run, with its ratio.
-    pub fn steps(&self) -> impl Iterator<Item = (usize, Ratio)> {
-        let step = |pair: &[Range<usize>]| {
-            (self.readings[pair[1].start].run, self.ratio(&pair[0], &pair[1]))
+    /// How the outside load changed from one stretch to a later one. `None` too if the last run had
+    /// the old load again, since it kept the new speed.
+    pub fn load_change(&self, before: &Range<usize>, after: &Range<usize>) -> Option<LoadChange> {
+        let load = |stretch: &Range<usize>| {
+            stats::median(self.readings[stretch.clone()].iter().filter_map(|one| one.outside_load))
         };
-        self.stretches.windows(2).map(step)
+        let last = self.readings[after.end - 1].outside_load.or_else(|| load(after));
+        LoadChange::between(load(before), last).and(LoadChange::between(load(before), load(after)))
+    }
+
+    /// Each step's first run, its ratio, and any change in outside load that came with it.
+    pub fn steps(&self) -> impl Iterator<Item = (usize, Ratio, Option<LoadChange>)> {
+        self.stretches.array_windows().map(|[before, after]| {
+            let run = self.readings[after.start].run;
+            (run, self.ratio(before, after), self.load_change(before, after))
+        })
     }
 
     fn is_step(&self, before: &Range<usize>, after: &Range<usize>) -> bool {

@@ -11,7 +11,7 @@ use super::charts;
 use super::gate::{ENOUGH_RUNS, Objection};
 use super::steps::{Change, SeriesTrend, Step, Trend};
 use super::track::{Track, time};
-use crate::analysis::{Side, date_and_time};
+use crate::analysis::{LoadChange, Side, date_and_time};
 use crate::compare::gate::GateResult;
 use crate::compare::ratio::Measure;
 use crate::compare::report::ensure_place;
@@ -92,7 +92,8 @@ impl<'a> TrendReport<'a> {
         let mut events: BTreeMap<_, Vec<Found>> = BTreeMap::new();
         for (series, step) in self.trend.steps() {
             let (side, verdict) = (&series.track.runs[step.run], step.verdict());
-            let key = (tone(verdict) != Tone::Bad, Reverse(time(side)), side.position, verdict);
+            let kind = (verdict, step.direction());
+            let key = (tone(verdict) != Tone::Bad, Reverse(time(side)), side.position, kind);
             events.entry(key).or_default().push((series, step));
         }
         events.into_values().collect()
@@ -123,6 +124,9 @@ impl<'a> TrendReport<'a> {
             0 => ".".to_string(),
             more => format!(", and likewise in {more} more series."),
         };
+        if step.load_change.is_some() {
+            text += " That is inconclusive, since the outside load changed with it.";
+        }
         let changes = series.changes(step).into_iter().map(|change| shorten(&change, 120));
         let changed = match some_of(changes, 4, "; ") {
             none if none.is_empty() => "nothing that clstress records".to_string(),
@@ -173,6 +177,13 @@ impl<'a> TrendReport<'a> {
                 let has = if measure == Measure::P99 { "has a p99" } else { "is" };
                 format!("{has} {} {}", times(ratio.value()), slower(config, &ratio))
             }
+            Objection::LoadChanged(config, ratio, LoadChange { before, after }) => format!(
+                "is {} {}, but other programs took {} of the CPU, against {} before",
+                times(ratio.value()),
+                slower(config, &ratio),
+                percent(after),
+                percent(before)
+            ),
             Objection::MaybeSlower(config, ratio) => {
                 format!("may be {} {}", times(ratio.value()), slower(config, &ratio))
             }

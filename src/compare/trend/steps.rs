@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 use super::levels::{self, Levels, Standard};
 use super::track::{Appearances, History, Track};
 use crate::analysis::stats::ALPHA;
-use crate::analysis::{Point, Series, Side};
+use crate::analysis::{LoadChange, Point, Series, Side};
 use crate::compare::failures::Grade;
 use crate::compare::ratio::{Measure, Ratio, Verdict};
 use crate::compare::statistics::{self, MAX_PRIOR_FREEDOM};
 use crate::model::{Config, Judging};
 use crate::report::machine;
+use crate::report::text::percent;
 
 /// The part of the chance of a false step that p99 gets.
 const TAIL_SHARE: f64 = 0.1;
@@ -49,6 +50,8 @@ pub struct Step<'a> {
     pub run: usize,
     pub config: &'a Config,
     pub change: Change<'a>,
+    /// It came with a change of speed, which therefore says nothing about the driver.
+    pub load_change: Option<LoadChange>,
 }
 
 /// A failure comes with the config that shows it.
@@ -61,6 +64,11 @@ pub enum Change<'a> {
 
 impl Step<'_> {
     pub fn verdict(&self) -> Verdict {
+        if self.load_change.is_some() { Verdict::Inconclusive } else { self.direction() }
+    }
+
+    /// What was measured, whatever caused it.
+    pub fn direction(&self) -> Verdict {
         match self.change {
             Change::Speed(_, ratio) => ratio.verdict,
             Change::Broke(_) => Verdict::Broke,
@@ -97,7 +105,11 @@ impl<'a> SeriesTrend<'a> {
 
     /// What is known to have changed with the step.
     pub fn changes(&self, step: &Step) -> Vec<String> {
-        machine::changes(self.before(step), &self.track.runs[step.run])
+        let load = step.load_change.map(|LoadChange { before, after }| {
+            format!("other programs' share of the CPU: {} -> {}", percent(before), percent(after))
+        });
+        let recorded = machine::changes(self.before(step), &self.track.runs[step.run]);
+        load.into_iter().chain(recorded).collect()
     }
 }
 
@@ -162,7 +174,12 @@ fn speed_steps<'a>(speeds: &[Speed<'a>], tails: &[Speed<'a>]) -> Vec<Step<'a>> {
     const FAR_LARGER: f64 = 1.5;
     let mut all = Vec::new();
     for &Speed { config, measure, ref levels } in speeds.iter().chain(tails) {
-        let step = |(run, ratio)| Step { run, config, change: Change::Speed(measure, ratio) };
+        let step = |(run, ratio, load_change)| Step {
+            run,
+            config,
+            change: Change::Speed(measure, ratio),
+            load_change,
+        };
         all.extend(levels.steps().map(step));
     }
     let weight =
@@ -173,7 +190,7 @@ fn speed_steps<'a>(speeds: &[Speed<'a>], tails: &[Speed<'a>]) -> Vec<Step<'a>> {
     for step in all {
         let explains = |other: &Step| {
             let is_another = other.config != step.config || other.measure() != step.measure();
-            is_another && other.run.abs_diff(step.run) <= 1 && other.verdict() == step.verdict()
+            is_another && other.run.abs_diff(step.run) <= 1 && other.direction() == step.direction()
         };
         if !kept.iter().any(explains) {
             kept.push(step);
@@ -201,6 +218,12 @@ fn failure_steps<'a>(appearances: &Appearances<'a>) -> Vec<Step<'a>> {
         series.points.iter().filter(|point| point.attempts() > 0).map(Point::threads).max()
     };
     let ran: Vec<_> = appearances.iter().filter(|(_, series)| reach(series).is_some()).collect();
+    let step = |run, point: &'a Point<'a>, change| Step {
+        run,
+        config: point.config,
+        change,
+        load_change: None,
+    };
     let (mut steps, mut known, mut tried) = (Vec::new(), None::<(Badness, &Point)>, 0);
     // The runs that have failed since `known` began, unless one passed.
     let mut unbroken = Some(0);
@@ -208,7 +231,7 @@ fn failure_steps<'a>(appearances: &Appearances<'a>) -> Vec<Step<'a>> {
         match (worst(series), known) {
             (Some((badness, point)), _) if known.is_none_or(|(old, _)| badness > old) => {
                 if point.threads() <= tried {
-                    steps.push(Step { run, config: point.config, change: Change::Broke(point) });
+                    steps.push(step(run, point, Change::Broke(point)));
                 }
                 (known, unbroken) = (Some((badness, point)), Some(1));
             }
@@ -216,7 +239,7 @@ fn failure_steps<'a>(appearances: &Appearances<'a>) -> Vec<Step<'a>> {
             (None, Some((_, point))) if reach(series) >= Some(point.threads()) => {
                 let stays_away = ran.get(index + 1).is_some_and(|(_, next)| worst(next).is_none());
                 if stays_away && unbroken >= Some(2) {
-                    steps.push(Step { run, config: point.config, change: Change::Fixed(point) });
+                    steps.push(step(run, point, Change::Fixed(point)));
                     known = None;
                 }
                 unbroken = None;

@@ -159,3 +159,36 @@ fn a_p99_that_stays_worse_is_a_step_of_its_own() {
     let false_alarms = false_alarms.count();
     assert!(false_alarms <= 5, "{false_alarms}");
 }
+
+#[test]
+fn a_step_that_came_with_a_change_in_outside_load_is_inconclusive() {
+    // A letter for each night: `s` is slow, `L` is slow with 70% of the CPU taken, `B` only busy.
+    let with = |nights: &str| {
+        let letter = |night: usize| nights.as_bytes()[night - 1];
+        let is_slow = |night: u32| b"sL".contains(&letter(night as usize));
+        let mut runs = lab(1, (1, nights.len() as u32), |_, night, _| losing(is_slow(night)));
+        for (run, night) in runs.iter_mut().rev().zip(1..) {
+            let share = if letter(night).is_ascii_uppercase() { 0.7 } else { 0.02 };
+            let measures = run.trials.iter_mut().flat_map(|trial| &mut trial.measures);
+            measures.for_each(|measures| measures.outside_cpu_share = Some(share));
+        }
+        runs
+    };
+    let judged = |nights| (steps(&with(nights)).join(", "), gate(&with(nights)));
+    let inconclusive = ("1-9 inconclusive at 0".to_string(), GateResult::Inconclusive);
+    assert_eq!(["........L", "........LLL"].map(judged), [inconclusive.clone(), inconclusive]);
+    for nights in ["........sss", "BBBBBBBBLLL", "........LLs", "........ssL"] {
+        assert_eq!(judged(nights), ("1-9 slower at 0".into(), GateResult::Failed), "{nights}");
+    }
+    assert_eq!(judged("........LLL...").1, GateResult::Passed);
+
+    let runs = with("........L");
+    let sides = in_order(&runs, &Look::default()).unwrap();
+    let report = TrendReport::new(&sides, Judging { gate: true, ..Judging::default() });
+    let text = report.summary().replace("\n  ", " ");
+    assert!(text.contains("took 70% of the CPU, against 2% before"), "{text}");
+    assert_eq!(
+        report.json()["changes"][0]["changed"],
+        "other programs' share of the CPU: 2% -> 70%"
+    );
+}

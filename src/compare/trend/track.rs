@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use super::levels::Reading;
-use crate::analysis::{self, Series, Side, date_and_time, start_time};
+use crate::analysis::{self, Series, Side, date_and_time, start_time, stats};
 use crate::compare::matching;
 use crate::compare::ratio::Measure;
 use crate::model::{BadInput, Config, Run};
@@ -106,22 +106,26 @@ impl<'a> Track<'a> {
             for point in &series.points {
                 let log = point.median(|measures| measure.speed(measures)).map(f64::ln);
                 if let Some(log) = log.filter(|log| log.is_finite()) {
-                    by_config.entry(point.config).or_default().push(Reading { run, log });
+                    let reading = Reading { run, log, outside_load: point.outside_load() };
+                    by_config.entry(point.config).or_default().push(reading);
                 }
             }
         }
         // A count that a few runs tried, as bisection does, must not cut the series down to those.
         let usual: Vec<_> = by_config.values().filter(|all| all.len() * 2 > series.len()).collect();
-        let mut by_run: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
+        let mut by_run: BTreeMap<usize, Vec<&Reading>> = BTreeMap::new();
         for reading in usual.iter().copied().flatten() {
-            by_run.entry(reading.run).or_default().push(reading.log);
+            by_run.entry(reading.run).or_default().push(reading);
         }
-        let complete = by_run.into_iter().filter(|(_, logs)| logs.len() == usual.len());
-        let means = complete
-            .map(|(run, logs)| Reading { run, log: logs.iter().sum::<f64>() / logs.len() as f64 });
+        let complete = by_run.into_iter().filter(|(_, all)| all.len() == usual.len());
+        let mean = |(run, all): (usize, Vec<&Reading>)| {
+            let outside_load = stats::mean(all.iter().filter_map(|one| one.outside_load));
+            Some(Reading { run, log: stats::mean(all.iter().map(|one| one.log))?, outside_load })
+        };
+        let means = complete.filter_map(mean).collect();
         let mut all = Vec::new();
         if usual.len() > 1 {
-            all.push((&sample.key, means.collect()));
+            all.push((&sample.key, means));
         }
         all.extend(by_config);
         all.retain(|(_, readings): &(_, Vec<_>)| !readings.is_empty());

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Report, typical};
-use crate::analysis::stats::ALPHA;
+use crate::analysis::stats::{self, ALPHA};
 use crate::model::{Measures, Trial};
 use crate::tune::goal::p99_us;
 use crate::tune::space::Setting;
@@ -48,6 +48,7 @@ impl Report<'_> {
             "budget_s": space.0.budget.as_secs_f64(),
             "spent_s": ledger.spent_s,
             "max_p99_us": space.0.max_p99.map(|bound| bound.as_secs_f64() * 1e6),
+            "outside_cpu_share": stats::median(self.measures().filter_map(|it| it.outside_cpu_share)),
             "sentences": self.findings().into_iter().map(|finding| finding.text).collect::<Value>(),
             "recommended": null,
             "runners_up": others.iter().take(RUNNERS_UP).map(searched).collect::<Value>(),

@@ -1,8 +1,8 @@
 //! What a search found, in a few sentences.
 
 use super::{JSON, Report, typical};
-use crate::analysis::passing_measures;
-use crate::analysis::stats::{ALPHA, Estimate};
+use crate::analysis::stats::{self, ALPHA, Estimate};
+use crate::analysis::{DISTURBING_SHARE, passing_measures};
 use crate::model::units::{count, duration_flag};
 use crate::model::{CYCLE_STAGE, DEFAULT_THRESHOLD, Measures, Trial};
 use crate::report::document::{Finding, Tone, at_most};
@@ -65,6 +65,7 @@ impl Report<'_> {
             let text = "A p99 takes 100 cycles, so the slowest stood in for it; raise --duration.";
             findings.push(line(text.into()));
         }
+        findings.extend(self.disturbance());
         findings[0].command = self.recommended().and_then(|setting| self.command(&setting));
         let failure = |(setting, trial): (&Setting, &Trial)| {
             let (name, id, summary) =
@@ -87,6 +88,27 @@ impl Report<'_> {
             )));
         }
         findings
+    }
+
+    fn disturbance(&self) -> Option<Finding> {
+        let all = Vec::from_iter(self.measures());
+        let disturbed = Vec::from_iter(all.iter().filter(|measures| measures.disturbed));
+        let share = stats::median(disturbed.iter().filter_map(|it| it.outside_cpu_share));
+        let cause = match share.filter(|&share| share > DISTURBING_SHARE) {
+            Some(share) => format!("Other programs took {} of the CPU in", percent(share)),
+            None => "A pause or other programs disturbed".into(),
+        };
+        let text = format!(
+            "{cause} {} of {}. On an idle machine the speeds and the best settings may differ.",
+            disturbed.len(),
+            count(all.len() as u64, "passing trial")
+        );
+        (!disturbed.is_empty()).then(|| Finding::new(Tone::Caution, text))
+    }
+
+    /// Of each trial that passed.
+    pub(super) fn measures(&self) -> impl Iterator<Item = &Measures> {
+        self.ledger.taken.values().flatten().filter_map(|trial| passing_measures(trial))
     }
 
     fn sentences(&self, confirmed: &Confirmed) -> Vec<String> {
