@@ -39,6 +39,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     let look = &args.look.look();
     look.check(std::slice::from_ref(folder.run()))?;
     let info = &folder.run().info;
+    runner::ensure_runnable(info, folder.path())?;
     runner::ensure_same_drivers(info)?;
     for difference in runner::differences(info) {
         console::warn(&difference);

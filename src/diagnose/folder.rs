@@ -38,8 +38,13 @@ pub fn open(run: &Folder, failure: &Trial, note: &dyn Fn(&str)) -> Result<Folder
     let begun = [dir.clone(), aside(id)].into_iter().find(|dir| diagnosed_trial(dir) == Some(id));
 
     // Whatever can be refused is refused before anything moves.
+    runner::ensure_runnable(info, run.path())?;
     let described = match &begun {
-        Some(begun) => runner::ensure_same_drivers(&record::read_info(begun)?).map(|()| None)?,
+        Some(begun) => {
+            let own = &record::read_info(begun)?;
+            runner::ensure_runnable(own, run.path())?;
+            runner::ensure_same_drivers(own).map(|()| None)?
+        }
         None => Some(describe(info, failure)?),
     };
     if let Some(other) = diagnosed_trial(&dir).filter(|&other| other != id) {

@@ -9,4 +9,6 @@ pub mod repro;
 mod setup;
 
 pub use drive::{Ending, Options, drive};
-pub use setup::{create, describe, differences, ensure_same_drivers, open, with_other_targets};
+pub use setup::{
+    create, describe, differences, ensure_runnable, ensure_same_drivers, open, with_other_targets,
+};

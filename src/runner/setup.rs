@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::model::{BadInput, Config, FORMAT, Library, Plan, RunInfo, Target, WORKLOAD_VERSION};
 use crate::record::{Boot, Folder};
 use crate::scenarios::{self, Scenario};
-use crate::supervisor;
+use crate::{language, supervisor};
 
 /// `run.json` for a run that starts now.
 pub fn describe(
@@ -58,6 +58,26 @@ pub fn create(dir: &Path, info: RunInfo) -> Result<Folder> {
 
 pub fn open(dir: &Path) -> Result<Folder> {
     Folder::open(dir, boot())
+}
+
+/// Refuses a run that would load a driver from its own folder, or that lacks its kernels.
+pub fn ensure_runnable(info: &RunInfo, dir: &Path) -> Result<()> {
+    for driver in info.targets.iter().flat_map(|target| &target.isolated) {
+        driver.ensure_outside(dir)?;
+    }
+    for (name, scenario) in &info.scenarios {
+        let Some(file) = &scenario.file else { continue };
+        let statements = &language::parse(&file.text).unwrap_or_default();
+        let mut kernels = language::kernel_files(statements).map(|(_, kernel)| kernel);
+        if let Some(kernel) = kernels.find(|kernel| !file.kernels.contains_key(*kernel)) {
+            bail!(BadInput(format!(
+                "{name} cannot run: {} lacks its kernel {kernel}, as an anonymous copy does; \
+                 use the original run",
+                dir.display()
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Refuses to add trials to a run whose driver or workload has changed since.

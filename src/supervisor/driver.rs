@@ -7,7 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::model::{Driver, Target};
+use crate::model::{BadInput, Driver, Target};
 
 const VENDORS: &str = "OCL_ICD_VENDORS";
 const FILENAMES: &str = "OCL_ICD_FILENAMES";
@@ -61,6 +61,52 @@ pub fn resolve_icd(icd: &str) -> Result<String, String> {
         // The dynamic linker looks for it.
         None if bare && icd.contains(".so") => Ok(icd.into()),
         _ => Err(format!("there is no file or folder {icd}")),
+    }
+}
+
+impl Driver {
+    /// Refuses a recorded driver that would bring code from the run's own folder, which may be anyone's.
+    pub fn ensure_outside(&self, dir: &Path) -> Result<(), BadInput> {
+        let icd = &self.icd;
+        let root = dir.canonicalize().unwrap_or(dir.into());
+        let refusal = |path: &Path| {
+            // The part beyond the folder may be a link, or hold one of the dynamic linker's variables.
+            let is_inside = path.ancestors().any(|start| {
+                let turns_back = path.strip_prefix(start).is_ok_and(|rest| rest.starts_with(".."));
+                !turns_back && start.canonicalize().is_ok_and(|start| start.starts_with(&root))
+            });
+            let why = match () {
+                () if is_inside => "lies inside the run's folder",
+                // `resolve_icd` records none, and a loader may start one from anywhere.
+                () if path.is_relative()
+                    && (path.iter().count() > 1 || dir.join(path).exists()) =>
+                {
+                    "is a relative path, which may lead into the run's folder"
+                }
+                () => return None,
+            };
+            Some(BadInput(format!(
+                "run.json names the driver {}, which {why}; it is not loaded. \
+             If you trust it, start a new run with --driver",
+                path.display()
+            )))
+        };
+        // Khronos's loader reads a list.
+        let check = |text: &str| {
+            let mut paths = std::env::split_paths(text).chain([text.into()]);
+            paths.find_map(|path| refusal(&path)).map_or(Ok(()), Err)
+        };
+        check(icd)?;
+        for file in icd_files(icd).into_iter().chain([icd.into()]) {
+            let file = &file.to_string_lossy();
+            check(file)?;
+            // The user's own .icd file may name its library in any way, but not one of the folder's.
+            let library = library_of(file);
+            if Path::new(&library).is_absolute() || Path::new(&library).exists() {
+                check(&std::path::absolute(&library).unwrap_or_default().to_string_lossy())?;
+            }
+        }
+        Ok(())
     }
 }
 
