@@ -10,17 +10,22 @@ use crate::compare::{self, ComparisonReport, RunReport};
 use crate::files::Dir;
 use crate::model::{BadInput, Judging, Run};
 use crate::record::{self, Boot, Folder};
-use crate::report::{Look, Tables, anonymous};
+use crate::report::anonymous::{self, Anonymiser};
+use crate::report::{Look, Tables};
 use crate::tune::{self, Tuner};
 
 #[derive(clap::Args)]
 pub struct AnonymousArgs {
-    /// Also write a copy without host names, user names and paths, in a new folder
+    /// Also write a copy without host names, user names, paths and kernel source, in a new folder
     #[arg(long = "anonymous-copy", value_name = "DIR")]
     dir: Option<PathBuf>,
 }
 
 impl AnonymousArgs {
+    pub fn is_asked(&self) -> bool {
+        self.dir.is_some()
+    }
+
     /// Nothing that is there already may go out with the copy.
     pub fn ensure_place(&self) -> Result<()> {
         let is_used = |dir: &&Path| dir.read_dir().map_or(dir.exists(), |all| all.count() > 0);
@@ -41,18 +46,20 @@ impl AnonymousArgs {
     }
 
     /// A run folder with the record, the logs and all that derives from them.
-    pub fn write_run(&self, original: &Folder, look: &Look) -> Result<()> {
+    pub fn write_run(&self, original: &Run, path: &Path, look: &Look) -> Result<()> {
         let Some(dir) = &self.dir else { return Ok(()) };
-        let runs = slice::from_ref(original.run());
-        let copies = anonymous::copies(runs)?;
+        let runs = slice::from_ref(original);
+        let anonymiser = Anonymiser::new(runs);
+        let copies = anonymiser.copies()?;
         let copy = &copies[0];
         let boot = Boot { host: copy.info.machine.host.clone(), boot_id: None };
         let mut folder = Folder::create(dir, copy.info.clone(), boot)?;
         copy.intervals.iter().try_for_each(|interval| folder.add_interval(interval.clone()))?;
-        for trial in &copy.trials {
-            folder.end(trial.clone())?;
-            if let Some(log) = record::read_log(original.path(), trial.ticket.id) {
-                folder.save_log(trial.ticket.id, &anonymous::log(original.run(), &log))?;
+        copy.trials.iter().try_for_each(|trial| folder.end(trial.clone()))?;
+        let trials = original.trials.iter();
+        for trial in trials.filter(|trial| !anonymous::runs_own_kernel(&original.info, trial)) {
+            if let Some(log) = record::read_log(path, trial.ticket.id) {
+                folder.save_log(trial.ticket.id, &anonymiser.prose(&log))?;
             }
         }
         let dir = folder.dir();
@@ -64,7 +71,7 @@ impl AnonymousArgs {
 
     pub fn write_comparison(&self, runs: &[Run], judging: Judging, look: &Look) -> Result<()> {
         let Some(dir) = &self.dir else { return Ok(()) };
-        let copies = anonymous::copies(runs)?;
+        let copies = Anonymiser::new(runs).copies()?;
         let sides = &look.sides_of_copies(runs, &copies);
         let report = compare::compare(sides, judging).map(|all| ComparisonReport::new(sides, all));
         report.map_or(Ok(()), |report| report.write(&Dir::open(dir)?, look))

@@ -165,7 +165,7 @@ pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Result<Exit>
     let written = output.write(Some(folder.dir()), |_| report.write(look));
     let is_stopped = ledger.searches.iter().any(|search| search.end == Some(End::Device));
     if !ledger.is_finished() {
-        console::note(&format!("unfinished; {}", sweep::how_to_resume(folder)));
+        console::note(&format!("unfinished; {}", sweep::how_to_resume(folder.path())));
     }
     let exit = match () {
         () if !ledger.is_finished() && !is_stopped && supervisor::is_interrupted() => {

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::console;
 use crate::model::units::count;
 use crate::model::{BadInput, Run};
+use crate::report::anonymous;
 use crate::{explore, plan, record};
 
 /// Leaves out the runs of jobs, which `command` cannot read: their groups have no common speed.
@@ -16,7 +17,8 @@ pub fn without_jobs(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
     };
     let why =
         format!("{command} does not read the runs of a job; their groups.csv has the results");
-    let others = without(record::read_inputs(paths)?, is_job, why)?;
+    let mut others = without(record::read_inputs(paths)?, is_job, why)?;
+    anonymous::match_scenario_names(&mut others);
     // A damaged last line in the record shows here too, as a missing trial.
     for run in &others {
         if let missing @ 1.. = plan::missing_trials(run) {

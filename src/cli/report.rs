@@ -12,9 +12,10 @@ use super::{Exit, explore, sweep};
 use crate::explore::Ledger;
 use crate::model::units::count;
 use crate::plan::Planner;
+use crate::record::Folder;
 use crate::report::Tables;
 use crate::tune::Tuner;
-use crate::{plan, runner};
+use crate::{files, plan, record, runner};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,30 +37,37 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<Exit> {
     args.anonymous.ensure_place()?;
-    let folder = runner::open(&args.run)?;
+    let only_copies = args.anonymous.is_asked() && !files::is_writable(&args.run);
+    let folder = (!only_copies).then(|| runner::open(&args.run)).transpose()?;
+    let run = match &folder {
+        Some(folder) => folder.run(),
+        None => &record::read(&args.run)?,
+    };
+    let dir = folder.as_ref().map(Folder::dir);
     let look = &args.look.look();
-    look.check(std::slice::from_ref(folder.run()))?;
-    if let Some(damage) = folder.damage() {
+    look.check(std::slice::from_ref(run))?;
+    if let Some(damage) = folder.as_ref().and_then(Folder::damage) {
         console::warn(&format!("{damage}, and is left out"));
     }
-    if crate::explore::plan_of(&folder.run().info).is_some() {
+    if crate::explore::plan_of(&run.info).is_some() {
         args.junit.refuse_for("an exploration")?;
         args.anonymous.refuse_for("an exploration, whose bug reports already name nobody")?;
-        let exit = explore::present(&folder, args.output, look)?;
-        return Ok(if Ledger::read(&folder)?.is_finished() { exit } else { Exit::Interrupted });
+        let folder = folder.as_ref().expect("only a copy is made without it");
+        let exit = explore::present(folder, args.output, look)?;
+        return Ok(if Ledger::read(folder)?.is_finished() { exit } else { Exit::Interrupted });
     }
-    Tables { dir: folder.dir(), run: folder.run() }.write()?;
-    args.anonymous.write_run(&folder, look)?;
-    let presented = sweep::present(&folder, args.output, look);
-    let written = sweep::or_trouble(args.junit.write(folder.run()));
-    if let missing @ 1.. = plan::missing_trials(folder.run()) {
-        let (missing, resume) = (count(missing, "trial"), sweep::how_to_resume(&folder));
+    dir.iter().try_for_each(|dir| Tables { dir, run }.write())?;
+    args.anonymous.write_run(run, &args.run, look)?;
+    let presented = sweep::present(run, dir, args.output, look);
+    let written = sweep::or_trouble(args.junit.write(run));
+    if let missing @ 1.. = plan::missing_trials(run) {
+        let (missing, resume) = (count(missing, "trial"), sweep::how_to_resume(&args.run));
         console::note(&format!("unfinished, with {missing} missing; {resume}"));
         return Ok(Exit::Interrupted);
     }
-    if Tuner::of_run(folder.run()).is_some_and(|mut tuner| tuner.next().is_some()) {
-        console::note(&format!("unfinished; {}", sweep::how_to_resume(&folder)));
+    if Tuner::of_run(run).is_some_and(|mut tuner| tuner.next().is_some()) {
+        console::note(&format!("unfinished; {}", sweep::how_to_resume(&args.run)));
         return Ok(Exit::Interrupted);
     }
-    Ok(presented.min(written).min(Exit::of(folder.run())))
+    Ok(presented.min(written).min(Exit::of(run)))
 }

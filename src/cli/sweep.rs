@@ -171,8 +171,8 @@ pub fn outlook(run: &Run) -> String {
     }
 }
 
-pub fn how_to_resume(folder: &Folder) -> String {
-    format!("`clstress resume {}` goes on", report::quote(&folder.path().to_string_lossy()))
+pub fn how_to_resume(run: &Path) -> String {
+    format!("`clstress resume {}` goes on", report::quote(&run.to_string_lossy()))
 }
 
 /// Runs what is left of the folder's plan, and reports even on a run that could not be finished.
@@ -183,8 +183,8 @@ pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look:
         None => Box::new(Sweep::new(plan, retry_lost)),
     };
     let ending = runner::drive(folder, &mut *planner, &Options { quiet: output.quiet });
-    let presented = present(folder, output, look);
-    let resume = how_to_resume(folder);
+    let presented = present(folder.run(), Some(folder.dir()), output, look);
+    let resume = how_to_resume(folder.path());
     let exit = match ending {
         Ok(Ending::Complete) => Exit::Success,
         Ok(Ending::Interrupted) => {
@@ -199,18 +199,17 @@ pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look:
     exit.min(presented).min(Exit::of(folder.run()))
 }
 
-/// Prints the results, and writes the files that derive from the whole run.
-pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Exit {
-    let sides = look.sides(slice::from_ref(folder.run()));
-    let tuner = Tuner::of_run(folder.run());
-    let tuned = tuner.as_ref().map(|tuner| tune::Report::new(tuner, &folder.run().info));
-    let results = RunReport::new(folder.run(), &sides);
+/// Prints the results, and writes the files that derive from the whole run into `dir`.
+pub fn present(run: &Run, dir: Option<&Dir>, output: OutputArgs, look: &Look) -> Exit {
+    let sides = look.sides(slice::from_ref(run));
+    let tuner = Tuner::of_run(run);
+    let tuned = tuner.as_ref().map(|tuner| tune::Report::new(tuner, &run.info));
+    let results = RunReport::new(run, &sides);
     let printed = match &tuned {
         Some(tuned) => output.print(|| tuned.json(), || tuned.summary()),
         None => output.print(|| results.json(), || results.summary()),
     };
-    let written =
-        output.write(Some(folder.dir()), |dir| write(&results, tuned.as_ref(), &sides, dir, look));
+    let written = output.write(dir, |dir| write(&results, tuned.as_ref(), &sides, dir, look));
     let verdict = match tuned {
         Some(tuned) if !tuned.recommends() => Exit::Inconclusive,
         _ => Exit::of_gate(results.gate()),

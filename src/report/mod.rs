@@ -12,6 +12,7 @@ pub mod hlog;
 pub mod job;
 pub mod json;
 mod junit;
+mod kernel_source;
 mod look;
 pub mod machine;
 pub mod names;
