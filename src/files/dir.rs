@@ -241,7 +241,7 @@ impl Dir {
             return Ok(false);
         };
         let checksum = table.checksum.followed_by(bytes);
-        let added = list.add(&self.path, name.as_ref(), checksum, || {
+        let added = list.add(name.as_ref(), checksum, || {
             let mut file = File::options().append(true).open(&table.path)?;
             file.write_all(bytes).inspect_err(|_| drop(file.set_len(table.checksum.length)))?;
             (table.checksum, table.modified) = (checksum, file.metadata()?.modified()?);
@@ -315,7 +315,7 @@ impl Dir {
                 let theirs = theirs.display();
                 warn(format!("{theirs} may have your changes, and stays; the new one is {ours}"));
             }
-            state.list.add(&self.path, name, checksum, || Ok(draft.persist(&path)?))?;
+            state.list.add(name, checksum, || Ok(draft.persist(&path)?))?;
             if kind == Kind::Table {
                 let modified = path.metadata()?.modified()?;
                 state.tables.insert(name.into(), Table { path, checksum, modified });

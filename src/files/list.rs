@@ -40,10 +40,11 @@ impl Checksum {
 
 #[derive(Default)]
 pub struct List {
+    dir: PathBuf,
     checksums: BTreeMap<PathBuf, Vec<Checksum>>,
     /// `None` until something is added.
     file: Option<File>,
-    added_lines: usize,
+    outdated_lines: usize,
 }
 
 fn line(name: &Path, Checksum { crc, length }: Checksum) -> String {
@@ -61,6 +62,7 @@ impl List {
     /// A line that cannot be read only makes its file count as the user's.
     pub fn read(dir: &Path) -> Self {
         let (bytes, mut list) = (links::read(dir, NAME).unwrap_or_default(), Self::default());
+        list.dir = dir.into();
         for (name, checksum) in String::from_utf8_lossy(&bytes).lines().filter_map(parse) {
             list.checksums.entry(name.into()).or_default().push(checksum);
         }
@@ -79,42 +81,50 @@ impl List {
     /// Lists the new contents of `name`, then lets `change` put them in place.
     pub fn add(
         &mut self,
-        dir: &Path,
         name: &Path,
         checksum: Checksum,
         change: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
         let is_fit = |file: &File| file.metadata().is_ok_and(|file| !links::is_shared(&file));
-        let is_short = self.added_lines < OUTDATED_LINES + self.checksums.len();
+        let is_short = self.outdated_lines < OUTDATED_LINES;
         let mut file = match self.file.take().filter(|file| is_short && is_fit(file)) {
             Some(file) => file,
-            None => self.rewrite(dir)?,
+            None => self.rewrite()?,
         };
         file.write_all(line(name, checksum).as_bytes())?;
         self.file = Some(file);
-        self.added_lines += 1;
         change()?;
+        self.forget(name);
         self.checksums.insert(name.into(), vec![checksum]);
         Ok(())
     }
 
     pub fn forget(&mut self, name: &Path) {
-        self.checksums.remove(name);
+        self.outdated_lines += self.checksums.remove(name).map_or(0, |all| all.len());
     }
 
     pub fn sync(&self) -> io::Result<()> {
         self.file.iter().try_for_each(File::sync_data)
     }
 
-    fn rewrite(&mut self, dir: &Path) -> io::Result<File> {
+    fn rewrite(&mut self) -> io::Result<File> {
         let lines = self.checksums.iter();
         let lines = lines.flat_map(|(name, all)| all.iter().map(|&checksum| line(name, checksum)));
-        let mut draft = dir::draft(dir, NAME.as_ref())?;
+        let mut draft = dir::draft(&self.dir, NAME.as_ref())?;
         draft.write_all(lines.collect::<String>().as_bytes())?;
         if !self.checksums.is_empty() {
             draft.as_file().sync_data()?;
         }
-        self.added_lines = 0;
-        Ok(draft.persist(dir.join(NAME))?)
+        self.outdated_lines = 0;
+        Ok(draft.persist(self.dir.join(NAME))?)
+    }
+}
+
+impl Drop for List {
+    /// Or each command would leave the file longer.
+    fn drop(&mut self) {
+        if self.outdated_lines > 0 {
+            let _ = self.rewrite();
+        }
     }
 }

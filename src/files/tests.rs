@@ -50,6 +50,10 @@ fn a_changed_file_stays_until_its_owner_moves_it() {
     place.dir().write("a.md", "1").unwrap();
     place.dir().write("a.md", "2").unwrap();
     assert_eq!(place.contents(), ["a.md=2"]);
+    assert_eq!(
+        read(place.0.path(), list::NAME).unwrap().split_inclusive(|&c| c == b'\n').count(),
+        1
+    );
     place.set("a.md", "mine");
     place.dir().write("a.md", "3").unwrap();
     place.dir().write("a.md", "4").unwrap();
@@ -105,7 +109,7 @@ fn a_kill_or_a_power_cut_makes_no_file_look_changed() {
         let (path, checksum) = (place.0.path(), list::Checksum::default());
         let killed = || Err(std::io::Error::other("killed"));
         let checksum = checksum.followed_by(text.as_bytes());
-        list::List::read(path).add(path, "a".as_ref(), checksum, killed).unwrap_err();
+        list::List::read(path).add("a".as_ref(), checksum, killed).unwrap_err();
     }
     dir::draft(place.0.path(), "a".as_ref()).unwrap().keep().unwrap();
     place.dir().write("a", "4").unwrap();
