@@ -202,8 +202,9 @@ static size_t first_row(int thread, long cycle) { return (thread * 37 + cycle) %
 static void check_result(const float *result, int thread, long cycle) {
     check_margins(result, BYTES);
 {%- if verifies %}
+    float seen[N]; /* memcmp may read a word twice, and a faulty driver may still be writing it */
     for (size_t row = 0; row < ROWS; row++)
-        if (memcmp(result + row * N, expected[(first_row(thread, cycle) + row) % PERIOD], sizeof *expected))
+        if (memcmp(memcpy(seen, result + row * N, sizeof seen), expected[(first_row(thread, cycle) + row) % PERIOD], sizeof seen))
             FAIL("thread %d, cycle %ld: row %lu of the result is wrong", thread, cycle, (unsigned long)row);
 {%- endif %}
 }

@@ -85,6 +85,9 @@ static _Thread_local int in_callback;
 #define CL(call) check(call, #call)
 #define NEW(call) ({ cl_int status; void *made = call; check(status, #call); made; })
 {%- endif %}
+{%- if test.uses(Helper::Unchecked) %}
+#define UNCHECKED(work) ({ {% if run.global_lock %}LOCKED(work){% else %}work{% endif %}; check(CL_SUCCESS, ""); }) /* whatever it gives, it has returned */
+{%- endif %}
 
 {% if !test.uses(Helper::Loader) -%}
 static {% if cold %}_Thread_local {% endif %}cl_platform_id platform;
@@ -130,7 +133,7 @@ static void *watch_for_hangs(void *unused) {
 {%- if test.loops %}
         if (arrived >= 2 * THREADS) running_ms += 10;
 {%- endif %}
-        if (silent_ms / 1000 >= {% match test.compiles %}{% when Compiles::Never %}HANG_S{% when Compiles::UntilWarm %}(arrived < 2 * THREADS ? BUILD_S : HANG_S){% when Compiles::Always %}BUILD_S{% endmatch %}) FAIL("hang: no call returned for %ld s", silent_ms / 1000);
+        if (silent_ms / 1000 >= {{ test.silence_limit() }}) FAIL("hang: no call returned for %ld s", silent_ms / 1000);
     }
 }
 {%- endif %}

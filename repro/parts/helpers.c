@@ -18,9 +18,9 @@ static cl_uint *noise; /* new data is a window into it */
 static cl_uint *fresh(atomic_ullong *place) { return noise + (*place += {{ STRIDE }}) % {{ PLACES }}; }
 {%- endif %}
 {%- if test.uses(Helper::Compare) %}
-static void compare(const cl_uint *found, const cl_uint *expected, size_t bytes, const char *what) {
-    for (long i = memcmp(found, expected, bytes) ? 0 : bytes / 4; i < bytes / 4; i++) /* an expected 0 is undefined */
-        if (expected[i] && found[i] != expected[i]) FAIL("%s has %#x for %#x at byte %ld", what, found[i], expected[i], 4 * i);
+static void compare(const volatile cl_uint *found, const cl_uint *expected, size_t bytes, const char *what) {
+    for (cl_ulong i = 0, word; i < bytes / 4; i++) /* reads each word once; an expected 0 is undefined */
+        if ((word = found[i]) != expected[i] && expected[i]) FAIL("%s has %#x for %#x at byte %ld", what, (cl_uint)word, expected[i], 4 * (long)i);
 }
 {%- endif %}
 {%- if test.uses(Helper::Fill) %}
@@ -52,8 +52,21 @@ static void recall(size_t *sum, size_t *first, long periods, const char *what) {
 }
 {%- endif %}
 {%- if test.uses(Helper::Lend) %}
-static void *lend(const void *data, size_t bytes) { return memcpy(allocate(bytes), data, bytes); }
-static void CL_CALLBACK free_lent(cl_mem object, void *memory) { free(memory); }
+static void *lend(const void *data, size_t bytes) { /* a copy that begins a page, with its block's address before it */
+    void *block = allocate(bytes + {{ PAGE }}), **start = (void **)(((size_t)block + {{ PAGE }}) / {{ PAGE }} * {{ PAGE }});
+    return start[-1] = block, memcpy(start, data, bytes);
+}
+static void CL_CALLBACK free_lent(cl_mem object, void *memory) { free(((void **)memory)[-1]); }
+{%- endif %}
+{%- if test.uses(Helper::AwaitCallback) %}
+static atomic_int callbacks_run; /* while it grows, a missing callback may be only in a backlog */
+static void await_callback(atomic_int *has_run, const char *name) {
+    for (int tries = 0; !*has_run && tries < 200; tries++) sched_yield();
+    for (long quiet_ms = 0, seen = callbacks_run; !*has_run; usleep(1000), quiet_ms++, call_returned = 1) {
+        if (seen != callbacks_run) seen = callbacks_run, quiet_ms = 0;
+        if (quiet_ms / 1000 >= {{ test.silence_limit() }}) FAIL("the callback `%s` {{ NEVER_RAN }}", name);
+    }
+}
 {%- endif %}
 {%- if test.uses(Helper::Exclusion) %}
 /* No thread may release an object while any user event is unset. The balance counts one or the other. */

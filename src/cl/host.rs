@@ -117,35 +117,32 @@ impl HostBytes {
 
     #[inline]
     fn check<const BYTES: usize>(&self) -> Result<()> {
-        let changed_bits =
-            |guard: &[u8; BYTES]| guard.iter().fold(0, |any, byte| any | byte ^ self.guard_value);
-        let [before, after] = self.guards();
-        if changed_bits(before) | changed_bits(after) == 0 {
-            Ok(())
-        } else {
-            Err(self.stray_write())
-        }
+        self.first_stray_byte::<BYTES>().map_or(Ok(()), |offset| Err(self.stray_write(offset)))
     }
 
-    /// The bytes just before the data and just after it.
+    /// A copy of the bytes just before the data and just after it. A faulty driver may still be
+    /// writing them, so they are read once.
     #[inline]
-    fn guards<const BYTES: usize>(&self) -> [&[u8; BYTES]; 2] {
+    fn guards<const BYTES: usize>(&self) -> [[u8; BYTES]; 2] {
         const { assert!(BYTES <= GUARD) };
         // SAFETY: `owner` keeps both guards mapped.
-        unsafe { [&*self.start.sub(BYTES).cast(), &*self.start.add(self.bytes).cast()] }
+        let copy = unsafe { [*self.start.sub(BYTES).cast(), *self.start.add(self.bytes).cast()] };
+        std::hint::black_box(copy)
     }
 
-    /// The lowest changed byte of the guards, counted from the start of the data.
-    fn first_stray_byte(&self) -> Option<isize> {
-        let changed = |guard: &[u8; GUARD]| guard.iter().position(|&byte| byte != self.guard_value);
-        let [before, after] = self.guards().map(changed);
-        let before = before.map(|at| at as isize - GUARD as isize);
-        before.or(after.map(|at| (self.bytes + at) as isize))
+    /// The lowest changed byte within `BYTES` of the data, counted from the start of the data.
+    #[inline]
+    fn first_stray_byte<const BYTES: usize>(&self) -> Option<isize> {
+        let guards = self.guards::<BYTES>();
+        if guards.as_flattened().iter().fold(0, |any, byte| any | byte ^ self.guard_value) == 0 {
+            return None;
+        }
+        let at = guards.as_flattened().iter().position(|&byte| byte != self.guard_value)?;
+        Some(at as isize - BYTES as isize + if at < BYTES { 0 } else { self.bytes as isize })
     }
 
     #[cold]
-    fn stray_write(&self) -> Stop {
-        let offset = self.first_stray_byte().unwrap_or_default();
+    fn stray_write(&self, offset: isize) -> Stop {
         let side = if offset < 0 { "before the start" } else { "past the end" };
         let message =
             format!("the driver wrote {side} {STRAY_WRITE}, at byte {offset} of {}", self.bytes);
@@ -249,7 +246,7 @@ mod tests {
                 // SAFETY: the byte lies in the data or in a guard.
                 unsafe { memory.start().offset(offset).write(0) };
                 let beyond = |reach: isize| offset < -reach || offset >= bytes + reach;
-                assert_eq!(memory.first_stray_byte(), beyond(0).then_some(offset));
+                assert_eq!(memory.first_stray_byte::<GUARD>(), beyond(0).then_some(offset));
                 assert_eq!(memory.check_guards().is_err(), beyond(0));
                 assert_eq!(memory.check_ends().is_err(), beyond(0) && !beyond(edge));
             }

@@ -10,6 +10,8 @@ use crate::model::{Call, Footprint, Needs};
 /// Fresh data starts at one of this many places in the noise. A prime, so that no period meets it.
 pub const PLACES: usize = 65_521;
 pub const STRIDE: usize = 257;
+/// The alignment of lent memory. Kernels and images need at least that of their widest type.
+pub const PAGE: usize = 4096;
 
 /// What [`Helper::Recall`] says of a read: in the first run, and after it.
 pub const VARIES: &str = "changes from run to run even on one thread; give the kernel all its input \
@@ -327,7 +329,7 @@ pub enum Blame {
 /// What is no OpenCL call. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Helper {
-    /// (data, size): a copy that lives until [`Expr::FreeLent`] is called for it.
+    /// (data, size): a copy, aligned to a [`PAGE`], that lives until [`Expr::FreeLent`] is called for it.
     Lend,
     /// (address of a counter): new data.
     Fresh,

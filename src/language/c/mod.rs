@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::code::{DIFFERS, PLACES, STRIDE, VARIES};
+use super::code::{DIFFERS, NEVER_RAN, PAGE, PLACES, STRIDE, VARIES};
 pub use print::test;
 
 /// How the test is run.
@@ -77,6 +77,9 @@ pub enum Helper {
     Compare,
     Fill,
     Lend,
+    /// A call whose status does not count, or that has none.
+    Unchecked,
+    AwaitCallback,
     Exclusion,
     Together,
     LimitMemory,
@@ -132,6 +135,15 @@ impl Test {
 
     fn uses(&self, helper: Helper) -> bool {
         self.helpers.contains(&helper)
+    }
+
+    /// The seconds without progress that are a fault, as C.
+    fn silence_limit(&self) -> &'static str {
+        match self.compiles {
+            Compiles::Never => "HANG_S",
+            Compiles::UntilWarm => "(arrived < 2 * THREADS ? BUILD_S : HANG_S)",
+            Compiles::Always => "BUILD_S",
+        }
     }
 
     /// Flags for the linker.

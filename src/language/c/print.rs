@@ -306,14 +306,17 @@ impl Printer<'_> {
             _ => {}
         }
         let (result, arguments) = (self.assignment(result.as_ref()), self.list(arguments));
+        let mut unchecked = |more: &str| {
+            self.need(&[Frame::Unchecked]);
+            format!("UNCHECKED({result}{call}({arguments}{more}))")
+        };
         let line = match (call, call.creates(), blame) {
             (Call::clSVMAlloc, ..) => {
-                format!("if (!({result}{call}({arguments}))) QUIT(2, \"{call} refused\");")
+                let made = result.trim_end_matches(" = ");
+                format!("if ({}, !{made}) QUIT(2, \"{call} refused\");", unchecked(""))
             }
-            (Call::clSVMFree, ..) | (_, false, Blame::Nobody) => {
-                format!("{result}{call}({arguments});")
-            }
-            (_, true, Blame::Nobody) => format!("{result}{call}({arguments}, &(cl_int){{0}});"),
+            (Call::clSVMFree, ..) | (_, false, Blame::Nobody) => unchecked("") + ";",
+            (_, true, Blame::Nobody) => unchecked(", &(cl_int){0}") + ";",
             (_, true, _) => format!("{result}NEW({call}({arguments}, &status));"),
             (_, false, _) => format!("CL({call}({arguments}));"),
         };
@@ -326,12 +329,20 @@ impl Printer<'_> {
 
     fn helper(&mut self, helper: Helper, arguments: &[Expr]) -> String {
         let (name, needs): (_, &[Frame]) = match (helper, arguments) {
+            // A plain program watches for nothing.
+            (Helper::AwaitCallback, _) if !self.run.is_plain => {
+                ("await_callback", &[Frame::AwaitCallback])
+            }
+            (Helper::Sleep, [time]) if !self.run.is_plain => {
+                return format!("usleep({}), call_returned = 1", self.expr(time));
+            }
             (Helper::Await | Helper::AwaitCallback, [Expr::Address(flag), ..]) => {
                 return format!("while (!{}) sched_yield()", self.place(flag));
             }
             (Helper::Called, [Expr::Address(count), name]) => {
+                let counts = if self.run.is_plain { "" } else { "callbacks_run++; " };
                 return format!(
-                    "if ({}++) FAIL(\"the callback `%s` ran twice\", {})",
+                    "{counts}if ({}++) FAIL(\"the callback `%s` ran twice\", {})",
                     self.place(count),
                     self.expr(name)
                 );

@@ -5,9 +5,9 @@
 //! would cost the stress thread a system call. They make no OpenCL call.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use cpu_time::ThreadTime;
@@ -16,6 +16,7 @@ use super::exact::first_difference;
 use crate::cl::{HostBuffer, Result, abort};
 use crate::model::units::MIB;
 use crate::model::{Device, DeviceKind};
+use crate::scenarios::parts::compare::Difference;
 
 const PIECE_WORDS: usize = 1 << 16;
 const POLL: Duration = Duration::from_micros(30);
@@ -23,7 +24,6 @@ const POLL: Duration = Duration::from_micros(30);
 const MIN_BYTES: u64 = MIB;
 /// More than these only compete for memory bandwidth.
 const MAX_CHECKERS: usize = 12;
-const NOTHING_WRONG: usize = usize::MAX;
 
 /// How many cores are free to check, given that each stress thread may spin on one.
 pub fn spare_cores(device: &Device, cpus: usize, threads: u32, bytes: u64) -> usize {
@@ -45,7 +45,7 @@ struct Slot {
     unclaimed: AtomicUsize,
     /// Pieces that are not checked yet.
     unfinished: AtomicUsize,
-    first_wrong: AtomicUsize,
+    first_wrong: Mutex<Option<Difference>>,
 }
 
 /// What the checkers and the stress threads all see.
@@ -71,9 +71,11 @@ impl Shared {
         let piece =
             unsafe { std::slice::from_raw_parts(slot.result.load(Relaxed).add(first), words) };
         let expected: &[u16] = bytemuck::cast_slice(&self.expected);
-        if let Some(index) = first_difference(piece, &expected[slot.window.load(Relaxed) + first..])
+        if let Some(wrong) = first_difference(piece, &expected[slot.window.load(Relaxed) + first..])
         {
-            slot.first_wrong.fetch_min(first + index, Relaxed);
+            let wrong = Difference { index: first + wrong.index, ..wrong };
+            let mut earliest = slot.first_wrong.lock().expect("a panic ends the process");
+            *earliest = Some(earliest.map_or(wrong, |other| other.min(wrong)));
         }
         slot.unfinished.fetch_sub(1, Release);
         true
@@ -131,7 +133,6 @@ impl Checkers {
         assert_eq!(slot.unfinished.swap(pieces, Relaxed), 0);
         slot.result.store(result.as_ptr().cast_mut(), Relaxed);
         slot.window.store(window, Relaxed);
-        slot.first_wrong.store(NOTHING_WRONG, Relaxed);
         slot.unclaimed.store(pieces, Release);
         Submitted { unfinished: Unfinished { shared, slot }, result }
     }
@@ -150,11 +151,11 @@ pub struct Submitted<'a> {
 }
 
 impl Submitted<'_> {
-    /// The buffer, and the index of its first wrong word.
-    pub fn collect(self) -> (HostBuffer, Option<usize>) {
+    /// The buffer, and its first wrong word.
+    pub fn collect(self) -> (HostBuffer, Option<Difference>) {
         let slot = self.unfinished.slot;
         drop(self.unfinished);
-        (self.result, Some(slot.first_wrong.load(Relaxed)).filter(|&at| at != NOTHING_WRONG))
+        (self.result, slot.first_wrong.lock().expect("a panic ends the process").take())
     }
 }
 
@@ -197,7 +198,7 @@ mod tests {
             for (entry, verdict) in [(1, Some(wrong)), (0, None)] {
                 result[wrong] = float_bits(entry);
                 let (back, found) = checkers.submit(0, result, 64).collect();
-                assert_eq!(found, verdict);
+                assert_eq!(found.map(|wrong| wrong.index), verdict);
                 result = back;
             }
         }

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::checkers::{Checkers, Submitted};
-use super::data::float_bits;
 use super::exact::{first_difference, prefetch};
 use crate::cl::{self, HostBuffer, Result};
+use crate::scenarios::parts::compare::Difference;
 
 /// About as much as a core can have on its way from memory at once.
 const PREFETCH_WORDS: usize = 1024;
@@ -99,10 +99,14 @@ impl<'a> Results<'a> {
     }
 
     #[inline]
-    fn checked(&mut self, result: HostBuffer, wrong: Option<usize>, origin: Origin) -> Result<()> {
-        if let Some(index) = wrong {
-            let expected = float_bits(self.expected[origin.window + index]);
-            return Err(cl::wrong_data("the result", index, result[index], expected, origin.cycle));
+    fn checked(
+        &mut self,
+        result: HostBuffer,
+        wrong: Option<Difference>,
+        origin: Origin,
+    ) -> Result<()> {
+        if let Some(Difference { index, found, expected }) = wrong {
+            return Err(cl::wrong_data("the result", index, found, expected, origin.cycle));
         }
         self.free.push_back(result);
         Ok(())

@@ -11,6 +11,7 @@ use crate::board::StageTimes;
 use crate::cl::{self, HostBuffer, Queue, Result};
 use crate::model::{Transfer, Wait};
 use crate::scenarios::Lane;
+use crate::scenarios::parts::compare::{Difference, first_difference};
 
 /// Random bits go through again once both have passed, which keeps their cost below 1%.
 const RANDOM_BITS_CYCLES: usize = 256;
@@ -127,12 +128,8 @@ impl<'a> CycleThread<'a> {
 }
 
 fn check_random_bits(words: &[u32], seed: u64) -> Result<()> {
-    let differences = || words.iter().enumerate().map(|(at, word)| word ^ random_float(seed, at));
-    if differences().fold(0, |any, bits| any | bits) == 0 {
-        return Ok(());
-    }
-    let index = differences().position(|bits| bits != 0).unwrap_or_default();
-    let (found, expected) = (words[index], random_float(seed, index));
+    let wrong = first_difference(words, |range| range.map(|at| random_float(seed, at)));
+    let Some(Difference { index, found, expected }) = wrong else { return Ok(()) };
     Err(cl::wrong_data("a round trip of random bits", index, found, expected, current_cycle()))
 }
 

@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::ffi::{CStr, c_void};
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicIsize, AtomicU64};
@@ -9,15 +10,16 @@ use std::time::Duration;
 
 use super::Process;
 use crate::cl::{self, Result};
-use crate::language::code::{DIFFERS, Helper, NEVER_RAN, PLACES, STRIDE, VARIES};
+use crate::language::code::{DIFFERS, Helper, NEVER_RAN, PAGE, PLACES, STRIDE, VARIES};
 use crate::language::kernels::{self, BuiltIn, TRANSPOSED_WORDS};
 use crate::model::Call;
+use crate::scenarios::parts::compare::{Difference, first_difference_where};
 
 /// A wait yields this often before it begins to sleep.
 const YIELDS: u32 = 200;
 const NAP: Duration = Duration::from_micros(100);
-/// Lent memory keeps its size this far before its start.
-const LENT_HEAD: usize = 16;
+/// What lent memory keeps just before its start: the block that it lies in.
+type LentHead = (*mut u8, Layout);
 
 /// The callbacks of all threads. While it grows, a missing one may be only in a backlog.
 static ALL_CALLED: AtomicU64 = AtomicU64::new(0);
@@ -82,18 +84,12 @@ impl Process {
                 (Helper::Compare, &[found, expected, bytes, what]) => {
                     let (found, expected) =
                         (shared_words(found, bytes / 4), shared_words(expected, bytes / 4));
-                    let differs = |&at: &usize| expected[at] != 0 && found[at] != expected[at];
-                    if found != expected
-                        && let Some(at) = (0..found.len()).find(differs)
+                    let model = |range: Range<usize>| expected[range].iter().copied();
+                    if let Some(Difference { index, found, expected }) =
+                        first_difference_where(found, model, |expected| expected != 0)
                     {
                         let cycle = cl::current_slot().and_then(|slot| slot.current_cycle());
-                        return Err(cl::wrong_data(
-                            &text(what),
-                            at,
-                            found[at],
-                            expected[at],
-                            cycle,
-                        ));
+                        return Err(cl::wrong_data(&text(what), index, found, expected, cycle));
                     }
                 }
                 (Helper::Follow(BuiltIn::Add), &[data, value, first, items]) => {
@@ -205,21 +201,21 @@ fn digest(words: &[u32]) -> u64 {
     words.iter().enumerate().map(mixed).fold(0, u64::wrapping_add)
 }
 
-fn lent_layout(bytes: usize) -> Layout {
-    Layout::from_size_align(LENT_HEAD + bytes, LENT_HEAD).expect("the size is that of a slice")
-}
-
+/// Aligns by hand: the C library's aligned blocks fragment its heap, which could pass for a leak.
 fn lend(data: &[u32]) -> Result<isize> {
     let bytes = size_of_val(data);
-    // SAFETY: the layout is not empty, and it has room for the size and then the data.
+    let layout = Layout::array::<u8>(size_of::<LentHead>() + PAGE + bytes);
+    let layout = layout.expect("the size is about that of a slice");
+    // SAFETY: the layout is not empty, and it has room for the head, the padding and the data.
     unsafe {
-        let block = std::alloc::alloc(lent_layout(bytes));
+        let block = std::alloc::alloc(layout);
         if block.is_null() {
             return Err(cl::abort(format!("the OS refused {bytes} bytes")));
         }
-        block.cast::<usize>().write(bytes);
-        block.add(LENT_HEAD).copy_from_nonoverlapping(data.as_ptr().cast(), bytes);
-        Ok(block.add(LENT_HEAD) as isize)
+        let start = block.map_addr(|at| (at + size_of::<LentHead>()).next_multiple_of(PAGE));
+        start.cast::<LentHead>().sub(1).write((block, layout));
+        start.copy_from_nonoverlapping(data.as_ptr().cast(), bytes);
+        Ok(start as isize)
     }
 }
 
@@ -228,8 +224,8 @@ fn lend(data: &[u32]) -> Result<isize> {
 pub unsafe extern "C" fn free_lent(_: *mut c_void, memory: *mut c_void) {
     // SAFETY: the caller's promise.
     unsafe {
-        let block = memory.cast::<u8>().sub(LENT_HEAD);
-        std::alloc::dealloc(block, lent_layout(block.cast::<usize>().read()));
+        let (block, layout) = memory.cast::<LentHead>().sub(1).read();
+        std::alloc::dealloc(block, layout);
     }
 }
 
@@ -252,4 +248,23 @@ fn limit_memory(room: u64) -> Result<()> {
 #[cfg(not(target_os = "linux"))]
 fn limit_memory(_: u64) -> Result<()> {
     Err(cl::skip("only Linux can limit a process's address space"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lent_memory_begins_a_page_and_holds_the_data() {
+        for count in [1, 255, 1024, 70_000] {
+            let data: Vec<u32> = (0..count).collect();
+            let start = lend(&data).unwrap();
+            assert_eq!(start % 4096, 0);
+            // SAFETY: `lend` gave that many words, and they are freed once.
+            unsafe {
+                assert_eq!(shared_words(start, count as isize), data);
+                free_lent(std::ptr::null_mut(), start as *mut c_void);
+            }
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Input that is new in every cycle, and lanes that check their whole output against it.
 
 use super::NewLane;
+use super::compare::{Difference, first_difference};
 use crate::board::StageTimes;
 use crate::cl::{self, HostBuffer, Result};
 use crate::model::Assignment;
@@ -69,9 +70,10 @@ where
         self.output.check_ends()?;
         let (words, output) = (self.input.words(), &*self.output);
         let expected = |at| (self.expected)(words, self.input.round, at);
-        (0..output.len()).find(|&at| output[at] != expected(at)).map_or(Ok(()), |at| {
+        let wrong = first_difference(output, |range| range.map(expected));
+        wrong.map_or(Ok(()), |Difference { index, found, expected }| {
             let cycle = cl::current_slot().and_then(|slot| slot.current_cycle());
-            Err(cl::wrong_data("the result", at, output[at], expected(at), cycle))
+            Err(cl::wrong_data("the result", index, found, expected, cycle))
         })
     }
 }

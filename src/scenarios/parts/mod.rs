@@ -1,5 +1,6 @@
 //! What several native scenarios are built from.
 
+pub mod compare;
 mod data;
 
 pub use data::{Input, checked_lane};
