@@ -3,11 +3,20 @@
 use super::objects::{Class, Kernel, View};
 use super::order::{Draft, Mapping, Touch};
 use super::writer::{Place, Writer};
+use crate::language::Point;
 use crate::language::kernels::TRANSPOSED_WORDS;
 use crate::model::Feature::{self, *};
 
 /// Of a buffer that is taken as rows.
 const PITCH_WORDS: u64 = 16;
+
+pub struct ReadMapping {
+    view: String,
+    /// As the line gives it.
+    region: String,
+    command: usize,
+    unmapped: Option<Point>,
+}
 
 impl Writer {
     /// A view that can be used without a wait that the block forbids.
@@ -214,6 +223,18 @@ impl Writer {
         })
     }
 
+    /// Mappings for reading that may be live together, and begin at one byte, get one size.
+    fn region_to_read(&self, view: &View, wanted: String) -> String {
+        let may_be_live = |it: &ReadMapping| {
+            view.place == Place::Shared || !it.unmapped.is_some_and(|at| self.has_passed(at))
+        };
+        let begins_alike =
+            |other: &str| other.split(" size").next() == wanted.split(" size").next();
+        let twin = (self.read_mappings.iter())
+            .find(|it| it.view == view.name && begins_alike(&it.region) && may_be_live(it));
+        twin.map_or(wanted, |twin| twin.region.clone())
+    }
+
     fn map(&mut self, queue: usize, view: &View) {
         let is_writable = self.is_writable(view);
         let manner = match () {
@@ -221,12 +242,18 @@ impl Writer {
             () if is_writable && self.uses(MapWrite, 60) => "write",
             () => "read",
         };
-        let words = format!(" {} {manner}{}", view.name, self.region(view, false));
         // Nothing says how two mappings of one piece of SVM are told apart.
         let (root, writes) = (view.root, manner != "read" || view.class == Class::Svm);
+        let region = self.region(view, false);
+        let region = if writes { region } else { self.region_to_read(view, region) };
+        let words = format!(" {} {manner}{region}", view.name);
         let touches = vec![Touch { root, writes }];
         let command = self.issue(queue, Draft { verb: "map", words, touches, ..Draft::default() });
         self.mappings.push(Mapping { command, root, writes });
+        if !writes {
+            let view = view.name.clone();
+            self.read_mappings.push(ReadMapping { view, region, command, unmapped: None });
+        }
         if self.can_block() && self.dice.chance(50) {
             self.unmap_where(|mapping| mapping.command == command);
         }
@@ -240,6 +267,9 @@ impl Writer {
             let (words, queue) = (format!(" {}", self.event(command)), self.some_queue());
             let touches = vec![Touch { root, writes }];
             self.enqueue(queue, Draft { verb: "unmap", words, touches, ..Draft::default() });
+            for mapping in self.read_mappings.iter_mut().filter(|it| it.command == command) {
+                mapping.unmapped.get_or_insert(self.now);
+            }
         }
     }
 }

@@ -212,6 +212,10 @@ impl Writer {
     }
 
     fn failing_gate(&mut self) {
+        // The end of the cycle frees these at once, and nothing tells when a failed command ends.
+        for view in self.views.iter_mut().filter(|view| view.class == Class::Svm) {
+            view.is_gone |= view.place >= Place::LoopTop;
+        }
         let limits = self.prepare_not_to_block();
         let gate = self.user_event(self.now);
         self.within(limits, |this| (0..this.dice.within(1..=3)).for_each(|_| this.behind(gate)));

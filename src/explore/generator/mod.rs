@@ -108,6 +108,13 @@ mod tests {
         Recipe { seed, threads: vec![1, 2, 4], allowed, required: Features::new() }
     }
 
+    fn assert_legal(case: &Case, number: u64) {
+        if let Err(problem) = case.program.compile(Setting::NOMINAL) {
+            let text = &case.program.file.text;
+            panic!("{text}\n{}", problem.render(&format!("program {number}"), text));
+        }
+    }
+
     #[test]
     fn every_program_passes_the_lint_and_together_they_have_everything() {
         let count = std::env::var("PROPTEST_CASES").map_or(1500, |text| text.parse().unwrap());
@@ -115,15 +122,25 @@ mod tests {
         let mut missing = recipe(1).allowed;
         for number in 0..count {
             let case = recipe(1).draft(number);
-            if let Err(problem) = case.program.compile(Setting::NOMINAL) {
-                let text = &case.program.file.text;
-                panic!("{text}\n{}", problem.render(&format!("program {number}"), text));
-            }
+            assert_legal(&case, number);
             let lines = syntax::flatten(&case.program.statements);
             unused.retain(|verb| lines.iter().all(|line| line.verb != *verb));
             missing = &missing - &case.features();
         }
         assert_eq!((unused, missing), (Vec::new(), Features::new()));
+    }
+
+    #[test]
+    fn programs_pass_the_lint_where_rare_features_meet() {
+        for required in [
+            [FailedEvents, Svm, ShortLivedObjects],
+            [FailedEvents, Svm, ReleaseContexts],
+            [Map, Offsets, SharedMemory],
+            [Map, Offsets, ShortLivedThreads],
+        ] {
+            let recipe = Recipe { required: required.into(), ..recipe(7) };
+            (0..60).for_each(|number| assert_legal(&recipe.draft(number), number));
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The text so far, and what is known at its end.
 
+use super::commands::ReadMapping;
 use super::dice::Dice;
 use super::objects::{Kernel, Queue, View};
 use super::order::{Command, Elsewhere, Mapping};
@@ -54,6 +55,8 @@ pub struct Writer {
     pub kernel: Option<Kernel>,
     pub commands: Vec<Command>,
     pub mappings: Vec<Mapping>,
+    /// All so far, of all roles.
+    pub read_mappings: Vec<ReadMapping>,
     pub elsewhere: Vec<Elsewhere>,
 }
 
@@ -80,6 +83,7 @@ impl Writer {
             kernel,
             commands,
             mappings,
+            read_mappings: Vec::new(),
             elsewhere,
         }
     }
