@@ -46,6 +46,45 @@ fn a_file_sweeps_and_goes_on_from_its_copy() {
 }
 
 #[test]
+fn a_saved_run_of_a_file_that_the_lint_now_refuses_opens_and_ends() {
+    let bench = Bench::on(POCL).layer("segv call=clEnqueueFillBuffer");
+    let bench = with_file(bench, "trip.scn", ROUND_TRIP);
+    bench
+        .sweep("--scenario-file trip.scn --threads 1,2 --mem 16KiB --cycles 1 --keep-going")
+        .exits(1);
+    let first: String = bench.read("run/trials.jsonl").split_inclusive('\n').take(2).collect();
+    let info = bench.read("run/run.json").replace("stage download", "destructor spare");
+    let bench = with_file(with_file(bench, "run/trials.jsonl", first), "run/run.json", info);
+    bench.clstress("report run").says("crash");
+    bench.clstress("expect run").exits(0).says("file:trip");
+    bench.clstress("diagnose run").exits(2).says("says nothing about the driver: line 9");
+    bench.clstress("resume run");
+    let rows = bench.results();
+    assert_eq!(column(&rows, "status"), ["crash", "skipped"]);
+    assert!(rows[1]["reason"].contains("line 9: every cycle would add a callback"), "{rows:?}");
+}
+
+#[test]
+fn a_run_whose_revision_counted_line_ends_is_compared_with_a_new_one() {
+    let text = "p = program \"k.cl\"\neach thread:\n q = queue\n loop:\n  marker q await\n";
+    let mut bench = with_file(Bench::on(POCL), "a.scn", text);
+    for (run, end) in [("old", "\r\n"), ("new", "\n")] {
+        bench = with_file(bench, "k.cl", format!("kernel void k() {{}}{end}"));
+        bench
+            .clstress(&format!("--scenario-file a.scn --threads 1 --cycles 1 --out {run}"))
+            .exits(0);
+    }
+    let (info, now) =
+        (bench.read("old/run.json"), &bench.csv("new/results.csv")[0]["scenario_revision"]);
+    assert!(info.contains(now));
+    for (saved, is_other_work) in [("8b4cb924", false), ("0000abcd", true)] {
+        fs::write(bench.path("old/run.json"), info.replace(now, saved)).unwrap();
+        let compared = bench.clstress("compare old new").exits(0).stdout;
+        assert_eq!(compared.contains("revision"), is_other_work, "{compared}");
+    }
+}
+
+#[test]
 fn a_bad_file_is_refused_before_any_driver_is_loaded() {
     let racy = "each thread:\n  q = queue\n  other = queue\n  m = buffer 4KiB\n  loop:\n    write q m\n    read other m await\n    finish q\n";
     let bench =
@@ -76,6 +115,37 @@ fn a_shown_scenario_is_a_file_and_a_native_one_has_none() {
     insta::assert_snapshot!(bench.clstress("scenario list").exits(0).stdout);
 }
 
+fn run_in_c(bench: &Bench, source: &str) -> Finished {
+    fs::write(bench.path("repro.c"), source).unwrap();
+    let mut cc = bench.program("cc");
+    cc.args(["-Wall", "-Werror", "repro.c", "-lOpenCL", "-lpthread"]);
+    Finished::from(cc.output().unwrap()).exits(0);
+    bench.program("./a.out").output().unwrap().into()
+}
+
+#[test]
+fn a_kernel_may_use_host_memory_as_its_widest_type() {
+    let kernel = "kernel void twice(global ulong16 *words) { words[get_global_id(0)] *= 2; }";
+    let text = "p = program \"wide.cl\"\neach thread:\n q = queue\n k = kernel p \"twice\"\n \
+                m = buffer 1KiB use-host count 8\n loop:\n  launch q k m items 8 await\n";
+    let bench = with_file(with_file(Bench::on(POCL), "wide.cl", kernel), "wide.scn", text);
+    bench.sweep("--scenario-file wide.scn --threads 1 --cycles 8").exits(0);
+    let source = bench.clstress("scenario c wide.scn --threads 1 --cycles 8").exits(0).stdout;
+    run_in_c(&bench, &source).exits(0);
+}
+
+#[test]
+fn the_c_tells_a_lost_callback_from_a_hang() {
+    let text = "each thread:\n q = queue\n v = svm 4\n loop:\n  sleep 1ms\n  e = marker q await\n  \
+                late = on e:\n";
+    let bench =
+        with_file(Bench::on(POCL).layer("error code=0 call=clSetEventCallback"), "a.scn", text);
+    let source = bench.clstress("scenario c a.scn --threads 1 --global-lock").exits(0).stdout;
+    // Short only once the program is under way, so that a slow start is no hang.
+    let source = source.replace("HANG_S 30", "HANG_S (arrived ? 2 : 30)");
+    run_in_c(&bench, &source).exits(1).says("the callback `late` never ran");
+}
+
 #[test]
 fn the_c_of_a_finish_after_a_flush_is_short_and_tells_drivers_apart() {
     let source = Bench::on(POCL).clstress("scenario c flush-finish:private").exits(0).stdout;
@@ -83,13 +153,7 @@ fn the_c_of_a_finish_after_a_flush_is_short_and_tells_drivers_apart() {
     insta::assert_snapshot!(source);
     for (driver, code) in [(POCL, 0), (RUSTICL.only(&["22.3"]), 1)] {
         if !lacks(driver) {
-            let bench = with_file(Bench::on(driver), "repro.c", &source);
-            let mut cc = bench.program("cc");
-            Finished::from(
-                cc.args(["-Wall", "-Werror", "repro.c", "-lOpenCL", "-lpthread"]).output().unwrap(),
-            )
-            .exits(0);
-            Finished::from(bench.program("./a.out").output().unwrap()).exits(code);
+            run_in_c(&Bench::on(driver), &source).exits(code);
         }
     }
 }
@@ -99,10 +163,7 @@ fn the_c_of_a_cold_start_tells_a_late_device_from_none() {
     let source =
         Bench::on(POCL).clstress("scenario c cold-start --threads 1 --cycles 1").exits(0).stdout;
     for (rule, code) in [("error call=clGetDeviceIDs code=-1 nth=1", 1), ("no-devices", 2)] {
-        let bench = with_file(Bench::on(POCL).layer(rule), "repro.c", &source);
-        let mut cc = bench.program("cc");
-        Finished::from(cc.args(["repro.c", "-lOpenCL", "-lpthread"]).output().unwrap()).exits(0);
-        Finished::from(bench.program("./a.out").output().unwrap()).exits(code);
+        run_in_c(&Bench::on(POCL).layer(rule), &source).exits(code);
     }
 }
 
@@ -110,10 +171,20 @@ fn the_c_of_a_cold_start_tells_a_late_device_from_none() {
 fn the_model_follows_every_operation() {
     let path =
         |name| format!("--scenario-file {}/tests/scenarios/{name}.scn", env!("CARGO_MANIFEST_DIR"));
-    let bench = Bench::on(POCL).layer("count");
-    bench.sweep(&format!("{} {} --threads 2 --cycles 7", path("everything"), path("svm"))).exits(0);
-    assert_eq!(column(&bench.results(), "status"), ["pass"; 2]);
-    assert!(bench.layer_log().lines().all(|line| line == "balance ok"), "{}", bench.layer_log());
+    // PoCL 6.0 has a fault of its own in mappings of SVM.
+    for (name, driver) in [("everything", POCL), ("svm", POCL.only(&["3.1", "7.1"]))] {
+        if lacks(driver) {
+            continue;
+        }
+        let bench = Bench::on(driver).layer("count");
+        bench.sweep(&format!("{} --threads 2 --cycles 7", path(name))).exits(0);
+        assert_eq!(column(&bench.results(), "status"), ["pass"]);
+        assert!(
+            bench.layer_log().lines().all(|line| line == "balance ok"),
+            "{}",
+            bench.layer_log()
+        );
+    }
     if !lacks(OCLGRIND) {
         // Its threads race, so the roles take turns.
         let bench = Bench::on(OCLGRIND).env("OCLGRIND_CHECK_API", "1");

@@ -145,6 +145,12 @@ fn rusticl_has_the_faults_of_a_deep_chain_and_of_a_finish_that_locks() {
     passes(POCL, finish);
 }
 
+/// rusticl 22.3 allows this kernel smaller work-groups than its device.
+#[test]
+fn a_built_in_kernels_groups_shrink_to_its_own_limit() {
+    passes(RUSTICL, "--scenario launch-shapes --threads 1");
+}
+
 #[test]
 fn only_overcommit_takes_memory_pressure_to_a_gpu() {
     let bench = Bench::on(POCL).layer("device-type gpu");

@@ -72,6 +72,12 @@ pub fn diagnose(request: &Request) -> Result<Diagnosed> {
     if ticket.config.is_job() {
         bail!(BadInput(one_group_at_a_time(run.run(), failure)));
     }
+    let name = &ticket.config.scenario;
+    if let Some(problem) = scenarios::of_run(&run.run().info, name)?.illegality() {
+        bail!(BadInput(format!(
+            "{name} is not legal, so its failure says nothing about the driver: {problem}"
+        )));
+    }
     let (id, load, summary) = (ticket.id, ticket.config.load(), outcome.summary());
     (request.note)(&format!(
         "diagnosing trial {id}, {} at {load}: {summary}",

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use super::coverage::{Calls, count_calls};
 use super::generator::Case;
@@ -59,9 +59,9 @@ pub struct Bench {
     pub start_up: Duration,
 }
 
-pub fn scenario_of(case: &Case) -> Result<Scenario> {
-    Scenario::of_file(&format!("{EXPLORE_PREFIX}program"), case.program.file.clone())
-        .map_err(|problem| anyhow!("clstress made a program that is not legal: {problem}"))
+/// One that is not legal is skipped, and so ends no search.
+pub fn scenario_of(case: &Case) -> Scenario {
+    Scenario::of_file_or_illegal(&format!("{EXPLORE_PREFIX}program"), &case.program.file)
 }
 
 impl Bench {
@@ -105,7 +105,7 @@ impl Bench {
         if rigour == Rigour::Lenient {
             settings.timeout = settings.build_timeout;
         }
-        let scenario = &scenario_of(case)?;
+        let scenario = &scenario_of(case);
         let (target, threads) = (self.target.label.clone(), case.threads);
         let config =
             Config { scenario: scenario.name.clone(), target, threads, ..Config::default() };
@@ -160,5 +160,21 @@ impl Bench {
         let growth = growth.map(|it| it.per_cycle() / calls_per_cycle.max(1.0));
         let Observed { outcome, output, .. } = observed;
         Ok(Attempt { outcome, output, cycles, age, calls, growth })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_is_not_legal_is_skipped_with_the_lints_reason() {
+        let (target, settings) = (Target::default(), Settings::default());
+        let bench = Bench { target, settings, start_up: Duration::ZERO };
+        let case = Case::of(PLAINEST.replace(" await", ""), 1).unwrap();
+        let manner = Manner { window: Duration::ZERO, rigour: Rigour::Quick };
+        let Outcome { status, reason, .. } = bench.run(&case, manner).unwrap().outcome;
+        assert_eq!(status, Status::Skipped);
+        assert!(reason.contains("line 5: the command on line 5 may not be complete"), "{reason}");
     }
 }

@@ -123,13 +123,24 @@ impl Program {
         sections
     }
 
-    /// Changes with what the program does, and not with its comments, layout or descriptions.
+    /// Changes with what the program does, and not with its comments, layout, line ends or
+    /// descriptions.
     pub fn revision(&self) -> String {
+        self.revision_with(|kernel| kernel.replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
+    /// Today's name for the revision of a saved run, which may have counted its kernels' line ends.
+    pub fn current_revision(file: &ScenarioFile, saved: &str) -> Option<String> {
+        let program = Self::parse(file.clone()).ok()?;
+        (program.revision_with(str::to_string) == saved).then(|| program.revision())
+    }
+
+    fn revision_with(&self, kernel_text: impl Fn(&str) -> String) -> String {
         let mut doing = self.statements.clone();
         doing.retain(|statement| !header::DESCRIPTIONS.contains(&statement.verb.as_str()));
         let mut hash = crc32fast::Hasher::new();
         hash.update(syntax::print(&doing).as_bytes());
-        self.file.kernels.values().for_each(|kernel| hash.update(kernel.as_bytes()));
+        self.file.kernels.values().for_each(|kernel| hash.update(kernel_text(kernel).as_bytes()));
         if !self.file.kernels.is_empty() {
             // Earlier versions gave such a file other data, and compared none of its output.
             hash.update(b"first run");

@@ -46,6 +46,9 @@ fn unreadable<T>(line: usize, rest: &str) -> Result<T> {
         Some('"') => "close the text with \" on the same line",
         Some('\'' | '‘' | '“' | '„') => "put text between plain double quotes: \"like this\"",
         Some('$') => "the parameters are $threads, $mem and $align",
+        Some('0'..='9' | '-') if rest.split(' ').next().is_some_and(|word| word.contains(',')) => {
+            "only whole numbers make a list, and no kernel argument is a vector; put just a space between arguments"
+        }
         Some('0'..='9') => "a number is whole, with KiB, MiB, GiB, us or ms as its unit, or 1.5",
         _ => "a line is `[NAME =] OPERATION WORD...`, and a comment begins with #",
     };
@@ -105,8 +108,11 @@ fn word(input: &mut &str) -> Parsed<Word> {
     let float = (opt('-'), digit1, '.', digit1).take().parse_to::<f32>();
     let float = float.verify(|value| value.is_finite()).map(|value| Word::Float(value.to_bits()));
     let numbers = separated(1.., number, (',', space0)).map(Word::Numbers);
+    // A comma between numbers makes a list, so it cannot also part two words.
+    let next_number = (space0, ',', space0, one_of(('0'..='9', '-', '$')));
+    let numbers = terminated(alt((float, numbers)), not(next_number));
     let ends = not(one_of(|c| is_in_name(c) || c == '.'));
-    terminated(alt((name.map(Word::Name), text, float, numbers)), ends).parse_next(input)
+    terminated(alt((name.map(Word::Name), text, numbers)), ends).parse_next(input)
 }
 
 fn number(input: &mut &str) -> Parsed<Number> {

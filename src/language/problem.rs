@@ -17,6 +17,9 @@ pub enum Rule {
     OneThreadPerKernel,
     Complete,
     Lifetime,
+    Mappings,
+    Arguments,
+    NoGrowth,
 }
 
 impl Rule {
@@ -37,6 +40,9 @@ impl Rule {
                 "only a wait, a finish or a callback shows that a command is complete"
             }
             Self::Lifetime => "an object may be used only between its creation and its release",
+            Self::Mappings => "an unmap must leave no doubt about which mapping it ends",
+            Self::Arguments => "every launch gives all of its kernel's arguments",
+            Self::NoGrowth => "a cycle must leave the driver nothing more to keep",
         }
     }
 }

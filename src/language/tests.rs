@@ -189,11 +189,125 @@ fn each_rule_refuses_its_mistake_and_allows_the_way_out() {
             "thread t:;  b = buffer 4;  signal made;await made;fill q b await",
         ),
         (Lifetime, 6, "p = map q m read blocking", "p = map q m read blocking;unmap q p await"),
+        (
+            Complete,
+            9,
+            "c = context;own = queue in c;e = marker own;release c own;wait e",
+            "c = context;own = queue in c;b = buffer 4 in c;e = marker own;release c own;wait e",
+        ),
+        (
+            Complete,
+            12,
+            "c = context;own = queue in c;e = marker own;thread t:;  wait e;release c;release own",
+            "c = context;own = queue in c;e = marker own;thread t:;  wait e;  release c;release own",
+        ),
+        (
+            Mappings,
+            7,
+            "a = map q m read await;b = map q m read size 4 await;unmap q b;unmap q a await",
+            "a = map q m read await;b = map q m read at 4 await;unmap q b;unmap q a await",
+        ),
+        (
+            Mappings,
+            7,
+            "a = map q m read size 4 await;b = map q m read size 4|8 await;unmap q b;unmap q a await",
+            "a = map q m read size 4 await;b = map q m read size 4 await;unmap q b;unmap q a await",
+        ),
+        (
+            Mappings,
+            9,
+            "thread t:;  a = map q m read await;  unmap q a await;b = map q m read size 4 await;unmap q b await",
+            "a = map q m read await;unmap q a;b = map q m read size 4 await;unmap q b await",
+        ),
+        (
+            Mappings,
+            8,
+            "v = svm 8;a = map q v read await;b = map q v read await;unmap q b;unmap q a await",
+            "v = svm 8;a = map q v read size 4 await;b = map q v read at 4 await;unmap q b;unmap q a await",
+        ),
+        (
+            Mappings,
+            9,
+            "v = svm 8;a = map q v read await;unmap q a;b = map other v read await;unmap q b await",
+            "v = svm 8;a = map q v read await;unmap q a;b = map q v read await;unmap q b await",
+        ),
+        (
+            Arguments,
+            9,
+            "p = program \"k.cl\";k = kernel p \"k\";launch q k m 1 items 1;launch q k m items 1 await",
+            "p = program \"k.cl\";k = kernel p \"k\";launch q k m 1 items 1;launch q k m 2 items 1 await",
+        ),
+        (NoGrowth, 6, "destructor m", "s = sub m at 0 size 4;destructor s"),
+        (NoGrowth, 7, "b = retain m;destructor b", "b = buffer 4;repeat 2:;  destructor b"),
     ] {
         let problem = compiled(&looping(illegal)).expect_err(illegal);
         assert_eq!((problem.rule, problem.line), (Some(rule), line), "{illegal}: {problem}");
         compiled(&looping(legal)).unwrap_or_else(|problem| panic!("{legal}: {problem}"));
     }
+}
+
+#[test]
+fn a_repeat_is_followed_until_its_passes_are_alike() {
+    let rule = |lines: String| compiled(&looping(&lines)).err().map(|problem| problem.rule);
+    // Each pass moves the names one on, so `a` follows the first command for three passes.
+    let chain = |first: &str, passes: u32, last: &str| {
+        let names = ["a", "b", "c", "d"].map(|name| format!("{name} = marker other after first"));
+        format!(
+            "free = marker other await;{first};{};repeat {passes}:;  a = marker other after b;  \
+             b = marker other after c;  c = marker other after d;  d = marker other after free;\
+             {last};finish other",
+            names.join(";")
+        )
+    };
+    for (first, last, broken) in [
+        ("first = user-event", "expect pending a;set first", Rule::Complete),
+        ("first = fill other m", "read other m after a", Rule::OrderedAccess),
+    ] {
+        assert_eq!(rule(chain(first, 3, last)), None);
+        for passes in [4, 1_000_000] {
+            assert_eq!(rule(chain(first, passes, last)), Some(Some(broken)), "{passes}");
+        }
+    }
+    // Two names that swap their events never settle.
+    let swap = |passes: u32| {
+        format!(
+            "b = marker other;u = user-event;a = marker other after u;repeat {passes}:;  \
+             t = marker other after a;  a = marker other after b;  b = marker other after t;\
+             expect pending a;set u;finish other"
+        )
+    };
+    assert_eq!([20, 21].map(swap).map(rule), [None, Some(Some(Rule::Complete))]);
+}
+
+#[test]
+fn threads_map_what_they_share_in_one_way() {
+    let rule = |header: &str, memory: &str, regions: [&str; 2]| {
+        let role = |(name, region)| {
+            format!("role {name}:\n loop:\n  p = map q m read {region} await\n  unmap q p await\n")
+        };
+        let roles: String = ["one", "two"].into_iter().zip(regions).map(role).collect();
+        compiled(&format!("{header}\nq = queue\nm = {memory} 8\n{roles}")).err().map(|it| it.rule)
+    };
+    let refused = Some(Some(Rule::Mappings));
+    assert_eq!(rule("", "buffer", ["", ""]), None);
+    assert_eq!(rule("", "buffer", ["", "at 4"]), None);
+    assert_eq!(rule("", "buffer", ["", "size 4"]), refused);
+    assert_eq!(rule("", "buffer", ["size 4|8", "at 4"]), refused);
+    assert_eq!(rule("", "svm", ["size 4", "at 4"]), refused);
+    assert_eq!(rule("threads 1", "svm", ["", ""]), None);
+}
+
+#[test]
+fn numbers_with_commas_are_never_several_arguments() {
+    let launch = |arguments: &str| {
+        let kernel = "p = program \"k.cl\";k = kernel p \"k\"";
+        compiled(&looping(&format!("{kernel};launch q k m {arguments} items 1 await")))
+    };
+    for list in ["0.25,0.5,0.75,1.0", "0.25, 0.5", "-1.5,-2.5", "1,0.5", "0.5,1", "1,2,0.5"] {
+        let problem = launch(list).expect_err(list);
+        assert!(problem.line == 8 && problem.way_out.contains("vector"), "{list}: {problem}");
+    }
+    launch("0.25 -0.5 1,").unwrap();
 }
 
 #[test]
@@ -282,6 +396,21 @@ fn case_line_ends_and_indents_do_not_matter() {
 }
 
 #[test]
+fn a_kernels_line_ends_are_no_part_of_the_revision() {
+    let file = |end: &str| ScenarioFile {
+        text: format!("p = program \"k.cl\"\n{}", looping("read q m await")),
+        kernels: [("k.cl".into(), format!("kernel void k() {{{end}}}{end}"))].into(),
+    };
+    let revision = |end| Program::parse(file(end)).unwrap().revision();
+    // As saved runs have them.
+    let (with_lf, with_cr_lf) = ("c53d5a84", "4545c43a");
+    assert_eq!(["\n", "\r\n", "\r"].map(revision), [with_lf; 3]);
+    assert_ne!(revision(" "), with_lf);
+    assert_eq!(Program::current_revision(&file("\r\n"), with_cr_lf).unwrap(), with_lf);
+    assert_eq!(Program::current_revision(&file("\r\n"), "0000abcd"), None);
+}
+
+#[test]
 fn the_manual_has_every_operation_rule_and_header_line() {
     let manual = include_str!("../../docs/language.md").replace("\\|", "|");
     let rules = <Rule as strum::VariantArray>::VARIANTS.iter().map(ToString::to_string);
@@ -300,6 +429,22 @@ fn the_manual_has_every_operation_rule_and_header_line() {
         program
             .and_then(|program| program.compile(Setting::NOMINAL))
             .unwrap_or_else(|problem| panic!("{text}{problem}"));
+    }
+}
+
+#[test]
+fn printed_c_makes_every_call_through_a_macro_that_can_lock() {
+    let svm = looping("v = svm 4;fill q v await");
+    for text in built_in_texts().into_iter().chain([svm]) {
+        let run = c::Run { global_lock: true, ..c::Run::default() };
+        let c::Test { text, set_up, tear_down, .. } = c::test(&compiled(&text).unwrap(), &run);
+        for line in [text, set_up, tear_down].concat().lines() {
+            let is_call = |word: &str| word.starts_with("cl") && word.contains(char::is_uppercase);
+            let mut before_brackets = line.split('(').map(|part| part.rsplit(' ').next().unwrap());
+            let first =
+                before_brackets.find(|it| is_call(it) || ["CL", "NEW", "UNCHECKED"].contains(it));
+            assert!(!first.is_some_and(is_call), "{line}");
+        }
     }
 }
 

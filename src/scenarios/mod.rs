@@ -66,8 +66,7 @@ pub fn find(name: &str) -> Option<&'static Scenario> {
 /// What runs under `name`: the file if there is one, and else what is built in.
 pub fn resolve(name: &str, file: Option<&ScenarioFile>) -> Result<Scenario, BadInput> {
     match file {
-        Some(file) => Scenario::of_file(name, file.clone())
-            .map_err(|problem| BadInput(format!("{name}: {problem}"))),
+        Some(file) => Ok(Scenario::of_file_or_illegal(name, file)),
         None => find(name).cloned().ok_or_else(|| {
             BadInput(format!("this clstress has no scenario {name}; upgrade clstress"))
         }),

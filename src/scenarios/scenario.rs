@@ -36,6 +36,8 @@ pub struct Scenario {
 enum Body {
     Native(&'static Native),
     File(Arc<Program>),
+    /// A file that the lint refuses. Every trial of it is skipped.
+    Illegal(Box<Problem>),
     Job(Arc<Members>),
 }
 
@@ -110,6 +112,30 @@ impl Scenario {
         })
     }
 
+    /// A file that no user can correct: one in a saved run, which an earlier lint may have passed,
+    /// or a generated one.
+    pub fn of_file_or_illegal(name: &str, file: &ScenarioFile) -> Self {
+        Self::of_file(name, file.clone()).unwrap_or_else(|problem| Self {
+            name: name.into(),
+            info: ScenarioInfo { file: Some(file.clone()), ..ScenarioInfo::default() },
+            counts: Counts::Everything,
+            shape: Shape::Loop { processes: 1 },
+            stages: Vec::new(),
+            can_profile: false,
+            can_share_process: true,
+            axes: Vec::new(),
+            body: Body::Illegal(problem),
+        })
+    }
+
+    /// Why the lint refuses its file, if it does.
+    pub fn illegality(&self) -> Option<&Problem> {
+        match &self.body {
+            Body::Illegal(problem) => Some(problem),
+            _ => None,
+        }
+    }
+
     /// A job whose groups run these scenarios on these targets.
     pub fn of_job(name: &str, scenarios: Vec<Self>, targets: &[Target]) -> Self {
         let all_count = scenarios.iter().all(|scenario| scenario.counts == Counts::Everything);
@@ -144,13 +170,16 @@ impl Scenario {
     /// `None` for one that is written in Rust.
     pub fn program(&self) -> Option<&Program> {
         match &self.body {
-            Body::Native(_) | Body::Job(_) => None,
+            Body::Native(_) | Body::Illegal(_) | Body::Job(_) => None,
             Body::File(program) => Some(program),
         }
     }
 
     /// What a bug report expects of the driver, and on what grounds.
     pub fn promise(&self) -> String {
+        if let Some(problem) = self.illegality() {
+            return format!("Nothing is promised, since the program is not legal: {problem}.");
+        }
         if self.info.basis == Basis::Robustness {
             return "The process keeps working and exits normally. Applications rely on this; the \
                     OpenCL specification does not promise it."
@@ -176,7 +205,7 @@ impl Scenario {
     pub fn fit(&self, config: &Config, device: &Device) -> Config {
         match self.body {
             Body::Native(native) => (native.fit)(config, device),
-            Body::File(_) | Body::Job(_) => fit_size(config),
+            Body::File(_) | Body::Illegal(_) | Body::Job(_) => fit_size(config),
         }
     }
 
@@ -196,6 +225,7 @@ impl Scenario {
     ) -> Result<Demands, Box<Problem>> {
         let program = match &self.body {
             Body::File(program) => program,
+            Body::Illegal(problem) => return Err(problem.clone()),
             Body::Job(_) => return Ok(Demands::default()),
             Body::Native(native) => {
                 return Ok(Demands {
@@ -229,6 +259,7 @@ impl Scenario {
         let Assignment { config, target, settings, .. } = assignment;
         match &self.body {
             Body::Native(native) => (native.start)(assignment),
+            Body::Illegal(problem) => Err(cl::abort(problem.to_string())),
             Body::Job(_) => unreachable!("a worker is given a job's groups"),
             Body::File(program) => {
                 let code = program.compile(self.setting(config, target, settings));
@@ -274,7 +305,7 @@ impl Scenario {
         let config = &config.of_each_process().unwrap_or_else(|| config.clone());
         let setting = self.setting(config, target, settings);
         match &self.body {
-            Body::Job(_) => None,
+            Body::Illegal(_) | Body::Job(_) => None,
             Body::Native(native) => Some(native.in_c?(config, &setting)),
             Body::File(program) => Some(c::test(&program.compile(setting).ok()?, run)),
         }

@@ -49,7 +49,7 @@ impl<'a> FaultFiles<'a> {
         let header =
             format!("# Run it with --threads {threads}\nabout \"{doing}\"\nbasis {basis}\n");
         let text = format!("{header}\n{}", fault.text.trim_start());
-        let scenario = scenario_of(&Case::of(text, threads)?)?;
+        let scenario = scenario_of(&Case::of(text, threads)?);
         let (folder, target) = (folder_of(info, place, fault), &info.targets[place]);
         Ok(Self { folder, info, target, fault, scenario, privacy: Privacy::of([info]) })
     }

@@ -204,7 +204,14 @@ impl Compiler<'_> {
     }
 
     pub fn declare(&mut self, name: Name) {
-        self.fact(Fact::Named(name.text.clone()));
+        // The specification does not say that an event or SVM keeps its context.
+        let keeps = match &name.kind {
+            Kind::Memory(memory) => memory.class != Class::Svm,
+            Kind::Context(_) | Kind::Queue { .. } | Kind::Program(_) | Kind::Kernel { .. } => true,
+            _ => false,
+        };
+        let keeps = (keeps && name.context != USUAL_CONTEXT).then_some(name.context);
+        self.fact(Fact::Named { text: name.text.clone(), keeps });
         self.names.push(name);
     }
 
@@ -253,6 +260,11 @@ impl Compiler<'_> {
 
     pub fn is_retained(&self, name: &Name) -> bool {
         self.names.iter().any(|other| other.object == name.object && other.line != other.object)
+    }
+
+    /// Whether its object is there before the loop begins, whatever `retain` gave the name.
+    pub fn outlives_cycle(&self, name: &Name) -> bool {
+        self.names.iter().any(|made| made.line == name.object && made.stretch != Stretch::Cycle)
     }
 
     pub fn is_in_this_stretch(&self, name: &Name) -> bool {

@@ -51,10 +51,14 @@ impl Values {
         Self(self.0.iter().map(|&value| change(value)).collect())
     }
 
+    /// Of each turn, until both start again together.
+    pub fn pairs(&self, other: &Self) -> impl Iterator<Item = (u64, u64)> {
+        let pairs = self.0.iter().copied().cycle().zip(other.0.iter().copied().cycle());
+        pairs.take(common_period(self.period(), other.period()))
+    }
+
     pub fn zip(&self, other: &Self, join: impl Fn(u64, u64) -> u64) -> Self {
-        let pairs = self.0.iter().cycle().zip(other.0.iter().cycle());
-        let period = common_period(self.period(), other.period());
-        Self(pairs.take(period).map(|(&own, &other)| join(own, other)).collect())
+        Self(self.pairs(other).map(|(own, other)| join(own, other)).collect())
     }
 
     /// The value of the turn that `turn` gives, which is asked only if it matters.

@@ -64,10 +64,7 @@ impl Lint<'_> {
     }
 
     pub(super) fn touch(&mut self, access: &Access, done: Point) -> Result<()> {
-        if let Some((line, _)) = self.mappings.iter().find(|(_, mapped)| mapped.conflicts(access)) {
-            let message = format!("the memory is still mapped, from line {line}");
-            return Rule::OrderedAccess.refuse(self.line, message, "`unmap` it first");
-        }
+        self.check_not_mapped(access)?;
         self.touches.push(Touch { access: access.clone(), at: self.here(), done });
         Ok(())
     }
@@ -144,6 +141,27 @@ impl Lint<'_> {
         let message = format!("the command on line {} may not be complete {why}", at.line);
         let way_out = "`wait` for its event, or `finish` its queue";
         caused_by(at.line, Rule::Complete.refuse(self.line, message, way_out))
+    }
+
+    /// Once nothing keeps a context, the driver may end its commands abnormally.
+    pub(super) fn check_context_is_kept(&self, context: Line) -> Result<()> {
+        let keepers = self.names.values().filter(|life| life.keeps == Some(context));
+        let Some(releases) = keepers.map(|life| life.released).collect::<Option<Vec<_>>>() else {
+            return Ok(());
+        };
+        let is_at_risk = |command: &&Enqueued| {
+            command.queue.is_some_and(|queue| self.names[&queue].keeps == Some(context))
+                && !releases.iter().any(|release| self.time.precedes(command.done, release.point))
+                && !self.is_abandoned(command.done)
+        };
+        self.commands.iter().find(is_at_risk).map_or(Ok(()), |Enqueued { at, .. }| {
+            let message = format!(
+                "the command on line {} may not be complete when its context is deleted",
+                at.line
+            );
+            let way_out = "wait for it before the context and all its objects are released";
+            caused_by(at.line, Rule::Complete.refuse(self.line, message, way_out))
+        })
     }
 
     pub(super) fn check_idle(&self) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What the lint knows of a program. Names, objects and commands go by the line that makes them.
 
+use std::ops::Range;
+
 pub type Line = usize;
 
 #[derive(Debug, Default)]
@@ -14,8 +16,12 @@ pub type Stated = (Line, Fact);
 
 #[derive(Debug)]
 pub enum Fact {
-    /// A name, whose text this is, gets its value.
-    Named(String),
+    /// A name gets its value.
+    Named {
+        text: String,
+        /// The context that is not deleted while the name has its reference.
+        keeps: Option<Line>,
+    },
     Used(Line),
     /// An event's name is about to get a new event.
     Renewed(Line),
@@ -41,11 +47,14 @@ pub enum Fact {
     /// It relies on a user event holding it back.
     Pending(Event),
     /// The mapping that is made on this line begins.
-    Mapped(Access),
+    Mapped(Mapping),
     Unmapped(Line),
     /// The host frees the memory at once.
     Freed(Access),
-    KernelUsed(Line),
+    Launched {
+        kernel: Line,
+        arguments: usize,
+    },
     /// More steps of the thread that begins on that line.
     Thread(Line, Vec<Stated>),
     Joined(Line),
@@ -88,11 +97,22 @@ pub enum Order {
     Barrier,
 }
 
+#[derive(Debug)]
+pub struct Mapping {
+    pub access: Access,
+    pub object: Line,
+    /// Its bytes in the object, in one turn after another.
+    pub spans: Vec<Range<u64>>,
+    pub is_svm: bool,
+    /// Other stress threads map the same object, at any time.
+    pub on_all_threads: bool,
+}
+
 /// A view of a memory object, as a whole.
 #[derive(Clone, Debug)]
 pub struct Access {
     pub root: Line,
-    pub bytes: std::ops::Range<u64>,
+    pub bytes: Range<u64>,
     pub writes: bool,
 }
 

@@ -6,19 +6,19 @@
 mod commands;
 pub mod facts;
 mod gates;
+mod mappings;
 pub mod time;
 
 use std::collections::HashMap;
 
 use super::limits;
 use super::problem::{Result, Rule, refuse};
+use crate::model::units::count;
 use commands::{Enqueued, Flush, Touch};
-use facts::{Access, Event, Fact, Facts, Line, Stated};
+use facts::{Event, Fact, Facts, Line, Stated};
 use gates::Gate;
+use mappings::Mapped;
 use time::{Point, Time};
-
-/// A third pass shows nothing that a second does not, but for a name that is given a new event.
-const PASSES: u64 = 3;
 
 pub fn check(facts: &Facts) -> Result<()> {
     let mut time = Time::default();
@@ -33,6 +33,7 @@ pub fn check(facts: &Facts) -> Result<()> {
         flushes: Vec::new(),
         touches: Vec::new(),
         mappings: Vec::new(),
+        common_mappings: Vec::new(),
         kernels: HashMap::new(),
         gates: Vec::new(),
         blocks: Vec::new(),
@@ -44,6 +45,7 @@ pub fn check(facts: &Facts) -> Result<()> {
     for [set_up, cycle, tear_down] in &facts.roles {
         let mut role = shared.clone();
         [set_up, cycle, cycle, tear_down].into_iter().try_for_each(|part| role.stretch(part))?;
+        shared.common_mappings = role.common_mappings;
     }
     shared.stretch(&facts.shared_tear_down)
 }
@@ -58,9 +60,10 @@ struct At {
 #[derive(Clone)]
 struct Life<'a> {
     text: &'a str,
+    keeps: Option<Line>,
     made: Point,
     uses: Vec<At>,
-    released: Option<Line>,
+    released: Option<At>,
 }
 
 /// A callback that cannot run until a user event is set.
@@ -79,12 +82,15 @@ struct Lint<'a> {
     line: Line,
     names: HashMap<Line, Life<'a>>,
     events: HashMap<Event, Enqueued>,
+    /// Those that any stress thread may have at any time.
+    common_mappings: Vec<Mapped<'a>>,
+    /// The latest launch of each, with its number of arguments.
+    kernels: HashMap<Line, (At, usize)>,
     /// These, and the lists below, are of the current stretch.
     commands: Vec<Enqueued>,
     flushes: Vec<Flush>,
     touches: Vec<Touch>,
-    mappings: Vec<(Line, Access)>,
-    kernels: HashMap<Line, At>,
+    mappings: Vec<Mapped<'a>>,
     gates: Vec<Gate>,
     /// Where calls that can block return.
     blocks: Vec<At>,
@@ -103,6 +109,7 @@ impl<'a> Lint<'a> {
         self.check_idle()?;
         self.commands.clear();
         self.touches.clear();
+        self.mappings.clear();
         self.blocks.clear();
         self.releases.clear();
         self.gates.clear();
@@ -128,8 +135,8 @@ impl<'a> Lint<'a> {
 
     fn learn(&mut self, fact: &'a Fact) -> Result<()> {
         match fact {
-            Fact::Named(text) => {
-                let life = Life { text, made: self.now, uses: Vec::new(), released: None };
+            &Fact::Named { ref text, keeps } => {
+                let life = Life { text, keeps, made: self.now, uses: Vec::new(), released: None };
                 self.names.insert(self.line, life);
                 self.marks.remove(&self.line);
             }
@@ -144,6 +151,9 @@ impl<'a> Lint<'a> {
                 self.release_name(*name)?;
                 if !is_event {
                     self.check_no_gate_is_closed()?;
+                }
+                if let Some(context) = self.names[name].keeps {
+                    self.check_context_is_kept(context)?;
                 }
             }
             Fact::Enqueued(command) => self.enqueue(command)?,
@@ -162,10 +172,10 @@ impl<'a> Lint<'a> {
             Fact::Polled(event) => self.check_flushed(*event)?,
             Fact::Complete(event, why) => self.check_complete(*event, why)?,
             Fact::Pending(event) => self.expect_pending(*event)?,
-            Fact::Mapped(access) => self.mappings.push((self.line, access.clone())),
-            Fact::Unmapped(line) => self.mappings.retain(|(mapped, _)| mapped != line),
+            Fact::Mapped(mapping) => self.map(mapping)?,
+            Fact::Unmapped(line) => self.unmap(*line),
             Fact::Freed(access) => self.touch(access, self.now)?,
-            Fact::KernelUsed(kernel) => self.use_kernel(*kernel)?,
+            Fact::Launched { kernel, arguments } => self.launch(*kernel, *arguments)?,
             Fact::Thread(thread, body) => {
                 let start = self.marks.get(thread).copied().unwrap_or(self.now);
                 self.elsewhere(*thread, start, body)?;
@@ -175,9 +185,26 @@ impl<'a> Lint<'a> {
             Fact::Callback { event, when_complete, sets, body } => {
                 self.set_callback(*event, *when_complete, *sets, body)?;
             }
-            Fact::Repeat(count, body) => {
-                (0..PASSES.min(*count)).try_for_each(|_| self.walk(body))?;
+            Fact::Repeat(count, body) => self.repeat(*count, body)?,
+        }
+        Ok(())
+    }
+
+    /// A name that is given a new event can hand an order on from pass to pass. Once a pass leaves
+    /// every event and thread as far on from the first pass as it found them, so do all later ones.
+    fn repeat(&mut self, count: u64, body: &'a [Stated]) -> Result<()> {
+        self.walk(body)?;
+        let (first_points, mut before) = (self.time.points(), None);
+        for _ in 1..count {
+            self.walk(body)?;
+            let past = |point| self.time.past_among(point, first_points);
+            let events: HashMap<_, _> =
+                self.events.iter().map(|(&event, it)| (event, past(it.done))).collect();
+            let after = Some((past(self.now), events));
+            if after == before {
+                break;
             }
+            before = after;
         }
         Ok(())
     }
@@ -258,7 +285,7 @@ impl<'a> Lint<'a> {
         life.uses.push(here);
         let (text, made, released) = (life.text, life.made, life.released);
         if let Some(released) = released {
-            let message = format!("`{text}` was released on line {released}");
+            let message = format!("`{text}` was released on line {}", released.line);
             return Rule::Lifetime.refuse(here.line, message, "release it later, or `retain` it");
         }
         if !self.has_passed(made) {
@@ -281,13 +308,23 @@ impl<'a> Lint<'a> {
                 "`join` or `await` that thread first",
             );
         }
-        self.names.entry(name).and_modify(|life| life.released = Some(self.line));
+        let here = self.here();
+        self.names.entry(name).and_modify(|life| life.released = Some(here));
         Ok(())
     }
 
-    fn use_kernel(&mut self, kernel: Line) -> Result<()> {
-        match self.kernels.insert(kernel, self.here()) {
-            Some(last) if !self.has_passed(last.point) => Rule::OneThreadPerKernel.refuse(
+    fn launch(&mut self, kernel: Line, arguments: usize) -> Result<()> {
+        match self.kernels.insert(kernel, (self.here(), arguments)) {
+            // An argument that is left out keeps its last value, of which the model knows nothing.
+            Some((last, theirs)) if theirs != arguments => {
+                let own = count(arguments as u64, "argument");
+                let message = format!(
+                    "this gives the kernel {own}, and line {} gives it {theirs}",
+                    last.line
+                );
+                Rule::Arguments.refuse(self.line, message, "give all of them in every launch")
+            }
+            Some((last, _)) if !self.has_passed(last.point) => Rule::OneThreadPerKernel.refuse(
                 self.line,
                 format!("another thread may be launching this kernel on line {}", last.line),
                 "make a kernel for each thread",

@@ -34,6 +34,14 @@ impl Time {
         self.pasts[second.0].contains(first.0)
     }
 
+    /// Which of the first `points` points come before this one.
+    pub fn past_among(&self, point: Point, points: usize) -> FixedBitSet {
+        let mut past = FixedBitSet::with_capacity(points);
+        past.insert_range(..);
+        past.intersect_with(&self.pasts[point.0]);
+        past
+    }
+
     /// Makes `promised`, and so all that follows it, follow `now` too.
     pub fn fulfil(&mut self, promised: Point, now: Point) {
         let learnt = self.pasts[now.0].clone();

@@ -7,7 +7,7 @@ use strum::VariantNames;
 use super::command::Command;
 use super::objects::{context_of, device_of};
 use super::{Region, counted, given_name};
-use crate::language::code::{Blame, Expr, Helper, Operator, Step, named};
+use crate::language::code::{Blame, Expr, Helper, Operator, Step, VariableId, named};
 use crate::language::compiler::first_run::Unchecked;
 use crate::language::compiler::names::{Class, Kind, Name};
 use crate::language::compiler::values::Values;
@@ -114,6 +114,40 @@ struct Range {
     items: Vec<Values>,
     group: Option<Vec<Values>>,
     offset: Option<Vec<Values>>,
+    /// For a built-in kernel whose group may shrink: their number, and the variable with their size.
+    shrunk: Option<(Expr, VariableId)>,
+}
+
+impl Range {
+    fn items(&self, c: &mut Compiler) -> Vec<Expr> {
+        match &self.shrunk {
+            Some((groups, size)) => vec![Expr::get(*size).with(Operator::Times, groups.clone())],
+            None => self.items.iter().map(|items| c.value(items)).collect(),
+        }
+    }
+
+    fn group(&self, c: &mut Compiler) -> Option<Vec<Expr>> {
+        match &self.shrunk {
+            Some((_, size)) => Some(vec![Expr::get(*size)]),
+            None => Some(self.group.as_ref()?.iter().map(|size| c.value(size)).collect()),
+        }
+    }
+
+    /// The kernel's limit can be below the device's, and is known only once it is built.
+    fn shrink_to(&mut self, c: &mut Compiler, limit: VariableId, groups: &Values) {
+        let Some([asked]) = self.group.as_deref() else { return };
+        let (size, asked) = (c.scratch("group", "size_t"), c.value(asked));
+        c.set(size, asked);
+        let is_less = Expr::get(limit).with(Operator::Below, Expr::get(size));
+        c.step(Step::If(is_less, vec![Step::Set(size.into(), Expr::get(limit))]));
+        self.shrunk = Some((c.value(groups), size));
+    }
+}
+
+/// Skips the trial if the kernel's work-groups cannot have that many items.
+fn require_group(c: &mut Compiler, limit: VariableId, items: u64) {
+    let skip = Step::Skip(format!("the kernel cannot have work-groups of {items} here"));
+    c.step(Step::If(Expr::get(limit).with(Operator::Below, items.min(1 << 31)), vec![skip]));
 }
 
 /// The options of a launch, as they are written.
@@ -183,7 +217,7 @@ impl AskedRange {
         if offset.is_some() {
             c.code.needs.opencl = c.code.needs.opencl.max((1, 1));
         }
-        Ok(Range { items, group, offset })
+        Ok(Range { items, group, offset, shrunk: None })
     }
 }
 
@@ -232,13 +266,13 @@ pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
             "make the kernel under `each thread:`",
         );
     }
-    c.fact(Fact::KernelUsed(kernel.object));
     let mut arguments = Vec::new();
     while words.peek().is_some() {
         arguments.push(argument(c, words)?);
     }
+    c.fact(Fact::Launched { kernel: kernel.object, arguments: arguments.len() });
     let range = match built_in {
-        Some(built_in) => follow(c, &mut command, built_in, &mut arguments, asked)?,
+        Some(built_in) => follow(c, &mut command, built_in, &mut arguments, asked, group_limit)?,
         None => {
             c.note(Note::OwnLaunch);
             for argument in &arguments {
@@ -258,25 +292,17 @@ pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
     };
     if let Some(group) = &range.group {
         c.note(Note::Grouped(kernel.object));
-        let items = group.iter().map(Values::most).fold(1, u64::saturating_mul);
-        let skip = Step::Skip(format!("the kernel cannot have work-groups of {items} here"));
-        if let Some(limit) = group_limit {
-            c.step(Step::If(
-                Expr::get(limit).with(Operator::Below, items.min(1 << 31)),
-                vec![skip],
-            ));
+        if let (Some(limit), None) = (group_limit, &range.shrunk) {
+            require_group(c, limit, group.iter().map(Values::most).fold(1, u64::saturating_mul));
         }
     }
     command.blame = blame(built_in);
     (0..)
         .zip(arguments)
         .try_for_each(|(index, argument)| bind(c, &kernel, index, argument, command.blame))?;
-    let mut list = |numbers: Option<&Vec<Values>>| {
-        numbers.map_or(Expr::null(), |numbers| {
-            Expr::List("size_t", numbers.iter().map(|values| c.value(values)).collect())
-        })
-    };
-    let sizes = [list(range.offset.as_ref()), list(Some(&range.items)), list(range.group.as_ref())];
+    let offset = range.offset.as_ref().map(|all| all.iter().map(|first| c.value(first)).collect());
+    let sizes = [offset, Some(range.items(c)), range.group(c)]
+        .map(|numbers| numbers.map_or(Expr::null(), |numbers| Expr::List("size_t", numbers)));
     let start = [Expr::get(kernel.variable), (range.items.len() as u64).into()];
     command.enqueue(c, Call::clEnqueueNDRangeKernel, [&start[..], &sizes].concat())
 }
@@ -308,6 +334,7 @@ fn follow(
     built_in: BuiltIn,
     arguments: &mut Vec<Argument>,
     mut asked: AskedRange,
+    group_limit: Option<VariableId>,
 ) -> Result<Range> {
     let regions = arguments.iter().map(|argument| match argument {
         Argument::Memory(region) if !region.is_image() => Some((**region).clone()),
@@ -366,7 +393,12 @@ fn follow(
         asked.groups = Some(vec![TILES.into()]);
         asked.group.get_or_insert(vec![64.into()]);
     }
-    let range = asked.resolve(c, Some(words))?;
+    let groups = asked.groups.clone();
+    let mut range = asked.resolve(c, Some(words))?;
+    if let (Some(groups), Some(limit)) = (groups, group_limit) {
+        require_group(c, limit, 1);
+        range.shrink_to(c, limit, &groups[0]);
+    }
     let first = range.offset.as_ref().map_or(0.into(), |offset| offset[0].clone());
     if built_in != BuiltIn::Transpose
         && first.zip(&range.items[0], |first, items| first + items).most() > words
@@ -383,16 +415,17 @@ fn follow(
         values.push(Expr::Load(value.clone().into()));
         arguments.push(Argument::Value(4.into(), value));
     } else if built_in == BuiltIn::Shape {
-        let Some(group) = &range.group else {
+        let Some(group) = range.group(c) else {
             return refuse(c.line, "`shape` needs a work-group size", "add `group N`");
         };
-        values.push(c.value(&group[0]));
+        values.extend(group);
     }
     let mut model = |(region, &writes)| if writes { c.patch(region) } else { c.observe(region) };
     let models: Vec<_> = regions.iter().zip(built_in.writes()).map(&mut model).collect();
     if let Some(models) = models.into_iter().collect::<Option<Vec<_>>>() {
         if built_in != BuiltIn::Transpose {
-            values.extend([c.value(&first), c.value(&range.items[0])]);
+            values.push(c.value(&first));
+            values.extend(range.items(c));
         }
         c.untimed();
         c.help(

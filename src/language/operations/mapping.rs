@@ -8,7 +8,7 @@ use crate::language::compiler::names::{Class, Kind, Mapping};
 use crate::language::compiler::oracle::Rows;
 use crate::language::compiler::words::Words;
 use crate::language::compiler::{Compiler, Note};
-use crate::language::lint::facts::{Event, Fact};
+use crate::language::lint::facts::{self, Event, Fact};
 use crate::language::problem::{Result, refuse};
 use crate::model::Call;
 
@@ -60,7 +60,14 @@ pub fn map(c: &mut Compiler, words: &mut Words) -> Result<()> {
         let is_short = Expr::get(pitch).with(Operator::Below, region.row_bytes());
         c.step(Step::If(is_short, wrong("a mapping's row pitch is shorter than its rows")));
     }
-    c.fact(Fact::Mapped(region.memory.access(writes)));
+    let [first, end] = region.span();
+    c.fact(Fact::Mapped(facts::Mapping {
+        access: region.memory.access(writes),
+        object: region.name.object,
+        spans: first.pairs(&end).map(|(first, end)| first..end).collect(),
+        is_svm: region.memory.class == Class::Svm,
+        on_all_threads: region.name.is_common && !c.part.shared && !c.program.header.one_thread,
+    }));
     c.declare(name);
     Ok(())
 }

@@ -3,13 +3,13 @@
 use super::command::queue;
 use super::objects::context_of;
 use super::{Region, given_name};
-use crate::language::code::{Blame, Expr, Helper, Operator, Place, Step, named};
+use crate::language::code::{Blame, Expr, Helper, Operator, PAGE, Place, Step, named};
 use crate::language::compiler::names::{Class, Kind, Memory, Name};
 use crate::language::compiler::words::Words;
-use crate::language::compiler::{Compiler, Note};
+use crate::language::compiler::{Compiler, Note, Stretch};
 use crate::language::limits;
 use crate::language::lint::facts::Fact;
-use crate::language::problem::{Result, refuse};
+use crate::language::problem::{Result, Rule, refuse};
 use crate::model::Call;
 
 const LIMITS: &[&str] = &["read-only", "write-only"];
@@ -116,7 +116,7 @@ fn create(
         }
         let lent = flags.host == Some("use-host");
         if lent {
-            c.part.footprint.host += count * bytes;
+            c.part.footprint.host += count * (bytes + PAGE as u64);
             host = lend(c, host, bytes);
         }
         let arguments =
@@ -289,6 +289,11 @@ pub fn destructor(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let region = Region::whole(c, &name)?;
     if region.memory.class == Class::Svm {
         return refuse(c.line, "`svm` memory has no destructor", "use a `buffer`");
+    }
+    if c.stretch == Stretch::Cycle && c.outlives_cycle(&name) {
+        let message = format!("every cycle would add a callback that `{}` must keep", name.text);
+        let way_out = "set it before `loop:`, or make the memory in the loop";
+        return Rule::NoGrowth.refuse(c.line, message, way_out);
     }
     let data = c.fresh(4);
     let block = lend(c, data, 4);
