@@ -10,12 +10,23 @@ use common::{Bench, Finished, OCLGRIND, POCL, column, eventually, lacks};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-/// Leaves out kernels, which are slow to build, and what PoCL itself gets wrong in some version.
-const SOUND: &str = "--without exhaustion,sub-devices,sub-buffers,barriers,user-events,callbacks,\
-                     kernels,shared-memory,short-lived-threads,together";
+/// What the other tests need of a driver too.
+const EVERYDAY: &str =
+    "threads,offsets,copy-host,several-queues,wait-lists,blocking,flush,finish,repeat";
+
+/// Allows only the everyday features and those after `--with`, so that the driver's own faults,
+/// whichever it has, stay out of reach.
+fn exploring(flags: &str) -> String {
+    let with = flags.split(' ').skip_while(|&word| word != "--with").nth(1).unwrap_or_default();
+    let table = include_str!("../docs/explore.md").split("| about | features |").nth(1).unwrap();
+    let all = table.split("\n\n").next().unwrap().split('`').skip(1).step_by(2);
+    let is_allowed = |name| EVERYDAY.split(',').chain(with.split(',')).any(|own| own == name);
+    let without: Vec<_> = all.filter(|&name| !is_allowed(name)).collect();
+    format!("explore --without {} {flags}", without.join(","))
+}
 
 fn explore(bench: &Bench, flags: &str) -> Finished {
-    bench.clstress(&format!("explore {SOUND} {flags}"))
+    bench.clstress(&exploring(flags))
 }
 
 #[test]
@@ -49,6 +60,16 @@ fn a_fault_is_found_shrunk_replayed_and_then_expected() {
     fs::write(bench.path("known.toml"), known).unwrap();
     explore(&bench, &format!("{flags} --expect known.toml --out next")).exits(0);
     assert_eq!(column(&bench.csv("next/faults.csv"), "expected"), ["true"]);
+
+    // A fault that was saved under a more lenient lint.
+    let mut ledger: serde_json::Value =
+        serde_json::from_str(&bench.read("run/exploration.json")).unwrap();
+    let fault = &mut ledger["searches"][0]["faults"][0];
+    fault["text"] = "each thread:\n m = buffer 4\n loop:\n  destructor m\n".into();
+    fault["checks"].take();
+    fs::write(bench.path("run/exploration.json"), ledger.to_string()).unwrap();
+    bench.clstress("resume run").says("1 fault in ");
+    assert!(bench.read("run/faults/fill+offsets/bug-report.md").contains("is not legal: line"));
 }
 
 #[test]
@@ -85,11 +106,9 @@ fn a_failure_that_does_not_come_again_is_no_fault() {
 
 #[test]
 fn a_machine_that_is_slow_to_start_a_program_shows_no_fault() {
-    let flags = "--threads 1 --with sub-buffers --without kernels --timeout 1s --programs 1";
+    let flags = "--threads 1 --with sub-buffers --timeout 1s --programs 1 --out run";
     let bench = Bench::on(POCL).layer("sleep ms=1500 call=clCreateSubBuffer nth=1");
-    let plain = "--without copy,user-events,callbacks,short-lived-objects,out-of-order,sub-devices";
-    let told = bench.clstress(&format!("explore {flags} {plain} --out run"));
-    told.exits(0).says("0 faults in 1 program");
+    explore(&bench, flags).exits(0).says("0 faults in 1 program");
     assert!(bench.read("run/exploration.json").contains("its shrunk program did not fail again"));
 
     // The listing and the two plainest programs come first.
@@ -152,7 +171,7 @@ fn the_kept_faults_are_legal_and_replay() {
 fn ended_by(signal: Signal) -> (Bench, Finished) {
     let bench = Bench::on(POCL).layer("device-type gpu; hang call=clEnqueueFillBuffer process=1");
     let flags = "--threads 1 --with fill --programs 6 --timeout 5m --out run";
-    let mut command = bench.command(&format!("explore {SOUND} {flags}"));
+    let mut command = bench.command(&exploring(flags));
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     eventually("a program stalls", || bench.layer_log().contains("fired hang"));
     kill(Pid::from_raw(child.id() as i32), signal).unwrap();

@@ -112,7 +112,8 @@ fn assert_scenarios_match(half: usize) {
     assert!(all.len() >= 33, "{all:?}");
     for (name, threaded) in all.into_iter().skip(half).step_by(2) {
         // PoCL's own faults would cut the calls of these short, at no fixed place.
-        let racy = ["cold-start", "events:release-in-callback", "events:fail-two-gates"];
+        let racy =
+            ["cold-start", "events:release-in-callback", "events:fail-two-gates", "sub-churn"];
         let driver = if racy.contains(&name.as_str()) { RUSTICL } else { POCL };
         if lacks(driver) {
             continue;

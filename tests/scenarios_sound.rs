@@ -20,7 +20,7 @@ fn sound_driver(variant: &str) -> Option<Driver> {
     let driver = match variant {
         "sub-devices" => return None,
         "out-of-order:two-barriers" => return (!lacks(OCLGRIND)).then_some(OCLGRIND),
-        "memory-pressure" => RUSTICL,
+        "memory-pressure" | "launch-shapes" | "sub-churn" => RUSTICL,
         "cold-start" | "events:release-in-callback" | "events:fail-two-gates" | "shared-maps" => {
             RUSTICL
         }
@@ -129,8 +129,9 @@ fn every_variant_that_moves_data_notices_a_stale_read() {
         {
             let call = if matches!(variant, "mem-churn:images") { "Image" } else { "Buffer" };
             let from = if variant.starts_with("build") { 1 } else { 3 };
+            let Some(driver) = sound_driver(variant) else { continue };
             let bench =
-                Bench::on(POCL).layer(&format!("drop call=clEnqueueRead{call} from={from}"));
+                Bench::on(driver).layer(&format!("drop call=clEnqueueRead{call} from={from}"));
             assert_eq!(status(&bench, variant, "--threads 1"), "wrong", "{variant}");
             bench.assert_fired("drop");
         }
