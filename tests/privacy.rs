@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use common::{BINARY, Bench, Finished, POCL, column, lacks_program};
 
 const SCENARIO: &str = "\
+# By Kimlee.
 p = program \"blur.cl\" \"-I{home}/include -I{other}/include\"
 
 each thread:
@@ -139,4 +140,26 @@ fn a_job_is_copied_from_a_folder_that_cannot_be_written() {
     assert_eq!(column(&original, "cycles"), column(&copy, "cycles"));
     assert!(bench.read("copy/job/userjob.toml").contains("[group.USERui]"));
     assert!(bench.path("copy/job/USERBlur.scn").exists());
+}
+
+#[test]
+fn a_bug_report_says_that_it_holds_the_kernel_and_its_reproducer_still_fails() {
+    let rule = "error code=-52 call=clEnqueueNDRangeKernel nth=30";
+    let bench = with_own_kernel(Bench::on(POCL).layer(rule));
+    bench.sweep("--scenario-file KimleeBlur.scn --threads 2 --cycles 20").exits(1);
+    move_to_workbench9(&bench);
+    let notice = "the kernel source of blur.cl";
+    bench.clstress("diagnose run --budget 1ms").says("repro.c failed in 1 of 1").says(notice);
+    for name in ["bug-report.md", "repro.c", "diagnosis.json"] {
+        assert_lacks(&bench, &format!("run/diagnosis/{name}"), &[]);
+    }
+    for name in ["bug-report.md", "repro.c"] {
+        let text = bench.read(&format!("run/diagnosis/{name}"));
+        assert!(text.lines().take(3).any(|line| line.contains(notice)), "{text}");
+        assert!(text.contains("(uint)(10 /5.0f)"), "{text}");
+    }
+    let flags = ["-Wall", "-Werror", "-fsyntax-only", "run/diagnosis/repro.c"];
+    Finished::from(bench.program("cc").args(flags).output().unwrap()).exits(0);
+    bench.clstress("report run --anonymous-copy copy").exits(1);
+    bench.clstress("diagnose copy").exits(2).says("lacks its kernel blur.cl");
 }

@@ -38,7 +38,6 @@ pub fn open(run: &Folder, failure: &Trial, note: &dyn Fn(&str)) -> Result<Folder
     let begun = [dir.clone(), aside(id)].into_iter().find(|dir| diagnosed_trial(dir) == Some(id));
 
     // Whatever can be refused is refused before anything moves.
-    runner::ensure_runnable(info, run.path())?;
     let described = match &begun {
         Some(begun) => {
             let own = &record::read_info(begun)?;

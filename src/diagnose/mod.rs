@@ -67,6 +67,7 @@ pub fn diagnose(request: &Request) -> Result<Diagnosed> {
                 .into()
         ));
     }
+    runner::ensure_runnable(&run.run().info, run.path())?;
     let failure = pick(run.run(), request.trial.or(begun))?;
     let Trial { ticket, outcome, .. } = failure;
     if ticket.config.is_job() {
@@ -221,6 +222,7 @@ impl Files<'_> {
             folder: "".as_ref(),
             source: &reproducer.source,
             libraries: reproducer.libraries,
+            variables: &reproducer.variables,
             only: case.target.isolated.as_ref(),
             patience: case.diagnosis.subject().rate.passes_needed(CONVINCING).min(MAX_ATTEMPTS),
             limit: usual * 2 + Duration::from_secs(30),

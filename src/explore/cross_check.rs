@@ -61,6 +61,7 @@ fn try_repro(dir: &Dir, files: &FaultFiles, bench: &Bench) -> ReproRuns {
         folder: &files.folder,
         source: &reproducer.source,
         libraries: reproducer.libraries,
+        variables: &reproducer.variables,
         only: bench.target.isolated.as_ref(),
         patience: 0,
         limit: REPRO_LIMIT,

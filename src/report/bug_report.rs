@@ -150,7 +150,8 @@ fn prose(privacy: &Privacy, text: &str) -> String {
 }
 
 fn excerpt(privacy: &Privacy, language: &str, text: &str, line_chars: usize) -> String {
-    let text = privacy.scrub(text);
+    // A comment may spell a name in any way. In a command, case counts.
+    let text = if language == "sh" { privacy.scrub(text) } else { privacy.scrub_any_case(text) };
     let lines = text.lines().map(|line| shorten(&plain(line), line_chars) + "\n");
     fenced(language, &lines.collect::<String>())
 }

@@ -2,17 +2,32 @@
 
 use std::time::Duration;
 
+use super::kernel_source::PublicFile;
 use super::privacy::Privacy;
 use crate::analysis::leak::{self, Resource};
 use crate::language::c::{self, LeakRule, ResourceRule, Wanted, text};
 use crate::language::code::STRAY_WRITE;
 use crate::model::{Config, Outcome, Settings, Status, Target};
-use crate::scenarios::{Scenario, Shape};
+use crate::scenarios::{self, Scenario, Shape};
 
 pub struct Reproducer {
     pub source: String,
     /// Flags for the linker.
     pub libraries: &'static [&'static str],
+    /// The environment in which it finds the folders that it does not name.
+    pub variables: Vec<(String, String)>,
+    /// Names the user's kernels, if it holds any: "the kernel source of blur.cl".
+    pub own_kernels: Option<String>,
+}
+
+impl Reproducer {
+    /// For the top of the bug report, and for the terminal.
+    pub fn warning(&self) -> Option<String> {
+        let kernels = self.own_kernels.as_ref()?;
+        Some(format!(
+            "bug-report.md and repro.c hold {kernels}. Post them only if that may be public."
+        ))
+    }
 }
 
 /// Without device memory, which only the system's own tools can tell.
@@ -65,6 +80,17 @@ impl Failure<'_> {
         adjust: impl FnOnce(&mut c::Run),
     ) -> Option<Reproducer> {
         let Self { scenario, config, target, settings, .. } = *self;
+        let public = scenario.info.file.as_ref().map(|file| PublicFile::of(file, privacy));
+        let public = public.filter(|public| !public.file.kernels.is_empty());
+        let scenario = match &public {
+            Some(public) => &scenarios::resolve(&scenario.name, Some(&public.file)).ok()?,
+            None => scenario,
+        };
+        let own_kernels = public.as_ref().map(|PublicFile { file, .. }| {
+            let names = Vec::from_iter(file.kernels.keys().map(|name| privacy.scrub_name(name)));
+            format!("the kernel source of {}, without its comments", names.join(", "))
+        });
+        let notice = own_kernels.iter().map(|what| format!("This file holds {what}."));
         let lines = |text: &str| text::comment_lines(&privacy.scrub(text));
         let seen = format!("{}. Seen on {}.", self.title, target.description());
         let shows = |sign: fn(&Outcome) -> bool| self.symptoms.iter().copied().any(sign);
@@ -75,7 +101,7 @@ impl Failure<'_> {
         let usual = scenario.c_run(config, settings);
         let period = self.period.clamp(leak::SHORTEST_PERIOD, leak::LONGEST_PERIOD);
         let mut run = c::Run {
-            header: [lines(&seen), lines(self.origin)].concat(),
+            header: [lines(&String::from_iter(notice)), lines(&seen), lines(self.origin)].concat(),
             device: Some(Wanted {
                 platform: privacy.public_start(&target.platform.name).into(),
                 name: Some(privacy.public_start(&target.device.name).into()),
@@ -90,7 +116,14 @@ impl Failure<'_> {
             ..usual
         };
         adjust(&mut run);
-        let test = scenario.c_test(config, target, settings, &run)?;
-        Some(Reproducer { source: test.source(&run), libraries: test.libraries() })
+        let mut test = scenario.c_test(config, target, settings, &run)?;
+        test.text.insert_str(0, &public.as_ref().map(PublicFile::expansion).unwrap_or_default());
+        let variables = public.map(|public| public.variables).unwrap_or_default();
+        Some(Reproducer {
+            source: test.source(&run),
+            libraries: test.libraries(),
+            variables,
+            own_kernels,
+        })
     }
 }

@@ -52,6 +52,7 @@ pub struct Trying<'a> {
     /// As clstress printed it. The file may be anyone's by now.
     pub source: &'a str,
     pub libraries: &'a [&'a str],
+    pub variables: &'a [(String, String)],
     pub only: Option<&'a Driver>,
     /// If it has not failed yet, it is run this often.
     pub patience: u32,
@@ -90,7 +91,9 @@ impl Trying<'_> {
         marked.map_err(|error| format!("{error:#}"))?;
         loop {
             let began = Instant::now();
-            let ran = run_program(Command::new(&program), self.only, self.limit).map_err(io)?;
+            let mut command = Command::new(&program);
+            command.envs(self.variables.iter().cloned());
+            let ran = run_program(command, self.only, self.limit).map_err(io)?;
             let failure = self.failure(ran)?;
             runs.rate.attempts += 1;
             runs.rate.failed += u32::from(failure.is_some());

@@ -12,6 +12,9 @@ impl Case<'_> {
     pub(super) fn bug_report(&self, repro: Option<&ReproRuns>) -> anyhow::Result<String> {
         let mut report = BugReport::new(self.here, self.target, self.privacy, &self.title());
         let (reproducer, subject) = (self.reproducer(), self.diagnosis.subject());
+        if let Some(warning) = reproducer.as_ref().and_then(|it| it.warning()) {
+            report.facts([("Before you post", warning)])?;
+        }
         self.write_summary(&mut report)?;
         report
             .steps(reproducer.as_ref().zip(repro.map(ToString::to_string)), &self.rerun(subject))?;

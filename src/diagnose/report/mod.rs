@@ -86,12 +86,14 @@ impl Case<'_> {
             ..line("Written here, and sent nowhere:".into())
         };
         let closing = repro.map(ToString::to_string).into_iter().chain(self.way_on());
+        let warning = self.reproducer().and_then(|reproducer| reproducer.warning());
+        let warning = warning.map(|text| Finding::new(Tone::Caution, text));
         terminal::render(&[
             Section::new("Findings", findings.map(line)),
             Section::new("Configs", [self.configs_table()]),
             Section::new("Controls", [self.controls_table()]),
             Section::new("Other failures, not counted above", [self.other_faults_table()]),
-            Section::new("Files", closing.map(line).chain([written])),
+            Section::new("Files", closing.map(line).chain([written]).chain(warning)),
         ])
     }
 }
