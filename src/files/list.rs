@@ -108,6 +108,8 @@ impl List {
     }
 
     fn rewrite(&mut self) -> io::Result<File> {
+        // Windows replaces no open file.
+        self.file = None;
         let lines = self.checksums.iter();
         let lines = lines.flat_map(|(name, all)| all.iter().map(|&checksum| line(name, checksum)));
         let mut draft = dir::draft(&self.dir, NAME.as_ref())?;
