@@ -135,8 +135,8 @@ fn a_kernel_may_use_host_memory_as_its_widest_type() {
 }
 
 #[test]
-fn the_c_tells_a_lost_callback_from_a_hang() {
-    let text = "each thread:\n q = queue\n v = svm 4\n loop:\n  sleep 1ms\n  e = marker q await\n  \
+fn the_c_tells_a_long_sleep_and_a_lost_callback_from_a_hang() {
+    let text = "each thread:\n q = queue\n v = svm 4\n loop:\n  repeat 5:\n   sleep 500ms\n  e = marker q await\n  \
                 late = on e:\n";
     let bench =
         with_file(Bench::on(POCL).layer("error code=0 call=clSetEventCallback"), "a.scn", text);

@@ -7,7 +7,11 @@
 use std::ops::Range;
 
 /// The words between two looks at whether anything differed.
-pub const STRIDE: usize = 128;
+pub const STRIDE: usize = 64;
+
+/// Which bits of each word of a stride differ. A store across two cache lines would be slow.
+#[repr(align(64))]
+struct Bits([u32; STRIDE]);
 
 /// A wrong word, as it was when it was read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +62,7 @@ fn scan<I: Iterator<Item = u32>>(
     counts: impl Fn(u32) -> bool,
 ) -> Option<Difference> {
     let (strides, rest) = words.as_chunks::<STRIDE>();
-    let (mut bits, mut first) = ([0; STRIDE], 0);
+    let (mut bits, mut first) = (Bits([0; STRIDE]), 0);
     let mut differs = false;
     for stride in strides {
         differs = note_bits(&mut bits, stride, expected(first..first + STRIDE), &counts);
@@ -70,16 +74,16 @@ fn scan<I: Iterator<Item = u32>>(
     if !differs && !note_bits(&mut bits, rest, expected(first..words.len()), &counts) {
         return None;
     }
-    let at = bits.iter().position(|&bits| bits != 0)?;
+    let at = bits.0.iter().position(|&bits| bits != 0)?;
     let index = first + at;
     let expected = expected(index..index + 1).next()?;
-    Some(Difference { index, found: expected ^ bits[at], expected })
+    Some(Difference { index, found: expected ^ bits.0[at], expected })
 }
 
 /// Writes down which bits of each word differ, and gives whether any do.
 #[inline(always)]
 fn note_bits(
-    bits: &mut [u32; STRIDE],
+    Bits(bits): &mut Bits,
     words: &[u32],
     expected: impl Iterator<Item = u32>,
     counts: impl Fn(u32) -> bool,
