@@ -4,6 +4,7 @@
 mod common;
 
 use std::fs;
+use std::path::Path;
 
 use common::{Bench, POCL, column};
 
@@ -20,7 +21,7 @@ fn it_finds_the_fast_way_to_wait_and_shuns_the_one_that_fails() {
     let told =
         told.says("Use --wait blocking: ").says("Avoid --wait finish. Trial 3 failed: error");
     assert!(column(&bench.results(), "host_memory").iter().all(|&memory| memory == "pageable"));
-    let told = told.says("the slowest stood in for it");
+    let told = told.says("Too few cycles for a p99");
     bench.clstress("report run --anonymous-copy copy").exits(1);
     for folder in ["run", "copy"] {
         let page = bench.read(&format!("{folder}/report.html"));
@@ -76,4 +77,31 @@ fn what_cannot_be_tuned_is_refused() {
         bench.clstress(&format!("tune {flags}")).exits(2).says(message);
     }
     assert!(!bench.path("results").exists());
+}
+
+/// A copy of a saved run, as `run`.
+fn with_fixture(name: &str) -> Bench {
+    let bench = Bench::on(POCL);
+    fs::create_dir(bench.path("run")).unwrap();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
+    for file in fs::read_dir(fixture).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), bench.path("run").join(file.file_name())).unwrap();
+    }
+    bench
+}
+
+#[test]
+fn a_released_tuning_and_its_copy_open_with_the_saved_answer() {
+    let bench = with_fixture("format-1-tuning");
+    let saved: serde_json::Value = serde_json::from_str(&bench.read("run/tune.json")).unwrap();
+    // A search with this budget would have ended sooner, and with other figures.
+    let plan = bench.read("run/run.json");
+    fs::write(bench.path("run/run.json"), plan.replace("\"secs\": 10,", "\"secs\": 2,")).unwrap();
+    for arguments in ["run --anonymous-copy copy", "copy"] {
+        let found = bench.clstress(&format!("report {arguments} --json")).exits(0).json();
+        assert_eq!(found["budget_s"], 2.0);
+        assert_eq!(found["sentences"][0], saved["sentences"][0]);
+        assert_eq!(found["recommended"]["trial_ids"], saved["recommended"]["trial_ids"]);
+        assert_eq!((&found["gain"], &found["spent_s"]), (&saved["gain"], &saved["spent_s"]));
+    }
 }

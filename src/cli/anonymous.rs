@@ -12,7 +12,7 @@ use crate::model::{BadInput, Judging, Run};
 use crate::record::{self, Boot, Folder};
 use crate::report::anonymous::{self, Anonymiser};
 use crate::report::{Look, Tables};
-use crate::tune::{self, Tuner};
+use crate::tune;
 
 #[derive(clap::Args)]
 pub struct AnonymousArgs {
@@ -46,7 +46,13 @@ impl AnonymousArgs {
     }
 
     /// A run folder with the record, the logs and all that derives from them.
-    pub fn write_run(&self, original: &Run, path: &Path, look: &Look) -> Result<()> {
+    pub fn write_run(
+        &self,
+        original: &Run,
+        tuned: Option<&tune::Report>,
+        path: &Path,
+        look: &Look,
+    ) -> Result<()> {
         let Some(dir) = &self.dir else { return Ok(()) };
         let runs = slice::from_ref(original);
         let anonymiser = Anonymiser::new(runs);
@@ -64,8 +70,8 @@ impl AnonymousArgs {
         }
         let dir = folder.dir();
         Tables { dir, run: copy }.write()?;
-        let (sides, tuner) = (&look.sides_of_copies(runs, &copies), Tuner::of_run(copy));
-        let tuned = tuner.as_ref().map(|tuner| tune::Report::new(tuner, &copy.info));
+        let sides = &look.sides_of_copies(runs, &copies);
+        let tuned = tuned.and_then(|tuned| tuned.of_copy(copy));
         sweep::write(&RunReport::new(copy, sides), tuned.as_ref(), sides, dir, look)
     }
 

@@ -11,11 +11,9 @@ use super::look::LookArgs;
 use super::{Exit, explore, sweep};
 use crate::explore::Ledger;
 use crate::model::units::count;
-use crate::plan::Planner;
 use crate::record::Folder;
 use crate::report::Tables;
-use crate::tune::Tuner;
-use crate::{files, plan, record, runner};
+use crate::{files, plan, record, runner, tune};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,15 +55,16 @@ pub fn main(args: &Args) -> Result<Exit> {
         return Ok(if Ledger::read(folder)?.is_finished() { exit } else { Exit::Interrupted });
     }
     dir.iter().try_for_each(|dir| Tables { dir, run }.write())?;
-    args.anonymous.write_run(run, &args.run, look)?;
-    let presented = sweep::present(run, dir, args.output, look);
+    let tuned = tune::Report::open(run, &args.run);
+    args.anonymous.write_run(run, tuned.as_ref(), &args.run, look)?;
+    let presented = sweep::present(run, tuned.as_ref(), dir, args.output, look);
     let written = sweep::or_trouble(args.junit.write(run));
     if let missing @ 1.. = plan::missing_trials(run) {
         let (missing, resume) = (count(missing, "trial"), sweep::how_to_resume(&args.run));
         console::note(&format!("unfinished, with {missing} missing; {resume}"));
         return Ok(Exit::Interrupted);
     }
-    if Tuner::of_run(run).is_some_and(|mut tuner| tuner.next().is_some()) {
+    if tuned.is_some_and(|tuned| tuned.is_unfinished()) {
         console::note(&format!("unfinished; {}", sweep::how_to_resume(&args.run)));
         return Ok(Exit::Interrupted);
     }

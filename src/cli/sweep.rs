@@ -19,11 +19,11 @@ use crate::files::Dir;
 use crate::model::limits::MAX_TRIALS;
 use crate::model::units::count;
 use crate::model::{Axis, BadInput, Plan, Purpose, Run, RunInfo, SeriesGroup, Survey, Target};
-use crate::plan::{self, Axes, Choice, Job, Planner, Sweep, TimeLeft};
+use crate::plan::{self, Axes, Choice, Job, Sweep, TimeLeft};
 use crate::record::Folder;
 use crate::report::{self, Look};
 use crate::runner::{self, Ending, Options};
-use crate::tune::{self, Tuner};
+use crate::tune;
 
 #[derive(clap::Args)]
 pub struct SweepArgs {
@@ -160,8 +160,8 @@ impl SweepArgs {
 
 /// "128 trials, which should take about 9m".
 pub fn outlook(run: &Run) -> String {
-    if let Some(tuner) = Tuner::new(&run.info.plan) {
-        return tuner.outlook();
+    if let Some(tuning) = tune::plan_of(&run.info.plan) {
+        return tune::outlook(tuning);
     }
     let noun = if run.trials.is_empty() { "trial" } else { "more trial" };
     let trials = count(plan::missing_trials(run), noun);
@@ -177,13 +177,13 @@ pub fn how_to_resume(run: &Path) -> String {
 
 /// Runs what is left of the folder's plan, and reports even on a run that could not be finished.
 pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look: &Look) -> Exit {
-    let plan = &folder.run().info.plan;
-    let mut planner: Box<dyn Planner> = match Tuner::new(plan) {
-        Some(tuner) => Box::new(tuner),
-        None => Box::new(Sweep::new(plan, retry_lost)),
+    let (plan, options) = (&folder.run().info.plan.clone(), &Options { quiet: output.quiet });
+    let ending = match tune::plan_of(plan) {
+        Some(tuning) => tune::complete(folder, tuning, options),
+        None => runner::drive(folder, &mut Sweep::new(plan, retry_lost), options),
     };
-    let ending = runner::drive(folder, &mut *planner, &Options { quiet: output.quiet });
-    let presented = present(folder.run(), Some(folder.dir()), output, look);
+    let tuned = tune::Report::open(folder.run(), folder.path());
+    let presented = present(folder.run(), tuned.as_ref(), Some(folder.dir()), output, look);
     let resume = how_to_resume(folder.path());
     let exit = match ending {
         Ok(Ending::Complete) => Exit::Success,
@@ -200,16 +200,20 @@ pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look:
 }
 
 /// Prints the results, and writes the files that derive from the whole run into `dir`.
-pub fn present(run: &Run, dir: Option<&Dir>, output: OutputArgs, look: &Look) -> Exit {
+pub fn present(
+    run: &Run,
+    tuned: Option<&tune::Report>,
+    dir: Option<&Dir>,
+    output: OutputArgs,
+    look: &Look,
+) -> Exit {
     let sides = look.sides(slice::from_ref(run));
-    let tuner = Tuner::of_run(run);
-    let tuned = tuner.as_ref().map(|tuner| tune::Report::new(tuner, &run.info));
     let results = RunReport::new(run, &sides);
-    let printed = match &tuned {
+    let printed = match tuned {
         Some(tuned) => output.print(|| tuned.json(), || tuned.summary()),
         None => output.print(|| results.json(), || results.summary()),
     };
-    let written = output.write(dir, |dir| write(&results, tuned.as_ref(), &sides, dir, look));
+    let written = output.write(dir, |dir| write(&results, tuned, &sides, dir, look));
     let verdict = match tuned {
         Some(tuned) if !tuned.recommends() => Exit::Inconclusive,
         _ => Exit::of_gate(results.gate()),

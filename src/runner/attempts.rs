@@ -36,7 +36,7 @@ pub fn attempt_for_leaks(scenario: &Scenario, assignment: &Assignment) -> Result
 
 fn without_survivor(observed: Observed) -> Result<Observed> {
     match observed.survivor {
-        Some(id) => bail!("{}", super::drive::stuck(id)),
+        Some(id) => bail!("{}", super::executor::stuck(id)),
         None => Ok(observed),
     }
 }

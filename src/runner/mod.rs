@@ -1,14 +1,16 @@
-//! The one loop: next trial, run it, record it, refresh the views.
+//! Runs the trials that a plan or a search asks for, records them, and refreshes the views.
 
 pub mod attempts;
-mod drive;
+mod executor;
 mod leaks;
 mod other_drivers;
 mod progress;
+mod remembering;
 pub mod repro;
 mod setup;
 
-pub use drive::{Ending, Options, drive};
+pub use executor::{Ending, FolderExecutor, Options, drive};
+pub use remembering::*;
 pub use setup::{
     create, describe, differences, ensure_runnable, ensure_same_drivers, open, with_other_targets,
 };

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::Outlook;
 use crate::model::units::count;
 use crate::model::{Config, DEFAULT_SCENARIO, Interval, Run, Status, Trial};
-use crate::plan::{Order, Planner, TimeLeft, roughly};
+use crate::plan::{Order, TimeLeft, roughly};
 use crate::report::names::{Names, join};
 use crate::report::plain;
 
@@ -62,11 +63,11 @@ impl Progress {
         }
     }
 
-    pub fn begin(&mut self, order: &Order, planner: &dyn Planner) {
-        let activity = planner.activity().map(|activity| format!("{activity}: "));
+    pub fn begin(&mut self, order: &Order, outlook: Outlook) {
+        let activity = outlook.activity.map(|activity| format!("{activity}: "));
         let current = format!("{}{}", activity.unwrap_or_default(), self.name(&order.config));
         self.current = plain(current.trim_end_matches(": "));
-        self.remaining = planner.remaining().max(1) as u64;
+        self.remaining = outlook.remaining.max(1) as u64;
         if self.estimate.is_none_or(|(_, made)| made.elapsed() >= ESTIMATE_EVERY) {
             self.estimate_afresh();
         }

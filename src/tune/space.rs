@@ -2,18 +2,23 @@
 
 use crate::model::{Axis, Config, Knob, Tuning, Value};
 
-/// Where a step that means nothing with one thread or one cycle is tried instead.
+/// The threads, or the depth, at which a knob is tried that has no effect with one.
 const SEVERAL: u64 = 4;
 
-/// The place of each knob's value. All zeros are the defaults.
+/// The index of each knob's value. All zeros are the defaults.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Setting(pub Vec<usize>);
 
 impl Setting {
     /// Less is simpler: fewer changes from the defaults, then smaller ones.
     pub fn complexity(&self) -> (usize, usize) {
-        (self.0.iter().filter(|&&place| place > 0).count(), self.0.iter().sum())
+        (self.0.iter().filter(|&&index| index > 0).count(), self.0.iter().sum())
     }
+}
+
+/// The config of the knob's group in a job, or else the whole.
+fn config_with<'c>(knob: &Knob, whole: &'c Config) -> &'c Config {
+    knob.group.and_then(|group| whole.groups.get(group)).map_or(whole, |group| &group.config)
 }
 
 #[derive(Clone, Copy)]
@@ -30,9 +35,9 @@ impl<'a> Space<'a> {
 
     pub fn config(self, setting: &Setting) -> Config {
         let mut config = self.0.defaults.clone();
-        for (knob, &place) in self.knobs().iter().zip(&setting.0) {
+        for (knob, &index) in self.knobs().iter().zip(&setting.0) {
             let group = knob.group.and_then(|group| config.groups.get_mut(group));
-            let value = Some(knob.values[place]);
+            let value = Some(knob.values[index]);
             match group {
                 Some(group) => group.config.set(knob.axis, value),
                 None => config.set(knob.axis, value),
@@ -41,11 +46,18 @@ impl<'a> Space<'a> {
         if config.is_job() { Config::of_job(&config.scenario, config.groups) } else { config }
     }
 
+    /// The inverse of [`Self::config`]. `None` if a value is not among its knob's.
+    pub fn setting_of(self, config: &Config) -> Option<Setting> {
+        let index = |knob: &Knob| {
+            let value = config_with(knob, config).get(knob.axis)?;
+            knob.values.iter().position(|&other| other == value)
+        };
+        self.knobs().iter().map(index).collect::<Option<_>>().map(Setting)
+    }
+
     /// The config that `knob` is an axis of.
     fn owner(self, setting: &Setting, knob: usize) -> Config {
-        let config = self.config(setting);
-        let group = self.knobs()[knob].group.and_then(|group| config.groups.get(group));
-        group.map_or(&config, |group| &group.config).clone()
+        config_with(&self.knobs()[knob], &self.config(setting)).clone()
     }
 
     /// The knob for `axis` in the same group as `knob`.
@@ -55,37 +67,37 @@ impl<'a> Space<'a> {
     }
 
     /// A lone thread shares nothing. In a job it still has the other groups to share with.
-    pub fn is_idle(self, setting: &Setting, knob: usize) -> bool {
+    pub fn has_no_effect(self, setting: &Setting, knob: usize) -> bool {
         let Knob { group, axis, .. } = self.knobs()[knob];
         matches!(axis, Axis::Queue | Axis::Context)
             && group.is_none()
             && self.config(setting).threads == 1
     }
 
-    /// Turns one knob, and the queue or context with it if it must. `None` where that is fixed.
-    pub fn with(self, setting: &Setting, knob: usize, place: usize) -> Option<Setting> {
-        let mut turned = setting.clone();
-        turned.0[knob] = place;
-        if !self.owner(&turned, knob).is_possible() {
+    /// Changes one knob, and the queue or context with it if it must. `None` where that is fixed.
+    pub fn with(self, setting: &Setting, knob: usize, index: usize) -> Option<Setting> {
+        let mut changed = setting.clone();
+        changed.0[knob] = index;
+        if !self.owner(&changed, knob).is_possible() {
             let is_queue = self.knobs()[knob].axis == Axis::Queue;
-            turned.0[self.sibling(knob, if is_queue { Axis::Context } else { Axis::Queue })?] = 0;
+            changed.0[self.sibling(knob, if is_queue { Axis::Context } else { Axis::Queue })?] = 0;
         }
-        if !self.owner(&turned, knob).is_possible() {
+        if !self.owner(&changed, knob).is_possible() {
             return None;
         }
-        for knob in 0..turned.0.len() {
-            if self.is_idle(&turned, knob) {
-                turned.0[knob] = 0;
+        for knob in 0..changed.0.len() {
+            if self.has_no_effect(&changed, knob) {
+                changed.0[knob] = 0;
             }
         }
-        Some(turned)
+        Some(changed)
     }
 
-    /// Where to try `knob`. Neither more threads nor a context for each may pay alone, and the same
-    /// goes for more depth and an out-of-order queue.
-    pub fn where_it_tells(self, setting: &Setting, knob: usize) -> Setting {
+    /// The setting in which to try `knob`'s values. A context for each thread can only help with
+    /// several threads, and an out-of-order queue with several cycles in flight.
+    pub fn base_for_scan(self, setting: &Setting, knob: usize) -> Setting {
         let partner = match self.knobs()[knob].axis {
-            Axis::Context if self.is_idle(setting, knob) => Axis::Threads,
+            Axis::Context if self.has_no_effect(setting, knob) => Axis::Threads,
             Axis::Order if self.owner(setting, knob).depth <= 1 => Axis::Depth,
             _ => return setting.clone(),
         };
@@ -103,6 +115,19 @@ impl<'a> Space<'a> {
         match group.and_then(|group| self.0.defaults.groups.get(group)) {
             Some(group) => format!("{}.{}", group.name, axis.flag()),
             None => format!("--{}", axis.flag()),
+        }
+    }
+
+    /// The name as `tune.json` has it, without a flag's dashes.
+    pub fn key(self, knob: usize) -> String {
+        self.name(knob).trim_start_matches("--").into()
+    }
+
+    /// The name of each of a job's groups, or else one `None`.
+    pub fn group_names(self) -> Vec<Option<&'a str>> {
+        match &self.0.defaults.groups[..] {
+            [] => vec![None],
+            groups => groups.iter().map(|group| Some(&*group.name)).collect(),
         }
     }
 

@@ -7,8 +7,10 @@ use serde_json::Value as Json;
 use super::*;
 use crate::model::made_up::{self, Noise};
 use crate::model::{
-    Axis, CYCLE_STAGE, Contexts, HostMemory, Knob, StageLatency, Value, Values, Wait,
+    Axis, CYCLE_STAGE, Config, Contexts, HostMemory, Run, StageLatency, Status, Value, Values, Wait,
 };
+use crate::plan::Order;
+use crate::runner::MadeUp;
 
 /// The standard deviation of a trial's speed.
 const NOISE: f64 = 0.05;
@@ -48,17 +50,16 @@ fn begun(tuning: Tuning) -> Run {
     run
 }
 
-/// Adds trials of 1 s until there are `limit`. `driver` gets a config and its round, and gives its
+/// Searches with trials of 1 s, until there are `limit`, and gives `tune.json`.
+/// `driver` gets a config and its round, and gives its
 /// speed or its failure. A cycle's latency is the time for all that are in flight.
 fn go_on(
     run: &mut Run,
     limit: usize,
     seed: u64,
     driver: impl Fn(&Config, u32) -> Result<f64, Status>,
-) {
-    let mut tuner = Tuner::of_run(run).unwrap();
-    while let Some(Order { config, round, .. }) = tuner.next().filter(|_| run.trials.len() < limit)
-    {
+) -> Json {
+    let made_up = |run: &mut Run, Order { config, round, .. }| {
         assert!(config.is_possible());
         let mut noise = Noise(seed << 32 | run.trials.len() as u64);
         match driver(&config, round) {
@@ -71,17 +72,25 @@ fn go_on(
             }
             Err(status) => drop(run.ended(config, round, status)),
         }
-        let trial = run.trials.last_mut().unwrap();
-        trial.wall_s = 1.0;
-        tuner.observe(trial);
-    }
+        run.trials.last_mut().unwrap().wall_s = 1.0;
+    };
+    let (plan, recorded) = (run.info.plan.clone(), run.trials.clone());
+    let (tuning, mut executor) = (plan_of(&plan).unwrap(), MadeUp { run, driver: made_up, limit });
+    let answer = search::search(tuning, &plan, Runner::new(recorded, Some(&mut executor)));
+    Report::new(run, tuning, answer.ok()).json()
 }
 
 fn tuned(tuning: Tuning, seed: u64, driver: impl Fn(&Config, u32) -> Result<f64, Status>) -> Json {
-    let mut run = begun(tuning);
-    go_on(&mut run, 1000, seed, driver);
-    assert!(run.trials.len() < 1000, "the search does not end");
-    Report::new(&Tuner::of_run(&run).unwrap(), &run.info).json()
+    let found = go_on(&mut begun(tuning), 1000, seed, driver);
+    assert_eq!(found["complete"], true, "the search does not end");
+    found
+}
+
+/// The report of the run, in a folder that holds `saved` as its `tune.json`.
+fn opened(run: &Run, saved: &Json) -> Json {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join(json::NAME), saved.to_string()).unwrap();
+    Report::open(run, dir.path()).unwrap().json()
 }
 
 fn recommended(found: &Json) -> Config {
@@ -225,23 +234,39 @@ fn nothing_runs_after_the_machine_went_down() {
     );
 }
 
-/// A saved run opens by being replayed, so under another search a finished one would be unfinished.
-/// Do not renew this snapshot: give the new search a number in the plan, and keep this one.
 #[test]
-fn the_search_asks_for_the_trials_that_saved_runs_hold() {
-    let order = |budget_s, max_p99| {
-        let tuning = Tuning { max_p99, ..tuning(budget_s) };
-        let mut run = begun(tuning);
-        go_on(&mut run, 1000, 1, |config, _| Ok(speed(config)));
-        let tuner = Tuner::of_run(&run).unwrap();
-        let taken = tuner.replay().ledger.taken.into_iter().map(|(setting, trials)| {
-            let places = String::from_iter(setting.0.iter().map(usize::to_string));
-            format!("{places}{:?}", Vec::from_iter(trials.iter().map(|trial| trial.ticket.id)))
-        });
-        textwrap::fill(&Vec::from_iter(taken).join(" "), 100)
-    };
-    let bound = Some(Duration::from_micros(380));
-    insta::assert_snapshot!([order(40, None), order(180, None), order(90, bound)].join("\n\n"));
+fn a_saved_answer_opens_though_no_search_would_ask_for_its_trials() {
+    let drivers: [fn(&Config, u32) -> _; 2] =
+        [|config, _| Ok(speed(config)), |_, _| Err(Status::Crash)];
+    for (driver, max_p99) in [(0, None), (0, Some(Duration::from_micros(10))), (1, None)] {
+        let mut run = begun(Tuning { max_p99, ..tuning(20) });
+        let saved = go_on(&mut run, 1000, 1, drivers[driver]);
+        assert_eq!(opened(&run, &saved), saved);
+        assert_eq!(opened(&run, &Json::Null), saved, "a missing answer is rebuilt");
+
+        // With this budget the search takes other trials, as one of a later version might.
+        run.info.plan.purpose = Purpose::Tune(Box::new(Tuning { max_p99, ..tuning(180) }));
+        assert_eq!(opened(&run, &Json::Null)["complete"], false);
+        let found = opened(&run, &saved);
+        for key in ["complete", "cut_short", "recommended", "winner", "gain", "simplest", "choices"]
+        {
+            assert_eq!(found[key], saved[key], "{key}");
+        }
+
+        run.trials.pop();
+        assert_eq!(opened(&run, &saved)["complete"], false, "it is the answer of other trials");
+    }
+}
+
+#[test]
+fn a_copy_under_other_names_keeps_the_answer() {
+    let mut run = begun(tuning(50));
+    let saved = go_on(&mut run, 1000, 1, |config, _| Ok(speed(config)));
+    let mut copy = run.clone();
+    copy.trials.iter_mut().for_each(|trial| trial.ticket.config.target = "target-1".into());
+    let dir = tempfile::tempdir().unwrap();
+    let found = Report::open(&run, dir.path()).unwrap().of_copy(&copy).unwrap().json();
+    assert_eq!((&found["sentences"], &found["gain"]), (&saved["sentences"], &saved["gain"]));
 }
 
 #[test]
@@ -251,8 +276,7 @@ fn a_search_resumed_from_its_plan_is_the_same_search() {
     go_on(&mut whole, 1000, 1, driver);
     for stop in [1, 17, whole.trials.len() - 3] {
         let mut run = begun(tuning(80));
-        go_on(&mut run, stop, 1, driver);
-        assert_eq!(Report::new(&Tuner::of_run(&run).unwrap(), &run.info).json()["complete"], false);
+        assert_eq!(go_on(&mut run, stop, 1, driver)["complete"], false);
         run.info = serde_json::from_str(&serde_json::to_string(&run.info).unwrap()).unwrap();
         go_on(&mut run, 1000, 1, driver);
         assert_eq!(run.trials, whole.trials);
@@ -262,12 +286,24 @@ fn a_search_resumed_from_its_plan_is_the_same_search() {
 #[test]
 fn it_says_when_other_programs_took_the_cpu() {
     let mut run = begun(tuning(50));
-    go_on(&mut run, 1000, 1, |config, _| Ok(speed(config)));
-    let found = |run: &Run| Report::new(&Tuner::of_run(run).unwrap(), &run.info).json();
+    let saved = go_on(&mut run, 1000, 1, |config, _| Ok(speed(config)));
+    let found = |run: &Run| opened(run, &saved);
     assert!(!says(&found(&run), "Other programs"));
     for measures in run.trials.iter_mut().flat_map(|trial| &mut trial.measures) {
         (measures.outside_cpu_share, measures.disturbed) = (Some(0.7), true);
     }
     assert!(says(&found(&run), "Other programs took 70% of the CPU in "), "{:#}", found(&run));
     assert_eq!(found(&run)["outside_cpu_share"], 0.7);
+}
+
+#[test]
+fn a_released_tuning_resumes_without_repeating_a_trial() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1-tuning-unfinished");
+    let mut run = crate::record::read(fixture.as_ref()).unwrap();
+    assert!(Report::open(&run, fixture.as_ref()).unwrap().is_unfinished());
+    run.trials.retain(|trial| trial.outcome.status == Status::Pass);
+    let found = go_on(&mut run, 1000, 1, |config, _| Ok(speed(config)));
+    let repeats = run.trials.iter().map(|trial| (&trial.ticket.config, trial.ticket.round));
+    assert_eq!(std::collections::BTreeSet::from_iter(repeats).len(), run.trials.len());
+    assert!(found["complete"] == true && run.trials.len() > 4);
 }

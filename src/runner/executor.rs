@@ -1,4 +1,4 @@
-//! Carries out a planner's orders.
+//! Runs trials one at a time, and records each in the run folder.
 
 use std::time::{Instant, SystemTime};
 
@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::leaks::LeakRerun;
 use super::other_drivers::OtherDrivers;
 use super::progress::Progress;
+use super::{Executor, Outlook};
 use crate::model::{Assignment, Interval, RunInfo, Settings, Status, Ticket, Trial};
 use crate::plan::{self, Order, Planner};
 use crate::record::Folder;
@@ -27,26 +28,15 @@ pub enum Ending {
 
 /// Shows the planner the trials that the folder holds, then runs and records the rest.
 pub fn drive(folder: &mut Folder, planner: &mut dyn Planner, options: &Options) -> Result<Ending> {
-    folder.forget_interrupted();
     let finished = folder.run().trials.iter().filter(|t| t.outcome.status != Status::Interrupted);
     finished.for_each(|trial| planner.observe(trial));
-    let mut runner = Runner {
-        info: folder.run().info.clone(),
-        progress: Progress::new(folder.run(), options.quiet),
-        folder,
-    };
-    runner.tables().write()?;
-    let mut other_drivers = OtherDrivers::default();
+    let mut executor = FolderExecutor::new(folder, options)?;
     while let Some(order) = planner.next() {
-        if supervisor::is_interrupted() {
-            return Ok(Ending::Interrupted);
+        let outlook = Outlook { activity: planner.activity(), remaining: planner.remaining() };
+        match executor.execute(order, outlook)? {
+            Some(trial) => planner.observe(&trial),
+            None => return Ok(Ending::Interrupted),
         }
-        runner.progress.begin(&order, planner);
-        let trial = runner.carry_out(order, &mut other_drivers)?;
-        if trial.outcome.status == Status::Interrupted {
-            return Ok(Ending::Interrupted);
-        }
-        planner.observe(&trial);
     }
     Ok(Ending::Complete)
 }
@@ -59,13 +49,41 @@ pub(super) fn stuck(worker: u32) -> String {
     )
 }
 
-struct Runner<'a> {
+pub struct FolderExecutor<'a> {
     info: RunInfo,
     folder: &'a mut Folder,
     progress: Progress,
+    other_drivers: OtherDrivers,
 }
 
-impl Runner<'_> {
+impl Executor for FolderExecutor<'_> {
+    fn execute(&mut self, order: Order, outlook: Outlook) -> Result<Option<Trial>> {
+        if supervisor::is_interrupted() {
+            return Ok(None);
+        }
+        self.progress.begin(&order, outlook);
+        // The trial's ticks need the rest of `self`.
+        let mut other_drivers = std::mem::take(&mut self.other_drivers);
+        let trial = self.carry_out(order, &mut other_drivers);
+        self.other_drivers = other_drivers;
+        Ok(Some(trial?).filter(|trial| trial.outcome.status != Status::Interrupted))
+    }
+}
+
+impl<'a> FolderExecutor<'a> {
+    /// Brings the folder's tables up to date.
+    pub fn new(folder: &'a mut Folder, options: &Options) -> Result<Self> {
+        folder.forget_interrupted();
+        let executor = Self {
+            info: folder.run().info.clone(),
+            progress: Progress::new(folder.run(), options.quiet),
+            other_drivers: OtherDrivers::default(),
+            folder,
+        };
+        executor.tables().write()?;
+        Ok(executor)
+    }
+
     fn carry_out(&mut self, order: Order, other_drivers: &mut OtherDrivers) -> Result<Trial> {
         let Order { round, config, cycles, with_stacks, file, skip } = order;
         let scenario = &match &file {

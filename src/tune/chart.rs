@@ -1,6 +1,8 @@
 //! What each choice is worth, against the best setting.
 
 use super::Report;
+use super::answer::{Confirmed, Effect};
+use super::space::Setting;
 use crate::analysis::Side;
 use crate::analysis::stats::ALPHA;
 use crate::model::DEFAULT_THRESHOLD;
@@ -8,14 +10,12 @@ use crate::report::chart::gallery::Figures;
 use crate::report::chart::rows::{Row, pages};
 use crate::report::chart::{palette, ratios};
 use crate::report::text::times;
-use crate::tune::confirm::{Confirmed, Effect};
-use crate::tune::space::Setting;
 
 impl Report<'_> {
     /// None until a winner is confirmed.
     pub fn charts(&self, sides: &[Side]) -> Figures {
-        let Some(confirmed) = &self.confirmed else { return Figures::default() };
-        let (space, winner) = (self.ledger.space, &confirmed.winner);
+        let Some(confirmed) = self.confirmed() else { return Figures::default() };
+        let (space, winner) = (self.measured.space, &confirmed.winner);
         let defaults = space.defaults();
         let mut whole = Vec::new();
         if defaults != *winner {
@@ -24,9 +24,9 @@ impl Report<'_> {
         if ![winner, &defaults].contains(&&confirmed.simplest) {
             whole.push(self.row(confirmed, "the simplest".into(), &confirmed.simplest));
         }
-        let changed = self.effects_worst_first(confirmed).into_iter();
+        let changed = confirmed.effects_worst_first(&self.measured).into_iter();
         let changed =
-            changed.map(|(other, _)| self.row(confirmed, space.changes(winner, other), other));
+            changed.map(|(_, other, _)| self.row(confirmed, space.changes(winner, other), other));
         let groups = vec![(String::new(), whole), ("one choice changed".into(), changed.collect())];
 
         let is_paced = self.info.plan.settings.rate.is_some()
@@ -38,15 +38,15 @@ impl Report<'_> {
         let chart = |page| {
             let figure =
                 ratios::figure("choices", "What each choice is worth", page, DEFAULT_THRESHOLD)?;
-            let against = format!("against the best that was found: {}", self.name(winner));
+            let against = format!("against the best that was found: {}", space.describe(winner));
             Some(figure.about(against, sides).with_notes(notes.iter().flatten()))
         };
         Figures::of(pages(groups).into_iter().filter_map(chart))
     }
 
     fn row(&self, confirmed: &Confirmed, name: String, setting: &Setting) -> Row {
-        let effect = confirmed.effect(&self.ledger, setting);
-        let ratio = confirmed.ratio(&self.ledger, setting, &confirmed.winner);
+        let effect = confirmed.effect(&self.measured, setting);
+        let ratio = confirmed.ratio(&self.measured, setting, &confirmed.winner);
         let (ratio, remark) = match (effect, ratio) {
             (Effect::RuledOut, _) => (None, "did not pass".into()),
             (_, None) => (None, "no time left".into()),
