@@ -60,16 +60,13 @@
 #define QUIT(code, ...) (fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), fflush(stderr), _exit(code))
 {%- if run.only_crashes %}
 #define FAIL(...) QUIT(2, "gave up, since only a crash counts here: " __VA_ARGS__)
-{%- else if test.uses(Helper::KernelFile) %}
-#define FAIL(...) (alone || (in_own_call && arrived < 2 * THREADS) ? QUIT(2, "check the kernel file: " __VA_ARGS__) : QUIT(1, "FAILED: " __VA_ARGS__))
 {%- else %}
 #define FAIL(...) QUIT(1, "FAILED: " __VA_ARGS__)
 {%- endif %}
 {%- if test.uses(Helper::KernelFile) %}
-/* A kernel that does not build, or fails on one thread, says nothing about the driver's threading. */
-static atomic_int alone __attribute__((unused));
-static _Thread_local int in_own_call;
-#define OWN(work) (in_own_call = 1, work, in_own_call = 0)
+/* Until a call on the user's kernel has once succeeded, a refusal is that kernel's fault. */
+static _Thread_local const char *refusal;
+#define OWN(work, meaning) ({ static atomic_int has_succeeded; refusal = has_succeeded ? NULL : meaning; work; refusal = NULL, has_succeeded = 1; })
 {%- endif %}
 {%- if !run.is_plain %}
 #define START(thread, work, argument) if (pthread_create(thread, NULL, work, argument)) QUIT(2, "no thread starts")
@@ -104,6 +101,9 @@ static atomic_int *counters; /* which all processes share */
 static atomic_int call_returned, arrived{% if test.loops %}, running_ms{% endif %};
 {%- endif %}
 static void check(cl_int status, const char *call) {
+{%- if test.uses(Helper::KernelFile) %}
+    if (refusal && ({% for code in KERNEL_REFUSALS %}{% if !loop.first %} || {% endif %}status == {{ code }}{% endfor %})) QUIT(2, "%s: error %d", refusal, status);
+{%- endif %}
     if (status != CL_SUCCESS) FAIL("error %d from %.*s", status, (int)strcspn(call, "("), call);
 {%- if !run.is_plain %}
     if (!call_returned) call_returned = 1;
@@ -128,8 +128,10 @@ static int next_cycle(long cycle) { /* the threads warm up, start and clean up t
 }
 {%- endif %}
 {#- A thread, since drivers take over signals and Windows has none. #}
+static atomic_long hang_s = HANG_S; /* a slow device raises it */
+static void allow_for(long wait_ms) { if ({{ SLOWEST_WAIT_FACTOR }} * wait_ms / 1000 > hang_s && arrived >= THREADS) hang_s = {{ SLOWEST_WAIT_FACTOR }} * wait_ms / 1000; }
 static void *watch_for_hangs(void *unused) {
-    for (long silent_ms = 0;; usleep(10000), silent_ms = atomic_exchange(&call_returned, 0) ? 0 : silent_ms + 10) {
+    for (long silent_ms = 0;; usleep(10000), silent_ms = atomic_exchange(&call_returned, 0) ? allow_for(silent_ms), 0 : silent_ms + 10) {
 {%- if test.loops %}
         if (arrived >= 2 * THREADS) running_ms += 10;
 {%- endif %}

@@ -1,4 +1,4 @@
-//! A user's kernel is compared with its first run, on one thread, and excuses what fails there.
+//! A user's kernel is compared with its first run, on one thread.
 //! The printed C must come to the same end.
 
 mod common;
@@ -76,19 +76,18 @@ fn the_output_is_followed_through_a_copy() {
 fn an_output_that_varies_needs_the_file_to_say_so() {
     let kept = FILE.replace("  loop:\n    target = buffer 1KiB", "  target = buffer 1KiB\n  loop:");
     let counting = "to[get_global_id(0)] += by;";
-    both_end(&with_kernel(Bench::on(POCL), &kept, counting), "aborted", "add the line `varies`");
+    both_end(&with_kernel(Bench::on(POCL), &kept, counting), "wrong", "add the line `varies`");
     let bench = with_kernel(Bench::on(POCL), &format!("varies\n{kept}"), counting);
     both_end(&bench, "pass", "pass");
     bench.clstress("scenario lint own.scn").exits(0).says("output is not checked");
 }
 
 #[test]
-fn a_kernel_that_does_not_build_or_fails_alone_is_not_the_drivers_fault() {
-    for (text, body) in [
-        (FILE, "oops;"),
-        (&FILE.replace(" 3 items", " items"), SOUND),
-        (FILE, "to[(ulong)by << 44] = 1;"),
+fn a_kernel_that_is_refused_cannot_be_run() {
+    for (text, body, words) in [
+        (FILE, "oops;", "line 1: own.cl does not build"),
+        (&FILE.replace(" 3 items", " items"), SOUND, "line 10: the kernel `own` has an argument 3"),
     ] {
-        both_end(&with_kernel(Bench::on(POCL), text, body), "aborted", "check the kernel file");
+        both_end(&with_kernel(Bench::on(POCL), text, body), "aborted", words);
     }
 }

@@ -15,6 +15,12 @@ fn failure(rules: &str, arguments: &str) -> (Bench, Row) {
     (bench, row)
 }
 
+/// In seconds. A slow machine raises it above `--timeout`, as a slow device does.
+fn hang_limit(row: &Row) -> u64 {
+    let (_, limit) = row["reason"].split_once(" did not return for ").unwrap();
+    humantime::parse_duration(limit).unwrap().as_secs()
+}
+
 #[test]
 fn a_refusal_does_not_hide_what_follows_it() {
     // One thread is refused its image while the other is on its way to a worse fault.
@@ -73,18 +79,32 @@ fn a_hang_in_warm_up_gets_the_ordinary_timeout() {
         let limits = "--threads 1 --timeout 2s --build-timeout 100s";
         let (_, row) = failure(&format!("hang call={call}"), limits);
         assert_eq!(row["phase"], "warm-up");
-        assert_eq!(row["reason"], format!("{call} did not return for 2s"));
+        assert!(row["failed_call"] == call && hang_limit(&row) < 100, "{row:?}");
     }
 }
 
 #[test]
 fn only_the_first_launch_gets_the_build_timeout() {
     let limits = "--threads 1 --timeout 2s --build-timeout 100s";
-    let bench = Bench::on(POCL).layer("sleep ms=3000 call=clEnqueueNDRangeKernel nth=1");
+    let bench = Bench::on(POCL).layer("spin ms=3000 call=clEnqueueNDRangeKernel nth=1");
     bench.sweep(&format!("{SMALL} {limits}")).exits(0);
-    bench.assert_fired("sleep");
-    let (_, row) = failure("hang call=clEnqueueNDRangeKernel nth=2", limits);
-    assert_eq!(row["reason"], "clEnqueueNDRangeKernel did not return for 2s");
+    bench.assert_fired("spin");
+    // The first one sleeps, and so is not compiling.
+    for launch in [1, 2] {
+        let (_, row) = failure(&format!("hang call=clEnqueueNDRangeKernel nth={launch}"), limits);
+        assert!(hang_limit(&row) < 100, "{row:?}");
+    }
+}
+
+#[test]
+fn a_wait_may_take_as_long_as_one_that_has_returned() {
+    let slow = "spin ms=2000 call=clEnqueueNDRangeKernel";
+    let limits = "--mem 16KiB --queue private --threads 1 --timeout 1s --cycles 1";
+    Bench::on(POCL).layer(slow).sweep(limits).exits(0);
+    let rules =
+        "spin ms=1000 call=clEnqueueNDRangeKernel nth=1; hang call=clEnqueueReadBuffer nth=3";
+    let (_, row) = failure(rules, "--threads 1 --timeout 1s");
+    assert!(hang_limit(&row) >= 3, "{row:?}");
 }
 
 #[test]

@@ -29,16 +29,6 @@ static void fill(cl_uint *words, cl_uint word, size_t bytes) { for (size_t i = 0
 {%- if test.uses(Helper::Turns) %}
 static void count_until(atomic_int *count, long wanted) { for (++*count; *count < wanted;) usleep(100); }
 {%- endif %}
-{%- if test.uses(Helper::Alone) %}
-#include <signal.h>
-static void died_alone(int signal) { QUIT(2, "check the kernel file: signal %d in its first run, on one thread", signal); }
-static void run_alone(int change) {
-    static void (*earlier[3])(int);
-    int signals[] = {SIGSEGV, SIGILL, SIGABRT};
-    alone += change;
-    for (int i = 0; i < 3; i++) earlier[i] = signal(signals[i], alone ? died_alone : earlier[i]);
-}
-{%- endif %}
 {%- if test.uses(Helper::FirstRun) %}
 static void digest(size_t *sum, const cl_uint *words, size_t bytes) {
     for (cl_ulong i = 0, x; i < bytes / 4; i++) x = i * 0x9e3779b97f4a7c15u + words[i], *sum += (x ^ x >> 32) * 0xbf58476d1ce4e5b9u;
@@ -46,7 +36,7 @@ static void digest(size_t *sum, const cl_uint *words, size_t bytes) {
 /* The data repeats. What its second period gave on one thread, every later one must give. */
 static void recall(size_t *sum, size_t *first, long periods, const char *what) {
     if (periods < 2) *first = *sum;
-    if (periods == 2 && *sum != *first) QUIT(2, "%s {{ VARIES }}", what);
+    if (periods == 2 && *sum != *first) FAIL("%s {{ VARIES }}", what);
     if (*sum != *first) FAIL("%s {{ DIFFERS }}", what);
     *sum = 0;
 }
@@ -62,10 +52,12 @@ static void CL_CALLBACK free_lent(cl_mem object, void *memory) { free(((void **)
 static atomic_int callbacks_run; /* while it grows, a missing callback may be only in a backlog */
 static void await_callback(atomic_int *has_run, const char *name) {
     for (int tries = 0; !*has_run && tries < 200; tries++) sched_yield();
-    for (long quiet_ms = 0, seen = callbacks_run; !*has_run; usleep(1000), quiet_ms++, call_returned = 1) {
+    long quiet_ms = 0;
+    for (long seen = callbacks_run; !*has_run; usleep(1000), quiet_ms++, call_returned = 1) {
         if (seen != callbacks_run) seen = callbacks_run, quiet_ms = 0;
-        if (quiet_ms / 1000 >= {{ test.silence_limit() }}) FAIL("the callback `%s` {{ NEVER_RAN }}", name);
+        if (quiet_ms / 1000 >= {{ test.silence_limit() }}) FAIL("the callback `%s` never ran", name);
     }
+    allow_for(quiet_ms);
 }
 {%- endif %}
 {%- if test.uses(Helper::Exclusion) %}

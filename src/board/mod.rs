@@ -77,8 +77,7 @@ pub struct Header {
     /// One more than the slot of the thread that received a fatal signal.
     pub dying_slot: AtomicU32,
     pub meeting: Meeting,
-    /// Non-zero while a kernel file of the user's runs for the first time, on one thread.
-    pub kernels_alone: AtomicU32,
+    users_kernel: AtomicU32,
     /// When the worker's [`now_ns`] began, in nanoseconds since 1970.
     pub clock_origin_ns: AtomicU64,
     /// The worker's CPU time in its windows, without that of its checking threads.
@@ -199,6 +198,7 @@ impl Board {
         self.header().meeting.clear();
         self.header().set_phase(Phase::Start);
         self.header().warm.store(0, Relaxed);
+        self.header().users_kernel.store(0, Relaxed);
         self.header().dying_slot.store(0, Relaxed);
         self.header().most_use.iter().for_each(|most| most.store(0, Relaxed));
         self.slots().for_each(|slot| slot.clear());
@@ -229,6 +229,18 @@ impl Header {
 
     pub fn set_warm(&self) {
         self.warm.store(1, Relaxed);
+    }
+
+    /// Whether this process has given a kernel of the user's its arguments.
+    pub fn has_used_users_kernel(&self) -> bool {
+        self.users_kernel.load(Relaxed) != 0
+    }
+
+    pub fn note_users_kernel(&self) {
+        // A store in each cycle would make the threads fight over the cache line.
+        if !self.has_used_users_kernel() {
+            self.users_kernel.store(1, Relaxed);
+        }
     }
 
     /// Keeps the most that the latest process was seen to use of what a `ulimit` bounds.

@@ -10,7 +10,7 @@ use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR};
 use super::device::{handles, tidy};
 use super::fault::failed_call;
 use super::watch::noted;
-use super::{Result, abort, library, tolerating};
+use super::{Result, abort_by_system, library, tolerating};
 use crate::model::Call;
 use crate::model::Platform;
 
@@ -26,9 +26,9 @@ functions!(Api {
 /// Loads the loader, names the devices of `wanted`, and unloads it. `None` if that platform is gone.
 pub fn devices_after_loading(wanted: &Platform) -> Result<Option<Vec<String>>> {
     let loader = library::open(library::loader_name())
-        .map_err(|error| abort(format!("no loader: {error}")))?;
+        .map_err(|error| abort_by_system(format!("no loader: {error}")))?;
     let api = Api::load(|name| library::address(&loader, name))
-        .map_err(|name| abort(format!("the OpenCL loader has no {name}")))?;
+        .map_err(|name| abort_by_system(format!("the OpenCL loader has no {name}")))?;
     let names = api.device_names(wanted);
     noted(Call::dlclose, || drop(loader));
     names

@@ -12,7 +12,7 @@ use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
 use opencl3::types::{cl_device_id, cl_platform_id};
 
-use super::fault::{Result, abort, failed_call, wrong};
+use super::fault::{Result, abort, abort_by_system, failed_call, wrong};
 use super::library;
 use super::watch::noted;
 use crate::model::Call;
@@ -119,7 +119,7 @@ fn confirm_library(platform: Platform, target: &Target) -> Result<()> {
     let Some(listed) = &target.platform.library else { return Ok(()) };
     match library::of_platform(platform.id()) {
         Some(mapped) if (mapped.bytes, &mapped.modified) != (listed.bytes, &listed.modified) => {
-            Err(abort(format!(
+            Err(abort_by_system(format!(
                 "the worker loaded {}, which is not the library that the run began with; start a new run",
                 mapped.path
             )))

@@ -1,16 +1,15 @@
 //! Names a fault and puts it on the board at once, before anything else can go wrong.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use opencl3::error_codes::{
     CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, error_text,
 };
 
 use super::watch::{board, slot_or_drivers};
-use crate::model::Call;
-use crate::model::{Fault, Status};
+use crate::model::{Call, Cause, Fault, Status};
 
 /// The work cannot go on, and the board already says why.
 #[derive(Debug)]
@@ -20,12 +19,20 @@ pub struct Stop(());
 pub type Result<T> = std::result::Result<T, Stop>;
 
 static ONLY_CRASHES: AtomicBool = AtomicBool::new(false);
+static FIRST_USE_CYCLES: AtomicU64 = AtomicU64::new(0);
 
 thread_local!(static TOLERANT: Cell<bool> = const { Cell::new(false) });
 
 /// From now on, what would be the driver's fault skips the trial instead.
 pub fn count_only_crashes() {
     ONLY_CRASHES.store(true, Relaxed);
+}
+
+/// A thread's first `cycles` in the window may use memory that no earlier cycle has used.
+pub fn expect_first_uses(cycles: u64) {
+    if FIRST_USE_CYCLES.load(Relaxed) < cycles {
+        FIRST_USE_CYCLES.fetch_max(cycles, Relaxed);
+    }
 }
 
 /// Runs `body`, in which the driver has the right to refuse: a failed call is not recorded.
@@ -56,6 +63,7 @@ pub(super) fn record(status: Status, message: String, details: impl FnOnce(&mut 
         let mut fault = Fault {
             thread: slot.thread,
             status,
+            cause: None,
             phase: slot.header.phase(),
             call: None,
             code: None,
@@ -94,30 +102,26 @@ pub(super) fn failed_call(call: Call, code: i32) -> Stop {
         return Stop(());
     }
     let cycled = slot_or_drivers().is_some_and(|slot| slot.header.is_warm() || slot.cycles() > 0);
-    let message = format!("{} from {call}", code_name(code));
-    let (status, message) = match call {
-        _ if is_refusal(call, code, cycled) => (Status::Exhausted, message),
-        Call::clBuildProgram => (Status::Error, format!("the driver's compiler failed: {message}")),
-        _ => (Status::Error, message),
+    let cycle = slot_or_drivers().and_then(|slot| slot.current_cycle()).unwrap_or(1);
+    let may_allocate = !cycled || cycle <= FIRST_USE_CYCLES.load(Relaxed) || call.creates_object();
+    let (status, cause) = match code {
+        _ if call.releases() || !may_allocate => (Status::Error, None),
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => (Status::Exhausted, None),
+        // From a wait, or once a cycle has passed, it is also how drivers report a reset of the GPU.
+        CL_OUT_OF_RESOURCES if call.is_wait() => (Status::Error, None),
+        CL_OUT_OF_RESOURCES if cycled => (Status::Error, Some(Cause::RefusalOrReset)),
+        CL_OUT_OF_RESOURCES => (Status::Exhausted, None),
+        _ => (Status::Error, None),
     };
+    let mut message = format!("{} from {call}", code_name(code));
+    if (status, call) == (Status::Error, Call::clBuildProgram) {
+        message.insert_str(0, "the driver's compiler failed: ");
+    }
     record(status, message, |fault| {
         fault.call = Some(call.to_string());
         fault.code = Some(code);
+        fault.cause = cause;
     })
-}
-
-/// Whether `code` refuses memory where it is first asked for or used.
-///
-/// Once the same cycle has passed, only a new object asks for any. `CL_OUT_OF_RESOURCES` is no
-/// refusal even then, nor from a wait: it is also how drivers report that the GPU was reset.
-fn is_refusal(call: Call, code: i32, cycled: bool) -> bool {
-    let is_a = |kind| call.to_string().starts_with(kind);
-    match code {
-        _ if is_a("clRelease") => false,
-        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => !cycled || is_a("clCreate"),
-        CL_OUT_OF_RESOURCES => !cycled && !call.is_wait(),
-        _ => false,
-    }
 }
 
 /// A call of another API than OpenCL failed with `code`, a number of that API's.
@@ -150,9 +154,22 @@ pub fn wrong_data(what: &str, index: usize, found: u32, expected: u32, cycle: Op
     })
 }
 
-/// The trial cannot go on, through no fault of the driver's.
+/// The callback `name` did not come.
+pub fn lost_callback(name: &str) -> Stop {
+    record(Status::Wrong, format!("the callback `{name}` never ran"), |fault| {
+        fault.call = Some(Call::clSetEventCallback.to_string());
+        fault.cause = Some(Cause::LostCallback);
+    })
+}
+
+/// The trial cannot go on, and nothing says whose fault that is.
 pub fn abort(message: impl Into<String>) -> Stop {
     record(Status::Aborted, message.into(), |_| {})
+}
+
+/// The trial cannot go on, since the system lacks or refuses something.
+pub fn abort_by_system(message: impl Into<String>) -> Stop {
+    record(Status::Aborted, message.into(), |fault| fault.cause = Some(Cause::System))
 }
 
 /// The scenario cannot run here.

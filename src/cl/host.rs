@@ -10,9 +10,8 @@ use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR};
 use opencl3::types::CL_BLOCKING;
 
 use super::fault::{Stop, record};
-use super::{Context, Memory, Queue, Result, abort, has_fault, wrong};
-use crate::language::code::STRAY_WRITE;
-use crate::model::Status;
+use super::{Context, Memory, Queue, Result, abort_by_system, has_fault, wrong};
+use crate::model::{Cause, Status};
 
 /// The bytes at each end that hold a known value.
 const GUARD: usize = 4096;
@@ -49,7 +48,7 @@ impl HostBytes {
         // The margins beyond the guards are never touched, so they take only addresses.
         let margin = bytes.clamp(MIN_MARGIN, MAX_MARGIN).next_power_of_two();
         let mut pages = MmapMut::map_anon(bytes + 2 * margin)
-            .map_err(|error| abort(format!("the OS refused {bytes} bytes: {error}")))?;
+            .map_err(|error| abort_by_system(format!("the OS refused {bytes} bytes: {error}")))?;
         let start = pages.as_mut_ptr().wrapping_add(margin);
         // SAFETY: the mapping has a margin at each end.
         Ok(unsafe { Self::guarded(start, bytes, Owner::Pageable { _pages: pages }) })
@@ -145,8 +144,11 @@ impl HostBytes {
     fn stray_write(&self, offset: isize) -> Stop {
         let side = if offset < 0 { "before the start" } else { "past the end" };
         let message =
-            format!("the driver wrote {side} {STRAY_WRITE}, at byte {offset} of {}", self.bytes);
-        record(Status::Wrong, message, |fault| fault.offset = offset.try_into().ok())
+            format!("the driver wrote {side} of a host buffer, at byte {offset} of {}", self.bytes);
+        record(Status::Wrong, message, |fault| {
+            fault.offset = offset.try_into().ok();
+            fault.cause = Some(Cause::StrayWrite);
+        })
     }
 }
 

@@ -111,15 +111,15 @@ pub use context::{Context, properties};
 pub use device::{DeviceHandle, Limits, tidy};
 pub use event::split as split_stamps;
 pub use fault::{
-    Result, abort, count_only_crashes, failed_foreign_call, go_on, has_fault, skip, status_name,
-    tolerating, wrong, wrong_after, wrong_data,
+    Result, abort, abort_by_system, count_only_crashes, expect_first_uses, failed_foreign_call,
+    go_on, has_fault, lost_callback, skip, status_name, tolerating, wrong, wrong_after, wrong_data,
 };
 pub use host::{HostBuffer, HostBytes};
 pub use listing::list;
 pub use memory::{Access, Memory};
 pub use program::{Kernel, Program};
 pub use queue::{Launch, Queue, QueueKind};
-pub use raw::invoke;
+pub use raw::{Errors, invoke};
 pub use scratch_cache::ScratchCache;
 pub use watch::{
     attach, current_slot, is_warm, lock_every_call, noted, patiently, short_lived_slot,
@@ -153,7 +153,9 @@ unsafe fn unchecked<T>(
     call: Call,
     body: impl FnOnce(&cl3::OpenCl) -> Option<(T, i32)>,
 ) -> Result<(T, i32)> {
-    let api = cl3::load_library().as_ref().map_err(|error| abort(format!("no loader: {error}")))?;
+    let api = cl3::load_library()
+        .as_ref()
+        .map_err(|error| abort_by_system(format!("no loader: {error}")))?;
     watch::noted(call, || body(api))
-        .ok_or_else(|| abort(format!("the OpenCL loader has no {call}")))
+        .ok_or_else(|| abort_by_system(format!("the OpenCL loader has no {call}")))
 }

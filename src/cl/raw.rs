@@ -4,9 +4,9 @@ use std::ffi::c_void;
 
 use super::event::failed_wait;
 use super::fault::{code_name, failed_call, record};
-use super::{Result, abort, patiently, program, unchecked, watch};
-use crate::language::code::Blame;
-use crate::model::{Call, Status};
+use super::{Result, patiently, program, unchecked};
+use crate::language::code::KERNEL_REFUSALS;
+use crate::model::{Call, Cause, Status};
 
 /// A type of argument.
 trait Argument {
@@ -127,13 +127,23 @@ unsafe fn dispatch(api: &cl3::OpenCl, call: Call, words: &[isize]) -> Option<(is
     })
 }
 
+/// What an error from a call means.
+#[derive(Clone, Copy)]
+pub enum Errors<'a> {
+    Fail,
+    /// The driver may refuse.
+    Ignored,
+    /// One of [`KERNEL_REFUSALS`] means what this says of the user's kernel. Any other is a failure.
+    MayRefuseKernel(&'a str),
+}
+
 /// Makes a call, noted on the board. Gives what it makes, or else its status, which is 0 unless
-/// nobody is to blame. `device` is the one whose build log is kept.
+/// errors are ignored. `device` is the one whose build log is kept.
 ///
 /// # Safety
 /// `words` must be valid arguments of `call`, without the status pointer of one that creates.
 #[inline]
-pub unsafe fn invoke(call: Call, words: &[isize], blame: Blame, device: isize) -> Result<isize> {
+pub unsafe fn invoke(call: Call, words: &[isize], errors: Errors, device: isize) -> Result<isize> {
     // SAFETY: the caller's promise.
     let make = || unsafe { unchecked(call, |api| dispatch(api, call, words)) };
     let code = match if call == Call::clBuildProgram { patiently(make) } else { make() }? {
@@ -145,17 +155,13 @@ pub unsafe fn invoke(call: Call, words: &[isize], blame: Blame, device: isize) -
         (made, 0) => return Ok(made),
         (_, code) => code,
     };
-    let stop = match blame {
-        Blame::Nobody => return Ok(if call.creates() { 0 } else { code as isize }),
-        Blame::KernelFile if watch::is_warm() => failed_call(call, code),
-        Blame::KernelFile => {
-            let and = match call {
-                Call::clBuildProgram => "the compiler's messages in the run's logs folder",
-                _ => "its arguments",
-            };
-            abort(format!("{} from {call}: check the kernel file, and {and}", code_name(code)))
+    let stop = match errors {
+        Errors::Ignored => return Ok(if call.creates() { 0 } else { code as isize }),
+        Errors::MayRefuseKernel(meaning) if KERNEL_REFUSALS.contains(&code) => {
+            let message = format!("{meaning}: {} from {call}", code_name(code));
+            record(Status::Aborted, message, |fault| fault.cause = Some(Cause::KernelRefused))
         }
-        Blame::Driver if call == Call::clWaitForEvents => {
+        _ if call == Call::clWaitForEvents => {
             // SAFETY: the arguments are a count, and the address of that many events.
             let events = unsafe {
                 std::slice::from_raw_parts(words[1] as *const *mut c_void, words[0] as usize)
@@ -163,7 +169,7 @@ pub unsafe fn invoke(call: Call, words: &[isize], blame: Blame, device: isize) -
             // SAFETY: the events were just waited for.
             unsafe { failed_wait(events, code) }
         }
-        Blame::Driver => failed_call(call, code),
+        _ => failed_call(call, code),
     };
     if call == Call::clBuildProgram {
         program::keep_log(words[0] as *mut c_void, device as *mut c_void);

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::{Mutex, OnceLock};
 
 use crate::board::{Board, Call, Slot};
+use crate::model::Phase;
 
 static BOARD: OnceLock<&'static Board> = OnceLock::new();
 static GLOBAL_LOCK: OnceLock<Mutex<()>> = OnceLock::new();
@@ -56,6 +57,9 @@ pub fn lock_every_call() {
 #[inline]
 pub fn noted<T>(call: Call, body: impl FnOnce() -> T) -> T {
     let Some(slot) = current_slot() else { return body() };
+    if call.makes_memory() && slot.header.phase() > Phase::Setup {
+        super::expect_first_uses(u64::MAX);
+    }
     // A callback's calls must not wait for the lock: its holder may be waiting for the callback.
     let outermost = || matches!(slot.call(), None | Some(Call::ThreadExit));
     let _turn = match GLOBAL_LOCK.get() {

@@ -5,7 +5,7 @@ use super::ratio::Verdict;
 use super::statistics::{Share, chance_of_excess};
 use crate::analysis::stats::ALPHA;
 use crate::analysis::{Point, Series};
-use crate::model::Status;
+use crate::model::{Blame, Status};
 
 /// How bad a trial was. One race may show as an error, a wrong result, a hang or a crash, so
 /// those are one grade.
@@ -62,6 +62,11 @@ pub fn verdict(pair: PointMatch, series: SeriesMatch, failing: usize) -> Option<
     let (Some(was), Some(is)) = (worst(before), worst(after)) else {
         return Some(Verdict::Inconclusive);
     };
+    // A driver that points out a bug in the user's kernel has not broken.
+    let mut trials = before.trials.iter().chain(&after.trials);
+    if trials.any(|trial| trial.outcome.blame() == Some(Blame::Application)) {
+        return Some(Verdict::Inconclusive);
+    }
     let (old, new) = (Grade::of(was), Grade::of(is));
     if (old, new) == (Grade::Sound, Grade::Sound) {
         return None;

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::generator::Case;
 use crate::analysis::rate::Rate;
 use crate::analysis::signature::assertion;
-use crate::language::code::NEVER_RAN;
+use crate::language::Program;
 use crate::model::units::count;
 use crate::model::{
-    Basis, Config, EXPLORE_PREFIX, Feature, Features, KnownFailure, LEAK_PART, Outcome, PLAIN_PART,
-    Status,
+    Basis, Cause, Config, EXPLORE_PREFIX, Evidence, Feature, Features, KnownFailure, LEAK_PART,
+    Outcome, PLAIN_PART, ScenarioFile, Status,
 };
 use crate::runner::repro::ReproRuns;
 
@@ -136,17 +136,18 @@ impl Fault {
 
     /// Nothing says how soon a callback comes.
     pub fn is_late(&self) -> bool {
-        self.outcome.reason.contains(NEVER_RAN)
+        self.outcome.cause == Some(Cause::LostCallback)
     }
 
     pub fn basis(&self) -> Basis {
-        let unpromised = [Feature::Exhaustion, Feature::FailedEvents, Feature::ReleaseAtExit];
-        let is_robustness = unpromised.iter().any(|it| self.features.contains(it));
-        if is_robustness || self.is_late() || self.is_leak() {
-            Basis::Robustness
-        } else {
-            Basis::Spec
-        }
+        let program =
+            Program::parse(ScenarioFile { text: self.text.clone(), ..Default::default() });
+        program.map(|program| program.basis()).unwrap_or_default().of(&self.outcome)
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        let fails_in_c = self.checks.as_ref().is_some_and(|checks| checks.repro.rate.fails());
+        self.outcome.evidence().unwrap_or(Evidence::Lacking).with_reproducer(fails_in_c)
     }
 
     /// "uses sub-devices and images".

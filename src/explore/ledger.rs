@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::coverage::Calls;
 use super::fault::Fault;
 use crate::files::{self, Dir};
-use crate::model::{BadInput, Feature, Features, Outcome, Status};
-use crate::record::Folder;
+use crate::model::{BadInput, Feature, Features, Outcome, ScenarioFile, Status};
+use crate::record::{Folder, migrate};
 
 const NAME: &str = "exploration.json";
 const MOST_APART: usize = 20;
@@ -97,7 +97,7 @@ impl Ledger {
     pub fn read(folder: &Folder) -> Result<Self> {
         let (path, targets) = (folder.path().join(NAME), folder.run().info.targets.len());
         let refusal = |why: String| BadInput(format!("{}: {why}", path.display()));
-        let ledger: Self = match files::read(folder.path(), NAME) {
+        let mut ledger: Self = match files::read(folder.path(), NAME) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Self { boot_id: None, searches: vec![Search::default(); targets] }
             }
@@ -105,6 +105,10 @@ impl Ledger {
                 .map_err(|error| refusal(format!("it is damaged: {error}")))?,
         };
         anyhow::ensure!(ledger.searches.len() == targets, refusal("it is another run's".into()));
+        for fault in ledger.searches.iter_mut().flat_map(|search| &mut search.faults) {
+            let file = ScenarioFile { text: fault.text.clone(), ..ScenarioFile::default() };
+            migrate::outcome(&mut fault.outcome, [&file]);
+        }
         Ok(ledger)
     }
 

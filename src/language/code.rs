@@ -14,15 +14,32 @@ pub const STRIDE: usize = 257;
 pub const PAGE: usize = 4096;
 
 /// What [`Helper::Recall`] says of a read: in the first run, and after it.
-pub const VARIES: &str = "changes from run to run even on one thread; give the kernel all its input \
-                          in each cycle, or add the line `varies`";
+pub const VARIES: &str = "changes from cycle to cycle even on one thread; give the kernel all its \
+                          input in each cycle, or add the line `varies`";
 pub const DIFFERS: &str = "differs from the first run, on one thread; if the kernel's output may \
                            vary, add the line `varies`";
 
-/// Ends the reason of a trial whose callback did not come.
-pub const NEVER_RAN: &str = "never ran";
-/// Is in the reason of a trial whose driver wrote outside the memory that it was given.
-pub const STRAY_WRITE: &str = "of a host buffer";
+/// The errors by which a driver says that a kernel does not build, or does not take its arguments
+/// or its work-group size.
+pub const KERNEL_REFUSALS: [i32; 14] = {
+    use opencl3::error_codes::*;
+    [
+        CL_BUILD_PROGRAM_FAILURE,
+        CL_INVALID_BUILD_OPTIONS,
+        CL_INVALID_KERNEL_NAME,
+        CL_INVALID_KERNEL_DEFINITION,
+        CL_INVALID_ARG_INDEX,
+        CL_INVALID_ARG_VALUE,
+        CL_INVALID_ARG_SIZE,
+        CL_INVALID_MEM_OBJECT,
+        CL_INVALID_SAMPLER,
+        CL_INVALID_DEVICE_QUEUE,
+        CL_INVALID_KERNEL_ARGS,
+        CL_INVALID_WORK_DIMENSION,
+        CL_INVALID_WORK_GROUP_SIZE,
+        CL_INVALID_WORK_ITEM_SIZE,
+    ]
+};
 
 /// Word `index` of the noise. It is never 0, which the model keeps for "undefined", and it is a
 /// normal number as a float or as half a double, so that no device may alter it.
@@ -43,7 +60,11 @@ pub struct Code {
     pub usual_context: Option<VariableId>,
     /// The OpenCL C of each program.
     pub sources: Vec<CString>,
+    /// For each call that depends on the user's kernel, what it means if the driver refuses it.
+    pub kernel_refusals: Vec<String>,
     pub stages: Vec<String>,
+    /// The most buffers that one name stands for in turn.
+    pub most_in_turn: u64,
     /// The most that one command takes from the noise.
     pub fresh_bytes: u64,
     /// The most short-lived threads that one stress thread has at a time.
@@ -285,6 +306,8 @@ pub enum Step {
         message: String,
         status: Option<Expr>,
     },
+    /// The user's kernel is about to get its arguments, so what fails later may be its doing.
+    UsersKernel,
     /// The device cannot run the scenario.
     Skip(String),
     /// With the variable that holds the thread in C.
@@ -311,19 +334,20 @@ pub struct Invocation {
     pub arguments: Vec<Expr>,
     /// Takes the object or pointer that the call gives, or else its status.
     pub result: Option<Place>,
-    pub blame: Blame,
+    pub on_error: OnError,
     /// It may wait for another thread's first launch, which the driver may compile.
     pub after_launch: bool,
 }
 
-/// Whose fault it is if a call fails.
+/// What it means if a call fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Blame {
-    Driver,
+pub enum OnError {
+    Fail,
     /// The driver may refuse.
-    Nobody,
-    /// It depends on a kernel that the lint cannot read. Once the threads are warm, the driver.
-    KernelFile,
+    Ignore,
+    /// Until the call has once succeeded, one of [`KERNEL_REFUSALS`] means this entry of
+    /// [`Code::kernel_refusals`].
+    MayRefuseKernel(usize),
 }
 
 /// What is no OpenCL call. Sizes are in bytes.
@@ -348,8 +372,6 @@ pub enum Helper {
     Recall,
     /// (address of a count, number): adds one, and waits until other threads have made it that many.
     CountUntil,
-    /// (1 or -1): one thread begins or ends its run alone, in which a failure is not the driver's.
-    Alone,
     /// (microseconds)
     Sleep,
     /// (address of a flag): waits until another thread has set it.

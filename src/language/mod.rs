@@ -27,7 +27,7 @@ pub use parse::parse;
 pub use problem::Problem;
 pub use shrink::Shrinker;
 
-use crate::model::{Config, ScenarioFile, Settings, Target, Verify};
+use crate::model::{Basis, Config, ScenarioFile, Settings, Target, Verify};
 use problem::Result;
 use syntax::{Atom, Parameter, Statement, Word};
 
@@ -113,6 +113,29 @@ impl Program {
         all
     }
 
+    /// The functions that it takes from its kernel files.
+    pub fn users_kernels(&self) -> Vec<&str> {
+        let made = self.operations().into_iter().filter(|statement| statement.verb == "kernel");
+        let words = made.flat_map(|statement| &statement.words);
+        words
+            .filter_map(|word| if let Word::Text(name) = word { Some(&**name) } else { None })
+            .collect()
+    }
+
+    /// What a failure of its calls breaks. The specification leaves open what follows a failed
+    /// event, a full address space or the end of a thread, whatever the header claims.
+    pub fn basis(&self) -> Basis {
+        let is_unpromised = |statement: &&Statement| match statement.verb.as_str() {
+            "fail" | "exhaust" => true,
+            "release" => statement.words.iter().any(|word| word.is("at-exit")),
+            _ => false,
+        };
+        match self.operations().iter().any(is_unpromised) {
+            true => Basis::Robustness,
+            false => self.header.basis,
+        }
+    }
+
     /// The titles of the specification's sections on its operations, in order of first use.
     pub fn sections(&self) -> Vec<&'static str> {
         let mut sections = Vec::new();
@@ -129,10 +152,9 @@ impl Program {
         self.revision_with(|kernel| kernel.replace("\r\n", "\n").replace('\r', "\n"))
     }
 
-    /// Today's name for the revision of a saved run, which may have counted its kernels' line ends.
-    pub fn current_revision(file: &ScenarioFile, saved: &str) -> Option<String> {
-        let program = Self::parse(file.clone()).ok()?;
-        (program.revision_with(str::to_string) == saved).then(|| program.revision())
+    /// Whether a saved run's revision is this program's, with its kernels' line ends counted.
+    pub fn had_revision(&self, saved: &str) -> bool {
+        self.revision_with(str::to_string) == saved
     }
 
     fn revision_with(&self, kernel_text: impl Fn(&str) -> String) -> String {

@@ -406,8 +406,8 @@ fn a_kernels_line_ends_are_no_part_of_the_revision() {
     let (with_lf, with_cr_lf) = ("c53d5a84", "4545c43a");
     assert_eq!(["\n", "\r\n", "\r"].map(revision), [with_lf; 3]);
     assert_ne!(revision(" "), with_lf);
-    assert_eq!(Program::current_revision(&file("\r\n"), with_cr_lf).unwrap(), with_lf);
-    assert_eq!(Program::current_revision(&file("\r\n"), "0000abcd"), None);
+    let saved = Program::parse(file("\r\n")).unwrap();
+    assert!(saved.had_revision(with_cr_lf) && !saved.had_revision("0000abcd"));
 }
 
 #[test]

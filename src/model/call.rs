@@ -7,6 +7,34 @@ impl Call {
         matches!(self, Self::clWaitForEvents | Self::clFinish)
     }
 
+    /// Whether a driver may carry out commands before it returns.
+    pub fn may_run_commands(self) -> bool {
+        self.is_wait() || self == Self::clFlush || self.name().starts_with("clEnqueue")
+    }
+
+    /// Whether it makes memory, which a driver may allocate only at its first use.
+    #[inline]
+    pub fn makes_memory(self) -> bool {
+        use Call::*;
+        matches!(
+            self,
+            clCreateBuffer
+                | clCreateFromGLBuffer
+                | clCreateImage
+                | clCreateImage2D
+                | clCreateSubBuffer
+                | clSVMAlloc
+        )
+    }
+
+    pub fn releases(self) -> bool {
+        self.name().starts_with("clRelease")
+    }
+
+    fn name(self) -> &'static str {
+        self.into()
+    }
+
     /// The version of OpenCL that it needs, beyond that of the calls that must come before it.
     pub fn since(self) -> (u32, u32) {
         use Call::*;
@@ -34,13 +62,28 @@ impl Call {
     /// Whether it gives an object or a pointer, and takes a status pointer last.
     pub fn creates(self) -> bool {
         let maps = matches!(self, Self::clEnqueueMapBuffer | Self::clEnqueueMapImage);
-        maps || self != Self::clCreateSubDevices && self.to_string().starts_with("clCreate")
+        maps || self != Self::clCreateSubDevices && self.creates_object()
+    }
+
+    pub fn creates_object(self) -> bool {
+        self.name().starts_with("clCreate")
     }
 }
 
 /// Variants are spelled as the functions are, so that one token names both.
 #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::FromRepr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::FromRepr,
+    strum::IntoStaticStr,
+)]
 #[repr(u32)]
 pub enum Call {
     // Zero on the board means "in no call".

@@ -15,6 +15,7 @@ words!(
         Wrong,
         Leak,
         Exhausted,
+        Sanitizer,
         Lost,
     }
 );
@@ -29,6 +30,7 @@ impl FailureKind {
             Status::Wrong => Self::Wrong,
             Status::Leak => Self::Leak,
             Status::Exhausted => Self::Exhausted,
+            Status::Sanitizer => Self::Sanitizer,
             Status::Lost => Self::Lost,
             Status::Pass | Status::Skipped | Status::Interrupted | Status::Aborted => return None,
         })

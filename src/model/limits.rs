@@ -18,3 +18,6 @@ pub const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 /// The longest file or line that is read whole.
 pub const MAX_TEXT_BYTES: u64 = 256 << 20;
 pub const MAX_STAGES: usize = 8;
+
+/// A wait is no hang until it has taken this many times as long as the slowest that returned.
+pub const SLOWEST_WAIT_FACTOR: u32 = 4;

@@ -4,6 +4,7 @@
 
 mod axes;
 mod axis;
+mod blame;
 mod call;
 mod config;
 mod feature;
@@ -23,6 +24,7 @@ pub mod units;
 
 pub use axes::*;
 pub use axis::*;
+pub use blame::*;
 pub use call::Call;
 pub use config::*;
 pub use feature::*;

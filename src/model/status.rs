@@ -16,12 +16,14 @@ words!(Status {
     Hang,
     /// Growth in proportion to the operations.
     Leak,
+    /// A checker in the driver reported something.
+    Sanitizer,
     /// The machine went down during the trial.
     Lost,
     Skipped,
     /// clstress was stopped or killed.
     Interrupted,
-    /// Not the driver's fault.
+    /// The trial could not be made.
     Aborted,
 });
 
@@ -41,21 +43,22 @@ impl Status {
             Self::Wrong => 7,
             Self::Hang => 8,
             Self::Crash => 9,
-            Self::Lost => 10,
+            Self::Sanitizer => 10,
+            Self::Lost => 11,
         }
     }
 
-    /// Whether the driver misbehaved. `Exhausted` is a failure that breaks no promise.
+    /// `Exhausted` is a failure that breaks no promise.
     pub fn is_broken_promise(self) -> bool {
         self.is_failure() && self != Self::Exhausted
     }
 
-    /// Whether the trial counts against the driver.
+    /// Whether the trial was made and did not pass, whoever is to blame.
     pub fn is_failure(self) -> bool {
         self.is_evidence() && self != Self::Pass
     }
 
-    /// Whether the trial says anything about the driver.
+    /// Whether the trial was made, and so passed or failed.
     pub fn is_evidence(self) -> bool {
         !matches!(self, Self::Skipped | Self::Interrupted | Self::Aborted)
     }
@@ -73,17 +76,5 @@ words!(
         Release,
         /// Everything is released and the process is leaving.
         Exit,
-    }
-);
-
-words!(
-    /// What a failure of a scenario means.
-    #[derive(Default)]
-    Basis {
-        /// A broken promise of the specification.
-        #[default]
-        Spec,
-        /// Applications rely on it; the specification does not promise it.
-        Robustness,
     }
 );

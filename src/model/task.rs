@@ -12,6 +12,10 @@ pub const WORKER_ARGUMENT: &str = "__worker";
 /// How a worker leaves after a fault. No driver is likely to leave with this code.
 pub const EXIT_AFTER_FAULT: i32 = 86;
 
+/// A worker with a user's kernel prints this when its threads have made their first runs in turn.
+/// It divides the driver's messages into those from one thread and the rest.
+pub const THREADS_BEGIN: &str = "clstress: the threads now run at once\n";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Task {
     List,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Phase, Status};
+use super::{Cause, Config, Legality, Phase, Status};
 
 /// The stage that spans one whole cycle, in every scenario.
 pub const CYCLE_STAGE: &str = "cycle";
@@ -57,6 +57,10 @@ pub struct Outcome {
     /// Completes the status: "SIGSEGV in clFinish", "needs 3 GiB ...". Empty for a pass.
     #[serde(default)]
     pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    #[serde(default)]
+    pub legality: Legality,
     pub phase: Option<Phase>,
     /// Filled only when it is known: the thread that died may have been the driver's own.
     pub failed_call: Option<String>,
@@ -71,7 +75,7 @@ pub struct Outcome {
     pub faults: Vec<Fault>,
     /// The last line that the driver printed in a failed trial.
     pub last_message: Option<String>,
-    /// Set when the fault is the driver's compiler refusing a valid program. The log may be empty.
+    /// Set when the fault is a failed build. The log may be empty.
     #[serde(default)]
     pub build_log: Option<String>,
     /// Of all threads, as gdb printed them.
@@ -87,6 +91,8 @@ impl Outcome {
         Self {
             status,
             reason: reason.into(),
+            cause: None,
+            legality: Legality::Checked,
             phase: None,
             failed_call: None,
             calls_in_flight: Vec::new(),
@@ -98,6 +104,11 @@ impl Outcome {
             stacks: None,
             notes: Vec::new(),
         }
+    }
+
+    /// A trial that the system kept from being made.
+    pub fn aborted_by_system(reason: impl Into<String>) -> Self {
+        Self { cause: Some(Cause::System), ..Self::new(Status::Aborted, reason) }
     }
 
     /// "crash (SIGSEGV) in clEnqueueNDRangeKernel", "wrong: byte 12 of the result ...".
@@ -128,6 +139,8 @@ pub struct Fault {
     /// The stress thread, from 0. `None` for the main thread, or one of the driver's.
     pub thread: Option<u32>,
     pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     pub phase: Phase,
     pub call: Option<String>,
     pub code: Option<i32>,

@@ -91,7 +91,8 @@ impl Folder {
         if let Some(trial) = &unended {
             contents.put(trial.clone());
         }
-        let run = Run { info, trials: contents.trials, intervals: contents.intervals };
+        let mut run = Run { info, trials: contents.trials, intervals: contents.intervals };
+        super::migrate::trials(&mut run);
         let damage = contents.damage;
         Ok(Self { dir, run, journal: None, damage, unended, boot })
     }

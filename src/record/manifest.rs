@@ -6,9 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::files::{self, Dir};
-use crate::language::Program;
 use crate::model::limits::MAX_TEXT_BYTES;
-use crate::model::{BadInput, FORMAT, RunInfo, ScenarioInfo, units};
+use crate::model::{BadInput, FORMAT, RunInfo, units};
 
 pub const NAME: &str = "run.json";
 
@@ -49,12 +48,5 @@ fn parse(bytes: &[u8]) -> Result<RunInfo, String> {
             "it has format {format}, and this clstress reads up to {FORMAT}; upgrade clstress"
         ));
     }
-    let mut info: RunInfo = serde_json::from_str(&text).map_err(damaged)?;
-    for ScenarioInfo { revision, file, .. } in info.scenarios.values_mut() {
-        if let Some(now) = file.as_ref().and_then(|file| Program::current_revision(file, revision))
-        {
-            *revision = now;
-        }
-    }
-    Ok(info)
+    serde_json::from_str(&text).map_err(damaged).map(super::migrate::info)
 }

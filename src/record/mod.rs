@@ -4,6 +4,7 @@ mod folder;
 mod inputs;
 mod journal;
 mod manifest;
+pub mod migrate;
 pub mod scenario_file;
 mod table;
 mod table_cells;
@@ -26,5 +27,7 @@ pub fn read(dir: &Path) -> anyhow::Result<Run> {
     if let Some(trial) = unended::judge(dir, &contents, None)? {
         contents.put(trial);
     }
-    Ok(Run { info, trials: contents.trials, intervals: contents.intervals })
+    let mut run = Run { info, trials: contents.trials, intervals: contents.intervals };
+    migrate::trials(&mut run);
+    Ok(run)
 }

@@ -253,7 +253,16 @@ fn trial(cells: &Cells) -> Result<Trial, Flaw> {
         config,
         ..Ticket::default()
     };
+    // The table has the blame, and not the facts that it came from.
+    let (cause, legality) = match cells.word("blame")? {
+        Some(Blame::Application) => (Some(Cause::InvalidKernel), Legality::AfterUsersKernel),
+        Some(Blame::Driver) => (None, Legality::Checked),
+        None if !ticket.config.scenario.starts_with(FILE_PREFIX) => (None, Legality::Checked),
+        _ => (None, Legality::Unrecorded),
+    };
     let outcome = Outcome {
+        cause,
+        legality,
         phase: cells.word("phase")?,
         signal: cells.name("signal")?,
         ..Outcome::new(cells.needed("status", Cells::word)?, cells.text("reason")?)

@@ -7,7 +7,7 @@ use super::text::some_of;
 use super::{findings, overview};
 use crate::analysis::{self, Health, Side, Standing};
 use crate::model::units::count;
-use crate::model::{Basis, Run, ScenarioInfo, Status};
+use crate::model::{Basis, Blame, Run, ScenarioInfo, Status};
 
 pub struct Card<'a> {
     pub sides: &'a [Side<'a>],
@@ -32,6 +32,9 @@ pub fn verdict(health: &Health) -> String {
     if let Some(first) = &health.failure {
         let threads = count(first.trial.ticket.config.threads.into(), "thread");
         text += &format!(" at {threads}, {} of {}", first.failed, first.attempts);
+        if let Some(blame @ (Blame::Application | Blame::Unknown)) = first.trial.outcome.blame() {
+            text += &format!(", blame {blame}");
+        }
     }
     match health.standing {
         None if health.is_unfinished => format!("{text} so far"),
@@ -65,8 +68,11 @@ fn tone(health: &Health) -> Tone {
 }
 
 impl CardRow<'_> {
+    /// The strictest among its failures, or else the scenario's own.
     pub fn basis(&self) -> Option<Basis> {
-        self.info.map(|info| info.basis)
+        let own = self.info?.basis;
+        let failures = self.cells.iter().flatten().filter_map(|health| health.failure.as_ref());
+        Some(failures.map(|first| own.of(&first.trial.outcome)).min().unwrap_or(own))
     }
 
     pub fn basis_word(&self) -> String {

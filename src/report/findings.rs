@@ -10,7 +10,7 @@ use super::{overview, rerun_command};
 use crate::analysis::{FirstFailure, Series, Side, passing_measures};
 use crate::model::units::count;
 use crate::model::{
-    Basis, Config, DEFAULT_SCENARIO, Outcome, Run, RunInfo, Sharing, Status, Trial, Verify,
+    Basis, Blame, Config, DEFAULT_SCENARIO, Outcome, Run, Sharing, Status, Trial, Verify,
 };
 use crate::plan;
 
@@ -83,13 +83,14 @@ pub struct ShownLogs(HashSet<String>);
 pub fn failure(side: &Side, first: &FirstFailure, scope: &str, logs: &mut ShownLogs) -> Finding {
     let Trial { ticket, outcome, .. } = first.trial;
     let (config, info) = (&ticket.config, &side.run.info);
-    let mut details = meaning(info, first.trial, logs);
+    let mut details = meaning(side.run, first.trial, logs);
     details.push(join([
         match first.attempts {
             1 => String::new(),
             attempts => format!("failed {} of {attempts} times", first.failed),
         },
         format!("trial {}", ticket.id),
+        outcome.blame().map(|blame| format!("blame {blame}")).unwrap_or_default(),
         outcome.phase.map(|phase| format!("phase {phase}")).unwrap_or_default(),
         match outcome.calls_in_flight_text() {
             calls if calls.is_empty() => calls,
@@ -135,12 +136,41 @@ fn headline(side: &Side, failure: &FirstFailure) -> String {
 
 /// Whether the failure is one of those that its scenario's basis and meaning speak of.
 pub fn is_about_scenario(outcome: &Outcome) -> bool {
-    outcome.status.is_broken_promise() && outcome.build_log.is_none()
+    outcome.blame() == Some(Blame::Driver) && outcome.build_log.is_none()
 }
 
-/// What a failure means for an application.
-fn meaning(info: &RunInfo, trial: &Trial, logs: &mut ShownLogs) -> Vec<String> {
+/// How the same work fared on the run's other targets, which is all that a run can add to a
+/// failure of unknown blame.
+fn on_other_targets(run: &Run, failed: &Config) -> String {
+    let (work, mut worst) = (failed.work(), BTreeMap::<&str, Status>::new());
+    for Trial { ticket, outcome, .. } in &run.trials {
+        let Config { target, .. } = &ticket.config;
+        if *target != failed.target && outcome.status.is_evidence() && ticket.config.work() == work
+        {
+            let known = worst.entry(target).or_insert(outcome.status);
+            *known = std::cmp::max_by_key(*known, outcome.status, |status| status.severity());
+        }
+    }
+    if worst.is_empty() {
+        return "No other target ran this config; `clstress diagnose` tries the machine's others."
+            .into();
+    }
+    let result = |(target, status): (&str, Status)| match status {
+        Status::Pass => format!("passes on {target}"),
+        _ => format!("also fails on {target} ({status})"),
+    };
+    format!("It {}.", join(worst.into_iter().map(result)))
+}
+
+/// What a failure means for an application, as far as its blame allows.
+fn meaning(run: &Run, trial: &Trial, logs: &mut ShownLogs) -> Vec<String> {
     let Trial { ticket, outcome, .. } = trial;
+    let Some(evidence) = outcome.evidence() else { return Vec::new() };
+    match evidence.blame() {
+        Blame::Driver => {}
+        Blame::Application | Blame::System => return vec![evidence.to_string()],
+        Blame::Unknown => return vec![evidence.to_string(), on_other_targets(run, &ticket.config)],
+    }
     if let Some(log) = &outcome.build_log {
         let failed = "The driver's compiler failed on a valid program.";
         let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -154,12 +184,10 @@ fn meaning(info: &RunInfo, trial: &Trial, logs: &mut ShownLogs) -> Vec<String> {
         } else {
             vec![format!("{failed} Its log is the same as above.")]
         };
-    } else if outcome.status == Status::Exhausted {
-        return vec!["The driver refused cleanly: this is a limit, not a bug.".into()];
     }
-    let Some(scenario) = info.scenarios.get(&ticket.config.scenario) else { return Vec::new() };
+    let Some(scenario) = run.info.scenarios.get(&ticket.config.scenario) else { return Vec::new() };
     let mut lines = vec![scenario.meaning.clone()];
-    if scenario.basis == Basis::Robustness {
+    if scenario.basis.of(outcome) == Basis::Robustness {
         lines.push("Applications rely on this; the specification does not promise it.".into());
     }
     lines
@@ -173,9 +201,20 @@ pub fn remarks(sides: &[Side], names: &Names) -> Vec<Finding> {
             Vec::from_iter((outcome.status == status).then(|| outcome.reason.clone()))
         }
     };
-    let aborted = "aborted, not the driver's fault";
+    let aborted = |(blame, kind)| {
+        let of_blame = |trial: &Trial| match trial.outcome.blame() == Some(blame) {
+            true => reasons(Status::Aborted)(trial),
+            false => Vec::new(),
+        };
+        grouped(sides, names, Tone::Caution, kind, of_blame)
+    };
+    let kinds = [
+        (Blame::Application, "aborted because of your kernel"),
+        (Blame::System, "aborted, not the driver's fault"),
+        (Blame::Unknown, "aborted"),
+    ];
     let interrupted = "interrupted, and `clstress resume` reruns it";
-    let mut remarks = grouped(sides, names, Tone::Caution, aborted, reasons(Status::Aborted));
+    let mut remarks = Vec::from_iter(kinds.into_iter().flat_map(aborted));
     remarks.extend(grouped(sides, names, Tone::Caution, interrupted, reasons(Status::Interrupted)));
     remarks.extend(grouped(sides, names, Tone::Neutral, "skipped", reasons(Status::Skipped)));
     remarks.extend(grouped(sides, names, Tone::Neutral, "note", |t| t.outcome.notes.clone()));

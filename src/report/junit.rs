@@ -45,7 +45,7 @@ struct Problem {
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 enum Element {
-    /// The driver's fault.
+    /// Its text gives the blame.
     Failure,
     /// The test itself did not come to an end.
     Error,

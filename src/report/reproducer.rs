@@ -6,8 +6,7 @@ use super::kernel_source::PublicFile;
 use super::privacy::Privacy;
 use crate::analysis::leak::{self, Resource};
 use crate::language::c::{self, LeakRule, ResourceRule, Wanted, text};
-use crate::language::code::STRAY_WRITE;
-use crate::model::{Config, Outcome, Settings, Status, Target};
+use crate::model::{Call, Cause, Config, Outcome, Settings, Status, Target};
 use crate::scenarios::{self, Scenario, Shape};
 
 pub struct Reproducer {
@@ -72,6 +71,10 @@ pub struct Failure<'a> {
     pub symptoms: Vec<&'a Outcome>,
 }
 
+fn is_idle_hang(outcome: &Outcome) -> bool {
+    outcome.status == Status::Hang && outcome.failed_call != Some(Call::clBuildProgram.to_string())
+}
+
 impl Failure<'_> {
     /// `None` where the scenario has none. `adjust` has the last word on how it runs.
     pub fn reproducer(
@@ -111,8 +114,14 @@ impl Failure<'_> {
             exits_early: shows(|outcome| {
                 outcome.status == Status::Crash && outcome.signal.is_none()
             }),
-            margins: shows(|outcome| outcome.reason.contains(STRAY_WRITE)),
+            margins: shows(|outcome| outcome.cause == Some(Cause::StrayWrite)),
             leaks: leaks.then(leak_rule),
+            // It cannot tell a first launch that hangs from one that compiles.
+            build_s: if shows(is_idle_hang) {
+                usual.build_s.min(2 * usual.hang_s)
+            } else {
+                usual.build_s
+            },
             ..usual
         };
         adjust(&mut run);

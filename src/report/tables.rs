@@ -145,7 +145,7 @@ fn results(identity: Row, info: &RunInfo, trial: &Trial, rate: Option<f64>) -> R
     percentiles(row, measures.and_then(|m| m.stage(CYCLE_STAGE)))
         .with("verify_share", measures.and_then(|m| m.verify_share))
         .with("outside_cpu_share", measures.and_then(|m| m.outside_cpu_share))
-        .word("basis", info.scenarios.get(&config.scenario).map(|scenario| scenario.basis))
+        .word("basis", info.scenarios.get(&config.scenario).map(|it| it.basis.of(outcome)))
         .later_axes(config)
         .word("verify", Some(settings.verify))
         .with("profile", settings.profile)
@@ -158,6 +158,7 @@ fn results(identity: Row, info: &RunInfo, trial: &Trial, rate: Option<f64>) -> R
         .with("notes", outcome.notes.join("; "))
         .with("target_order", info.targets.iter().position(|t| t.label == config.target))
         .word("scenario_revision", info.scenarios.get(&config.scenario).map(|of| &of.revision))
+        .word("blame", outcome.blame())
 }
 
 fn trial_columns(info: &RunInfo, Trial { ticket, .. }: &Trial, group: Option<&JobGroup>) -> Row {

@@ -46,7 +46,8 @@ fn a_failure_is_a_sentence_with_its_command() {
     crash(&mut run, config("a", 28));
     crash(&mut run, config("b", 1));
     run.ended(config("c", 4), 1, Status::Exhausted);
-    run.ended(config("c", 2), 1, Status::Aborted);
+    run.ended(config("c", 2), 1, Status::Aborted).outcome =
+        crate::model::Outcome::aborted_by_system("");
     let text = summary(&run);
     assert_says(
         &text,

@@ -132,7 +132,7 @@ impl Separated {
             let note = format!("beside that driver the trial ended as {}", first.outcome.summary());
             self.culprit = Some(other.icd.clone());
             let outcome =
-                Outcome { phase: first.outcome.phase, ..Outcome::new(Status::Aborted, reason) };
+                Outcome { phase: first.outcome.phase, ..Outcome::aborted_by_system(reason) };
             return Ok(Observed { outcome, ..first }.noting(note));
         }
         if reruns.must_stop() {

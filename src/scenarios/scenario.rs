@@ -7,8 +7,8 @@ use super::{Native, Shape, Workload, fit_size, interpreter};
 use crate::cl;
 use crate::language::{Problem, Program, Setting, c};
 use crate::model::{
-    Assignment, Axis, Basis, Config, Contexts, Counts, Device, Footprint, Needs, ScenarioFile,
-    ScenarioInfo, Settings, Target,
+    Assignment, Axis, Basis, Blame, Config, Contexts, Counts, Device, Footprint, Needs, Outcome,
+    ScenarioFile, ScenarioInfo, Settings, Status, Target,
 };
 
 /// The C program makes and checks its data unoptimised, which must not pass for a hang.
@@ -93,7 +93,7 @@ impl Scenario {
         Ok(Self {
             name: name.into(),
             info: ScenarioInfo {
-                basis: header.basis,
+                basis: program.basis(),
                 about: header.about.unwrap_or("runs the loop of a scenario file".into()),
                 meaning: header
                     .meaning
@@ -142,6 +142,7 @@ impl Scenario {
         Self {
             name: name.into(),
             info: ScenarioInfo {
+                basis: scenarios.iter().map(|one| one.info.basis).max().unwrap_or_default(),
                 about: "runs what its group does".into(),
                 meaning: "This mix of work is not safe on this driver.".into(),
                 ..ScenarioInfo::default()
@@ -175,15 +176,27 @@ impl Scenario {
         }
     }
 
-    /// What a bug report expects of the driver, and on what grounds.
-    pub fn promise(&self) -> String {
-        if let Some(problem) = self.illegality() {
-            return format!("Nothing is promised, since the program is not legal: {problem}.");
-        }
-        if self.info.basis == Basis::Robustness {
-            return "The process keeps working and exits normally. Applications rely on this; the \
-                    OpenCL specification does not promise it."
-                .into();
+    /// What a bug report on this failure expects. It cites the specification only against a driver
+    /// that is to `blame`, and only for a promise that it makes.
+    pub fn promise(&self, failure: &Outcome, blame: Blame) -> String {
+        const UNPROMISED: &str =
+            "Applications rely on this; the OpenCL specification does not promise it.";
+        const SUCCESS: &str = "Every call returns and succeeds, every result is right, and the process exits normally.";
+        match (failure.status, self.info.basis.of(failure)) {
+            (Status::Exhausted, _) => {
+                return "The load fits the limits that the device reports, or is refused cleanly."
+                    .into();
+            }
+            _ if blame != Blame::Driver => return SUCCESS.into(),
+            (Status::Leak, _) => {
+                return format!(
+                    "The process does not grow while it repeats its calls. {UNPROMISED}"
+                );
+            }
+            (_, Basis::Robustness) => {
+                return format!("The process keeps working and exits normally. {UNPROMISED}");
+            }
+            (_, Basis::Spec) => {}
         }
         let mut sections = self.program().map(Program::sections).unwrap_or_default();
         if !self.info.section.is_empty() {
@@ -196,8 +209,7 @@ impl Scenario {
             format!(": see {}", sections.join(", "))
         };
         format!(
-            "Every call returns and succeeds, every result is right, and the process exits normally. \
-             The OpenCL specification allows all of these calls, from any thread{see}."
+            "{SUCCESS} The OpenCL specification allows all of these calls, from any thread{see}."
         )
     }
 

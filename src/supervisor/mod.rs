@@ -1,5 +1,6 @@
 //! Starts a worker, watches it and names its outcome. It never loads OpenCL.
 
+mod checker;
 mod choice;
 mod debugger;
 mod driver;

@@ -11,7 +11,7 @@ use super::facts::Death;
 use super::output::last_line;
 use crate::board::{Board, Call, Slot};
 use crate::model::units::duration_flag;
-use crate::model::{EXIT_AFTER_FAULT, Fault, Outcome, Phase, Status};
+use crate::model::{Cause, EXIT_AFTER_FAULT, Fault, Outcome, Phase, Status};
 
 pub enum Ending {
     Died(Death),
@@ -65,13 +65,6 @@ pub fn outcome(board: &Board, ending: &Ending, output: &str) -> Outcome {
         outcome.calls_in_flight = calls_in_flight(board);
         outcome.last_message = last_line(output);
     }
-    if outcome.status.is_broken_promise() && board.header().kernels_alone.load(Relaxed) != 0 {
-        let reason = format!(
-            "it fails in its first run, on one thread ({}): check the kernel file, and its arguments",
-            outcome.summary()
-        );
-        return Outcome { phase: outcome.phase, ..Outcome::new(Status::Aborted, reason) };
-    }
     outcome
 }
 
@@ -101,6 +94,7 @@ pub fn together(mut outcomes: Vec<Outcome>) -> (usize, Outcome) {
 fn recorded(board: &Board, fault: &Fault) -> Outcome {
     let mut outcome = Outcome {
         phase: Some(fault.phase),
+        cause: fault.cause,
         failed_call: fault.call.clone(),
         error_code: fault.code,
         ..Outcome::new(fault.status, &fault.message)
@@ -148,6 +142,7 @@ fn fault_at(slot: Slot, status: Status, message: &str) -> Fault {
     Fault {
         thread: slot.thread,
         status,
+        cause: None,
         phase: slot.header.phase(),
         call: slot.call().map(|call| call.to_string()),
         code: None,
@@ -172,12 +167,12 @@ fn died(board: &Board, death: &Death, output: &str) -> Outcome {
                 "SIGXFSZ" => "; raise `ulimit -f`",
                 _ => "",
             };
-            return Outcome::new(Status::Aborted, format!("{signal} ended the worker{cause}"));
+            return Outcome::aborted_by_system(format!("{signal} ended the worker{cause}"));
         }
         _ if never_started => return Outcome::new(Status::Aborted, "the worker could not start"),
         // What Rust prints before it aborts.
         _ if ours.is_some() && call.is_none() && output.contains("memory allocation of") => {
-            return Outcome::new(Status::Aborted, "clstress ran out of memory");
+            return Outcome::aborted_by_system("clstress ran out of memory");
         }
         Death::Exit(code) => (format!("the process left with exit code {code}{during}"), None),
         Death::Fault(signal) => {
@@ -190,13 +185,11 @@ fn died(board: &Board, death: &Death, output: &str) -> Outcome {
             (format!("{signal}{place}"), Some(signal.clone()))
         }
     };
-    let unplaced = "the thread that died was in no call: \
-                    either the driver damaged the process's memory, or the bug is in clstress";
     Outcome {
         failed_call: call.map(|call| call.to_string()),
         signal,
         faults: vec![fault_at(ours.unwrap_or(board.drivers_slot()), Status::Crash, &reason)],
-        notes: Vec::from_iter((ours.is_some() && call.is_none()).then(|| unplaced.into())),
+        cause: (ours.is_some() && call.is_none()).then_some(Cause::DiedOutsideCalls),
         ..Outcome::new(Status::Crash, reason)
     }
 }
@@ -225,7 +218,11 @@ fn silent(board: &Board, limit: Duration, first_stuck: Option<usize>) -> Outcome
 fn stopped(board: &Board, limit: Duration) -> Outcome {
     let (during, limit) = (during(board), duration_flag(limit));
     let reason = format!("a signal stopped the process{during}, and it did not go on for {limit}");
-    Outcome { failed_call: only_call(board), ..Outcome::new(Status::Hang, reason) }
+    Outcome {
+        failed_call: only_call(board),
+        cause: Some(Cause::Stopped),
+        ..Outcome::new(Status::Hang, reason)
+    }
 }
 
 fn only_call(board: &Board) -> Option<String> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 const HEAD_BYTES: usize = 32 << 10;
 const TAIL_BYTES: usize = 32 << 10;
-const LINE_CHARS: usize = 300;
+pub const LINE_CHARS: usize = 300;
 
 #[derive(Default)]
 struct Ends {

@@ -3,12 +3,18 @@
 use std::time::Duration;
 
 use super::facts::State;
-use crate::board::{Board, Slot};
+use crate::board::{Board, Call, Slot};
+use crate::model::limits::SLOWEST_WAIT_FACTOR;
 use crate::model::{Phase, Settings};
+
+/// How often a silent first launch is looked at for signs of a compiler.
+const COMPILER_LOOK: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Default)]
 struct Watched {
     progress: u64,
+    /// The call that the thread was in at the last look, and for how long.
+    call: Option<Call>,
     stalled: Duration,
 }
 
@@ -23,6 +29,11 @@ pub struct Stalls<'a> {
     seen: Vec<(Phase, Vec<Watched>)>,
     /// Since anything at all happened.
     pub quiet: Duration,
+    /// Of `quiet`: the part in which nothing used a CPU, and the part since that was looked at.
+    idle: Duration,
+    unexamined: Duration,
+    /// The longest that a call which runs commands has taken to return.
+    slowest_wait: Duration,
 }
 
 impl<'a> Stalls<'a> {
@@ -36,10 +47,14 @@ impl<'a> Stalls<'a> {
             live: boards.iter().collect(),
             seen: boards.iter().map(|board| (Phase::Start, fresh(board))).collect(),
             quiet: Duration::ZERO,
+            idle: Duration::ZERO,
+            unexamined: Duration::ZERO,
+            slowest_wait: Duration::ZERO,
         }
     }
 
-    pub fn advance(&mut self, elapsed: Duration, states: &[State]) {
+    /// `is_idle` tells whether no thread of the workers, or of what they started, wants a CPU.
+    pub fn advance(&mut self, elapsed: Duration, states: &[State], is_idle: impl FnOnce() -> bool) {
         let live = self.boards.iter().zip(states).filter(|&(_, &state)| state != State::Exited);
         let earlier = std::mem::replace(&mut self.live, live.map(|(board, _)| board).collect());
         let mut moved = earlier.len() != self.live.len();
@@ -47,25 +62,60 @@ impl<'a> Stalls<'a> {
             let phase = board.header().phase();
             moved |= std::mem::replace(earlier_phase, phase) != phase;
             for (slot, watched) in board.slots().zip(slots) {
-                let returned =
-                    std::mem::replace(&mut watched.progress, slot.progress()) != watched.progress;
-                let waiting = !returned && slot.call().is_some();
-                watched.stalled = if waiting { watched.stalled + elapsed } else { Duration::ZERO };
+                let (progress, call) = (slot.progress(), slot.call());
+                let returned = progress != watched.progress;
+                if returned && watched.call.is_some_and(Call::may_run_commands) {
+                    self.slowest_wait = self.slowest_wait.max(watched.stalled);
+                }
+                let waiting = !returned && call.is_some();
+                let stalled = if waiting { watched.stalled + elapsed } else { Duration::ZERO };
+                *watched = Watched { progress, call, stalled };
                 moved |= returned;
             }
         }
-        self.quiet = if moved { Duration::ZERO } else { self.quiet + elapsed };
+        if moved {
+            (self.quiet, self.idle, self.unexamined) =
+                (Duration::ZERO, Duration::ZERO, Duration::ZERO);
+            return;
+        }
+        self.quiet += elapsed;
+        self.unexamined += elapsed;
+        if self.unexamined >= COMPILER_LOOK && self.slots().any(Slot::is_patient) {
+            let stretch = std::mem::take(&mut self.unexamined);
+            self.idle += if is_idle() { stretch } else { Duration::ZERO };
+        }
+    }
+
+    fn slots(&self) -> impl Iterator<Item = Slot<'a>> {
+        self.live.iter().flat_map(|board| board.slots())
+    }
+
+    /// `--timeout`, unless the device has shown that its commands take about that long.
+    fn ordinary_limit(&self) -> Duration {
+        let learnt = Duration::from_secs((self.slowest_wait * SLOWEST_WAIT_FACTOR).as_secs());
+        self.timeout.max(learnt)
+    }
+
+    /// The limit of a thread whose call may be waiting for the compiler. A launch is not, if
+    /// nothing has used a CPU for as long as any other call may take.
+    fn patient_limit(&self, slot: Slot) -> Duration {
+        let ordinary = self.ordinary_limit();
+        match slot.call() != Some(Call::clBuildProgram) && self.idle >= ordinary {
+            true => ordinary,
+            false => self.build_timeout.max(ordinary),
+        }
     }
 
     /// The time limit that the whole trial has run over, if any.
     pub fn exceeded(&self) -> Option<Duration> {
-        let slots = || self.live.iter().flat_map(|board| board.slots());
-        // With no thread in the driver, the time is our own: making large inputs can take long.
-        let in_driver = slots().any(|slot| slot.call().is_some());
-        let limit = match slots().any(Slot::is_patient) {
-            _ if !in_driver => self.build_timeout.max(self.timeout),
-            true => self.build_timeout,
-            false => self.timeout.saturating_mul(self.crowding()),
+        let patient = self.slots().filter(|slot| slot.is_patient());
+        let limit = match patient.map(|slot| self.patient_limit(slot)).max() {
+            Some(limit) => limit,
+            None if self.slots().any(|slot| slot.call().is_some()) => {
+                self.ordinary_limit().saturating_mul(self.crowding())
+            }
+            // With no thread in the driver, the time is our own: making large inputs can take long.
+            None => self.build_timeout.max(self.timeout),
         };
         (self.quiet >= limit).then_some(limit)
     }
@@ -85,7 +135,11 @@ impl<'a> Stalls<'a> {
     pub fn stuck(&self) -> impl Iterator<Item = (usize, usize)> {
         self.boards.iter().enumerate().flat_map(move |(process, board)| {
             let is_stuck = move |slot: &Slot| {
-                let limit = if slot.is_patient() { self.build_timeout } else { self.timeout };
+                let limit = if slot.is_patient() {
+                    self.patient_limit(*slot)
+                } else {
+                    self.ordinary_limit()
+                };
                 self.seen[process].1[slot.index].stalled >= limit
             };
             board.stress_slots().filter(is_stuck).map(move |slot| (process, slot.index))

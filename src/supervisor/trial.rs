@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::checker::Printed;
 use super::limits::{self, Circumstances};
 use super::watch::{End, Watch};
 use super::workers::Workers;
@@ -31,16 +32,15 @@ pub struct Observed {
 
 impl Observed {
     pub fn of(outcome: Outcome) -> Self {
-        let (samples, readings, output, timelines, survivor, reached_limit) = Default::default();
         Self {
             outcome,
             measures: None,
-            samples,
-            readings,
-            output,
-            timelines,
-            survivor,
-            reached_limit,
+            samples: Vec::new(),
+            readings: Vec::new(),
+            output: String::new(),
+            timelines: Vec::new(),
+            survivor: None,
+            reached_limit: false,
         }
     }
 
@@ -50,7 +50,7 @@ impl Observed {
     }
 
     fn not_started(error: &std::io::Error) -> Self {
-        Self::of(Outcome::new(Status::Aborted, format!("the worker could not start: {error}")))
+        Self::of(Outcome::aborted_by_system(format!("the worker could not start: {error}")))
     }
 }
 
@@ -160,12 +160,15 @@ fn run_once(
     for (process, (worker, end)) in running.into_iter().zip(ends).enumerate() {
         let (id, remains) = (worker.id(), worker.end());
         let ending = watch.ending(process, end, remains.status);
-        let outcome = naming::outcome(&workers.boards[process], &ending, &remains.output);
+        let printed = Printed::new(&remains.output);
+        let outcome = naming::outcome(&workers.boards[process], &ending, &printed.text);
+        let outcome = printed.judge(outcome, &workers.users_kernels());
         outcomes.push(workers.placed(process, outcome));
-        outputs.push(remains.output);
+        outputs.push(printed.text);
         survivor = survivor.or(remains.status.is_none().then_some(id));
     }
     let (process, mut outcome) = naming::together(outcomes);
+    outcome.legality = workers.legality();
     match stacks {
         Some(Ok(stacks)) => outcome.stacks = Some(stacks),
         Some(Err(why)) => outcome.notes.push(format!("no stacks: {why}")),

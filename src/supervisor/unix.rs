@@ -160,6 +160,24 @@ pub fn boot_id() -> Option<String> {
     (code == 0).then(|| id.to_string_lossy().into_owned())
 }
 
+/// Whether no thread in these process groups is running, ready to run or waiting for a disk.
+#[cfg(target_os = "linux")]
+pub fn are_idle(groups: impl Iterator<Item = u32>) -> bool {
+    let groups: Vec<i32> = groups.map(|id| id as i32).collect();
+    let Ok(all) = procfs::process::all_processes() else { return false };
+    let members =
+        all.flatten().filter(|it| it.stat().is_ok_and(|stat| groups.contains(&stat.pgrp)));
+    let threads = members.flat_map(|member| member.tasks().into_iter().flatten().flatten());
+    let states: Vec<char> = threads.filter_map(|thread| Some(thread.stat().ok()?.state)).collect();
+    !states.is_empty() && !states.iter().any(|state| matches!(state, 'R' | 'D'))
+}
+
+/// macOS compiles in a service of its own.
+#[cfg(not(target_os = "linux"))]
+pub fn are_idle(_groups: impl Iterator<Item = u32>) -> bool {
+    false
+}
+
 /// Over the CPUs that we may run on: what happens on a batch node's others disturbs nothing.
 pub fn cpu_times() -> Option<CpuTimes> {
     let stat = std::fs::read_to_string("/proc/stat").ok()?;

@@ -107,7 +107,7 @@ impl<'a> Watch<'a> {
                 stopped_for += elapsed;
             } else {
                 stopped_for = Duration::ZERO;
-                stalls.advance(elapsed, &states);
+                stalls.advance(elapsed, &states, || os::are_idle(workers.iter().map(Process::id)));
             }
             if let Some(ends) = self.ends(&states, &stalls, stopped_for, holds) {
                 break ends;

@@ -136,3 +136,8 @@ pub fn boot_id() -> Option<String> {
 pub fn cpu_times() -> Option<CpuTimes> {
     None
 }
+
+/// Not known here.
+pub fn are_idle(_jobs: impl Iterator<Item = u32>) -> bool {
+    false
+}

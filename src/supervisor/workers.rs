@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::os;
 use super::process::Process;
 use crate::board::{Board, Size, Slot, StageTimes, Timeline};
-use crate::model::{Assignment, Config, Outcome, Status, Task};
+use crate::language::Program;
+use crate::model::{Assignment, Config, Legality, Outcome, Status, Task};
 use crate::scenarios::{Processes, Share};
 
 pub struct Workers<'a> {
@@ -54,6 +55,23 @@ impl<'a> Workers<'a> {
             }
         }
         Ok(running)
+    }
+
+    /// The functions that the trial takes from the user's kernel files.
+    pub fn users_kernels(&self) -> Vec<&str> {
+        let programs = self.processes.shares().filter_map(|share| share.scenario.program());
+        programs.flat_map(Program::users_kernels).collect()
+    }
+
+    /// A kernel in one process can upset the device for all.
+    pub fn legality(&self) -> Legality {
+        if self.boards.iter().any(|board| board.header().has_used_users_kernel()) {
+            Legality::AfterUsersKernel
+        } else if self.users_kernels().is_empty() {
+            Legality::Checked
+        } else {
+            Legality::BeforeUsersKernel
+        }
     }
 
     fn share(&self, process: usize, slot: u32) -> &Share<'a> {

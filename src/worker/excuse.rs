@@ -21,7 +21,9 @@ pub fn all_but_crashes(board: &'static Board, settings: &Settings) -> cl::Result
         death::leave_now()
     };
     let spawned = std::thread::Builder::new().spawn(watch);
-    spawned.map(drop).map_err(|error| cl::abort(format!("the OS refused a thread: {error}")))
+    spawned
+        .map(drop)
+        .map_err(|error| cl::abort_by_system(format!("the OS refused a thread: {error}")))
 }
 
 /// Waits until a thread has been in one call for `limit`. Counting naps leaves out a suspension.

@@ -12,7 +12,7 @@ use super::readings::Readings;
 use super::window::{SHORT_POLL, Window};
 use crate::board::{Board, Call, Slot, StageTimes};
 use crate::cl;
-use crate::model::{Assignment, Phase, Verify};
+use crate::model::{Assignment, Phase, THREADS_BEGIN, Verify};
 use crate::scenarios::{Lane, Scenario, Shape, Workload};
 
 /// What a C program's threads get on Linux. Drivers run compilers on the calling thread.
@@ -126,7 +126,10 @@ pub fn run(board: &'static Board, groups: &[Group], processes: usize) {
             let spawned =
                 builder.stack_size(STACK_BYTES).spawn_scoped(scope, move || stress(group, slot));
             let handle = spawned.unwrap_or_else(|error| {
-                let _ = cl::abort(format!("the OS refused thread {}: {error}", slot.index + 1));
+                let _ = cl::abort_by_system(format!(
+                    "the OS refused thread {}: {error}",
+                    slot.index + 1
+                ));
                 super::death::leave_now()
             });
             (slot, handle)
@@ -149,7 +152,12 @@ pub fn run(board: &'static Board, groups: &[Group], processes: usize) {
             groups.iter().for_each(|group| group.window.open(group.cycles(board)));
             cpu
         };
-        barrier.when_all_arrive(|| advance(Phase::WarmUp));
+        barrier.when_all_arrive(|| {
+            if header.has_used_users_kernel() && threads.len() > 1 {
+                eprint!("{THREADS_BEGIN}");
+            }
+            advance(Phase::WarmUp);
+        });
         let (mut readings, mut cpu_at_open) = barrier.when_all_arrive(|| {
             let warm = !once && !header.has_fault();
             let readings = warm.then(|| Readings::begin(board, first.assignment, first.scenario));

@@ -10,7 +10,7 @@ pub use ledger::{Ledger, Load, Probe};
 
 use crate::analysis::rate::Rate;
 use crate::analysis::signature::{Signature, by_signature};
-use crate::model::{Axis, Config, Status, Trial};
+use crate::model::{Axis, Config, Evidence, Status, Trial};
 
 /// Why a search stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -199,6 +199,16 @@ impl<'a> Diagnosis<'a> {
             Some(smallest) => smallest.examples().collect(),
             None => vec![self.failure],
         }
+    }
+
+    /// The strongest that any trial gives. A checker's report on another device shows a bug in the
+    /// user's kernel, and a smaller program that fails without that kernel shows one in the driver.
+    pub fn evidence(&self, fails_in_c: bool) -> Evidence {
+        let of = |trial: &Trial| Some(trial.outcome.evidence()?.with_reproducer(fails_in_c));
+        let own = self.symptoms().into_iter().filter_map(of).min().unwrap_or(Evidence::Lacking);
+        let controls = self.controls.iter().flat_map(|control| control.tested.others.concat());
+        let reported = controls.filter_map(of).find(|&it| it == Evidence::InvalidKernel);
+        reported.filter(|_| own == Evidence::AfterUsersKernel).unwrap_or(own)
     }
 
     pub fn workarounds(&self) -> impl Iterator<Item = &Control<'a>> {

@@ -3,6 +3,7 @@
 use std::fmt::Result;
 
 use super::{Case, ReproRuns, stacks};
+use crate::model::Evidence;
 use crate::report::bug_report::{BugReport, SHRUNK_FILE};
 use crate::report::names::join;
 
@@ -15,7 +16,7 @@ impl Case<'_> {
         if let Some(warning) = reproducer.as_ref().and_then(|it| it.warning()) {
             report.facts([("Before you post", warning)])?;
         }
-        self.write_summary(&mut report)?;
+        self.write_summary(&mut report, self.evidence(repro))?;
         report
             .steps(reproducer.as_ref().zip(repro.map(ToString::to_string)), &self.rerun(subject))?;
         if let Some(program) = self.scenario().as_ref().and_then(|scenario| scenario.program()) {
@@ -35,7 +36,7 @@ impl Case<'_> {
         Ok(report.end(reproducer.as_ref())?)
     }
 
-    fn write_summary(&self, report: &mut BugReport) -> Result {
+    fn write_summary(&self, report: &mut BugReport, evidence: Evidence) -> Result {
         let (diagnosis, subject) = (self.diagnosis, self.diagnosis.subject());
         let axes = subject.config().axes().into_iter().filter(|(axis, _)| *axis != "mem");
         let axes =
@@ -54,9 +55,10 @@ impl Case<'_> {
             None => self.rate(),
         };
         report.facts([
+            ("Blame", evidence.verdict()),
             ("Driver", format!("{}.", self.target.description())),
             ("Workload", workload),
-            ("Expected", self.expectation()),
+            ("Expected", self.expectation(evidence.blame())),
             ("Actual", format!("{}.", diagnosis.symptoms()[0].outcome.symptom())),
             ("Rate", rate),
         ])?;

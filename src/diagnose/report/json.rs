@@ -60,10 +60,13 @@ impl Case<'_> {
             let change = self.change(control.tested.config());
             merged(tested(&control.tested), json!({ "change": change, "effect": control.effect }))
         };
+        let evidence = self.evidence(repro);
         let mut value = json!({
             "run_id": self.run.run_id,
             "trial_id": diagnosis.failure.ticket.id,
             "title": self.title(),
+            "blame": evidence.blame(),
+            "evidence": [evidence.to_string()],
             "search": self.end,
             "spent_s": self.spent_s,
             "budget_s": self.budget.as_secs_f64(),

@@ -77,7 +77,8 @@ impl Case<'_> {
 
     pub fn summary(&self, dir: &Path, repro: Option<&ReproRuns>) -> String {
         let line = |text| Finding::new(Tone::Neutral, text);
-        let findings = [self.title(), self.rate()].into_iter().chain(self.conclusions());
+        let blame = format!("Blame: {}", self.evidence(repro).verdict());
+        let findings = [self.title(), blame, self.rate()].into_iter().chain(self.conclusions());
         let shrunk = self.diagnosis.shrunk.as_ref().map(|_| SHRUNK_FILE);
         let files =
             [BUG_REPORT].into_iter().chain(repro.map(|_| REPRODUCER)).chain(shrunk).chain([JSON]);

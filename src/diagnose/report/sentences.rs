@@ -1,9 +1,9 @@
 //! A diagnosis in sentences, shared by the terminal and the files.
 
-use super::Case;
+use super::{Case, ReproRuns};
 use crate::diagnose::evidence::{Effect, Follows, SearchEnd, Tested, changed_axes};
 use crate::model::units::{bytes, count};
-use crate::model::{Config, Contexts, Matmul, Settings, Status, Transfer};
+use crate::model::{Blame, Config, Contexts, Evidence, Matmul, Settings, Transfer, Trial};
 use crate::report::names::join;
 use crate::report::rerun_command;
 use crate::report::text::shorten;
@@ -24,13 +24,13 @@ impl Case<'_> {
         scenario.map(|scenario| format!("{part} thread {}.", scenario.about)).unwrap_or_default()
     }
 
-    pub(super) fn expectation(&self) -> String {
-        if self.diagnosis.symptoms()[0].outcome.status == Status::Exhausted {
-            return "The load fits the limits that the device reports, or is refused cleanly. \
-                    It was refused cleanly, so this describes a limit, not a bug."
-                .into();
-        }
-        self.scenario().map(|scenario| scenario.promise()).unwrap_or_default()
+    pub(super) fn evidence(&self, repro: Option<&ReproRuns>) -> Evidence {
+        self.diagnosis.evidence(repro.is_some_and(|runs| runs.rate.fails()))
+    }
+
+    pub(super) fn expectation(&self, blame: Blame) -> String {
+        let failure = &self.diagnosis.symptoms()[0].outcome;
+        self.scenario().map(|scenario| scenario.promise(failure, blame)).unwrap_or_default()
     }
 
     pub(super) fn rate(&self) -> String {
@@ -109,6 +109,11 @@ impl Case<'_> {
         ] {
             lines.extend((!list.is_empty()).then(|| format!("{lead} {list}.")));
         }
+        let convicting = diagnosis.controls.iter().flat_map(|it| it.tested.others.concat());
+        let mut convicting = convicting.filter(|it| it.outcome.blame() == Some(Blame::Application));
+        lines.extend(convicting.next().map(|Trial { ticket, outcome, .. }| {
+            format!("The checker of {} reports: {}.", ticket.config.target, outcome.reason)
+        }));
         lines.extend(match self.end {
             SearchEnd::Complete => None,
             SearchEnd::OutOfBudget => {

@@ -133,9 +133,10 @@ impl<'a> FaultFiles<'a> {
         let load = count(fault.threads.into(), "thread");
         let calls = count(fault.operations as u64, "operation");
         report.facts([
+            ("Blame", fault.evidence().verdict()),
             ("Driver", format!("{}.", target.description())),
             ("Workload", format!("{calls} on {load}, in a loop. They are listed below.")),
-            ("Expected", self.scenario.promise()),
+            ("Expected", self.scenario.promise(&fault.outcome, fault.evidence().blame())),
             ("Actual", format!("{}.", fault.outcome.symptom())),
             ("Rate", format!("{} fresh processes with {load}.", fault.rate)),
         ])?;

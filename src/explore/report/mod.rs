@@ -17,7 +17,7 @@ use super::folder::Key;
 use super::ledger::{End, Ledger, Search};
 use crate::files::Dir;
 use crate::model::units::count;
-use crate::model::{Feature, Run, RunInfo, Status};
+use crate::model::{Blame, Feature, Run, RunInfo, Status};
 use crate::report::bug_report::SHRUNK_FILE;
 use crate::report::chart::gallery::Figures;
 use crate::report::columns::{Row, write_csv};
@@ -71,6 +71,7 @@ fn row(info: &RunInfo, found: Option<(usize, &Fault)>) -> Row {
         .with("found_s", fault.map(|it| (10.0 * it.found_s).round() / 10.0))
         .with("program", fault.map(|it| it.program))
         .word("folder", folder.as_deref().map(Path::display))
+        .word("blame", fault.map(|it| it.evidence().blame()))
 }
 
 fn write_table(info: &RunInfo, dir: &Dir, ledger: &Ledger) -> Result<()> {
@@ -149,14 +150,18 @@ impl Report<'_> {
         let listed =
             |lead, labels: String| (!labels.is_empty()).then(|| format!("{lead} {labels}"));
         let expected = is_expected(info, place, fault);
+        let evidence = fault.evidence();
+        let is_drivers = evidence.blame() == Blame::Driver;
         let facts = [
             Some(format!("{}/: fails {}", folder.display(), fault.rate)),
-            Some(format!("basis {}", fault.basis())),
+            Some(format!("blame {}", evidence.blame())),
+            is_drivers.then(|| format!("basis {}", fault.basis())),
             listed("passes on", passes.replace(';', ",")),
             listed("also fails on", fails.replace(';', ",")).filter(|_| in_full),
             expected.then(|| "expected".into()),
         ];
         let mut details = vec![Vec::from_iter(facts.into_iter().flatten()).join("; ")];
+        details.extend((!is_drivers).then(|| evidence.to_string()));
         details
             .extend(fault.checks.iter().filter(|_| in_full).map(|checks| checks.repro.to_string()));
         let replay =

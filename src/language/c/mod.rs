@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::code::{DIFFERS, NEVER_RAN, PAGE, PLACES, STRIDE, VARIES};
+use super::code::{DIFFERS, KERNEL_REFUSALS, PAGE, PLACES, STRIDE, VARIES};
+use crate::model::limits::SLOWEST_WAIT_FACTOR;
 pub use print::test;
 
 /// How the test is run.
@@ -83,9 +84,8 @@ pub enum Helper {
     Exclusion,
     Together,
     LimitMemory,
-    /// A failure may be the doing of the user's kernel.
+    /// The driver may refuse the user's kernel.
     KernelFile,
-    Alone,
     Turns,
     FirstRun,
     Context,
@@ -140,8 +140,8 @@ impl Test {
     /// The seconds without progress that are a fault, as C.
     fn silence_limit(&self) -> &'static str {
         match self.compiles {
-            Compiles::Never => "HANG_S",
-            Compiles::UntilWarm => "(arrived < 2 * THREADS ? BUILD_S : HANG_S)",
+            Compiles::Never => "hang_s",
+            Compiles::UntilWarm => "(arrived < 2 * THREADS ? BUILD_S : hang_s)",
             Compiles::Always => "BUILD_S",
         }
     }

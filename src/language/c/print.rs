@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::names::Identifiers;
 use super::{Compiles, Helper as Frame, Run, Test, text};
 use crate::language::code::{
-    Blame, Code, Expr, Helper, Invocation, PLACES, Part, Place, Routine, RoutineId, RoutineKind,
+    Code, Expr, Helper, Invocation, OnError, PLACES, Part, Place, Routine, RoutineId, RoutineKind,
     Step,
 };
 use crate::language::kernels::BuiltIn;
@@ -285,7 +285,11 @@ impl Printer<'_> {
                 let (_, bytes) = all.into_iter().find(|(own, _)| own == variable)?;
                 format!("check_margins({}, {bytes});", self.place(&(*variable).into()))
             }
-            Step::CheckEnds(_) | Step::Time(_) | Step::Enqueued | Step::Stamps(..) => return None,
+            Step::CheckEnds(_)
+            | Step::UsersKernel
+            | Step::Time(_)
+            | Step::Enqueued
+            | Step::Stamps(..) => return None,
         })
     }
 
@@ -295,7 +299,7 @@ impl Printer<'_> {
 
     fn invocation(
         &mut self,
-        Invocation { call, arguments, result, blame, .. }: &Invocation,
+        Invocation { call, arguments, result, on_error, .. }: &Invocation,
     ) -> String {
         match call {
             Call::clBuildProgram if self.in_cycle => self.test.compiles = Compiles::Always,
@@ -310,21 +314,20 @@ impl Printer<'_> {
             self.need(&[Frame::Unchecked]);
             format!("UNCHECKED({result}{call}({arguments}{more}))")
         };
-        let line = match (call, call.creates(), blame) {
+        let line = match (call, call.creates(), on_error) {
             (Call::clSVMAlloc, ..) => {
                 let made = result.trim_end_matches(" = ");
                 format!("if ({}, !{made}) QUIT(2, \"{call} refused\");", unchecked(""))
             }
-            (Call::clSVMFree, ..) | (_, false, Blame::Nobody) => unchecked("") + ";",
-            (_, true, Blame::Nobody) => unchecked(", &(cl_int){0}") + ";",
+            (Call::clSVMFree, ..) | (_, false, OnError::Ignore) => unchecked("") + ";",
+            (_, true, OnError::Ignore) => unchecked(", &(cl_int){0}") + ";",
             (_, true, _) => format!("{result}NEW({call}({arguments}, &status));"),
             (_, false, _) => format!("CL({call}({arguments}));"),
         };
-        if *blame != Blame::KernelFile {
-            return line;
-        }
+        let OnError::MayRefuseKernel(refusal) = *on_error else { return line };
+        let refusal = text::string(self.code.kernel_refusals[refusal].as_bytes());
         self.need(&[Frame::KernelFile]);
-        format!("OWN({});", line.trim_end_matches(';'))
+        format!("OWN({}, {refusal});", line.trim_end_matches(';'))
     }
 
     fn helper(&mut self, helper: Helper, arguments: &[Expr]) -> String {
@@ -363,7 +366,6 @@ impl Printer<'_> {
             (Helper::Digest, _) => ("digest", &[Frame::FirstRun]),
             (Helper::Recall, _) => ("recall", &[Frame::FirstRun]),
             (Helper::CountUntil, _) => ("count_until", &[Frame::Turns]),
-            (Helper::Alone, _) => ("run_alone", &[Frame::Alone, Frame::KernelFile]),
             (Helper::Sleep, _) => ("usleep", &[]),
             (Helper::Enter, _) => ("enter", &[Frame::Exclusion]),
             (Helper::LimitMemory, _) => ("limit_memory", &[Frame::LimitMemory]),

@@ -35,10 +35,7 @@ impl Compiler<'_> {
             rest.split_at(rest.iter().take_while(|line| is_role(line)).count());
 
         self.scopes.push(Scope::default());
-        let mut set_up = self.set_up(set_up)?;
-        if self.part.uses_kernel_file {
-            set_up.steps = Self::run_alone(set_up.steps);
-        }
+        let set_up = self.set_up(set_up)?;
         self.code.unchecked = self.unchecked().map(|why| why.to_string());
         if roles.is_empty() {
             return refuse(
@@ -85,7 +82,7 @@ impl Compiler<'_> {
         self.scopes.push(Scope::default());
         let cycle = statements.iter().position(|statement| statement.verb == "loop");
         let set_up = self.set_up(&statements[..cycle.unwrap_or(statements.len())])?;
-        let set_up_launches = self.part.launches && self.part.uses_kernel_file;
+        let sets_up_alone = self.part.uses_kernel_file && (self.part.launches || self.part.builds);
         let Some(cycle) = cycle else {
             return refuse(
                 role.line,
@@ -116,7 +113,7 @@ impl Compiler<'_> {
             tear_down: tear_down.steps,
         };
         if self.noted(Note::OwnLaunch) {
-            self.add_first_run(&mut compiled, set_up_launches);
+            self.add_first_run(&mut compiled, sets_up_alone);
         }
         let part = std::mem::take(&mut self.part);
         let (most, own) = (self.code.thread_footprint, part.footprint);

@@ -122,13 +122,9 @@ impl Compiler<'_> {
         Some(Expr::address(digest))
     }
 
-    /// Steps of the main thread's, whose failure may be the kernel file's doing.
-    pub(super) fn run_alone(steps: Vec<Step>) -> Vec<Step> {
-        [vec![alone(1)], steps, vec![alone(-1)]].concat()
-    }
-
-    /// Gives the role that was just compiled its first run. A set-up that launches is part of it.
-    pub(super) fn add_first_run(&mut self, role: &mut Part, set_up_launches: bool) {
+    /// Gives the role that was just compiled its first run. A set-up that builds or launches the
+    /// user's kernel is part of it, so that no race in the driver passes for that kernel's fault.
+    pub(super) fn add_first_run(&mut self, role: &mut Part, sets_up_alone: bool) {
         let Repeating { period, places, digests } = std::mem::take(&mut self.part.repeating);
         let period = period.max(SHORTEST_PERIOD) as u64;
         role.lone_cycles = if digests.is_empty() { 1 } else { PERIODS_ALONE * period };
@@ -161,16 +157,9 @@ impl Compiler<'_> {
             let wanted = threads.clone().with(Operator::Plus, more);
             Step::Help(Helper::CountUntil, vec![Expr::address(counter), wanted], None)
         };
-        // Once one thread of a role has passed, the kernel is no excuse.
-        let is_first = Expr::Thread.with(Operator::Equals, self.code.roles.len() as u64);
-        let begin = [count_until(Expr::Thread), Step::If(is_first.clone(), vec![alone(1)])];
-        let at = if set_up_launches { 0 } else { role.set_up.len() };
-        role.set_up.splice(at..at, begin);
-        let end = vec![Step::If(is_first, vec![alone(-1)]), count_until(threads.clone())];
-        role.check.push(Step::If(Expr::get(cycles).with(Operator::Equals, role.lone_cycles), end));
+        let at = if sets_up_alone { 0 } else { role.set_up.len() };
+        role.set_up.insert(at, count_until(Expr::Thread));
+        let has_had_turn = Expr::get(cycles).with(Operator::Equals, role.lone_cycles);
+        role.check.push(Step::If(has_had_turn, vec![count_until(threads.clone())]));
     }
-}
-
-fn alone(change: i64) -> Step {
-    Step::Help(Helper::Alone, vec![Expr::Number(change)], None)
 }

@@ -10,8 +10,8 @@ pub mod words;
 use std::collections::{HashMap, HashSet};
 
 use super::code::{
-    Blame, Code, Expr, Helper, Invocation, Place, Routine, RoutineId, RoutineKind, Step, Variable,
-    VariableId,
+    Code, Expr, Helper, Invocation, OnError, Place, Routine, RoutineId, RoutineKind, Step,
+    Variable, VariableId,
 };
 use super::lint::facts::{Fact, Facts, Line, Stated};
 use super::problem::Result;
@@ -87,6 +87,7 @@ pub struct PartState {
     pub cycle_bytes: u64,
     /// It has built or launched a kernel file's kernel.
     pub uses_kernel_file: bool,
+    pub builds: bool,
     repeating: first_run::Repeating,
 }
 
@@ -355,7 +356,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn call(&mut self, call: Call, arguments: Vec<Expr>) -> Result<()> {
-        self.call_for(None, Blame::Driver, call, arguments)
+        self.call_for(None, OnError::Fail, call, arguments)
     }
 
     pub fn create(
@@ -364,24 +365,26 @@ impl<'a> Compiler<'a> {
         call: Call,
         arguments: Vec<Expr>,
     ) -> Result<()> {
-        self.call_for(Some(result.into()), Blame::Driver, call, arguments)
+        self.call_for(Some(result.into()), OnError::Fail, call, arguments)
     }
 
     pub fn call_for(
         &mut self,
         result: Option<Place>,
-        blame: Blame,
+        on_error: OnError,
         call: Call,
         arguments: Vec<Expr>,
     ) -> Result<()> {
         self.timed()?;
         self.code.needs.opencl = self.code.needs.opencl.max(call.since());
-        self.part.uses_kernel_file |= blame == Blame::KernelFile;
+        self.part.uses_kernel_file |= matches!(on_error, OnError::MayRefuseKernel(_));
+        self.part.builds |= call == Call::clBuildProgram;
         self.part.launches |= call == Call::clEnqueueNDRangeKernel;
         // Without its object the rest could not go on, so a refusal to create still ends the trial.
-        let blame = if self.has_failed_event && result.is_none() { Blame::Nobody } else { blame };
+        let on_error =
+            if self.has_failed_event && result.is_none() { OnError::Ignore } else { on_error };
         let after_launch = self.part.launches && !self.code.routines.is_empty();
-        self.step(Step::Call(Invocation { call, arguments, result, blame, after_launch }));
+        self.step(Step::Call(Invocation { call, arguments, result, on_error, after_launch }));
         Ok(())
     }
 

@@ -53,6 +53,7 @@ pub enum Kind {
     Kernel {
         built_in: Option<BuiltIn>,
         group_limit: Option<VariableId>,
+        function: String,
     },
     /// With the call that made it.
     Event(Call),

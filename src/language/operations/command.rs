@@ -1,7 +1,7 @@
 //! What all commands share: a queue, a wait list, an event, and perhaps a wait.
 
 use super::counted;
-use crate::language::code::{Blame, Expr, Place, Step, VariableId, named};
+use crate::language::code::{Expr, OnError, Place, Step, VariableId, named};
 use crate::language::compiler::names::{Kind, Name};
 use crate::language::compiler::words::Words;
 use crate::language::compiler::{Compiler, Note};
@@ -17,7 +17,7 @@ pub struct Command {
     /// What the statement calls its event.
     pub event_name: Option<String>,
     pub order: Order,
-    pub blame: Blame,
+    pub on_error: OnError,
     /// Takes the pointer that a mapping gives.
     pub result: Option<Place>,
     /// Takes the event of a mapping.
@@ -49,7 +49,7 @@ impl Command {
             awaited: waiting == Some("await"),
             event_name: words.statement.name.clone(),
             order: Order::Plain,
-            blame: Blame::Driver,
+            on_error: OnError::Fail,
             result: None,
             event: None,
             accesses: Vec::new(),
@@ -96,7 +96,7 @@ impl Command {
                 .chain(wait_list)
                 .chain([event.map_or(Expr::null(), Expr::address)]),
         );
-        c.call_for(self.result, self.blame, call, all)?;
+        c.call_for(self.result, self.on_error, call, all)?;
         c.note_flows(&self.accesses);
         c.fact(Fact::Enqueued(facts::Command {
             queue: self.queue.object,

@@ -7,7 +7,7 @@ use strum::VariantNames;
 use super::command::Command;
 use super::objects::{context_of, device_of};
 use super::{Region, counted, given_name};
-use crate::language::code::{Blame, Expr, Helper, Operator, Step, VariableId, named};
+use crate::language::code::{Expr, Helper, OnError, Operator, Step, VariableId, named};
 use crate::language::compiler::first_run::Unchecked;
 use crate::language::compiler::names::{Class, Kind, Name};
 use crate::language::compiler::values::Values;
@@ -19,8 +19,13 @@ use crate::language::problem::{Result, Rule, hint, refuse};
 use crate::language::syntax::Word;
 use crate::model::Call;
 
-fn blame(built_in: Option<BuiltIn>) -> Blame {
-    if built_in.is_some() { Blame::Driver } else { Blame::KernelFile }
+/// `refusal` says what it means if the driver refuses the call for a kernel of the user's.
+fn on_error(c: &mut Compiler, built_in: Option<BuiltIn>, refusal: String) -> OnError {
+    if built_in.is_some() {
+        return OnError::Fail;
+    }
+    c.code.kernel_refusals.push(format!("line {}: {refusal}", c.line));
+    OnError::MayRefuseKernel(c.code.kernel_refusals.len() - 1)
 }
 
 fn c_text(c: &Compiler, text: &str) -> Result<CString> {
@@ -30,7 +35,8 @@ fn c_text(c: &Compiler, text: &str) -> Result<CString> {
 
 pub fn program(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let context = context_of(c, words)?;
-    let (built_in, source, options) = if let Some(file) = words.text() {
+    let file = words.text();
+    let (built_in, source, options) = if let Some(file) = file {
         let Some(source) = c.program.file.kernels.get(file) else {
             return refuse(c.line, format!("{file} is missing"), "put it beside the scenario file");
         };
@@ -66,7 +72,9 @@ pub fn program(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let options = Expr::Text(c_text(c, options)?);
     let arguments =
         vec![Expr::get(name.variable), count, devices, options, Expr::null(), Expr::null()];
-    c.call_for(None, blame(built_in), Call::clBuildProgram, arguments)?;
+    let refusal = format!("{} does not build; the trial's log says why", file.unwrap_or_default());
+    let on_error = on_error(c, built_in, refusal);
+    c.call_for(None, on_error, Call::clBuildProgram, arguments)?;
     c.fact(Fact::MayBlock);
     c.declare(name);
     Ok(())
@@ -84,9 +92,11 @@ pub fn kernel(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let text = given_name(words)?;
     let group_limit =
         c.noted(Note::Grouped(c.line)).then(|| c.variable(&format!("{text}_limit"), "size_t"));
-    let name = c.new_name(text, Kind::Kernel { built_in, group_limit }, program.context, None)?;
+    let kind = Kind::Kernel { built_in, function: function.into(), group_limit };
+    let name = c.new_name(text, kind, program.context, None)?;
     let arguments = vec![Expr::get(program.variable), Expr::Text(c_text(c, function)?)];
-    c.call_for(Some(name.variable.into()), blame(built_in), Call::clCreateKernel, arguments)?;
+    let on_error = on_error(c, built_in, format!("the program has no kernel `{function}`"));
+    c.call_for(Some(name.variable.into()), on_error, Call::clCreateKernel, arguments)?;
     if let Some(limit) = group_limit {
         let context = c.context_name(&name);
         let (device, query) =
@@ -254,7 +264,7 @@ pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let asked = AskedRange { items: items?, groups: groups?, group: group?, offset: offset? };
     let mut command = Command::read(c, words, false)?;
     let kernel = c.named(words.name("a kernel")?)?;
-    let Kind::Kernel { built_in, group_limit } = kernel.kind else {
+    let Kind::Kernel { built_in, ref function, group_limit } = kernel.kind else {
         return c.mistaken(&kernel, "a kernel");
     };
     c.same_context(&command.queue, &kernel)?;
@@ -266,8 +276,9 @@ pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
             "make the kernel under `each thread:`",
         );
     }
-    let mut arguments = Vec::new();
-    while words.peek().is_some() {
+    let (mut arguments, mut spellings) = (Vec::new(), Vec::new());
+    while let Some(word) = words.peek() {
+        spellings.push(word.to_string());
         arguments.push(argument(c, words)?);
     }
     c.fact(Fact::Launched { kernel: kernel.object, arguments: arguments.len() });
@@ -296,10 +307,23 @@ pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
             require_group(c, limit, group.iter().map(Values::most).fold(1, u64::saturating_mul));
         }
     }
-    command.blame = blame(built_in);
-    (0..)
-        .zip(arguments)
-        .try_for_each(|(index, argument)| bind(c, &kernel, index, argument, command.blame))?;
+    if built_in.is_none() {
+        c.step(Step::UsersKernel);
+    }
+    let given = arguments.len();
+    for (index, argument) in arguments.into_iter().enumerate() {
+        let spelling = spellings.get(index).map_or("", String::as_str);
+        let refusal =
+            format!("the kernel `{function}` refuses argument {}, `{spelling}`", index + 1);
+        let on_error = on_error(c, built_in, refusal);
+        bind(c, &kernel, index as u64, argument, on_error)?;
+    }
+    let refusal = format!(
+        "the kernel `{function}` has an argument {} that the launch leaves out, or needs another \
+         work-group size",
+        given + 1
+    );
+    command.on_error = on_error(c, built_in, refusal);
     let offset = range.offset.as_ref().map(|all| all.iter().map(|first| c.value(first)).collect());
     let sizes = [offset, Some(range.items(c)), range.group(c)]
         .map(|numbers| numbers.map_or(Expr::null(), |numbers| Expr::List("size_t", numbers)));
@@ -312,7 +336,7 @@ fn bind(
     kernel: &Name,
     index: u64,
     argument: Argument,
-    blame: Blame,
+    on_error: OnError,
 ) -> Result<()> {
     let (call, value) = match argument {
         Argument::Memory(region) if region.memory.class == Class::Svm => {
@@ -324,7 +348,12 @@ fn bind(
         }
         Argument::Value(size, address) => (Call::clSetKernelArg, vec![size, address]),
     };
-    c.call_for(None, blame, call, [vec![Expr::get(kernel.variable), index.into()], value].concat())
+    c.call_for(
+        None,
+        on_error,
+        call,
+        [vec![Expr::get(kernel.variable), index.into()], value].concat(),
+    )
 }
 
 /// Checks the launch of a built-in kernel, completes its arguments, and does it to the model.

@@ -3,7 +3,7 @@
 use super::command::queue;
 use super::objects::context_of;
 use super::{Region, given_name};
-use crate::language::code::{Blame, Expr, Helper, Operator, PAGE, Place, Step, named};
+use crate::language::code::{Expr, Helper, OnError, Operator, PAGE, Place, Step, named};
 use crate::language::compiler::names::{Class, Kind, Memory, Name};
 use crate::language::compiler::words::Words;
 use crate::language::compiler::{Compiler, Note, Stretch};
@@ -154,6 +154,7 @@ pub fn buffer(c: &mut Compiler, words: &mut Words) -> Result<()> {
         );
     }
     let bytes = words.constant("a size")?;
+    c.code.most_in_turn = c.code.most_in_turn.max(count.unwrap_or(0));
     let made = new_root(c, words, &context, Class::Buffer, bytes, count)?;
     create(c, made, &context, &flags, Call::clCreateBuffer, vec![bytes.into()])
 }
@@ -334,7 +335,7 @@ pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
     c.count_to(count.into(), |c, index| {
         let buffer = element(index);
         let arguments = vec![context, access_flag(None), bytes.into(), Expr::null()];
-        c.call_for(Some(buffer.clone()), Blame::Nobody, Call::clCreateBuffer, arguments)?;
+        c.call_for(Some(buffer.clone()), OnError::Ignore, Call::clCreateBuffer, arguments)?;
         c.step(Step::If(
             Expr::Get(buffer.clone()).with(Operator::Equals, Expr::null()),
             vec![Step::Break],
@@ -348,11 +349,11 @@ pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
             data,
         ];
         let arguments = [&start[..], &[0.into(), Expr::null(), Expr::null()]].concat();
-        c.call_for(Some(refusal.into()), Blame::Nobody, Call::clEnqueueWriteBuffer, arguments)?;
+        c.call_for(Some(refusal.into()), OnError::Ignore, Call::clEnqueueWriteBuffer, arguments)?;
         c.step(Step::If(Expr::Status(refusal), vec![Step::Break]));
         Ok(())
     })?;
-    c.call_for(None, Blame::Nobody, Call::clFinish, vec![Expr::get(queue.variable)])?;
+    c.call_for(None, OnError::Ignore, Call::clFinish, vec![Expr::get(queue.variable)])?;
     c.help(Helper::LimitMemory, vec![0.into()]);
     c.count_to(count.into(), |c, index| {
         c.when(Expr::Get(element(index.clone())), |c| {

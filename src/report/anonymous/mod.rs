@@ -21,7 +21,8 @@ use names::Names;
 use quotes::Quotes;
 
 /// Fields that hold clstress's own words, which a host or a user may be named after.
-const OWN_WORDS: [&str; 7] = ["plan", "run_id", "kind", "basis", "status", "blame", "phase"];
+const OWN_WORDS: [&str; 9] =
+    ["plan", "cause", "legality", "run_id", "kind", "basis", "status", "blame", "phase"];
 /// Begins the host's name in a copy.
 const HOST_PREFIX: &str = "host-";
 

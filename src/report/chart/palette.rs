@@ -87,6 +87,7 @@ pub fn status(status: Status) -> (Colour, &'static str) {
         Status::Wrong => (RED, "W"),
         Status::Crash => (RED, "C"),
         Status::Hang => (RED, "H"),
+        Status::Sanitizer => (RED, "S"),
         Status::Leak => (PINK, "L"),
         Status::Lost => (INK, "!"),
         Status::Skipped => (GRID, "-"),

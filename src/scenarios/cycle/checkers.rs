@@ -13,7 +13,7 @@ use std::time::Duration;
 use cpu_time::ThreadTime;
 
 use super::exact::first_difference;
-use crate::cl::{HostBuffer, Result, abort};
+use crate::cl::{HostBuffer, Result, abort_by_system};
 use crate::model::units::MIB;
 use crate::model::{Device, DeviceKind};
 use crate::scenarios::parts::compare::Difference;
@@ -107,8 +107,9 @@ impl Checkers {
         expected: Arc<HostBuffer>,
     ) -> Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).build();
-        let pool =
-            pool.map_err(|error| abort(format!("the OS refused a checking thread: {error}")))?;
+        let pool = pool.map_err(|error| {
+            abort_by_system(format!("the OS refused a checking thread: {error}"))
+        })?;
         let shared = Arc::new(Shared {
             expected,
             result_words,

@@ -101,6 +101,8 @@ impl Cycle {
         }
         let device = DeviceHandle::find(target)?;
         let (bytes, order) = dimensions(config);
+        // The warm-up uses only the first of a thread's sets of objects.
+        cl::expect_first_uses(config.depth.saturating_sub(1).into());
         let pool = Pool::new(settings.seed, order, config.threads, bytes).for_depth(config.depth);
         let mut setup = Setup {
             assignment: assignment.clone(),
@@ -115,7 +117,7 @@ impl Cycle {
         let threads = num_cpus::get().div_ceil(place.other_assignments + 1).min(16);
         let start = || ThreadPoolBuilder::new().num_threads(threads).build_global();
         if let Err(error) = RAYON.get_or_init(start) {
-            return Err(cl::abort(format!("the OS refused a thread: {error}")));
+            return Err(cl::abort_by_system(format!("the OS refused a thread: {error}")));
         }
         if !pins_host_buffers(config) {
             setup.pageable_input = Some(setup.filled(HostBuffer::pageable(pool.words())?));

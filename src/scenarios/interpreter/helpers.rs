@@ -10,19 +10,24 @@ use std::time::Duration;
 
 use super::Process;
 use crate::cl::{self, Result};
-use crate::language::code::{DIFFERS, Helper, NEVER_RAN, PAGE, PLACES, STRIDE, VARIES};
+use crate::language::code::{DIFFERS, Helper, PAGE, PLACES, STRIDE, VARIES};
 use crate::language::kernels::{self, BuiltIn, TRANSPOSED_WORDS};
 use crate::model::Call;
+use crate::model::limits::SLOWEST_WAIT_FACTOR;
 use crate::scenarios::parts::compare::{Difference, first_difference_where};
 
 /// A wait yields this often before it begins to sleep.
 const YIELDS: u32 = 200;
 const NAP: Duration = Duration::from_micros(100);
+/// Threads that wait for their first run must not look busy, like a compiler.
+const TURN_NAP: Duration = Duration::from_millis(2);
 /// What lent memory keeps just before its start: the block that it lies in.
 type LentHead = (*mut u8, Layout);
 
 /// The callbacks of all threads. While it grows, a missing one may be only in a backlog.
 static ALL_CALLED: AtomicU64 = AtomicU64::new(0);
+/// The longest wait that a callback has ended, in milliseconds.
+static SLOWEST_CALLBACK_MS: AtomicU64 = AtomicU64::new(0);
 
 /// Keeps releases apart from unset user events. The balance counts one kind up and the other down.
 #[derive(Default)]
@@ -117,17 +122,17 @@ impl Process {
                     match periods {
                         0 | 1 => cell(first).store(now, Relaxed),
                         _ if now == cell(first).load(Relaxed) => {}
-                        2 => return Err(cl::abort(format!("{} {VARIES}", text(what)))),
+                        2 => return Err(cl::wrong(format!("{} {VARIES}", text(what)))),
                         _ => return Err(cl::wrong(format!("{} {DIFFERS}", text(what)))),
                     }
                 }
                 (Helper::CountUntil, &[count, wanted]) => {
                     cell(count).fetch_add(1, AcqRel);
-                    wait_until(|| cell(count).load(Acquire) >= wanted, || Ok(()))?;
-                }
-                (Helper::Alone, &[change]) => {
-                    let alone = cl::current_slot().map(|slot| &slot.header.kernels_alone);
-                    alone.inspect(|alone| _ = alone.fetch_add(change as u32, Relaxed));
+                    let nap = || {
+                        std::thread::sleep(TURN_NAP);
+                        Ok(())
+                    };
+                    wait_until(|| cell(count).load(Acquire) >= wanted, nap)?;
                 }
                 (Helper::Sleep, &[microseconds]) => {
                     std::thread::sleep(Duration::from_micros(microseconds as u64));
@@ -166,6 +171,8 @@ impl Process {
     fn await_callback(&self, flag: &AtomicIsize, name: &str) -> Result<()> {
         let may_compile = self.code.needs.compiler && !cl::is_warm();
         let limit = if may_compile { self.build_timeout } else { self.timeout };
+        let slowest = Duration::from_millis(SLOWEST_CALLBACK_MS.load(Relaxed));
+        let limit = limit.max(SLOWEST_WAIT_FACTOR * slowest);
         // Long naps count as short ones, so that a suspension does not lose a callback.
         let (mut quiet, mut seen, mut woke) = (Duration::ZERO, 0, None);
         wait_until(
@@ -180,15 +187,13 @@ impl Process {
                     Duration::ZERO
                 };
                 cl::current_slot().inspect(|slot| slot.beat());
-                match quiet > limit {
-                    true => Err(cl::wrong_after(
-                        Call::clSetEventCallback,
-                        format!("the callback `{name}` {NEVER_RAN}"),
-                    )),
-                    false => Ok(()),
-                }
+                if quiet > limit { Err(cl::lost_callback(name)) } else { Ok(()) }
             },
-        )
+        )?;
+        if quiet > slowest {
+            SLOWEST_CALLBACK_MS.fetch_max(quiet.as_millis() as u64, Relaxed);
+        }
+        Ok(())
     }
 }
 
@@ -210,7 +215,7 @@ fn lend(data: &[u32]) -> Result<isize> {
     unsafe {
         let block = std::alloc::alloc(layout);
         if block.is_null() {
-            return Err(cl::abort(format!("the OS refused {bytes} bytes")));
+            return Err(cl::abort_by_system(format!("the OS refused {bytes} bytes")));
         }
         let start = block.map_addr(|at| (at + size_of::<LentHead>()).next_multiple_of(PAGE));
         start.cast::<LentHead>().sub(1).write((block, layout));

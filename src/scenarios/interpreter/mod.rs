@@ -10,7 +10,7 @@ mod meeting;
 mod steps;
 mod values;
 
-use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::{AtomicBool, AtomicIsize};
 use std::sync::{Mutex, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -32,6 +32,8 @@ struct Process {
     homes: Vec<Home>,
     shared: Box<[AtomicIsize]>,
     sources: Vec<isize>,
+    /// Whether each call of [`Code::kernel_refusals`] has once succeeded.
+    accepted: Vec<AtomicBool>,
     noise: HostBuffer,
     platform: isize,
     device: isize,
@@ -83,6 +85,7 @@ pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
     let mut pool = HostBuffer::pageable((code.fresh_bytes / 4) as usize + PLACES)?;
     let seed = assignment.settings.seed as u32;
     pool.iter_mut().enumerate().for_each(|(index, word)| *word = noise(seed, index));
+    cl::expect_first_uses(code.most_in_turn);
     let handle = DeviceHandle::find(&assignment.target)?;
     let joins = assignment.config.context == Some(Contexts::Shared) && code.usual_context.is_some();
     let context = joins.then(|| Context::common(handle)).transpose()?;
@@ -91,6 +94,7 @@ pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
         homes,
         shared: cells(count),
         sources: code.sources.iter().map(|source| source.as_ptr() as isize).collect(),
+        accepted: code.kernel_refusals.iter().map(|_| AtomicBool::new(false)).collect(),
         noise: pool,
         platform,
         device,

@@ -1,11 +1,12 @@
 //! Takes one step after another, on one thread.
 
 use std::cell::RefCell;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Frame;
 use crate::board::{Slot, StageTimes, now_ns};
-use crate::cl::{self, Result};
-use crate::language::code::{Blame, Invocation, Place, RoutineId, RoutineKind, Step};
+use crate::cl::{self, Errors, Result};
+use crate::language::code::{Invocation, OnError, Place, RoutineId, RoutineKind, Step};
 use crate::model::limits::MAX_STAGES;
 use crate::model::{Call, PROFILE_PARTS};
 
@@ -144,6 +145,9 @@ impl Runner {
                         format!("{message}{}", status.unwrap_or_default()),
                     ));
                 }
+                Step::UsersKernel => {
+                    cl::slot_or_drivers().inspect(|slot| slot.header.note_users_kernel());
+                }
                 Step::Skip(reason) => return Err(cl::skip(reason)),
                 Step::Start(routine, _) => self.start(*routine)?,
                 Step::Join(routine, _) => self.join(*routine)?,
@@ -191,7 +195,7 @@ impl Runner {
     #[inline]
     fn call(
         &mut self,
-        Invocation { call, arguments, result, blame, after_launch }: &Invocation,
+        Invocation { call, arguments, result, on_error, after_launch }: &Invocation,
     ) -> Result<()> {
         cl::go_on()?;
         if *call == Call::clCreateContext && self.joins_common_context(result.as_ref())? {
@@ -199,9 +203,20 @@ impl Runner {
         }
         let mut words = [0; ARGUMENTS];
         let words = self.arguments(arguments, &mut words);
+        let process = self.frame.process;
+        let errors = match *on_error {
+            OnError::MayRefuseKernel(site) if !process.accepted[site].load(Relaxed) => {
+                Errors::MayRefuseKernel(&process.code.kernel_refusals[site])
+            }
+            OnError::Fail | OnError::MayRefuseKernel(_) => Errors::Fail,
+            OnError::Ignore => Errors::Ignored,
+        };
         // SAFETY: see the module.
-        let invoke = || unsafe { cl::invoke(*call, words, *blame, self.frame.process.device) };
+        let invoke = || unsafe { cl::invoke(*call, words, errors, process.device) };
         let value = if *after_launch && !cl::is_warm() { cl::patiently(invoke) } else { invoke() }?;
+        if let (OnError::MayRefuseKernel(site), Errors::MayRefuseKernel(_)) = (*on_error, errors) {
+            process.accepted[site].store(true, Relaxed);
+        }
         result.iter().for_each(|place| self.store(place, value));
         Ok(())
     }
@@ -213,7 +228,7 @@ impl Runner {
         let usual = result.filter(|place| Some(place.variable) == process.code.usual_context);
         let Some((place, context)) = usual.zip(process.common_context) else { return Ok(false) };
         // SAFETY: the workload holds the context until the shared part has been torn down.
-        unsafe { cl::invoke(Call::clRetainContext, &[context], Blame::Driver, process.device) }?;
+        unsafe { cl::invoke(Call::clRetainContext, &[context], Errors::Fail, process.device) }?;
         self.store(place, context);
         Ok(true)
     }
@@ -239,8 +254,8 @@ impl Runner {
         let stack =
             if frame.process.code.needs.compiler { COMPILING_STACK_BYTES } else { STACK_BYTES };
         let thread = std::thread::Builder::new().stack_size(stack).spawn(life);
-        let thread =
-            thread.map_err(|error| cl::abort(format!("the OS refused a thread: {error}")))?;
+        let thread = thread
+            .map_err(|error| cl::abort_by_system(format!("the OS refused a thread: {error}")))?;
         *frame.threads[routine].lock().expect("a panic ends the process") = Some(thread);
         Ok(())
     }

@@ -12,7 +12,9 @@ mod os;
 use super::process::Process;
 use crate::board::Board;
 use crate::model::units::{self, MIB};
-use crate::model::{DeviceKind, HostLimits, Listing, Outcome, Status, Target, Ulimits, Vitals};
+use crate::model::{
+    Cause, DeviceKind, HostLimits, Listing, Outcome, Status, Target, Ulimits, Vitals,
+};
 
 // What was refused is in no figure, so a limit counts as reached from this far below it.
 /// A compiler's library, or a heap for each of two threads. The largest object comes on top.
@@ -98,9 +100,12 @@ impl LimitWatch {
     /// The limit behind this end of a trial, and what to change.
     pub fn behind(&self, outcome: &Outcome, trial: &Circumstances) -> Option<String> {
         let Circumstances { process, board, target, largest_object, output } = *trial;
-        // No limit makes a driver report success for wrong data.
+        // No limit makes a driver report success for wrong data, or a kernel break a rule.
         let wrong_data = outcome.faults.iter().any(|fault| fault.offset.is_some());
-        if wrong_data || !(outcome.status.is_failure() || outcome.status == Status::Aborted) {
+        if wrong_data
+            || outcome.cause == Some(Cause::InvalidKernel)
+            || !(outcome.status.is_failure() || outcome.status == Status::Aborted)
+        {
             return None;
         }
         self.reached(process, board, largest_object).or_else(|| {
@@ -190,5 +195,5 @@ pub fn excused(outcome: Outcome, limit: String) -> Outcome {
     let printed = outcome.last_message.iter().map(|line| format!("the worker printed: {line}"));
     let ended = format!("at that limit the trial ended as {}", outcome.summary());
     let notes = [ended].into_iter().chain(printed).collect();
-    Outcome { phase: outcome.phase, notes, ..Outcome::new(Status::Aborted, limit) }
+    Outcome { phase: outcome.phase, notes, ..Outcome::aborted_by_system(limit) }
 }

@@ -22,6 +22,7 @@ pub enum Action {
     CrashAtExit,
     Stop,
     Sleep(Duration),
+    Spin(Duration),
     Slow { percent: u32 },
     Flood { bytes: usize },
     Leak(Leak),
@@ -111,6 +112,10 @@ pub fn apply(rule: &'static Rule, call: Call, next: Next) -> Outcome {
         Action::Hang => fault::hang(),
         Action::Stop => fault::stop(),
         Action::Sleep(stall) => std::thread::sleep(*stall),
+        Action::Spin(stall) => {
+            let began = std::time::Instant::now();
+            while began.elapsed() < *stall {}
+        }
         Action::Slow { percent } => return fault::stretch(rule, *percent, call, next),
         Action::Flood { bytes } => fault::flood(*bytes),
         Action::Leak(leak) => leak.happen(),

@@ -61,6 +61,7 @@ fn action(name: &str, keys: &mut Keys) -> Parsed<Action> {
         "hang-at-exit" => Action::HangAtExit,
         "crash-at-exit" => Action::CrashAtExit,
         "stop" => Action::Stop,
+        "spin" => Action::Spin(Duration::from_millis(keys.required("ms")?)),
         "sleep" => Action::Sleep(Duration::from_millis(keys.required("ms")?)),
         "slow" => Action::Slow { percent: keys.required("percent")? },
         "flood" => Action::Flood { bytes: keys.required("bytes")? },
