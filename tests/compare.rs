@@ -286,3 +286,18 @@ fn an_anonymous_copy_keeps_the_results_and_no_name_or_path() {
     assert_eq!(column(&bench.csv("compared/comparison.csv"), "target"), ["Next"; 2]);
     bench.clstress("compare copy").exits(0).says("new broke at 2 threads").says("USER passes");
 }
+
+#[test]
+fn the_gate_reads_the_outside_load_of_a_csv() {
+    let with_load = |run_id, speed, share| {
+        let rows = table(run_id, &[(run_id, speed)]).replace('\n', &format!(",{share}\n"));
+        rows.replacen(&format!(",{share}\n"), ",outside_cpu_share\n", 1)
+    };
+    let bench = bench_with(&[
+        ("old.csv", &with_load("old", 4000.0, 0.02)),
+        ("busy.csv", &with_load("new", 1200.0, 0.7)),
+        ("slow.csv", &with_load("new", 1200.0, 0.04)),
+    ]);
+    bench.clstress("compare old.csv busy.csv --fail-on-regression").exits(4).says("up to 70%");
+    bench.clstress("compare old.csv slow.csv --fail-on-regression").exits(1);
+}
