@@ -6,11 +6,12 @@ use super::syntax::{Statement, Word};
 use crate::model::{Basis, CYCLE_STAGE, Counts};
 
 /// Each with how it is written.
-pub const LINES: [(&str, &str); 10] = [
+pub const LINES: [(&str, &str); 11] = [
     ("version", "version 1"),
     ("opencl", "opencl 3"),
     ("about", "about \"WHAT EACH THREAD DOES\""),
     ("meaning", "meaning \"WHAT TO DO IF IT FAILS\""),
+    ("leak-meaning", "leak-meaning \"WHAT TO DO IF IT LEAKS\""),
     ("basis", "basis spec|robustness [\"SECTION\"]"),
     ("counts", "counts crashes|no-leaks"),
     ("processes", "processes N"),
@@ -19,7 +20,7 @@ pub const LINES: [(&str, &str); 10] = [
     ("varies", "varies"),
 ];
 /// The lines that change nothing in a run.
-pub const DESCRIPTIONS: [&str; 4] = ["version", "about", "meaning", "basis"];
+pub const DESCRIPTIONS: [&str; 5] = ["version", "about", "meaning", "leak-meaning", "basis"];
 
 #[derive(Clone, Debug)]
 pub struct Header {
@@ -27,6 +28,7 @@ pub struct Header {
     pub opencl_3: bool,
     pub about: Option<String>,
     pub meaning: Option<String>,
+    pub leak_meaning: Option<String>,
     pub basis: Basis,
     pub section: Option<String>,
     pub counts: Counts,
@@ -48,6 +50,7 @@ impl Header {
             opencl_3: false,
             about: None,
             meaning: None,
+            leak_meaning: None,
             basis: Basis::Spec,
             section: None,
             counts: Counts::Everything,
@@ -87,6 +90,7 @@ impl Header {
             ("opencl", [version]) if *version == Word::number(3) => self.opencl_3 = true,
             ("about", [Word::Text(text)]) => self.about = Some(text.clone()),
             ("meaning", [Word::Text(text)]) => self.meaning = Some(text.clone()),
+            ("leak-meaning", [Word::Text(text)]) => self.leak_meaning = Some(text.clone()),
             ("basis", [Word::Name(basis), section @ ..]) => {
                 let Ok(basis) = basis.parse() else { return Ok(None) };
                 self.basis = basis;

@@ -91,6 +91,9 @@ pub struct ScenarioInfo {
     pub about: String,
     /// What a failure means for an application, in one sentence.
     pub meaning: String,
+    /// The same for a leak, whose cause is seldom that of a crash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leak_meaning: Option<String>,
     /// The part of the specification that a failure breaks.
     #[serde(default)]
     pub section: String,

@@ -16,6 +16,9 @@ use crate::plan;
 
 /// How much of a build log a finding shows.
 const LOG_LINES: usize = 6;
+/// The advice for a leak in a scenario that has none of its own.
+const ANY_LEAK: &str = "A process that repeats this pattern keeps growing; reuse whatever each \
+                        cycle creates, or restart the process now and then.";
 
 /// "28 trials: 26 pass, 1 crash, 1 skipped."
 pub fn tally(sides: &[Side]) -> Finding {
@@ -186,7 +189,11 @@ fn meaning(run: &Run, trial: &Trial, logs: &mut ShownLogs) -> Vec<String> {
         };
     }
     let Some(scenario) = run.info.scenarios.get(&ticket.config.scenario) else { return Vec::new() };
-    let mut lines = vec![scenario.meaning.clone()];
+    let advice = match outcome.status {
+        Status::Leak => scenario.leak_meaning.as_deref().unwrap_or(ANY_LEAK),
+        _ => &scenario.meaning,
+    };
+    let mut lines = vec![advice.to_string()];
     if scenario.basis.of(outcome) == Basis::Robustness {
         lines.push("Applications rely on this; the specification does not promise it.".into());
     }

@@ -311,3 +311,22 @@ fn the_manual_names_every_file_and_column() {
     names.retain(|name| !include_str!("../../docs/files.md").contains(&format!("`{name}`")));
     assert_eq!(names, [""; 0]);
 }
+
+#[test]
+fn a_leak_gets_no_advice_that_was_written_for_a_crash() {
+    let said = |name: &str, status| {
+        let mut run = Run::made_up("r");
+        run.info.scenarios.insert(name.into(), crate::scenarios::find(name).unwrap().info.clone());
+        run.ended(Config { scenario: name.into(), ..config("a", 1) }, 1, status);
+        summary(&run)
+    };
+    for (name, for_crash, for_leak) in [
+        ("queue-churn:in-flight", "Call clFinish before", "calls from long-lived threads"),
+        ("queue-churn:pool", "are not safe", "calls from long-lived threads"),
+        ("cycle", "are not safe", "keeps growing"),
+    ] {
+        let (crash, leak) = (said(name, Status::Crash), said(name, Status::Leak));
+        assert!(crash.contains(for_crash) && !crash.contains(for_leak), "{crash}");
+        assert!(leak.contains(for_leak) && !leak.contains(for_crash), "{leak}");
+    }
+}

@@ -98,6 +98,7 @@ impl Scenario {
                 meaning: header
                     .meaning
                     .unwrap_or("The file's pattern of calls is not safe on this driver.".into()),
+                leak_meaning: header.leak_meaning,
                 section: header.section.unwrap_or_default(),
                 revision: program.revision(),
                 file: Some(program.file.clone()),

@@ -117,7 +117,8 @@ impl<'a> Anonymiser<'a> {
             let mut scenario = original.clone();
             if let Some(file) = &original.file {
                 scenario.file = Some(self.scenario_file(file));
-                for text in [&mut scenario.about, &mut scenario.meaning, &mut scenario.section] {
+                let texts = [&mut scenario.about, &mut scenario.meaning, &mut scenario.section];
+                for text in texts.into_iter().chain(&mut scenario.leak_meaning) {
                     *text = self.prose(text);
                 }
             }
