@@ -2,6 +2,7 @@
 
 mod common;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::Stdio;
@@ -27,6 +28,23 @@ fn exploring(flags: &str) -> String {
 
 fn explore(bench: &Bench, flags: &str) -> Finished {
     bench.clstress(&exploring(flags))
+}
+
+fn journal(bench: &Bench) -> Vec<serde_json::Value> {
+    bench.read("run/trials.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The name and the text of each program that the journal has as running.
+fn running(bench: &Bench) -> BTreeMap<String, String> {
+    let mut open = BTreeMap::new();
+    for line in journal(bench) {
+        let ticket = &line["attempt"]["ticket"];
+        if let Some(name) = ticket["config"]["scenario"].as_str() {
+            open.insert(name.into(), ticket["file"]["text"].as_str().unwrap().into());
+        }
+        open.remove(line["attempt-end"].as_str().unwrap_or_default());
+    }
+    open
 }
 
 #[test]
@@ -62,12 +80,12 @@ fn a_fault_is_found_shrunk_replayed_and_then_expected() {
     assert_eq!(column(&bench.csv("next/faults.csv"), "expected"), ["true"]);
 
     // A fault that was saved under a more lenient lint.
-    let mut ledger: serde_json::Value =
-        serde_json::from_str(&bench.read("run/exploration.json")).unwrap();
-    let fault = &mut ledger["searches"][0]["faults"][0];
+    let mut last = journal(&bench).into_iter().rfind(|it| it["checkpoint"].is_object()).unwrap();
+    let fault = &mut last["checkpoint"]["searches"][0]["faults"][0];
     fault["text"] = "each thread:\n m = buffer 4\n loop:\n  destructor m\n".into();
     fault["checks"].take();
-    fs::write(bench.path("run/exploration.json"), ledger.to_string()).unwrap();
+    fs::write(bench.path("run/trials.jsonl"), bench.read("run/trials.jsonl") + &last.to_string())
+        .unwrap();
     bench.clstress("resume run").says("1 fault in ");
     assert!(bench.read("run/faults/fill+offsets/bug-report.md").contains("is not legal: line"));
 }
@@ -109,7 +127,7 @@ fn a_machine_that_is_slow_to_start_a_program_shows_no_fault() {
     let flags = "--threads 1 --with sub-buffers --timeout 1s --programs 1 --out run";
     let bench = Bench::on(POCL).layer("sleep ms=1500 call=clCreateSubBuffer nth=1");
     explore(&bench, flags).exits(0).says("0 faults in 1 program");
-    assert!(bench.read("run/exploration.json").contains("its shrunk program did not fail again"));
+    assert!(bench.read("run/trials.jsonl").contains("its shrunk program did not fail again"));
 
     // The listing and the two plainest programs come first.
     let bench = Bench::on(POCL).layer("hang call=clGetDeviceIDs process=4");
@@ -183,23 +201,25 @@ fn it_resumes_after_an_interrupt_or_a_kill() {
     let (interrupted, told) = ended_by(Signal::SIGINT);
     told.exits(130).says("clstress resume run");
     let (killed, _) = ended_by(Signal::SIGKILL);
-    assert_eq!(fs::read_dir(killed.path("run/running")).unwrap().count(), 1);
+    assert_eq!(running(&killed).len(), 1);
     for bench in [interrupted, killed] {
         bench.clstress("resume run").exits(0).says("0 faults in 6 programs");
-        assert_eq!(fs::read_dir(bench.path("run/running")).unwrap().count(), 0);
+        assert_eq!(running(&bench).len(), 0);
     }
 }
 
 #[test]
 fn the_program_that_took_the_machine_down_is_kept_and_avoided() {
     let (bench, _) = ended_by(Signal::SIGKILL);
-    let running = fs::read_dir(bench.path("run/running")).unwrap().next().unwrap().unwrap();
-    let text = fs::read_to_string(running.path()).unwrap();
+    let (name, text) = running(&bench).pop_first().unwrap();
     let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
-    let ledger = bench.read("run/exploration.json").replace(boot_id.trim(), "an earlier boot");
-    fs::write(bench.path("run/exploration.json"), ledger).unwrap();
-    bench.clstress("resume run").says("the machine went down while it ran");
-    assert_eq!(bench.read(&format!("run/unconfirmed/{}", running.file_name().display())), text);
+    let journal = bench.read("run/trials.jsonl").replace(boot_id.trim(), "an earlier boot");
+    fs::write(bench.path("run/trials.jsonl"), journal).unwrap();
+    for command in ["report run", "resume run"] {
+        bench.clstress(command).says("the machine went down while it ran");
+        let kept = bench.read(&format!("run/unconfirmed/{name}"));
+        assert_eq!(kept, format!("# Run it with --threads 1\n{text}"));
+    }
     let retried = bench.clstress("resume run --retry-lost --json").exits(0).json();
     assert_eq!(retried["targets"][0]["unconfirmed"], 0);
 }

@@ -12,7 +12,7 @@ use super::expect::ExpectArgs;
 use super::look::LookArgs;
 use super::parse::{self, List, word};
 use super::{Exit, sweep};
-use crate::explore::{self, End, Ledger, Report, is_offered};
+use crate::explore::{self, End, Report, State, is_offered};
 use crate::model::{
     BadInput, DeviceKind, Exploration, Feature, Features, Plan, Purpose, Run, Settings, Target,
 };
@@ -159,21 +159,21 @@ pub fn complete(
 }
 
 pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Result<Exit> {
-    let ledger = &Ledger::read(folder)?;
-    let report = Report { run: folder.run(), dir: folder.dir(), ledger };
+    let state = &State::read(folder)?;
+    let report = Report { run: folder.run(), dir: folder.dir(), state };
     let printed = output.print(|| report.json(), || report.summary());
     let written = output.write(Some(folder.dir()), |_| report.write(look));
-    let is_stopped = ledger.searches.iter().any(|search| search.end == Some(End::Device));
-    if !ledger.is_finished() {
+    let is_stopped = state.searches.iter().any(|search| search.end == Some(End::Device));
+    if !state.is_finished() {
         console::note(&format!("unfinished; {}", sweep::how_to_resume(folder.path())));
     }
     let exit = match () {
-        () if !ledger.is_finished() && !is_stopped && supervisor::is_interrupted() => {
+        () if !state.is_finished() && !is_stopped && supervisor::is_interrupted() => {
             Exit::Interrupted
         }
         () if report.has_new_fault() => Exit::Failure,
         () if is_stopped => Exit::Inconclusive,
-        () if ledger.searches.iter().any(|search| search.programs == 0) => Exit::Trouble,
+        () if state.searches.iter().any(|search| search.programs == 0) => Exit::Trouble,
         () => Exit::Success,
     };
     Ok(exit.despite([printed, written]))

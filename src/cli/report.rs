@@ -9,7 +9,7 @@ use super::console::{self, OutputArgs};
 use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::{Exit, explore, sweep};
-use crate::explore::Ledger;
+use crate::explore::State;
 use crate::model::units::count;
 use crate::record::Folder;
 use crate::report::Tables;
@@ -52,7 +52,7 @@ pub fn main(args: &Args) -> Result<Exit> {
         args.anonymous.refuse_for("an exploration, whose bug reports already name nobody")?;
         let folder = folder.as_ref().expect("only a copy is made without it");
         let exit = explore::present(folder, args.output, look)?;
-        return Ok(if Ledger::read(folder)?.is_finished() { exit } else { Exit::Interrupted });
+        return Ok(if State::read(folder)?.is_finished() { exit } else { Exit::Interrupted });
     }
     dir.iter().try_for_each(|dir| Tables { dir, run }.write())?;
     let tuned = tune::Report::open(run, &args.run);

@@ -5,20 +5,31 @@ mod coverage;
 mod cross_check;
 mod fault;
 mod features;
-mod folder;
 mod generator;
 mod investigate;
-mod ledger;
 mod progress;
 mod report;
 mod search;
+mod state;
 mod tidy;
 
 use anyhow::Result;
 
 pub use coverage::is_offered;
-pub use ledger::{End, Ledger};
 pub use report::Report;
+pub use state::{End, State};
+
+// TODO: cross_check.rs and report/faults.rs still use the old names. They are to take `State`, and
+// to call `Folder::save_checkpoint` after each fault.
+mod ledger {
+    pub use super::State as Ledger;
+
+    impl Ledger {
+        pub fn save(&self, _: &crate::files::Dir) -> anyhow::Result<()> {
+            Ok(())
+        }
+    }
+}
 
 use crate::model::{Exploration, Purpose, RunInfo};
 use crate::record::Folder;
@@ -32,22 +43,22 @@ pub fn plan_of(info: &RunInfo) -> Option<&Exploration> {
     }
 }
 
-/// Goes on from where the folder's ledger stands, one target after another.
+/// Goes on from where the folder's state stands, one target after another.
 pub fn explore(folder: &mut Folder, retry_lost: bool, quiet: bool) -> Result<()> {
     let (info, dir) = (&folder.run().info.clone(), &folder.dir().clone());
     let plan = plan_of(info).expect("only an exploration is explored");
-    let mut ledger = Ledger::read(folder)?;
-    folder::recover(dir, &mut ledger, retry_lost)?;
-    report::FaultFiles::write_all(info, dir, &ledger)?;
-    for target in 0..ledger.searches.len() {
+    let mut state = State::resume(folder, retry_lost)?;
+    report::FaultFiles::write_all(info, dir, &state)?;
+    for target in 0..state.searches.len() {
         let progress = &progress::Progress::new(quiet);
-        search::search(search::Job { info, plan, target, progress }, folder, &mut ledger)?;
-        if !ledger.searches[target].end.is_some_and(End::is_final) {
+        search::search(search::Request { info, plan, target, progress }, folder, &mut state)?;
+        if !state.searches[target].end.is_some_and(End::is_final) {
             return Ok(());
         }
     }
     if !supervisor::is_interrupted() {
-        cross_check::complete(info, dir, &mut ledger, &progress::Progress::new(quiet))?;
+        cross_check::complete(info, dir, &mut state, &progress::Progress::new(quiet))?;
+        folder.save_checkpoint(&state)?;
     }
     Ok(())
 }

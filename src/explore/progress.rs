@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use super::ledger::Search;
+use super::state::Search;
 use crate::model::units::count;
 use crate::plan::roughly;
 use crate::report::plain;

@@ -6,10 +6,15 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::journal::{self, Boot, Damage, Journal, Line, Start};
+use super::manifest;
+use super::migrate::{self, SideFiles};
 use super::scenario_file;
-use super::{manifest, unended};
+use super::unended::{self, Unended};
 use crate::files::{self, Dir};
 use crate::model::FILE_PREFIX;
 use crate::model::{BadInput, Interval, JobFile, Run, RunInfo, Status, Ticket, Trial};
@@ -20,8 +25,11 @@ pub struct Folder {
     /// `None` until something is added, so that reading changes nothing.
     journal: Option<Journal>,
     damage: Option<Damage>,
-    /// A trial of `run` whose end the journal lacks.
-    unended: Option<Trial>,
+    /// As the folder was opened. The trial is also one of `run`.
+    unended: Unended,
+    checkpoint: Option<Value>,
+    /// They move into the journal when it is opened.
+    side_files: SideFiles,
     boot: Boot,
 }
 
@@ -32,7 +40,7 @@ impl Folder {
         let dir = Dir::lock(path)?;
         // Again, since another command may have come and gone.
         Self::ensure_free(path)?;
-        let journal = Journal::open(&dir, None)?;
+        let journal = Journal::open(&dir, boot.clone(), None)?;
         manifest::write(&dir, &info)?;
         for (name, scenario) in &info.scenarios {
             if let Some(file) = &scenario.file {
@@ -57,7 +65,9 @@ impl Folder {
             run: Run { info, ..Run::default() },
             journal: Some(journal),
             damage: None,
-            unended: None,
+            unended: Unended::default(),
+            checkpoint: None,
+            side_files: SideFiles::default(),
             boot,
         })
     }
@@ -87,14 +97,16 @@ impl Folder {
         let info = manifest::read(path)?;
         let dir = Dir::lock(path)?;
         let mut contents = journal::read(path)?;
+        let side_files = SideFiles::read(&dir, &info, &contents)?;
+        side_files.lines().for_each(|line| contents.take_in(line));
         let unended = unended::judge(path, &contents, Some((&dir, &boot)))?;
-        if let Some(trial) = &unended {
+        if let Some(trial) = &unended.trial {
             contents.put(trial.clone());
         }
         let mut run = Run { info, trials: contents.trials, intervals: contents.intervals };
-        super::migrate::trials(&mut run);
-        let damage = contents.damage;
-        Ok(Self { dir, run, journal: None, damage, unended, boot })
+        migrate::trials(&mut run);
+        let (damage, checkpoint) = (contents.damage, contents.checkpoint);
+        Ok(Self { dir, run, journal: None, damage, unended, checkpoint, side_files, boot })
     }
 
     /// Names the record's last line, if it is damaged and still there.
@@ -108,17 +120,58 @@ impl Folder {
         self.journal().map(drop)
     }
 
-    fn journal(&mut self) -> Result<&mut Journal> {
-        let journal = match &mut self.journal {
-            Some(journal) => journal,
-            closed => closed.insert(Journal::open(&self.dir, self.damage.as_ref())?),
-        };
+    /// Repairs it first.
+    pub fn journal(&mut self) -> Result<Journal> {
+        if let Some(journal) = &self.journal {
+            return Ok(journal.clone());
+        }
+        let journal = Journal::open(&self.dir, self.boot.clone(), self.damage.as_ref())?;
         self.damage = None;
-        if let Some(trial) = self.unended.take() {
-            journal.append(&Line::End(Cow::Owned(trial)))?;
+        if let Some(trial) = &self.unended.trial {
+            journal.append(&Line::End(Cow::Borrowed(trial)))?;
+        }
+        if self.unended.attempts.is_empty() {
             unended::forget(&self.dir);
         }
-        Ok(journal)
+        self.side_files.lines().try_for_each(|line| journal.append(&line))?;
+        std::mem::take(&mut self.side_files).remove(&self.dir);
+        Ok(self.journal.insert(journal).clone())
+    }
+
+    /// The attempts that an earlier command left open, each as lost or interrupted.
+    pub fn unended_attempts(&self) -> &[Trial] {
+        &self.unended.attempts
+    }
+
+    /// Whether the machine went down during the attempt of this name.
+    pub fn was_lost(&self, name: &str) -> bool {
+        let is_lost = |it: &Trial| it.outcome.status == Status::Lost;
+        self.unended.attempts.iter().any(|it| it.ticket.config.scenario == name && is_lost(it))
+    }
+
+    /// For an attempt that an earlier command left open, once its outcome is saved.
+    pub fn end_unended_attempt(&mut self, name: &str) -> Result<()> {
+        self.journal()?.end_attempt(name)?;
+        self.unended.attempts.retain(|it| it.ticket.config.scenario != name);
+        if self.unended.attempts.is_empty() {
+            unended::forget(&self.dir);
+        }
+        Ok(())
+    }
+
+    /// The state that the run's search saved last.
+    pub fn checkpoint<T: DeserializeOwned>(&self) -> Result<Option<T>, BadInput> {
+        self.checkpoint.as_ref().map(T::deserialize).transpose().map_err(|error| {
+            let path = self.path().join(journal::NAME);
+            BadInput(format!("{}: its last checkpoint is damaged: {error}", path.display()))
+        })
+    }
+
+    pub fn save_checkpoint(&mut self, state: &impl Serialize) -> Result<()> {
+        let (journal, state) = (self.journal()?, serde_json::to_value(state)?);
+        journal.append(&Line::Checkpoint(state.clone()))?;
+        self.checkpoint = Some(state);
+        journal.compact()
     }
 
     pub fn dir(&self) -> &Dir {

@@ -1,22 +1,30 @@
 //! `trials.jsonl`: a line before each trial and one after, so that a freeze too leaves its mark.
+//!
+//! An *attempt* is a trial that is marked only while it runs, such as one of an exploration's
+//! thousands of programs. Several can be open at once. A *checkpoint* is a search's state.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, slice};
 
 use anyhow::{Context, Result};
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::files::{self, Dir};
 use crate::model::limits::MAX_TEXT_BYTES;
-use crate::model::{BadInput, Interval, Ticket, Trial, units};
+use crate::model::{BadInput, Config, Interval, ScenarioFile, Ticket, Trial, units};
 
 pub const NAME: &str = "trials.jsonl";
 /// Receives a damaged last line when the run goes on.
 pub const DROPPED: &str = "trials.dropped";
+/// The journal is compacted when it has grown by this much.
+const COMPACT_AFTER_BYTES: u64 = 4 << 20;
 
 /// One stretch of one machine's being up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +46,11 @@ pub enum Line<'a> {
     Start(Start),
     Interval(Cow<'a, Interval>),
     End(Cow<'a, Trial>),
+    /// Its config's scenario names it, and it replaces an open attempt of that name.
+    Attempt(Start),
+    AttemptEnd(String),
+    /// It replaces the one before.
+    Checkpoint(Value),
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -47,6 +60,9 @@ pub struct Contents {
     pub intervals: Vec<Interval>,
     /// The last trial, if it has no end.
     pub open: Option<Start>,
+    /// Those that have no end, by name.
+    pub attempts: BTreeMap<String, Start>,
+    pub checkpoint: Option<Value>,
     /// The last line, if it cannot be read.
     pub damage: Option<Damage>,
 }
@@ -74,7 +90,7 @@ impl Contents {
         }
     }
 
-    fn take_in(&mut self, line: Line) {
+    pub fn take_in(&mut self, line: Line) {
         match line {
             Line::Start(start) => {
                 // A rerun replaces all that the interrupted trial left.
@@ -90,7 +106,21 @@ impl Contents {
                 self.open = None;
                 self.put(trial.into_owned());
             }
+            Line::Attempt(start) => {
+                self.attempts.insert(start.ticket.config.scenario.clone(), start);
+            }
+            Line::AttemptEnd(name) => _ = self.attempts.remove(&name),
+            Line::Checkpoint(state) => self.checkpoint = Some(state),
         }
+    }
+
+    /// The fewest lines that read as these contents.
+    fn into_lines(self) -> impl Iterator<Item = Line<'static>> {
+        let ends = self.trials.into_iter().map(|trial| Line::End(Cow::Owned(trial)));
+        ends.chain(self.open.map(Line::Start))
+            .chain(self.intervals.into_iter().map(|it| Line::Interval(Cow::Owned(it))))
+            .chain(self.checkpoint.map(Line::Checkpoint))
+            .chain(self.attempts.into_values().map(Line::Attempt))
     }
 }
 
@@ -163,42 +193,117 @@ fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
+/// Any thread may append through a clone.
+#[derive(Clone)]
 pub struct Journal {
-    file: File,
-    path: PathBuf,
+    dir: Dir,
+    boot: Boot,
+    writer: Arc<Mutex<Writer>>,
+}
+
+struct Writer {
+    /// `None` while the file is replaced, and if it could not be opened again.
+    file: Option<Arc<File>>,
+    /// Since the last compaction. What the file held at first counts too.
+    added_bytes: u64,
 }
 
 impl Journal {
     /// Opens the file for appending. A damaged last line first moves to [`DROPPED`].
-    pub fn open(dir: &Dir, damage: Option<&Damage>) -> Result<Self> {
-        let path = dir.path().join(NAME);
-        let open = || -> Result<File> {
-            let mut file = dir.open_record(NAME)?;
-            if let Some(&Damage { offset, .. }) = damage {
-                file.seek(SeekFrom::Start(offset))?;
-                set_aside(&mut file, dir)?;
-                file.set_len(offset)?;
-            }
-            let mut last = b'\n';
-            if file.seek(SeekFrom::End(0))? > 0 {
-                file.seek(SeekFrom::End(-1))?;
-                file.read_exact(slice::from_mut(&mut last))?;
-            }
-            if !is_line_end(&last) {
-                file.write_all(b"\n")?;
-            }
-            Ok(file)
-        };
-        Ok(Self { file: open().with_context(|| format!("cannot write {}", path.display()))?, path })
+    pub(super) fn open(dir: &Dir, boot: Boot, damage: Option<&Damage>) -> Result<Self> {
+        let file = open_at_end(dir, damage).with_context(|| cannot_write(dir))?;
+        let writer = Writer { added_bytes: file.metadata()?.len(), file: Some(file.into()) };
+        Ok(Self { dir: dir.clone(), boot, writer: Arc::new(writer.into()) })
     }
 
-    /// The line is on the disk when this returns.
-    pub fn append(&mut self, line: &Line) -> Result<()> {
-        let mut bytes = serde_json::to_vec(line)?;
-        bytes.push(b'\n');
-        (self.file.write_all(&bytes).and_then(|()| self.file.sync_data()))
-            .with_context(|| format!("cannot write {}", self.path.display()))
+    /// The line is on the disk when this returns. Threads wait for the disk side by side.
+    pub(super) fn append(&self, line: &Line) -> Result<()> {
+        let synced = self.write(line).and_then(|file| Ok(file.sync_data()?));
+        synced.with_context(|| cannot_write(&self.dir))
     }
+
+    /// Marks an attempt as running, so that a freeze during it is known afterwards.
+    pub fn start_attempt(
+        &self,
+        name: &str,
+        threads: u32,
+        file: Option<ScenarioFile>,
+    ) -> Result<()> {
+        let started = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();
+        let ticket = Ticket { started, ..attempt_ticket(name, threads, file) };
+        self.append(&Line::Attempt(Start { ticket, boot: self.boot.clone() }))
+    }
+
+    /// It does not wait for the disk. An end that a freeze loses only costs a needless caution.
+    pub fn end_attempt(&self, name: &str) -> Result<()> {
+        let written = self.write(&Line::AttemptEnd(name.into()));
+        written.map(drop).with_context(|| cannot_write(&self.dir))
+    }
+
+    /// Drops ended attempts and outdated checkpoints, if there are enough of them.
+    pub(super) fn compact(&self) -> Result<()> {
+        let mut writer = self.writer();
+        if writer.added_bytes < COMPACT_AFTER_BYTES {
+            return Ok(());
+        }
+        let lines = read(self.dir.path())?.into_lines().map(|line| encode(&line));
+        let bytes = lines.collect::<Result<Vec<_>>>()?.concat();
+        // Windows replaces no file that is open. The longer journal then serves as well.
+        writer.file = None;
+        if self.dir.write_record(NAME, bytes).is_ok() {
+            writer.added_bytes = 0;
+            // The new file must have the name after a freeze. Not every platform can sync a folder.
+            let _ = File::open(self.dir.path()).and_then(|folder| folder.sync_all());
+        }
+        writer.file = Some(open_at_end(&self.dir, None)?.into());
+        Ok(())
+    }
+
+    fn writer(&self) -> MutexGuard<'_, Writer> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self, line: &Line) -> Result<Arc<File>> {
+        let (bytes, mut writer) = (encode(line)?, self.writer());
+        // A line that a full disk cuts short must stay the last, so a failure closes the file.
+        let file = writer.file.take().context("an earlier write failed")?;
+        file.as_ref().write_all(&bytes)?;
+        writer.added_bytes += bytes.len() as u64;
+        Ok(writer.file.insert(file).clone())
+    }
+}
+
+pub(super) fn attempt_ticket(name: &str, threads: u32, file: Option<ScenarioFile>) -> Ticket {
+    let config = Config { scenario: name.into(), threads, ..Config::default() };
+    Ticket { config, file, ..Ticket::default() }
+}
+
+fn encode(line: &Line) -> Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec(line)?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}
+
+fn cannot_write(dir: &Dir) -> String {
+    format!("cannot write {}", dir.path().join(NAME).display())
+}
+
+fn open_at_end(dir: &Dir, damage: Option<&Damage>) -> Result<File> {
+    let mut file = dir.open_record(NAME)?;
+    if let Some(&Damage { offset, .. }) = damage {
+        file.seek(SeekFrom::Start(offset))?;
+        set_aside(&mut file, dir)?;
+        file.set_len(offset)?;
+    }
+    let mut last = b'\n';
+    if file.seek(SeekFrom::End(0))? > 0 {
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(slice::from_mut(&mut last))?;
+    }
+    if !is_line_end(&last) {
+        file.write_all(b"\n")?;
+    }
+    Ok(file)
 }
 
 /// Adds the rest of `journal` to [`DROPPED`], as a line.
@@ -253,6 +358,28 @@ mod tests {
             assert_eq!((damage.line, damage.is_complete), (7, true));
             assert!(saved[damage.offset as usize..].starts_with("junk"));
         }
+    }
+
+    #[test]
+    fn ended_attempts_and_old_checkpoints_do_not_pile_up() {
+        let dir = tempfile::tempdir().unwrap();
+        let journal =
+            Journal::open(&Dir::open(dir.path()).unwrap(), Boot::default(), None).unwrap();
+        let trial = Trial::unmeasured(start(1).ticket, Status::Crash, "");
+        journal.append(&Line::End(Cow::Borrowed(&trial))).unwrap();
+        journal.start_attempt("open throughout", 1, None).unwrap();
+        let file = ScenarioFile { text: "#".repeat(1 << 20), ..ScenarioFile::default() };
+        for number in 0..10 {
+            journal.start_attempt("short", 1, Some(file.clone())).unwrap();
+            journal.end_attempt("short").unwrap();
+            journal.append(&Line::Checkpoint(number.into())).unwrap();
+            journal.compact().unwrap();
+            assert!(dir.path().join(NAME).metadata().unwrap().len() < COMPACT_AFTER_BYTES);
+        }
+        journal.start_attempt("last", 1, None).unwrap();
+        let contents = read(dir.path()).unwrap();
+        assert_eq!(Vec::from_iter(contents.attempts.keys()), ["last", "open throughout"]);
+        assert_eq!((contents.trials, contents.checkpoint), (vec![trial], Some(9.into())));
     }
 
     proptest! {

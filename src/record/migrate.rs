@@ -1,8 +1,15 @@
 //! Works out, as a run is read, what the records of earlier releases do not hold.
 
+use std::io::ErrorKind;
+
+use serde_json::Value;
+
+use super::journal::{Boot, Contents, Line, Start, attempt_ticket};
+use crate::files::{self, Dir};
 use crate::language::{Program, Setting};
 use crate::model::{
-    Cause, Config, Legality, Outcome, Run, RunInfo, ScenarioFile, ScenarioInfo, Status,
+    BadInput, Cause, Config, Legality, Outcome, Purpose, Run, RunInfo, ScenarioFile, ScenarioInfo,
+    Status,
 };
 
 /// That of a failure in a file, when it is not known how far the trial had come.
@@ -55,4 +62,69 @@ pub fn trials(Run { info, trials, .. }: &mut Run) {
             None => outcome(&mut trial.outcome, trial.ticket.config.and_groups().filter_map(saved)),
         }
     }
+}
+
+/// What the first release kept in files beside the journal: an exploration's state, and a marker
+/// for each program that was running.
+#[derive(Default)]
+pub(super) struct SideFiles {
+    names: Vec<String>,
+    checkpoint: Option<Value>,
+    attempts: Vec<Start>,
+}
+
+impl SideFiles {
+    pub fn read(dir: &Dir, info: &RunInfo, contents: &Contents) -> Result<Self, BadInput> {
+        let mut found = Self::default();
+        let boot = |id: Option<&str>| Boot {
+            host: info.machine.host.clone(),
+            boot_id: id.filter(|id| !id.is_empty()).map(String::from),
+        };
+        let text = |name: &str| String::from_utf8(files::read(dir.path(), name).ok()?).ok();
+        let names_in =
+            |folder| dir.names_in(folder).into_iter().filter_map(|name| name.into_string().ok());
+
+        if contents.checkpoint.is_some() || !matches!(info.plan.purpose, Purpose::Exploration(_)) {
+            return Ok(found);
+        }
+        let name = "exploration.json";
+        let refusal = |why| BadInput(format!("{}: {why}", dir.path().join(name).display()));
+        let state: Value = match files::read(dir.path(), name) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(found),
+            bytes => serde_json::from_slice(&bytes.map_err(|error| refusal(error.to_string()))?)
+                .map_err(|error| refusal(format!("it is damaged: {error}")))?,
+        };
+        for program in names_in("running").filter(|name| name.starts_with("program-")) {
+            let marker = format!("running/{program}");
+            let Some((threads, file)) = text(&marker).and_then(|text| running_program(&text))
+            else {
+                continue;
+            };
+            let ticket = attempt_ticket(&program, threads, Some(file));
+            found.attempts.push(Start { ticket, boot: boot(state["boot_id"].as_str()) });
+            found.names.push(marker);
+        }
+        found.names.push(name.into());
+        Ok(Self { checkpoint: Some(state), ..found })
+    }
+
+    /// The checkpoint is last, since the running programs are read only while there is none.
+    pub fn lines(&self) -> impl Iterator<Item = Line<'static>> {
+        let attempts = self.attempts.iter().cloned().map(Line::Attempt);
+        attempts.chain(self.checkpoint.clone().map(Line::Checkpoint))
+    }
+
+    /// For when the journal holds their lines.
+    pub fn remove(self, dir: &Dir) {
+        self.names.iter().for_each(|name| dir.remove_record(name));
+        if self.checkpoint.is_some() {
+            // It goes only if it is empty.
+            let _ = std::fs::remove_dir(dir.path().join("running"));
+        }
+    }
+}
+
+fn running_program(text: &str) -> Option<(u32, ScenarioFile)> {
+    let (threads, text) = text.strip_prefix("# Run it with --threads ")?.split_once('\n')?;
+    Some((threads.parse().ok()?, ScenarioFile { text: text.into(), ..ScenarioFile::default() }))
 }

@@ -15,7 +15,7 @@ use std::path::Path;
 
 pub use folder::{Folder, read_log};
 pub use inputs::read_inputs;
-pub use journal::{Boot, DROPPED};
+pub use journal::{Boot, DROPPED, Journal};
 pub use manifest::read as read_info;
 
 use crate::model::Run;
@@ -24,7 +24,7 @@ use crate::model::Run;
 pub fn read(dir: &Path) -> anyhow::Result<Run> {
     let info = manifest::read(dir)?;
     let mut contents = journal::read(dir)?;
-    if let Some(trial) = unended::judge(dir, &contents, None)? {
+    if let Some(trial) = unended::judge(dir, &contents, None)?.trial {
         contents.put(trial);
     }
     let mut run = Run { info, trials: contents.trials, intervals: contents.intervals };

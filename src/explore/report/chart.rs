@@ -1,16 +1,16 @@
 //! Faults against time.
 
 use crate::analysis::Side;
-use crate::explore::ledger::Ledger;
+use crate::explore::state::State;
 use crate::model::units::count;
 use crate::report::chart::axis::Axis;
 use crate::report::chart::figure::{Figure, Key};
 use crate::report::chart::palette;
 use crate::report::chart::xy::{Dot, Line, Stroke, Xy};
 
-pub fn faults_over_time(ledger: &Ledger, sides: &[Side]) -> Figure {
+pub fn faults_over_time(state: &State, sides: &[Side]) -> Figure {
     let (mut lines, mut legend) = (Vec::new(), Vec::new());
-    for (search, side) in ledger.searches.iter().zip(sides) {
+    for (search, side) in state.searches.iter().zip(sides) {
         let style = palette::series(side.position);
         let dot = |seconds: f64, faults: usize| Dot::new(seconds, Some(faults as f64));
         let finds = search.faults.iter().enumerate();
@@ -27,11 +27,11 @@ pub fn faults_over_time(ledger: &Ledger, sides: &[Side]) -> Figure {
         ));
     }
     let x =
-        Axis::linear("seconds of searching", ledger.searches.iter().map(|it| it.spent_s.max(1.0)));
+        Axis::linear("seconds of searching", state.searches.iter().map(|it| it.spent_s.max(1.0)));
     // With fewer, the ticks would fall between whole numbers.
     let y = Axis::linear(
         "faults reported",
-        ledger.searches.iter().map(|it| it.faults.len().max(5) as f64),
+        state.searches.iter().map(|it| it.faults.len().max(5) as f64),
     );
     let figure =
         Figure::new("faults", "Confirmed faults against time", "", Xy::of_lines(x, y, lines));

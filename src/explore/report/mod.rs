@@ -13,8 +13,7 @@ pub use faults::FaultFiles;
 
 use super::coverage::is_offered;
 use super::fault::Fault;
-use super::folder::Key;
-use super::ledger::{End, Ledger, Search};
+use super::state::{End, ProgramId, Search, State};
 use crate::files::Dir;
 use crate::model::units::count;
 use crate::model::{Blame, Feature, Run, RunInfo, Status};
@@ -28,12 +27,12 @@ use crate::report::{Look, machine, page, terminal};
 pub struct Report<'a> {
     pub run: &'a Run,
     pub dir: &'a Dir,
-    pub ledger: &'a Ledger,
+    pub state: &'a State,
 }
 
 /// Each with its target's place.
-fn all_faults(ledger: &Ledger) -> impl Iterator<Item = (usize, &Fault)> {
-    let searches = ledger.searches.iter().enumerate();
+fn all_faults(state: &State) -> impl Iterator<Item = (usize, &Fault)> {
+    let searches = state.searches.iter().enumerate();
     searches.flat_map(|(place, search)| search.faults.iter().map(move |fault| (place, fault)))
 }
 
@@ -74,19 +73,19 @@ fn row(info: &RunInfo, found: Option<(usize, &Fault)>) -> Row {
         .word("blame", fault.map(|it| it.evidence().blame()))
 }
 
-fn write_table(info: &RunInfo, dir: &Dir, ledger: &Ledger) -> Result<()> {
-    write_csv(dir, "faults.csv", row(info, None), all_faults(ledger).map(|it| row(info, Some(it))))
+fn write_table(info: &RunInfo, dir: &Dir, state: &State) -> Result<()> {
+    write_csv(dir, "faults.csv", row(info, None), all_faults(state).map(|it| row(info, Some(it))))
 }
 
 impl Report<'_> {
     pub fn has_new_fault(&self) -> bool {
-        all_faults(self.ledger).any(|(place, fault)| !is_expected(&self.run.info, place, fault))
+        all_faults(self.state).any(|(place, fault)| !is_expected(&self.run.info, place, fault))
     }
 
     fn searches(&self) -> impl Iterator<Item = (usize, &str, &Search)> {
         let labels = self.run.info.targets.iter().map(|target| &*target.label);
         labels
-            .zip(&self.ledger.searches)
+            .zip(&self.state.searches)
             .enumerate()
             .map(|(place, (label, search))| (place, label, search))
     }
@@ -111,12 +110,16 @@ impl Report<'_> {
             ),
             Some(End::Budget | End::Programs) => None,
         };
-        let idle = format!(
-            "{} said nothing, the last as {}.",
-            count(search.idle, "program"),
-            search.idle_reason
+        let inconclusive = format!(
+            "{} {} inconclusive; the last ended as {}.",
+            count(search.inconclusive, "program"),
+            if search.inconclusive == 1 { "was" } else { "were" },
+            search.inconclusive_reason
         );
-        let details = end.map(String::from).into_iter().chain((search.idle > 0).then_some(idle));
+        let details = end
+            .map(String::from)
+            .into_iter()
+            .chain((search.inconclusive > 0).then_some(inconclusive));
         Finding { details: details.collect(), ..Finding::new(tone, text) }
     }
 
@@ -170,31 +173,32 @@ impl Report<'_> {
         Finding { details, command: in_full.then(replay), ..Finding::new(tone, fault.sentence()) }
     }
 
-    fn apart(&self) -> impl Iterator<Item = Finding> {
+    fn unconfirmed(&self) -> impl Iterator<Item = Finding> {
         self.searches().flat_map(|(place, _, search)| {
-            let each = search.apart.iter().map(move |it| {
-                let file = Key(place, it.program).apart();
+            let each = search.unconfirmed.iter().map(move |it| {
+                let file = ProgramId { target: place, number: it.program }.unconfirmed_file();
                 Finding::new(
                     Tone::Caution,
                     format!("{}: {}; {}.", file.display(), it.outcome.summary(), it.why),
                 )
             });
-            let more = format!("{} were not kept.", count(search.more_apart, "more such program"));
-            each.chain((search.more_apart > 0).then(|| Finding::new(Tone::Neutral, more)))
+            let more =
+                format!("{} were not kept.", count(search.more_unconfirmed, "more such program"));
+            each.chain((search.more_unconfirmed > 0).then(|| Finding::new(Tone::Neutral, more)))
         })
     }
 
     pub fn summary(&self) -> String {
         terminal::one_screen(|rows| {
             let faults =
-                all_faults(self.ledger).map(|(place, fault)| self.fault(place, fault, false));
-            let mut apart = at_most(rows / 4 + 1, self.apart(), "in the report");
+                all_faults(self.state).map(|(place, fault)| self.fault(place, fault, false));
+            let mut unconfirmed = at_most(rows / 4 + 1, self.unconfirmed(), "in the report");
             let heading = Finding::new(Tone::Neutral, "Not confirmed, and so no faults:");
-            apart.splice(..0, (!apart.is_empty()).then_some(heading));
+            unconfirmed.splice(..0, (!unconfirmed.is_empty()).then_some(heading));
             vec![
                 self.lead(),
                 Section::new("", at_most(rows, faults, "in faults.csv")),
-                Section::new("", apart),
+                Section::new("", unconfirmed),
             ]
         })
     }
@@ -212,7 +216,7 @@ impl Report<'_> {
                 "calls": search.calls,
                 "features": search.features,
                 "faults": Vec::from_iter(faults),
-                "unconfirmed": search.apart.len() as u64 + search.more_apart,
+                "unconfirmed": search.unconfirmed.len() as u64 + search.more_unconfirmed,
             })
         };
         json!({ "run_id": info.run_id, "targets": Vec::from_iter(self.searches().map(target)) })
@@ -229,20 +233,21 @@ impl Report<'_> {
         let row = |name: &String| {
             let cell =
                 |search| Cell::measure(Some(of(search, name) as f64), |count| count.to_string());
-            [Cell::text(name)].into_iter().chain(self.ledger.searches.iter().map(cell)).collect()
+            [Cell::text(name)].into_iter().chain(self.state.searches.iter().map(cell)).collect()
         };
         Table::new(&header, names.iter().map(row), usize::MAX)
     }
 
     pub fn write(&self, look: &Look) -> Result<()> {
         let (info, sides) = (&self.run.info, look.sides(std::slice::from_ref(self.run)));
-        FaultFiles::write_all(info, self.dir, self.ledger)?;
+        FaultFiles::write_all(info, self.dir, self.state)?;
+        self.state.write_unconfirmed(self.dir)?;
         let pictures =
-            Figures::of([chart::faults_over_time(self.ledger, &sides)]).save(self.dir, look)?;
+            Figures::of([chart::faults_over_time(self.state, &sides)]).save(self.dir, look)?;
         let mut lead = self.lead();
         lead.blocks.extend(pictures.first);
-        let faults = all_faults(self.ledger).map(|(place, fault)| self.fault(place, fault, true));
-        let calls = self.ledger.searches.iter().flat_map(|search| search.calls.keys().cloned());
+        let faults = all_faults(self.state).map(|(place, fault)| self.fault(place, fault, true));
+        let calls = self.state.searches.iter().flat_map(|search| search.calls.keys().cloned());
         let calls = std::collections::BTreeSet::from_iter(calls).into_iter().collect();
         let calls =
             self.counts("function", calls, |it, name| it.calls.get(name).copied().unwrap_or(0));
@@ -254,7 +259,7 @@ impl Report<'_> {
         let mut sections = vec![
             lead,
             Section::new("Faults", faults),
-            Section::new("Not confirmed, and so no faults", self.apart()),
+            Section::new("Not confirmed, and so no faults", self.unconfirmed()),
             Section::new("Calls made", [Block::from(calls)]).folded(),
             Section::new("Programs with each feature", [features]).folded(),
         ];

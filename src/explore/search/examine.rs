@@ -1,32 +1,31 @@
-//! One program, from its first run to a fault or to a place apart.
+//! One program, from its first run to a fault or an unconfirmed failure.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Books, Lanes};
+use super::{Fuzzer, Shared};
 use crate::explore::bench::{Attempt, Manner, Rigour};
 use crate::explore::fault::{self, Fault, telling};
-use crate::explore::folder::{self, Key};
 use crate::explore::generator::Case;
 use crate::explore::investigate::{Halt, Investigation, Lab};
-use crate::explore::ledger::{Apart, End};
 use crate::explore::report::FaultFiles;
+use crate::explore::state::{End, ProgramId, Unconfirmed};
 use crate::language::Setting;
 use crate::model::{DeviceKind, Outcome, Status};
 use crate::runner::attempts;
 
-/// A failure that gets no smaller for this long has had its turn.
+/// A failure that gets no smaller for this long is shrunk no further.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A failure that is being shrunk when the budget ends gets this much more.
 const GRACE_S: f64 = 5.0;
-/// Proving a leak takes this long or longer, and may take this share of the lanes' time.
+/// Proving a leak takes this long or longer, and may take this share of the workers' time.
 const LEAK_S: f64 = 20.0;
 const GROWTH_SHARE: f64 = 0.2;
 /// Growth must be this many times what was harmless, or every leak would shrink to that cache.
 const BEYOND_HARMLESS: f64 = 3.0;
 
-impl Lanes<'_> {
+impl Fuzzer<'_> {
     /// Long enough to be worth a process. Now and then longer, for rare races and slow growth.
     fn window(&self, number: u64, case: &Case) -> Duration {
         let usual =
@@ -34,11 +33,11 @@ impl Lanes<'_> {
         usual * if case.threads > 1 { 2 } else { 1 } * if number % 8 == 7 { 4 } else { 1 }
     }
 
-    pub(super) fn examine(&self, key: Key, case: Case) -> Result<(), Halt> {
-        let window = self.window(key.1, &case);
-        let mut lab = Lane {
-            lanes: self,
-            key,
+    pub(super) fn examine(&self, id: ProgramId, case: Case) -> Result<(), Halt> {
+        let window = self.window(id.number, &case);
+        let mut lab = Worker {
+            fuzzer: self,
+            id,
             status: Status::Pass,
             growth: 0.0,
             deadline: Instant::now() + PATIENCE,
@@ -53,32 +52,33 @@ impl Lanes<'_> {
         let mut investigation = Investigation::new(&mut lab, case, &first, window);
         let found = investigation.conclude();
         let best = investigation.best;
-        let mut books = self.books();
+        let mut shared = self.shared();
         if leaks {
-            books.search().growth_s += began.elapsed().as_secs_f64();
-            books.is_after_leak = false;
+            shared.search().growth_s += began.elapsed().as_secs_f64();
+            shared.is_proving_leak = false;
         }
         match found {
-            Ok(fault) => {
-                Ok(self
-                    .add(&mut books, Fault { program: key.1, found_s: self.spent_s(), ..fault })?)
-            }
+            Ok(fault) => Ok(self.add(
+                &mut shared,
+                Fault { program: id.number, found_s: self.spent_s(), ..fault },
+            )?),
             // Growth that is no leak is no failure.
             Err(Halt::Apart(why)) if !leaks => {
-                Ok(self.set_apart(&mut books, key, &best, first.outcome, why)?)
+                Ok(self.add_unconfirmed(&mut shared, id, &best, first.outcome, why)?)
             }
             Err(halt) => Err(halt),
         }
     }
 
-    /// Counts a program's first run. Gives whether to look into it.
+    /// Counts a program's first run. Gives whether to triage it.
     fn count(&self, case: &Case, outcome: Option<&Outcome>) -> bool {
-        let (mut books, features) = (self.books(), case.features());
-        books.running -= 1;
-        let (Some(outcome), search) = (outcome, books.search()) else { return false };
+        let (mut shared, features) = (self.shared(), case.features());
+        shared.running -= 1;
+        let (Some(outcome), search) = (outcome, shared.search()) else { return false };
         // No allocation is promised to succeed.
         if !outcome.status.is_evidence() || outcome.status == Status::Exhausted {
-            (search.idle, search.idle_reason) = (search.idle + 1, outcome.summary());
+            (search.inconclusive, search.inconclusive_reason) =
+                (search.inconclusive + 1, outcome.summary());
             return false;
         }
         search.programs += 1;
@@ -86,50 +86,44 @@ impl Lanes<'_> {
         if outcome.status != Status::Leak {
             return outcome.status.is_broken_promise();
         }
-        let share_s = GROWTH_SHARE * self.spent_s() * f64::from(self.job.plan.workers);
+        let share_s = GROWTH_SHARE * self.spent_s() * f64::from(self.request.plan.workers);
         let has_time =
             search.growth_s + LEAK_S / 2.0 < share_s && self.left().as_secs_f64() > 2.0 * LEAK_S;
-        let follows = has_time && !books.is_after_leak && !books.meets_known(&features, true);
-        books.is_after_leak |= follows;
+        let follows = has_time && !shared.is_proving_leak && !shared.meets_known(&features, true);
+        shared.is_proving_leak |= follows;
         follows
     }
 
-    fn set_apart(
+    fn add_unconfirmed(
         &self,
-        books: &mut Books,
-        key: Key,
+        shared: &mut Shared,
+        id: ProgramId,
         case: &Case,
         outcome: Outcome,
         why: &str,
     ) -> Result<()> {
-        let (threads, features) = (case.threads, case.features());
-        if books.search().set_apart(Apart {
-            program: key.1,
-            threads,
-            features,
-            outcome,
-            why: why.into(),
-        }) {
-            folder::save_apart(&self.dir, key, case)?;
-        }
-        self.save(books)
+        shared.search().add_unconfirmed(Unconfirmed::new(id.number, case, outcome, why));
+        self.save(shared)?;
+        shared.state.write_unconfirmed(shared.folder.dir())
     }
 
-    fn add(&self, books: &mut Books, fault: Fault) -> Result<()> {
+    fn add(&self, shared: &mut Shared, fault: Fault) -> Result<()> {
         let (label, sentence) = (&self.bench.target.label, fault.sentence());
-        attempts::record(books.folder, fault.config(label), fault.outcome.clone())?;
-        if fault::merge(&mut books.search().faults, fault) {
-            self.job.progress.say(&format!("fault {}: {sentence}", books.search().faults.len()));
+        attempts::record(shared.folder, fault.config(label), fault.outcome.clone())?;
+        if fault::merge(&mut shared.search().faults, fault) {
+            self.request
+                .progress
+                .say(&format!("fault {}: {sentence}", shared.search().faults.len()));
         }
-        self.save(books)?;
-        FaultFiles::write_all(self.job.info, &self.dir, books.ledger)
+        self.save(shared)?;
+        FaultFiles::write_all(self.request.info, shared.folder.dir(), shared.state)
     }
 }
 
-/// One lane's work on one program.
-struct Lane<'a, 'b> {
-    lanes: &'a Lanes<'b>,
-    key: Key,
+/// One worker's work on one program.
+struct Worker<'a, 'b> {
+    fuzzer: &'a Fuzzer<'b>,
+    id: ProgramId,
     /// Of its first run.
     status: Status,
     /// Of the latest attempt that grew.
@@ -137,22 +131,22 @@ struct Lane<'a, 'b> {
     deadline: Instant,
 }
 
-impl Lane<'_, '_> {
+impl Worker<'_, '_> {
     fn attempt(&mut self, case: &Case, mut manner: Manner) -> Result<Attempt, Halt> {
-        let Self { lanes, key, .. } = *self;
-        let is_gpu = lanes.bench.target.device.kind == DeviceKind::Gpu;
-        let is_wary = is_gpu && !lanes.job.plan.keep_going;
+        let Self { fuzzer, id, .. } = *self;
+        let is_gpu = fuzzer.bench.target.device.kind == DeviceKind::Gpu;
+        let is_wary = is_gpu && !fuzzer.request.plan.keep_going;
         // A worker that is killed in a short silence could be what upsets the device.
         if is_wary && manner.rigour == Rigour::Quick {
             manner.rigour = Rigour::Patient;
         }
-        folder::save_running(&lanes.dir, key, case)?;
-        let mut attempt = lanes.bench.run(case, manner)?;
-        let mut books = lanes.books();
+        fuzzer.journal.start_attempt(&id.name(), case.threads, Some(case.program.file.clone()))?;
+        let mut attempt = fuzzer.bench.run(case, manner)?;
+        let mut shared = fuzzer.shared();
         for (call, times) in std::mem::take(&mut attempt.calls) {
-            *books.search().calls.entry(call).or_default() += times;
+            *shared.search().calls.entry(call).or_default() += times;
         }
-        let harmless = &mut books.search().harmless_growth;
+        let harmless = &mut shared.search().harmless_growth;
         match attempt.growth {
             Some(growth) if growth > BEYOND_HARMLESS * *harmless => self.growth = growth,
             Some(_) => attempt.outcome = Outcome::new(Status::Pass, ""),
@@ -164,9 +158,9 @@ impl Lane<'_, '_> {
         match attempt.outcome.status {
             Status::Interrupted => Err(Halt::Interrupted),
             Status::Error | Status::Exhausted | Status::Crash | Status::Hang if is_wary => {
-                books.search().end = Some(End::Device);
+                shared.search().end = Some(End::Device);
                 let why = "nothing more is run on a GPU without --keep-going";
-                lanes.set_apart(&mut books, key, case, attempt.outcome, why)?;
+                fuzzer.add_unconfirmed(&mut shared, id, case, attempt.outcome, why)?;
                 Err(Halt::Device)
             }
             _ => Ok(attempt),
@@ -174,35 +168,35 @@ impl Lane<'_, '_> {
     }
 }
 
-impl Lab for Lane<'_, '_> {
+impl Lab for Worker<'_, '_> {
     fn run(&mut self, case: &Case, manner: Manner) -> Result<Attempt, Halt> {
-        if self.lanes.must_stop(&mut self.lanes.books()) {
+        if self.fuzzer.must_stop(&mut self.fuzzer.shared()) {
             return Err(Halt::Interrupted);
         }
         self.attempt(case, manner)
     }
 
     fn setting(&self, case: &Case) -> Setting {
-        self.lanes.bench.setting(case)
+        self.fuzzer.bench.setting(case)
     }
 
     fn shrunk(&mut self, best: &Case) -> Result<(), Halt> {
         self.deadline = Instant::now() + PATIENCE;
-        let mut books = self.lanes.books();
+        let mut shared = self.fuzzer.shared();
         let (needs, leaks) = (telling(best), self.status == Status::Leak);
-        if books.meets_known(&best.features(), leaks)
-            || books.search().faults.iter_mut().any(|known| known.absorbs(&needs, self.status))
+        if shared.meets_known(&best.features(), leaks)
+            || shared.search().faults.iter_mut().any(|known| known.absorbs(&needs, self.status))
         {
             return Err(Halt::Known);
         }
         if !leaks {
-            books.suspects.insert(self.key.1, needs);
+            shared.suspects.insert(self.id.number, needs);
         }
         Ok(())
     }
 
     fn has_time_to_shrink(&self) -> bool {
         Instant::now() < self.deadline
-            && self.lanes.spent_s() < self.lanes.budget.as_secs_f64() + GRACE_S
+            && self.fuzzer.spent_s() < self.fuzzer.budget.as_secs_f64() + GRACE_S
     }
 }
