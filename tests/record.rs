@@ -12,9 +12,7 @@ const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/form
 const JOURNAL: &str = "run/trials.jsonl";
 
 fn copy_of_format_1() -> Bench {
-    let bench = Bench::on(POCL);
-    assert!(bench.program("cp").args(["-r", FORMAT_1, "run"]).status().unwrap().success());
-    bench
+    Bench::on(POCL).with_fixture("format-1")
 }
 
 /// Three trials that passed, and their journal.

@@ -4,7 +4,6 @@
 mod common;
 
 use std::fs;
-use std::path::Path;
 
 use common::{Bench, POCL, column};
 
@@ -79,20 +78,9 @@ fn what_cannot_be_tuned_is_refused() {
     assert!(!bench.path("results").exists());
 }
 
-/// A copy of a saved run, as `run`.
-fn with_fixture(name: &str) -> Bench {
-    let bench = Bench::on(POCL);
-    fs::create_dir(bench.path("run")).unwrap();
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
-    for file in fs::read_dir(fixture).unwrap().map(Result::unwrap) {
-        fs::copy(file.path(), bench.path("run").join(file.file_name())).unwrap();
-    }
-    bench
-}
-
 #[test]
 fn a_released_tuning_and_its_copy_open_with_the_saved_answer() {
-    let bench = with_fixture("format-1-tuning");
+    let bench = Bench::on(POCL).with_fixture("format-1-tuning");
     let saved: serde_json::Value = serde_json::from_str(&bench.read("run/tune.json")).unwrap();
     // A search with this budget would have ended sooner, and with other figures.
     let plan = bench.read("run/run.json");

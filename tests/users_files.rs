@@ -15,11 +15,7 @@ const FAULT: &str = "run/faults/fill+offsets";
 
 /// With `run`, as the first release wrote it.
 fn with_fixture(name: &str) -> Bench {
-    let (bench, fixtures) =
-        (Bench::on(POCL), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"));
-    let source = format!("{fixtures}/format-1{name}");
-    assert!(bench.program("cp").args(["-r", &source, "run"]).status().unwrap().success());
-    bench
+    Bench::on(POCL).with_fixture(&format!("format-1{name}"))
 }
 
 fn write(bench: &Bench, name: &str, text: &str) {

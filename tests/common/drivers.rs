@@ -33,6 +33,9 @@ pub const CLOVER: Driver = Driver::new("Clover", "/etc/OpenCL/vendors/mesa.icd",
 pub const OCLGRIND: Driver =
     Driver::new("Oclgrind", "/usr/lib/oclgrind/liboclgrind-rt-icd.so", &[]);
 
+/// No Debian offers it.
+pub const INTEL: Driver = Driver::new("Intel", "/etc/OpenCL/vendors/intel-ocl-cpu.icd", &[]);
+
 /// A driver's first device, as it is installed here.
 #[derive(Clone)]
 struct Installed {
@@ -59,6 +62,11 @@ impl Driver {
     /// PoCL 3 calls its device `pthread-...`, and later versions `cpu-...`.
     pub fn device_name(self) -> String {
         self.installed().expect("the driver has a device").device_name
+    }
+
+    /// `None` if it is not installed.
+    pub fn version(self) -> Option<String> {
+        Some(self.installed()?.version)
     }
 
     fn installed(self) -> Option<Installed> {

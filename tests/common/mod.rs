@@ -17,6 +17,9 @@ pub use drivers::*;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_clstress");
 
+/// Runs that a release has written, and that never change.
+pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+
 /// Cargo builds no `cdylib` for a test, so the first test that needs the layer does.
 pub static LAYER: LazyLock<PathBuf> = LazyLock::new(|| {
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("layer");
@@ -50,6 +53,13 @@ impl Bench {
             Self::on(OCLGRIND).env("OCLGRIND_CHECK_API", "1").env("OCLGRIND_DATA_RACES", "1");
         let log = bench.path("oclgrind.log");
         bench.env("OCLGRIND_UNIFORM_WRITES", "1").env("OCLGRIND_LOG", log)
+    }
+
+    /// With a copy of a run in `tests/fixtures`, as `run`.
+    pub fn with_fixture(self, name: &str) -> Self {
+        let source = format!("{FIXTURES}/{name}");
+        assert!(self.program("cp").args(["-r", &source, "run"]).status().unwrap().success());
+        self
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
