@@ -95,5 +95,8 @@ fn an_unfinished_exploration_resumes() {
     let resumed = bench.clstress("resume run --json").exits(1).json();
     assert_eq!(resumed["targets"][0]["end"], "programs");
     let after = bench.csv("run/faults.csv");
-    assert_eq!((&after[0]["fault"], &after[0]["found_s"]), (&before[0]["fault"], &before[0]["found_s"]));
+    assert_eq!(
+        (&after[0]["fault"], &after[0]["found_s"]),
+        (&before[0]["fault"], &before[0]["found_s"])
+    );
 }
