@@ -13,6 +13,7 @@ mod expect;
 mod explore;
 mod files;
 mod foreign;
+mod kinds;
 mod language;
 mod model;
 mod plan;

@@ -5,14 +5,13 @@ use std::slice;
 
 use anyhow::Result;
 
-use super::sweep;
-use crate::compare::{self, ComparisonReport, RunReport};
+use crate::compare::{self, ComparisonReport};
 use crate::files::Dir;
+use crate::kinds::{self, Saved};
 use crate::model::{BadInput, Judging, Run};
 use crate::record::{self, Boot, Folder};
+use crate::report::Look;
 use crate::report::anonymous::{self, Anonymiser};
-use crate::report::{Look, Tables};
-use crate::tune;
 
 #[derive(clap::Args)]
 pub struct AnonymousArgs {
@@ -37,22 +36,8 @@ impl AnonymousArgs {
         Ok(())
     }
 
-    pub fn refuse_for(&self, run: &str) -> Result<()> {
-        anyhow::ensure!(
-            self.dir.is_none(),
-            crate::model::BadInput(format!("--anonymous-copy is not for {run}"))
-        );
-        Ok(())
-    }
-
     /// A run folder with the record, the logs and all that derives from them.
-    pub fn write_run(
-        &self,
-        original: &Run,
-        tuned: Option<&tune::Report>,
-        path: &Path,
-        look: &Look,
-    ) -> Result<()> {
+    pub fn write_run(&self, original: &Run, path: &Path, look: &Look) -> Result<()> {
         let Some(dir) = &self.dir else { return Ok(()) };
         let runs = slice::from_ref(original);
         let anonymiser = Anonymiser::new(runs);
@@ -68,11 +53,10 @@ impl AnonymousArgs {
                 folder.save_log(trial.ticket.id, &anonymiser.prose(&log))?;
             }
         }
-        let dir = folder.dir();
-        Tables { dir, run: copy }.write()?;
-        let sides = &look.sides_of_copies(runs, &copies);
-        let tuned = tuned.and_then(|tuned| tuned.of_copy(copy));
-        sweep::write(&RunReport::new(copy, sides), tuned.as_ref(), sides, dir, look)
+        copy.checkpoint.iter().try_for_each(|state| folder.save_checkpoint(state))?;
+        let (kind, sides) = (kinds::of(&copy.info), &look.sides_of_copies(runs, &copies));
+        kind.write_tables(copy, folder.dir())?;
+        kind.results(Saved { run: copy, sides, original, path })?.write(folder.dir(), look)
     }
 
     pub fn write_comparison(&self, runs: &[Run], judging: Judging, look: &Look) -> Result<()> {

@@ -27,5 +27,5 @@ pub struct Args {
 pub fn main(args: Args) -> Result<Exit> {
     let mut info = args.sweep.prepare(Purpose::Check)?;
     args.expect.add_to(&mut info)?;
-    args.sweep.start(info, |run| args.junit.write(run))
+    args.sweep.start(info, &args.junit)
 }

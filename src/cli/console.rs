@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::files::Dir;
+use crate::kinds::Exit;
 use crate::report::plain;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -51,6 +52,16 @@ impl OutputArgs {
         write: impl FnOnce(&Dir) -> Result<()>,
     ) -> Result<()> {
         self.write(out.map(Dir::open).transpose()?.as_ref(), write)
+    }
+}
+
+impl Exit {
+    /// Reports each error, and lets none hide what has been found.
+    pub(super) fn despite(self, steps: impl IntoIterator<Item = Result<()>>) -> Self {
+        steps.into_iter().filter_map(Result::err).fold(self, |exit, failure| {
+            error(&format!("{failure:#}"));
+            exit.min(Self::Trouble)
+        })
     }
 }
 

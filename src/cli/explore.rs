@@ -6,19 +6,20 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::value_parser;
 
-use super::console::{self, OutputArgs};
+use super::Exit;
+use super::console::OutputArgs;
 use super::devices::DriverArgs;
+use super::execute::Presenter;
 use super::expect::ExpectArgs;
+use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::parse::{self, List, word};
-use super::{Exit, sweep};
-use crate::explore::{self, End, Report, State, is_offered};
+use crate::explore::is_offered;
 use crate::model::{
-    BadInput, DeviceKind, Exploration, Feature, Features, Plan, Purpose, Run, Settings, Target,
+    BadInput, DeviceKind, Exploration, Feature, Features, Plan, Purpose, Settings, Target,
 };
 use crate::plan::{self, Choice};
 use crate::record::Folder;
-use crate::report::{self, Look};
 use crate::{runner, supervisor};
 
 /// A build may take this many times `--timeout`.
@@ -82,6 +83,9 @@ pub struct Args {
     output: OutputArgs,
 
     #[command(flatten)]
+    junit: JunitArgs,
+
+    #[command(flatten)]
     look: LookArgs,
 }
 
@@ -129,52 +133,6 @@ pub fn main(args: &Args) -> Result<Exit> {
     };
     let mut info = runner::describe(plan, &[], targets, survey.loader);
     args.expect.add_to(&mut info)?;
-    let look = &args.look.look();
-    look.check(&[Run { info: info.clone(), ..Run::default() }])?;
-    let dir = args.out.clone().unwrap_or_else(|| ["results", &info.run_id].iter().collect());
-    let mut folder = runner::create(&dir, info)?;
-    args.output.note(&format!("saving to {}", dir.display()));
-    complete(&mut folder, false, args.output, look)
-}
-
-/// Explores for what is left of the budget, and reports even on what could not be finished.
-pub fn complete(
-    folder: &mut Folder,
-    retry_lost: bool,
-    output: OutputArgs,
-    look: &Look,
-) -> Result<Exit> {
-    for target in &folder.run().info.targets {
-        output.note(&format!("device {}: {}", target.label, report::plain(&target.description())));
-        if target.device.kind == DeviceKind::Gpu {
-            console::warn(&format!(
-                "{} is a GPU. Generated programs can reset it, end other programs' work on it, or \
-                 freeze the machine: do not explore one that others use, and save your work",
-                target.label
-            ));
-        }
-    }
-    let explored = explore::explore(folder, retry_lost, output.quiet);
-    Ok(present(folder, output, look)?.despite([explored]))
-}
-
-pub fn present(folder: &Folder, output: OutputArgs, look: &Look) -> Result<Exit> {
-    let state = &State::read(folder)?;
-    let report = Report { run: folder.run(), dir: folder.dir(), state };
-    let printed = output.print(|| report.json(), || report.summary());
-    let written = output.write(Some(folder.dir()), |_| report.write(look));
-    let is_stopped = state.searches.iter().any(|search| search.end == Some(End::Device));
-    if !state.is_finished() {
-        console::note(&format!("unfinished; {}", sweep::how_to_resume(folder.path())));
-    }
-    let exit = match () {
-        () if !state.is_finished() && !is_stopped && supervisor::is_interrupted() => {
-            Exit::Interrupted
-        }
-        () if report.has_new_fault() => Exit::Failure,
-        () if is_stopped => Exit::Inconclusive,
-        () if state.searches.iter().any(|search| search.programs == 0) => Exit::Trouble,
-        () => Exit::Success,
-    };
-    Ok(exit.despite([printed, written]))
+    let presenter = Presenter { output: args.output, junit: &args.junit, look: args.look.look() };
+    presenter.start(info, args.out.as_deref())
 }

@@ -8,7 +8,7 @@ use super::console;
 use crate::model::units::count;
 use crate::model::{BadInput, Run};
 use crate::report::anonymous;
-use crate::{explore, plan, record};
+use crate::{kinds, plan, record};
 
 /// Leaves out the runs of jobs, which `command` cannot read: their groups have no common speed.
 pub fn without_jobs(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
@@ -32,7 +32,11 @@ pub fn without_jobs(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
 /// Also leaves out explorations, which measure no speed.
 pub fn with_speeds(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
     let why = format!("{command} does not read an exploration; its faults.csv has the results");
-    without(without_jobs(paths, command)?, |run| explore::plan_of(&run.info).is_some(), why)
+    without(
+        without_jobs(paths, command)?,
+        |run| kinds::of(&run.info).why_incomparable().is_some(),
+        why,
+    )
 }
 
 fn without(runs: Vec<Run>, is_unfit: fn(&Run) -> bool, why: String) -> Result<Vec<Run>> {

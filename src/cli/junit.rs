@@ -1,17 +1,14 @@
-//! The flag that writes a health card as JUnit XML.
+//! The flag that writes a run's results as JUnit XML.
 
+use std::fs;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use super::Exit;
-use crate::model::{BadInput, Run};
-use crate::report;
-
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct JunitArgs {
-    /// Also write the health card as JUnit XML, for a driver's CI
+    /// Also write what passed and failed as JUnit XML, for a driver's CI
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     #[arg(value_parser = PathBufValueParser::new().try_map(file))]
     junit: Option<PathBuf>,
@@ -22,13 +19,12 @@ fn file(path: PathBuf) -> Result<PathBuf, &'static str> {
 }
 
 impl JunitArgs {
-    pub fn refuse_for(&self, run: &str) -> Result<()> {
-        anyhow::ensure!(self.junit.is_none(), BadInput(format!("--junit is not for {run}")));
-        Ok(())
-    }
-
-    pub fn write(&self, run: &Run) -> Result<Exit> {
-        self.junit.iter().try_for_each(|path| report::write_junit(path, run))?;
-        Ok(Exit::Success)
+    pub fn write(&self, xml: impl FnOnce() -> String) -> Result<()> {
+        let Some(path) = &self.junit else { return Ok(()) };
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        // Not by renaming, which would replace a /dev/stdout or a link.
+        fs::write(path, xml()).with_context(|| format!("cannot write {}", path.display()))
     }
 }

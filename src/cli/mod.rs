@@ -8,7 +8,7 @@ mod compare;
 mod console;
 mod devices;
 mod diagnose;
-mod exit;
+mod execute;
 mod expect;
 mod explore;
 mod gate;
@@ -33,9 +33,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::kinds::Exit;
 use crate::model::{BadInput, WORKER_ARGUMENT};
 use crate::{files, supervisor, worker};
-use exit::Exit;
 
 const EXAMPLE: &str = "Example: clstress --threads 1..64:x2 --mem 1MiB,20MiB --queue private";
 

@@ -4,16 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Exit;
 use super::anonymous::AnonymousArgs;
 use super::console::{self, OutputArgs};
+use super::execute::Presenter;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
-use super::{Exit, explore, sweep};
-use crate::explore::State;
-use crate::model::units::count;
 use crate::record::Folder;
-use crate::report::Tables;
-use crate::{files, plan, record, runner, tune};
+use crate::{files, kinds, record, runner};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,31 +40,15 @@ pub fn main(args: &Args) -> Result<Exit> {
         None => &record::read(&args.run)?,
     };
     let dir = folder.as_ref().map(Folder::dir);
-    let look = &args.look.look();
-    look.check(std::slice::from_ref(run))?;
+    let presenter = Presenter { output: args.output, junit: &args.junit, look: args.look.look() };
+    presenter.look.check(std::slice::from_ref(run))?;
     if let Some(damage) = folder.as_ref().and_then(Folder::damage) {
         console::warn(&format!("{damage}, and is left out"));
     }
-    if crate::explore::plan_of(&run.info).is_some() {
-        args.junit.refuse_for("an exploration")?;
-        args.anonymous.refuse_for("an exploration, whose bug reports already name nobody")?;
-        let folder = folder.as_ref().expect("only a copy is made without it");
-        let exit = explore::present(folder, args.output, look)?;
-        return Ok(if State::read(folder)?.is_finished() { exit } else { Exit::Interrupted });
-    }
-    dir.iter().try_for_each(|dir| Tables { dir, run }.write())?;
-    let tuned = tune::Report::open(run, &args.run);
-    args.anonymous.write_run(run, tuned.as_ref(), &args.run, look)?;
-    let presented = sweep::present(run, tuned.as_ref(), dir, args.output, look);
-    let written = sweep::or_trouble(args.junit.write(run));
-    if let missing @ 1.. = plan::missing_trials(run) {
-        let (missing, resume) = (count(missing, "trial"), sweep::how_to_resume(&args.run));
-        console::note(&format!("unfinished, with {missing} missing; {resume}"));
-        return Ok(Exit::Interrupted);
-    }
-    if tuned.is_some_and(|tuned| tuned.is_unfinished()) {
-        console::note(&format!("unfinished; {}", sweep::how_to_resume(&args.run)));
-        return Ok(Exit::Interrupted);
-    }
-    Ok(presented.min(written).min(Exit::of(run)))
+    dir.iter().try_for_each(|dir| kinds::of(&run.info).write_tables(run, dir))?;
+    args.anonymous.write_run(run, &args.run, &presenter.look)?;
+    let presented = presenter.present(run, &args.run, dir)?;
+    let Some(note) = presented.unfinished else { return Ok(presented.exit) };
+    console::note(&note);
+    Ok(Exit::Interrupted)
 }

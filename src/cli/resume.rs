@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::console::{self, OutputArgs};
+use super::execute::Presenter;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
-use super::{Exit, diagnose, explore, sweep};
-use crate::model::Status;
-use crate::{record, report, runner, supervisor};
+use super::{Exit, diagnose};
+use crate::{kinds, record, runner, supervisor};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,20 +36,15 @@ pub fn main(args: &Args) -> Result<Exit> {
     }
     supervisor::catch_interrupts()?;
     let mut folder = runner::open(&args.run)?;
-    let look = &args.look.look();
-    look.check(std::slice::from_ref(folder.run()))?;
+    let presenter = Presenter { output: args.output, junit: &args.junit, look: args.look.look() };
+    presenter.look.check(std::slice::from_ref(folder.run()))?;
     let info = &folder.run().info;
     runner::ensure_runnable(info, folder.path())?;
     runner::ensure_same_drivers(info)?;
     for difference in runner::differences(info) {
         console::warn(&difference);
     }
-    if crate::explore::plan_of(info).is_some() {
-        args.junit.refuse_for("an exploration")?;
-        return explore::complete(&mut folder, args.retry_lost, args.output, look);
-    }
-    let mut statuses = folder.run().trials.iter().map(|trial| trial.outcome.status);
-    if args.retry_lost && !statuses.any(|status| status == Status::Lost) {
+    if args.retry_lost && !kinds::of(info).has_lost_trials(folder.run()) {
         console::warn("--retry-lost does nothing here: no trial was lost");
     }
     let damage = folder.damage();
@@ -57,8 +52,6 @@ pub fn main(args: &Args) -> Result<Exit> {
     if let Some(damage) = damage {
         console::warn(&format!("{damage}, and has moved to {}", record::DROPPED));
     }
-    args.output.note(&report::introduction(&folder.run().info));
-    args.output.note(&sweep::outlook(folder.run()));
-    let exit = sweep::complete(&mut folder, args.retry_lost, args.output, look);
-    Ok(exit.min(sweep::or_trouble(args.junit.write(folder.run()))))
+    presenter.introduce(folder.run())?;
+    presenter.complete(&mut folder, args.retry_lost)
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::Exit;
+use super::expect::ExpectArgs;
 use super::gate::GateArgs;
+use super::junit::JunitArgs;
 use super::sweep::SweepArgs;
 use crate::model::{BadInput, Purpose};
 
@@ -14,9 +16,15 @@ pub struct Args {
     #[command(flatten)]
     sweep: SweepArgs,
 
-    /// Unlike groups of threads side by side, from a TOML file whose keys take the axes' place
+    /// Groups of threads that do different work, side by side, from a TOML file whose keys take the axes' place
     #[arg(long, value_name = "FILE", help_heading = "Trials")]
     job: Option<PathBuf>,
+
+    #[command(flatten)]
+    expect: ExpectArgs,
+
+    #[command(flatten)]
+    junit: JunitArgs,
 
     #[command(flatten)]
     gate: GateArgs,
@@ -32,5 +40,6 @@ pub fn main(args: Args) -> Result<Exit> {
         let example = "--driver old=A.icd --driver new=B.icd --repeat 20";
         bail!(BadInput(format!("--fail-on-regression needs two targets; for example {example}")));
     }
-    args.sweep.start(info, |_| Ok(Exit::Success))
+    args.expect.add_to(&mut info)?;
+    args.sweep.start(info, &args.junit)
 }

@@ -1,7 +1,6 @@
-//! What `run`, `check`, `tune` and `resume` have in common: start a planned run, and end it with its report.
+//! The flags that `run`, `check` and `tune` share, and the plan that they give.
 
 use std::path::{Path, PathBuf};
-use std::slice;
 
 use anyhow::{Result, bail};
 
@@ -9,21 +8,19 @@ use super::Exit;
 use super::axes::AxisArgs;
 use super::console::{self, OutputArgs};
 use super::devices::DriverArgs;
+use super::execute::Presenter;
 use super::idle::{self, Given};
 use super::job;
+use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::settings::SettingArgs;
-use crate::analysis::Side;
-use crate::compare::RunReport;
-use crate::files::Dir;
 use crate::model::limits::MAX_TRIALS;
-use crate::model::units::count;
 use crate::model::{Axis, BadInput, Plan, Purpose, Run, RunInfo, SeriesGroup, Survey, Target};
-use crate::plan::{self, Axes, Choice, Job, Sweep, TimeLeft};
+use crate::plan::{self, Axes, Choice, Job};
 use crate::record::Folder;
-use crate::report::{self, Look};
-use crate::runner::{self, Ending, Options};
-use crate::tune;
+use crate::{report, runner};
+
+const GATE_OF_JOB: &str = "give it to `clstress compare RUN`, which compares a job's targets";
 
 #[derive(clap::Args)]
 pub struct SweepArgs {
@@ -86,8 +83,8 @@ impl SweepArgs {
         let refused = [
             ("cycles", "its groups share one window"),
             ("interval", "a job saves no intervals"),
-            ("fail-on-regression", "a job's targets get no verdict"),
-            ("threshold", "a job's targets get no verdict"),
+            ("fail-on-regression", GATE_OF_JOB),
+            ("threshold", GATE_OF_JOB),
         ];
         if let Some((flag, why)) = refused.iter().find(|(flag, _)| self.given.has(flag)) {
             bail!(BadInput(format!("--job takes no --{flag}: {why}")));
@@ -139,102 +136,14 @@ impl SweepArgs {
         warnings.iter().for_each(|warning| console::warn(warning));
     }
 
-    /// Runs the plan. `then` gets the finished run, and may add to the exit status.
-    pub fn start(&self, info: RunInfo, then: impl FnOnce(&Run) -> Result<Exit>) -> Result<Exit> {
-        let look = &self.look.look();
-        let planned = Run { info: info.clone(), ..Run::default() };
-        look.check(slice::from_ref(&planned))?;
-        self.output.note(&report::introduction(&info));
-        self.output.note(&outlook(&planned));
-        if self.dry_run {
-            self.output.print(|| &info, || report::plan(&info))?;
-            return Ok(Exit::Success);
+    pub fn start(&self, info: RunInfo, junit: &JunitArgs) -> Result<Exit> {
+        let presenter = Presenter { output: self.output, junit, look: self.look.look() };
+        if !self.dry_run {
+            return presenter.start(info, self.out.as_deref());
         }
-        let dir = self.out.clone().unwrap_or_else(|| ["results", &info.run_id].iter().collect());
-        let mut folder = runner::create(&dir, info)?;
-        self.output.note(&format!("saving to {}", dir.display()));
-        let exit = complete(&mut folder, false, self.output, look);
-        Ok(exit.min(or_trouble(then(folder.run()))))
+        let planned = &Run { info, ..Run::default() };
+        presenter.introduce(planned)?;
+        self.output.print(|| &planned.info, || report::plan(&planned.info))?;
+        Ok(Exit::Success)
     }
-}
-
-/// "128 trials, which should take about 9m".
-pub fn outlook(run: &Run) -> String {
-    if let Some(tuning) = tune::plan_of(&run.info.plan) {
-        return tune::outlook(tuning);
-    }
-    let noun = if run.trials.is_empty() { "trial" } else { "more trial" };
-    let trials = count(plan::missing_trials(run), noun);
-    match TimeLeft::new(run).estimate() {
-        Some(wait) => format!("{trials}, which should take about {}", plan::roughly(wait)),
-        None => trials,
-    }
-}
-
-pub fn how_to_resume(run: &Path) -> String {
-    format!("`clstress resume {}` goes on", report::quote(&run.to_string_lossy()))
-}
-
-/// Runs what is left of the folder's plan, and reports even on a run that could not be finished.
-pub fn complete(folder: &mut Folder, retry_lost: bool, output: OutputArgs, look: &Look) -> Exit {
-    let (plan, options) = (&folder.run().info.plan.clone(), &Options { quiet: output.quiet });
-    let ending = match tune::plan_of(plan) {
-        Some(tuning) => tune::complete(folder, tuning, options),
-        None => runner::drive(folder, &mut Sweep::new(plan, retry_lost), options),
-    };
-    let tuned = tune::Report::open(folder.run(), folder.path());
-    let presented = present(folder.run(), tuned.as_ref(), Some(folder.dir()), output, look);
-    let resume = how_to_resume(folder.path());
-    let exit = match ending {
-        Ok(Ending::Complete) => Exit::Success,
-        Ok(Ending::Interrupted) => {
-            console::note(&format!("interrupted; {resume}"));
-            Exit::Interrupted
-        }
-        Err(error) => {
-            console::error(&format!("{error:#}\nThe finished trials are saved, and {resume}."));
-            Exit::Trouble
-        }
-    };
-    exit.min(presented).min(Exit::of(folder.run()))
-}
-
-/// Prints the results, and writes the files that derive from the whole run into `dir`.
-pub fn present(
-    run: &Run,
-    tuned: Option<&tune::Report>,
-    dir: Option<&Dir>,
-    output: OutputArgs,
-    look: &Look,
-) -> Exit {
-    let sides = look.sides(slice::from_ref(run));
-    let results = RunReport::new(run, &sides);
-    let printed = match tuned {
-        Some(tuned) => output.print(|| tuned.json(), || tuned.summary()),
-        None => output.print(|| results.json(), || results.summary()),
-    };
-    let written = output.write(dir, |dir| write(&results, tuned, &sides, dir, look));
-    let verdict = match tuned {
-        Some(tuned) if !tuned.recommends() => Exit::Inconclusive,
-        _ => Exit::of_gate(results.gate()),
-    };
-    verdict.despite([printed, written])
-}
-
-/// The files that derive from the whole run, with the answer of a search.
-pub fn write(
-    results: &RunReport,
-    tuned: Option<&tune::Report>,
-    sides: &[Side],
-    dir: &Dir,
-    look: &Look,
-) -> Result<()> {
-    let Some(tuned) = tuned else { return results.write(dir, look) };
-    tuned.write(dir)?;
-    results.write_tuned(dir, look, tuned.section(), tuned.charts(sides))
-}
-
-/// Reports an error without letting it hide a failure that the run has found.
-pub fn or_trouble(result: Result<Exit>) -> Exit {
-    result.unwrap_or_else(|error| Exit::Success.despite([Err(error)]))
 }

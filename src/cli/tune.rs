@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::junit::JunitArgs;
 use super::sweep::SweepArgs;
 use super::{Exit, parse};
 use crate::model::{Axis, BadInput, Knob, Purpose, RunInfo, Tuning};
@@ -62,7 +63,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     let Args { budget, max_p99, .. } = *args;
     plan.purpose = Purpose::Tune(Box::new(Tuning { defaults, knobs, budget, max_p99 }));
     plan.rounds = 0;
-    args.sweep.start(info, |_| Ok(Exit::Success))
+    args.sweep.start(info, &JunitArgs::default())
 }
 
 impl Args {

@@ -9,7 +9,7 @@ use super::queues;
 use super::report::ComparisonReport;
 use crate::analysis::{GroupPoint, Side, group_points};
 use crate::files::Dir;
-use crate::model::{Purpose, Run};
+use crate::model::Run;
 use crate::report::card::Card;
 use crate::report::chart::{self, gallery::Figures};
 use crate::report::document::{Block, PAGE_ROWS, Section, Tone};
@@ -34,9 +34,14 @@ impl<'a> RunReport<'a> {
             run,
             sides,
             names: Names::of(sides),
-            card: (plan.purpose == Purpose::Check).then(|| Card::new(run, sides)),
+            card: None,
             comparison: comparison.map(|comparison| ComparisonReport::new(sides, comparison)),
         }
+    }
+
+    /// It leads with the health card.
+    pub fn with_card(run: &'a Run, sides: &'a [Side<'a>]) -> Self {
+        Self { card: Some(Card::new(run, sides)), ..Self::new(run, sides) }
     }
 
     /// The table and the sentences that end a run in the terminal, the most important last.
@@ -177,12 +182,8 @@ impl<'a> RunReport<'a> {
         sections.extend(details.into_iter().map(Section::folded));
         sections.extend(machine::sections(sides));
 
-        let kind = match run.info.plan.purpose {
-            Purpose::Check => "check",
-            Purpose::Tune(_) => "tune",
-            _ => "run",
-        };
-        let title = look.title.clone().unwrap_or(format!("clstress {kind}"));
+        let command = run.info.plan.purpose.command();
+        let title = look.title.clone().unwrap_or(format!("clstress {command}"));
         let mut subtitles = machine::devices(*sides);
         subtitles.push(format!("On {}, started {}", run.info.machine.host, run.info.started));
         page::write(dir, &title, &subtitles, &sections)

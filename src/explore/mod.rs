@@ -17,7 +17,8 @@ use anyhow::Result;
 
 pub use coverage::is_offered;
 pub use report::Report;
-pub use state::{End, State};
+use state::End;
+pub use state::State;
 
 // TODO: cross_check.rs and report/faults.rs still use the old names. They are to take `State`, and
 // to call `Folder::save_checkpoint` after each fault.
@@ -31,22 +32,18 @@ mod ledger {
     }
 }
 
-use crate::model::{Exploration, Purpose, RunInfo};
+use crate::model::Exploration;
 use crate::record::Folder;
 use crate::supervisor;
 
-/// What the run was asked to explore, if it is an exploration.
-pub fn plan_of(info: &RunInfo) -> Option<&Exploration> {
-    match &info.plan.purpose {
-        Purpose::Exploration(plan) => Some(plan),
-        _ => None,
-    }
-}
-
 /// Goes on from where the folder's state stands, one target after another.
-pub fn explore(folder: &mut Folder, retry_lost: bool, quiet: bool) -> Result<()> {
+pub fn explore(
+    folder: &mut Folder,
+    plan: &Exploration,
+    retry_lost: bool,
+    quiet: bool,
+) -> Result<()> {
     let (info, dir) = (&folder.run().info.clone(), &folder.dir().clone());
-    let plan = plan_of(info).expect("only an exploration is explored");
     let mut state = State::resume(folder, retry_lost)?;
     report::FaultFiles::write_all(info, dir, &state)?;
     for target in 0..state.searches.len() {

@@ -10,7 +10,7 @@ use super::coverage::Calls;
 use super::fault::Fault;
 use super::generator::Case;
 use crate::files::Dir;
-use crate::model::{BadInput, Feature, Features, Outcome, ScenarioFile, Status, Trial};
+use crate::model::{BadInput, Feature, Features, Outcome, Run, ScenarioFile, Status, Trial};
 use crate::record::{Folder, migrate};
 
 const MOST_UNCONFIRMED: usize = 20;
@@ -152,15 +152,17 @@ impl Search {
 }
 
 impl State {
-    pub fn read(folder: &Folder) -> Result<Self> {
-        let targets = folder.run().info.targets.len();
-        let empty = || Self { searches: vec![Search::default(); targets] };
-        let mut state = folder.checkpoint()?.unwrap_or_else(empty);
-        anyhow::ensure!(
-            state.searches.len() == targets,
-            BadInput(format!("{}: its checkpoint is another run's", folder.path().display()))
-        );
-        for attempt in folder.unended_attempts() {
+    pub fn read(run: &Run) -> Result<Self> {
+        let refusal = |why: String| BadInput(format!("the last checkpoint in trials.jsonl {why}"));
+        let targets = run.info.targets.len();
+        let mut state = match &run.checkpoint {
+            None => Self { searches: vec![Search::default(); targets] },
+            Some(saved) => {
+                Self::deserialize(saved).map_err(|error| refusal(format!("is damaged: {error}")))?
+            }
+        };
+        anyhow::ensure!(state.searches.len() == targets, refusal("is another run's".into()));
+        for attempt in &run.unended_attempts {
             if let Some(id) = ProgramId::of_attempt(attempt)
                 && let Some(search) = state.searches.get_mut(id.target)
             {
@@ -176,7 +178,7 @@ impl State {
 
     /// Reads it, and readies it and the journal for more searching.
     pub fn resume(folder: &mut Folder, retry_lost: bool) -> Result<Self> {
-        let mut state = Self::read(folder)?;
+        let mut state = Self::read(folder.run())?;
         state.write_unconfirmed(folder.dir())?;
         for search in &mut state.searches {
             let lost = search.unconfirmed.extract_if(.., |it| retry_lost && it.is_lost());
@@ -184,7 +186,7 @@ impl State {
             search.end.take_if(|end| *end == End::Device || !search.again.is_empty());
         }
         folder.save_checkpoint(&state)?;
-        let unended = folder.unended_attempts().iter().filter_map(ProgramId::of_attempt);
+        let unended = folder.run().unended_attempts.iter().filter_map(ProgramId::of_attempt);
         for id in Vec::from_iter(unended) {
             folder.end_unended_attempt(&id.name())?;
         }
@@ -200,6 +202,14 @@ impl State {
             }
         }
         Ok(())
+    }
+
+    pub fn has_lost_programs(&self) -> bool {
+        self.searches.iter().flat_map(|search| &search.unconfirmed).any(Unconfirmed::is_lost)
+    }
+
+    pub fn is_stopped_by_device(&self) -> bool {
+        self.searches.iter().any(|search| search.end == Some(End::Device))
     }
 
     pub fn is_finished(&self) -> bool {

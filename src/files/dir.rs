@@ -78,6 +78,13 @@ pub fn is_writable(dir: &Path) -> bool {
     draft(dir, "".as_ref()).is_ok()
 }
 
+/// The names of what `folder` holds within `dir`. A link holds nothing.
+pub fn names_in(dir: &Path, folder: &str) -> Vec<OsString> {
+    let entries = Some(dir.join(folder)).filter(|path| is_folder(path));
+    let entries = entries.into_iter().flat_map(fs::read_dir).flatten().flatten();
+    entries.map(|entry| entry.file_name()).collect()
+}
+
 fn is_file(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_file())
 }
@@ -279,13 +286,6 @@ impl Dir {
             let _ = self.move_to_kept(state, name);
         }
         state.list.forget(name);
-    }
-
-    /// The names of what `folder` holds. A link holds nothing.
-    pub fn names_in(&self, folder: &str) -> Vec<OsString> {
-        let entries = Some(self.path.join(folder)).filter(|path| is_folder(path));
-        let entries = entries.into_iter().flat_map(fs::read_dir).flatten().flatten();
-        entries.map(|entry| entry.file_name()).collect()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

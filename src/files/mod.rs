@@ -11,7 +11,7 @@ mod tests;
 
 use std::sync::{Mutex, PoisonError};
 
-pub use dir::{Dir, KEPT, is_bookkeeping, is_writable};
+pub use dir::{Dir, KEPT, is_bookkeeping, is_writable, names_in};
 pub use links::{is_inside, is_shared, is_taken, open, read};
 
 static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());

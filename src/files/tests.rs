@@ -160,7 +160,7 @@ fn neither_a_link_nor_a_forged_list_reaches_outside() {
     }
     assert_eq!(read(inner, "alias").unwrap(), b"own");
     let dir = Dir::lock(inner).unwrap();
-    assert!(dir.names_in("charts").is_empty());
+    assert!(names_in(inner, "charts").is_empty());
     dir.remove_outdated("f", |_| false);
     dir.remove_marker("f/link/a");
     for name in ["page", "charts/a", "fifo"] {

@@ -19,6 +19,10 @@ pub struct Run {
     /// In the order of their ids.
     pub trials: Vec<Trial>,
     pub intervals: Vec<Interval>,
+    /// The state that its search saved last.
+    pub checkpoint: Option<serde_json::Value>,
+    /// The journal's attempts that an earlier command left open, each as lost or interrupted.
+    pub unended_attempts: Vec<Trial>,
 }
 
 /// `run.json`.
@@ -167,6 +171,34 @@ pub enum Purpose {
     },
     /// Its trials are the faults that it confirmed.
     Exploration(super::Exploration),
+}
+
+/// What the layers below `kinds` need to know of a kind of run.
+impl Purpose {
+    pub fn command(&self) -> &'static str {
+        match self {
+            Self::Sweep => "run",
+            Self::Check => "check",
+            Self::Tune(_) => "tune",
+            Self::Diagnosis { .. } => "diagnose",
+            Self::Exploration(_) => "explore",
+        }
+    }
+
+    /// Only a sweep's trials are long enough, and alike enough, to say anything about speed.
+    pub fn measures_speed(&self) -> bool {
+        *self == Self::Sweep
+    }
+
+    /// Whether a first failure is run again after the last round.
+    pub fn confirms_failures(&self) -> bool {
+        *self == Self::Check
+    }
+
+    /// The config that it holds, if any.
+    pub fn config_mut(&mut self) -> Option<&mut Config> {
+        if let Self::Tune(tuning) = self { Some(&mut tuning.defaults) } else { None }
+    }
 }
 
 /// The same series on each target. Their trials run next to each other.

@@ -9,7 +9,7 @@ use rand::seq::SliceRandom;
 
 use super::{Order, Planner};
 use crate::model::units::count;
-use crate::model::{AfterFailure, Config, Plan, Purpose, Run, SeriesGroup, Status, Ticket, Trial};
+use crate::model::{AfterFailure, Config, Plan, Run, SeriesGroup, Status, Ticket, Trial};
 
 /// How many more times a check tries a first failure, to tell a rare one from a sure one.
 const CONFIRMATIONS: u32 = 4;
@@ -118,7 +118,7 @@ impl Sweep {
         }
         let quick = !matches!(status, Status::Hang | Status::Leak);
         let confirms =
-            self.plan.purpose == Purpose::Check && self.round == self.plan.rounds && quick;
+            self.plan.purpose.confirms_failures() && self.round == self.plan.rounds && quick;
         if !confirms {
             return None;
         }
@@ -134,7 +134,7 @@ fn stretches(plan: &Plan) -> Vec<Range<usize>> {
         let first = group.series.first();
         (first.map(|series| (&series.scenario, series.mem_bytes)), &group.thread_counts)
     }
-    let compared = plan.purpose == Purpose::Sweep && plan.rounds > 1;
+    let compared = plan.purpose.measures_speed() && plan.rounds > 1;
     let mut end = 0;
     let place = |groups: &[SeriesGroup]| {
         end += groups.len();
@@ -266,7 +266,7 @@ mod tests {
 
     #[test]
     fn a_check_confirms_a_failure_unless_that_is_slow() {
-        let plan = Plan { purpose: Purpose::Check, ..plan(&["a"], &[1, 2, 4], 1) };
+        let plan = Plan { purpose: crate::model::Purpose::Check, ..plan(&["a"], &[1, 2, 4], 1) };
         assert_eq!(counts_run(&plan, 2, Status::Crash), [1, 2, 2, 2, 2, 2]);
         assert_eq!(counts_run(&plan, 2, Status::Hang), [1, 2]);
     }
@@ -275,7 +275,7 @@ mod tests {
     fn a_known_failure_is_not_looked_into_and_a_known_leak_hides_nothing() {
         let counts = |kind, may_run, after_failure, statuses: [Status; 2]| {
             let entry = KnownFailure { run: may_run, ..KnownFailure::new("", kind) };
-            let (purpose, known_failures) = (Purpose::Check, Some(vec![entry]));
+            let (purpose, known_failures) = (crate::model::Purpose::Check, Some(vec![entry]));
             let plan = plan(&["a"], &[1, 4, 16, 64], 1);
             let plan = Plan { purpose, after_failure, known_failures, ..plan };
             let driver = |threads| statuses[usize::from(threads >= 16)];

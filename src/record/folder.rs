@@ -7,10 +7,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::journal::{self, Boot, Damage, Journal, Line, Start};
+use super::journal::{self, Boot, Contents, Damage, Journal, Line, Start};
 use super::manifest;
 use super::migrate::{self, SideFiles};
 use super::scenario_file;
@@ -21,16 +19,35 @@ use crate::model::{BadInput, Interval, JobFile, Run, RunInfo, Status, Ticket, Tr
 
 pub struct Folder {
     dir: Dir,
-    run: Run,
+    record: Record,
     /// `None` until something is added, so that reading changes nothing.
     journal: Option<Journal>,
-    damage: Option<Damage>,
-    /// As the folder was opened. The trial is also one of `run`.
-    unended: Unended,
-    checkpoint: Option<Value>,
-    /// They move into the journal when it is opened.
-    side_files: SideFiles,
     boot: Boot,
+}
+
+/// A run as it was read, and what its journal needs before anything is added.
+#[derive(Default)]
+pub(super) struct Record {
+    pub run: Run,
+    damage: Option<Damage>,
+    /// A trial of `run` whose end the journal lacks.
+    unended: Option<Trial>,
+    side_files: SideFiles,
+}
+
+impl Record {
+    /// `now` is for [`unended::judge`].
+    pub fn read(path: &Path, info: RunInfo, now: Option<(&Dir, &Boot)>) -> Result<Self> {
+        let mut contents = journal::read(path)?;
+        let side_files = SideFiles::read(path, &info, &contents)?;
+        side_files.lines().for_each(|line| contents.take_in(line));
+        let Unended { trial: unended, attempts } = unended::judge(path, &contents, now)?;
+        unended.iter().for_each(|trial| contents.put(trial.clone()));
+        let Contents { trials, intervals, checkpoint, damage, .. } = contents;
+        let mut run = Run { info, trials, intervals, checkpoint, unended_attempts: attempts };
+        migrate::trials(&mut run);
+        Ok(Self { run, damage, unended, side_files })
+    }
 }
 
 impl Folder {
@@ -60,16 +77,8 @@ impl Folder {
         for folder in std::path::absolute(path)?.ancestors().take(3) {
             let _ = File::open(folder).and_then(|folder| folder.sync_all());
         }
-        Ok(Self {
-            dir,
-            run: Run { info, ..Run::default() },
-            journal: Some(journal),
-            damage: None,
-            unended: Unended::default(),
-            checkpoint: None,
-            side_files: SideFiles::default(),
-            boot,
-        })
+        let record = Record { run: Run { info, ..Run::default() }, ..Record::default() };
+        Ok(Self { dir, record, journal: Some(journal), boot })
     }
 
     /// Refuses a place where a new run would overwrite anything.
@@ -96,23 +105,14 @@ impl Folder {
     pub fn open(path: &Path, boot: Boot) -> Result<Self> {
         let info = manifest::read(path)?;
         let dir = Dir::lock(path)?;
-        let mut contents = journal::read(path)?;
-        let side_files = SideFiles::read(&dir, &info, &contents)?;
-        side_files.lines().for_each(|line| contents.take_in(line));
-        let unended = unended::judge(path, &contents, Some((&dir, &boot)))?;
-        if let Some(trial) = &unended.trial {
-            contents.put(trial.clone());
-        }
-        let mut run = Run { info, trials: contents.trials, intervals: contents.intervals };
-        migrate::trials(&mut run);
-        let (damage, checkpoint) = (contents.damage, contents.checkpoint);
-        Ok(Self { dir, run, journal: None, damage, unended, checkpoint, side_files, boot })
+        let record = Record::read(path, info, Some((&dir, &boot)))?;
+        Ok(Self { dir, record, journal: None, boot })
     }
 
     /// Names the record's last line, if it is damaged and still there.
     pub fn damage(&self) -> Option<String> {
         let path = self.path().join(journal::NAME);
-        self.damage.as_ref().map(|damage| format!("{}: {damage}", path.display()))
+        self.record.damage.as_ref().map(|damage| format!("{}: {damage}", path.display()))
     }
 
     /// Moves a damaged last line aside, and records the end of a trial that has none.
@@ -125,52 +125,44 @@ impl Folder {
         if let Some(journal) = &self.journal {
             return Ok(journal.clone());
         }
-        let journal = Journal::open(&self.dir, self.boot.clone(), self.damage.as_ref())?;
-        self.damage = None;
-        if let Some(trial) = &self.unended.trial {
+        let journal = Journal::open(&self.dir, self.boot.clone(), self.record.damage.as_ref())?;
+        self.record.damage = None;
+        if let Some(trial) = &self.record.unended {
             journal.append(&Line::End(Cow::Borrowed(trial)))?;
         }
-        if self.unended.attempts.is_empty() {
+        if self.record.run.unended_attempts.is_empty() {
             unended::forget(&self.dir);
         }
-        self.side_files.lines().try_for_each(|line| journal.append(&line))?;
-        std::mem::take(&mut self.side_files).remove(&self.dir);
+        self.record.side_files.lines().try_for_each(|line| journal.append(&line))?;
+        std::mem::take(&mut self.record.side_files).remove(&self.dir);
         Ok(self.journal.insert(journal).clone())
-    }
-
-    /// The attempts that an earlier command left open, each as lost or interrupted.
-    pub fn unended_attempts(&self) -> &[Trial] {
-        &self.unended.attempts
     }
 
     /// Whether the machine went down during the attempt of this name.
     pub fn was_lost(&self, name: &str) -> bool {
         let is_lost = |it: &Trial| it.outcome.status == Status::Lost;
-        self.unended.attempts.iter().any(|it| it.ticket.config.scenario == name && is_lost(it))
+        self.record
+            .run
+            .unended_attempts
+            .iter()
+            .any(|it| it.ticket.config.scenario == name && is_lost(it))
     }
 
     /// For an attempt that an earlier command left open, once its outcome is saved.
     pub fn end_unended_attempt(&mut self, name: &str) -> Result<()> {
         self.journal()?.end_attempt(name)?;
-        self.unended.attempts.retain(|it| it.ticket.config.scenario != name);
-        if self.unended.attempts.is_empty() {
+        self.record.run.unended_attempts.retain(|it| it.ticket.config.scenario != name);
+        if self.record.run.unended_attempts.is_empty() {
             unended::forget(&self.dir);
         }
         Ok(())
     }
 
-    /// The state that the run's search saved last.
-    pub fn checkpoint<T: DeserializeOwned>(&self) -> Result<Option<T>, BadInput> {
-        self.checkpoint.as_ref().map(T::deserialize).transpose().map_err(|error| {
-            let path = self.path().join(journal::NAME);
-            BadInput(format!("{}: its last checkpoint is damaged: {error}", path.display()))
-        })
-    }
-
+    /// Replaces [`Run::checkpoint`].
     pub fn save_checkpoint(&mut self, state: &impl Serialize) -> Result<()> {
         let (journal, state) = (self.journal()?, serde_json::to_value(state)?);
         journal.append(&Line::Checkpoint(state.clone()))?;
-        self.checkpoint = Some(state);
+        self.record.run.checkpoint = Some(state);
         journal.compact()
     }
 
@@ -183,19 +175,19 @@ impl Folder {
     }
 
     pub fn run(&self) -> &Run {
-        &self.run
+        &self.record.run
     }
 
     /// Forgets a last trial that was interrupted, so that the next one takes its id and its place.
     pub fn forget_interrupted(&mut self) {
-        let Run { trials, intervals, .. } = &mut self.run;
+        let Run { trials, intervals, .. } = &mut self.record.run;
         if let Some(trial) = trials.pop_if(|trial| trial.outcome.status == Status::Interrupted) {
             intervals.retain(|interval| interval.trial_id != trial.ticket.id);
         }
     }
 
     pub fn next_id(&self) -> u32 {
-        self.run.trials.last().map_or(1, |trial| trial.ticket.id + 1)
+        self.record.run.trials.last().map_or(1, |trial| trial.ticket.id + 1)
     }
 
     pub fn start(&mut self, ticket: &Ticket) -> Result<()> {
@@ -205,14 +197,14 @@ impl Folder {
 
     pub fn add_interval(&mut self, interval: Interval) -> Result<()> {
         self.journal()?.append(&Line::Interval(Cow::Borrowed(&interval)))?;
-        self.run.intervals.push(interval);
+        self.record.run.intervals.push(interval);
         Ok(())
     }
 
     pub fn end(&mut self, trial: Trial) -> Result<()> {
         self.journal()?.append(&Line::End(Cow::Borrowed(&trial)))?;
-        self.run.trials.pop_if(|last| last.ticket.id == trial.ticket.id);
-        self.run.trials.push(trial);
+        self.record.run.trials.pop_if(|last| last.ticket.id == trial.ticket.id);
+        self.record.run.trials.push(trial);
         Ok(())
     }
 

@@ -71,7 +71,7 @@ fn read_input(path: &Path) -> Result<Vec<Run>> {
         return Ok(read_table(&table, files::open(path, TABLE))?);
     }
     let mut run = super::read(path)?;
-    run.intervals = Vec::new();
+    (run.intervals, run.checkpoint) = (Vec::new(), None);
     run.trials.shrink_to_fit();
     let measures = run.trials.iter_mut().filter_map(|trial| trial.measures.as_mut());
     for stage in measures.flat_map(|measures| &mut measures.stages) {

@@ -1,6 +1,7 @@
 //! Works out, as a run is read, what the records of earlier releases do not hold.
 
 use std::io::ErrorKind;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -74,22 +75,23 @@ pub(super) struct SideFiles {
 }
 
 impl SideFiles {
-    pub fn read(dir: &Dir, info: &RunInfo, contents: &Contents) -> Result<Self, BadInput> {
+    pub fn read(dir: &Path, info: &RunInfo, contents: &Contents) -> Result<Self, BadInput> {
         let mut found = Self::default();
         let boot = |id: Option<&str>| Boot {
             host: info.machine.host.clone(),
             boot_id: id.filter(|id| !id.is_empty()).map(String::from),
         };
-        let text = |name: &str| String::from_utf8(files::read(dir.path(), name).ok()?).ok();
-        let names_in =
-            |folder| dir.names_in(folder).into_iter().filter_map(|name| name.into_string().ok());
+        let text = |name: &str| String::from_utf8(files::read(dir, name).ok()?).ok();
+        let names_in = |folder| {
+            files::names_in(dir, folder).into_iter().filter_map(|name| name.into_string().ok())
+        };
 
         if contents.checkpoint.is_some() || !matches!(info.plan.purpose, Purpose::Exploration(_)) {
             return Ok(found);
         }
         let name = "exploration.json";
-        let refusal = |why| BadInput(format!("{}: {why}", dir.path().join(name).display()));
-        let state: Value = match files::read(dir.path(), name) {
+        let refusal = |why| BadInput(format!("{}: {why}", dir.join(name).display()));
+        let state: Value = match files::read(dir, name) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(found),
             bytes => serde_json::from_slice(&bytes.map_err(|error| refusal(error.to_string()))?)
                 .map_err(|error| refusal(format!("it is damaged: {error}")))?,

@@ -22,12 +22,5 @@ use crate::model::Run;
 
 /// Reads a run folder and changes nothing. A trial that has no end yet counts as interrupted.
 pub fn read(dir: &Path) -> anyhow::Result<Run> {
-    let info = manifest::read(dir)?;
-    let mut contents = journal::read(dir)?;
-    if let Some(trial) = unended::judge(dir, &contents, None)?.trial {
-        contents.put(trial);
-    }
-    let mut run = Run { info, trials: contents.trials, intervals: contents.intervals };
-    migrate::trials(&mut run);
-    Ok(run)
+    Ok(folder::Record::read(dir, manifest::read(dir)?, None)?.run)
 }

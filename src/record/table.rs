@@ -187,7 +187,7 @@ impl Draft {
             targets: targets.into_iter().map(|(_, target)| target).collect(),
             ..self.info
         };
-        Run { info, trials, intervals: Vec::new() }
+        Run { info, trials, ..Run::default() }
     }
 }
 

@@ -15,7 +15,6 @@ use crate::model::{Status, Trial};
 const NAME: &str = ".unended.json";
 
 /// What has a start and no end, each as lost or interrupted.
-#[derive(Default)]
 pub struct Unended {
     pub trial: Option<Trial>,
     pub attempts: Vec<Trial>,

@@ -1,9 +1,7 @@
-//! The health card as JUnit XML: a suite for each target, a case for each scenario.
+//! JUnit XML, with a suite for each target.
 
-use std::path::Path;
-use std::{fs, slice};
+use std::slice;
 
-use anyhow::{Context, Result};
 use askama::Template;
 
 use super::card::{Card, CardRow, NOT_RUN, listing};
@@ -27,24 +25,25 @@ struct Suite {
     cases: Vec<Case>,
 }
 
-struct Case {
-    name: String,
-    seconds: f64,
-    problem: Option<Problem>,
+/// Its texts must be [`plain`].
+pub struct Case {
+    pub name: String,
+    pub seconds: f64,
+    pub problem: Option<Problem>,
     /// With `--expect`: "new", "known" or "fixed", and what the entry says.
-    standing: Option<String>,
+    pub standing: Option<String>,
 }
 
-struct Problem {
-    element: Element,
-    status: String,
-    message: String,
-    details: String,
+pub struct Problem {
+    pub element: Element,
+    pub status: String,
+    pub message: String,
+    pub details: String,
 }
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-enum Element {
+pub enum Element {
     /// Its text gives the blame.
     Failure,
     /// The test itself did not come to an end.
@@ -64,25 +63,26 @@ impl Suite {
     }
 }
 
-pub fn write_junit(path: &Path, run: &Run) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    // Not by renaming, which would replace a /dev/stdout or a link.
-    fs::write(path, junit(run)).with_context(|| format!("cannot write {}", path.display()))
+/// `cases` gives those of a side.
+pub fn render(sides: &[Side], cases: impl Fn(&Side) -> Vec<Case>) -> String {
+    let suite = |side: &Side| Suite {
+        name: plain(&side.label),
+        host: plain(&side.run.info.machine.host),
+        // The schema's dates have no zone.
+        started: plain(side.run.info.started.trim_end_matches('Z')),
+        properties: machine::known_facts(side).map(|(name, text)| (name, plain(&text))).collect(),
+        cases: cases(side),
+    };
+    format!("{}\n", Report { suites: sides.iter().map(suite).collect() })
 }
 
-pub fn junit(run: &Run) -> String {
+/// The health card, with a case for each scenario.
+pub fn of_trials(run: &Run) -> String {
     let sides = &analysis::sides(slice::from_ref(run));
     let card = Card::new(run, sides);
-    let suite = |(index, side): (usize, &Side)| Suite {
-        name: plain(&side.label),
-        host: plain(&run.info.machine.host),
-        // The schema's dates have no zone.
-        started: plain(run.info.started.trim_end_matches('Z')),
-        properties: machine::known_facts(side).map(|(name, text)| (name, plain(&text))).collect(),
-        cases: card.rows.iter().map(|row| case(row, side, row.cells[index].as_ref())).collect(),
-    };
-    format!("{}\n", Report { suites: sides.iter().enumerate().map(suite).collect() })
+    render(sides, |side| {
+        card.rows.iter().map(|row| case(row, side, row.cells[side.position].as_ref())).collect()
+    })
 }
 
 fn case(row: &CardRow, side: &Side, health: Option<&Health>) -> Case {

@@ -11,7 +11,7 @@ pub mod findings;
 pub mod hlog;
 pub mod job;
 pub mod json;
-mod junit;
+pub mod junit;
 mod kernel_source;
 mod look;
 pub mod machine;
@@ -31,7 +31,6 @@ pub mod text;
 mod trace;
 
 pub use json::json;
-pub use junit::write_junit;
 pub use look::Look;
 pub use preview::{devices, introduction, no_device, plan};
 pub use rerun::{group_command, quote, rerun_command};

@@ -4,7 +4,7 @@ use super::document::{Cell, PAGE_ROWS, Table, Tone};
 use super::names::Names;
 use super::text::{latency, number};
 use crate::analysis::{Point, Series, Side};
-use crate::model::{Measures, Purpose, Run, Status};
+use crate::model::{Measures, Run, Status};
 
 const HEADER: [&str; 9] =
     ["target", "series", "threads", "status", "cycles/s", "95% interval", "GB/s", "p50", "p99"];
@@ -12,9 +12,8 @@ const HEADER: [&str; 9] =
 /// A longer series is thinned in the terminal.
 const SHORT_SERIES: usize = 10;
 
-/// Only a sweep's trials are long enough, and alike enough, to say anything about speed.
 pub fn is_about_speed(run: &Run) -> bool {
-    run.info.plan.purpose == Purpose::Sweep
+    run.info.plan.purpose.measures_speed()
 }
 
 pub fn tone(status: Status) -> Tone {

@@ -26,7 +26,7 @@ impl Tables<'_> {
     /// Writes the files afresh from the run so far.
     pub fn write(&self) -> Result<()> {
         let Self { dir, run } = *self;
-        let Run { info, trials, intervals } = run;
+        let Run { info, trials, intervals, .. } = run;
         let blank = &blank_trial();
         let results = trials.iter().map(|trial| result_row(info, trial));
         write_csv(dir, RESULTS, result_row(info, blank), results)?;

@@ -6,17 +6,23 @@ use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 
 use super::*;
 use crate::analysis::sides;
-use crate::compare::RunReport;
 use crate::files::Dir;
+use crate::kinds::{self, Results, Saved};
 use crate::model::made_up::{Noise, config};
 use crate::model::*;
 
+fn with_results<T>(run: &Run, read: impl FnOnce(&dyn Results) -> T) -> T {
+    let sides = &sides(std::slice::from_ref(run));
+    let saved = Saved { run, sides, original: run, path: Path::new("") };
+    read(&*kinds::of(&run.info).results(saved).unwrap())
+}
+
 fn summary(run: &Run) -> String {
-    RunReport::new(run, &sides(std::slice::from_ref(run))).summary()
+    with_results(run, |results| results.summary())
 }
 
 fn write_all(dir: &Path, run: &Run, look: &Look) -> anyhow::Result<()> {
-    RunReport::new(run, &sides(std::slice::from_ref(run))).write(&Dir::open(dir)?, look)
+    with_results(run, |results| results.write(&Dir::open(dir)?, look))
 }
 
 fn crash(run: &mut Run, config: Config) -> &mut Trial {
@@ -280,7 +286,7 @@ fn the_card_gives_the_worst_of_each_scenario_in_the_order_run() {
 
 #[test]
 fn junit_blames_the_driver_only_for_failures() {
-    let xml = junit::junit(&check());
+    let xml = junit::of_trials(&check());
     let document = roxmltree::Document::parse(&xml).unwrap();
     let named = |name| document.descendants().filter(move |node| node.has_tag_name(name));
     let counts = ["name", "tests", "failures", "errors", "skipped"];

@@ -2,6 +2,7 @@
 
 mod chart;
 mod faults;
+mod junit;
 
 use std::path::Path;
 
@@ -14,6 +15,7 @@ pub use faults::FaultFiles;
 use super::coverage::is_offered;
 use super::fault::Fault;
 use super::state::{End, ProgramId, Search, State};
+use crate::analysis::Side;
 use crate::files::Dir;
 use crate::model::units::count;
 use crate::model::{Blame, Feature, Run, RunInfo, Status};
@@ -26,7 +28,6 @@ use crate::report::{Look, machine, page, terminal};
 
 pub struct Report<'a> {
     pub run: &'a Run,
-    pub dir: &'a Dir,
     pub state: &'a State,
 }
 
@@ -238,12 +239,11 @@ impl Report<'_> {
         Table::new(&header, names.iter().map(row), usize::MAX)
     }
 
-    pub fn write(&self, look: &Look) -> Result<()> {
-        let (info, sides) = (&self.run.info, look.sides(std::slice::from_ref(self.run)));
-        FaultFiles::write_all(info, self.dir, self.state)?;
-        self.state.write_unconfirmed(self.dir)?;
-        let pictures =
-            Figures::of([chart::faults_over_time(self.state, &sides)]).save(self.dir, look)?;
+    pub fn write(&self, sides: &[Side], dir: &Dir, look: &Look) -> Result<()> {
+        let info = &self.run.info;
+        FaultFiles::write_all(info, dir, self.state)?;
+        self.state.write_unconfirmed(dir)?;
+        let pictures = Figures::of([chart::faults_over_time(self.state, sides)]).save(dir, look)?;
         let mut lead = self.lead();
         lead.blocks.extend(pictures.first);
         let faults = all_faults(self.state).map(|(place, fault)| self.fault(place, fault, true));
@@ -263,14 +263,9 @@ impl Report<'_> {
             Section::new("Calls made", [Block::from(calls)]).folded(),
             Section::new("Programs with each feature", [features]).folded(),
         ];
-        sections.extend(machine::sections(&sides));
+        sections.extend(machine::sections(sides));
         let title = look.title.clone().unwrap_or("clstress explore".into());
         let subtitle = format!("Run {}, seed {}", info.run_id, info.plan.settings.seed);
-        page::write(
-            self.dir,
-            &title,
-            &[machine::devices(&sides), vec![subtitle]].concat(),
-            &sections,
-        )
+        page::write(dir, &title, &[machine::devices(sides), vec![subtitle]].concat(), &sections)
     }
 }

@@ -16,13 +16,15 @@ use serde_json::Value;
 use super::privacy::{Privacy, home_owners};
 use crate::language;
 use crate::language::syntax::{self, Statement, Word};
-use crate::model::{Config, FILE_PREFIX, JobFile, Purpose, Run, RunInfo, ScenarioFile, Trial};
+use crate::model::{Config, FILE_PREFIX, JobFile, Run, RunInfo, ScenarioFile, Trial};
 use names::Names;
 use quotes::Quotes;
 
 /// Fields that hold clstress's own words, which a host or a user may be named after.
 const OWN_WORDS: [&str; 9] =
     ["plan", "cause", "legality", "run_id", "kind", "basis", "status", "blame", "phase"];
+/// The same in a checkpoint, whose programs are generated.
+const OWN_WORDS_OF_CHECKPOINT: [&str; 4] = ["features", "other_faces", "end", "text"];
 /// Begins the host's name in a copy.
 const HOST_PREFIX: &str = "host-";
 
@@ -83,6 +85,10 @@ impl<'a> Anonymiser<'a> {
 
     fn run(&self, run: &Run) -> Result<Run> {
         let mut copy = Run { info: self.info(&run.info)?, ..run.clone() };
+        if let Some(state) = &mut copy.checkpoint {
+            let own_words = &[&OWN_WORDS[..], &OWN_WORDS_OF_CHECKPOINT].concat();
+            scrub_value(state, own_words, &|text| self.prose(text));
+        }
         for config in configs_mut(&mut copy) {
             self.rename_in(config);
         }
@@ -229,10 +235,7 @@ fn scenario_files(info: &RunInfo) -> impl Iterator<Item = &ScenarioFile> {
 
 /// Those of the plan and of the trials.
 fn configs_mut(Run { info, trials, .. }: &mut Run) -> impl Iterator<Item = &mut Config> {
-    let tuned = match &mut info.plan.purpose {
-        Purpose::Tune(tuning) => Some(&mut tuning.defaults),
-        _ => None,
-    };
+    let tuned = info.plan.purpose.config_mut();
     let planned = info.plan.groups.iter_mut().flat_map(|group| &mut group.series);
     planned.chain(tuned).chain(trials.iter_mut().map(|trial| &mut trial.ticket.config))
 }
@@ -243,17 +246,19 @@ fn all_text<T: Serialize + DeserializeOwned>(
     scrub: &dyn Fn(&str) -> String,
 ) -> Result<T> {
     let mut value = serde_json::to_value(record)?;
-    scrub_value(&mut value, scrub);
+    scrub_value(&mut value, &OWN_WORDS, scrub);
     serde_json::from_value(value).context("cannot take the names out of this run")
 }
 
-fn scrub_value(value: &mut Value, scrub: &dyn Fn(&str) -> String) {
+fn scrub_value(value: &mut Value, own_words: &[&str], scrub: &dyn Fn(&str) -> String) {
     match value {
         Value::String(text) => *text = scrub(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| scrub_value(item, scrub)),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| scrub_value(item, own_words, scrub))
+        }
         Value::Object(fields) => {
-            let others = fields.iter_mut().filter(|(name, _)| !OWN_WORDS.contains(&name.as_str()));
-            others.for_each(|(_, field)| scrub_value(field, scrub));
+            let others = fields.iter_mut().filter(|(name, _)| !own_words.contains(&name.as_str()));
+            others.for_each(|(_, field)| scrub_value(field, own_words, scrub));
         }
         _ => {}
     }

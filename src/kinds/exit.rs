@@ -1,6 +1,5 @@
 //! Exit statuses.
 
-use super::console;
 use crate::compare::GateResult;
 use crate::model::{Run, Status};
 
@@ -29,14 +28,6 @@ impl Exit {
         } else {
             Self::Success
         }
-    }
-
-    /// Reports each error, and lets none hide what has been found.
-    pub fn despite(self, steps: impl IntoIterator<Item = anyhow::Result<()>>) -> Self {
-        steps.into_iter().filter_map(Result::err).fold(self, |exit, error| {
-            console::error(&format!("{error:#}"));
-            exit.min(Self::Trouble)
-        })
     }
 
     pub fn of_gate(gate: Option<GateResult>) -> Self {
