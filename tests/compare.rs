@@ -302,3 +302,34 @@ fn the_gate_reads_the_outside_load_of_a_csv() {
     bench.clstress("compare old.csv busy.csv --fail-on-regression").exits(4).says("up to 70%");
     bench.clstress("compare old.csv slow.csv --fail-on-regression").exits(1);
 }
+
+#[test]
+fn the_runs_of_a_job_are_compared_group_by_group() {
+    let bench = Bench::on(POCL);
+    let job = "[group.ui]\nrate = 50\n[group.batch]\nthreads = 2\n";
+    fs::write(bench.path("app.toml"), job).unwrap();
+    for run in ["old", "new"] {
+        bench.clstress(&format!("--job app.toml --duration 100ms --out {run}")).exits(0);
+    }
+    for (inputs, out) in [("old new", "runs"), ("old/groups.csv new/groups.csv", "tables")] {
+        let told = bench.clstress(&format!("compare {inputs} --out {out}")).exits(0);
+        told.says("ui alone").says("ui beside batch").says("batch beside ui");
+    }
+    let [runs, tables] = ["runs", "tables"].map(|out| bench.csv(&format!("{out}/comparison.csv")));
+    for rows in [&runs, &tables] {
+        let cells = |name| column(rows, name);
+        assert_eq!(
+            (cells("group"), cells("beside")),
+            (vec!["batch", "ui", "ui"], vec!["ui", "", "batch"])
+        );
+        assert_eq!(cells("rate"), ["", "50", "50"]);
+    }
+    let own = &bench.csv("new/groups.csv")[2];
+    assert_eq!((&*own["group"], &own["cycles_per_s"]), ("batch", &runs[0]["cycles_per_s"]));
+    bench.clstress("trend old new").exits(0).says("in 2 runs");
+
+    bench.clstress("compare old/results.csv new/results.csv").exits(2).says("or its groups.csv");
+    let table = bench.read("new/groups.csv");
+    fs::write(bench.path("cut.csv"), table.trim_end().rsplit_once('\n').unwrap().0).unwrap();
+    bench.clstress("compare old cut.csv").exits(2).says("needs one row for each of its groups");
+}

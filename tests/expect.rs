@@ -135,3 +135,42 @@ fn a_limit_at_few_threads_hides_no_crash_at_more() {
     assert_card!("card_of_a_limit_and_a_crash", card);
     assert!(bench.read("card.xml").contains(r#"<failure type="crash" message="4 threads"#));
 }
+
+#[test]
+fn the_failure_of_a_job_can_be_expected() {
+    let bench = Bench::on(POCL).layer("abort call=clEnqueueWriteBuffer");
+    let job = "[group.a]\n[group.b]\ntransfer = 'buffer'\n";
+    ["app.toml", "other.toml"].iter().for_each(|name| fs::write(bench.path(name), job).unwrap());
+    bench.sweep("--job app.toml --duration 50ms").exits(1);
+    let known = bench.clstress("expect run").exits(0).says("scenario = \"job:app\"").stdout;
+    assert_eq!(bench.clstress("expect run/results.csv").exits(0).stdout, known);
+    fs::write(bench.path("known.toml"), known).unwrap();
+    let flags = "--duration 50ms --expect known.toml";
+    bench
+        .clstress(&format!("--job app.toml {flags} --junit card.xml"))
+        .exits(0)
+        .says("known failure");
+    assert!(bench.read("card.xml").contains("<skipped message=\"known failure"));
+    bench.clstress(&format!("--job other.toml {flags}")).exits(1);
+}
+
+#[test]
+fn junit_has_a_case_for_an_explorations_search_and_one_for_each_fault() {
+    let bench = Bench::on(POCL);
+    let fixture =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1-exploration-unfinished");
+    fs::create_dir(bench.path("run")).unwrap();
+    for name in ["run.json", "trials.jsonl", "exploration.json"] {
+        fs::copy(format!("{fixture}/{name}"), bench.path(&format!("run/{name}"))).unwrap();
+    }
+    bench.clstress("report run --junit new.xml").exits(130);
+    let xml = bench.read("new.xml");
+    assert!(xml.contains(r#"tests="2" failures="1" errors="1" skipped="0""#), "{xml}");
+    assert!(xml.contains(r#"name="explore:fill+offsets""#) && xml.contains(r#"type="wrong""#));
+
+    let mut info: serde_json::Value = serde_json::from_str(&bench.read("run/run.json")).unwrap();
+    info["plan"]["known_failures"] = serde_json::json!([{ "scenario": "explore:fill", "kind": "race", "flaky": true, "run": true }]);
+    fs::write(bench.path("run/run.json"), info.to_string()).unwrap();
+    bench.clstress("report run --junit known.xml").exits(130);
+    assert!(bench.read("known.xml").contains(r#"failures="0" errors="1" skipped="1""#));
+}

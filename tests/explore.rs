@@ -74,17 +74,9 @@ fn a_fault_is_found_shrunk_replayed_and_then_expected() {
     assert_eq!(bench.clstress("report run").exits(1).stdout, told.stdout);
     assert_eq!(&bench.csv("run/faults.csv")[0], row);
 
-    bench.clstress("report run --junit run.xml --anonymous-copy copy").exits(1);
-    let xml = bench.read("run.xml");
-    assert!(xml.contains(r#"tests="2" failures="1" errors="0""#), "{xml}");
-    assert!(xml.contains(r#"name="explore:fill+offsets""#) && xml.contains(r#"type="wrong""#));
-    assert_eq!(&bench.csv("copy/faults.csv")[0], row);
-    assert_eq!(bench.clstress("report copy").exits(1).stdout, told.stdout);
-
     let known = bench.clstress("expect run").exits(0).says("explore:fill+offsets").stdout;
     fs::write(bench.path("known.toml"), known).unwrap();
-    explore(&bench, &format!("{flags} --expect known.toml --junit next.xml --out next")).exits(0);
-    assert!(bench.read("next.xml").contains(r#"failures="0" errors="0" skipped="1""#));
+    explore(&bench, &format!("{flags} --expect known.toml --out next")).exits(0);
     assert_eq!(column(&bench.csv("next/faults.csv"), "expected"), ["true"]);
 
     // A fault that was saved under a more lenient lint.
@@ -128,34 +120,6 @@ fn a_failure_that_does_not_come_again_is_no_fault() {
     assert!(bench.csv("run/faults.csv").is_empty());
     let kept = fs::read_dir(bench.path("run/unconfirmed")).unwrap().next().unwrap().unwrap();
     bench.clstress(&format!("scenario lint {}", kept.path().display())).exits(0);
-}
-
-#[test]
-fn an_anonymous_copy_has_none_of_the_names_that_the_driver_printed() {
-    let bench = Bench::on(POCL);
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1-exploration");
-    fs::create_dir(bench.path("run")).unwrap();
-    for name in ["run.json", "trials.jsonl", "exploration.json"] {
-        fs::copy(fixture.join(name), bench.path(&format!("run/{name}"))).unwrap();
-    }
-    let edit = |name: &str, pointer: &str, text: &str| {
-        let mut value: serde_json::Value = serde_json::from_str(&bench.read(name)).unwrap();
-        *value.pointer_mut(pointer).unwrap() = text.into();
-        fs::write(bench.path(name), value.to_string()).unwrap();
-    };
-    edit("run/run.json", "/machine/host", "zebra7");
-    edit(
-        "run/exploration.json",
-        "/searches/0/faults/0/output",
-        "oops on zebra7 in /srv/secret/a.c",
-    );
-    bench.clstress("report run --anonymous-copy copy").exits(1);
-    assert!(bench.read("copy/trials.jsonl").contains("oops on "));
-    let folder = &bench.csv("copy/faults.csv")[0]["folder"];
-    for name in ["run.json", "trials.jsonl", "report.html", &format!("{folder}/bug-report.md")] {
-        let text = bench.read(&format!("copy/{name}"));
-        assert!(!text.contains("zebra7") && !text.contains("/srv/secret"), "{name}: {text}");
-    }
 }
 
 #[test]

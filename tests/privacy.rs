@@ -163,3 +163,33 @@ fn a_bug_report_says_that_it_holds_the_kernel_and_its_reproducer_still_fails() {
     bench.clstress("report run --anonymous-copy copy").exits(1);
     bench.clstress("diagnose copy").exits(2).says("lacks its kernel blur.cl");
 }
+
+#[test]
+fn the_copy_of_an_exploration_has_its_faults_and_none_of_the_names_that_the_driver_printed() {
+    let bench = Bench::on(POCL);
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1-exploration");
+    fs::create_dir(bench.path("run")).unwrap();
+    for name in ["run.json", "trials.jsonl", "exploration.json"] {
+        fs::copy(fixture.join(name), bench.path(&format!("run/{name}"))).unwrap();
+    }
+    let edit = |name: &str, pointer: &str, text: &str| {
+        let mut value: serde_json::Value = serde_json::from_str(&bench.read(name)).unwrap();
+        *value.pointer_mut(pointer).unwrap() = text.into();
+        fs::write(bench.path(name), value.to_string()).unwrap();
+    };
+    edit("run/run.json", "/machine/host", "zebra7");
+    edit(
+        "run/exploration.json",
+        "/searches/0/faults/0/output",
+        "oops on zebra7 in /srv/secret/a.c",
+    );
+    let told = bench.clstress("report run --anonymous-copy copy").exits(1);
+    assert_eq!(bench.csv("copy/faults.csv"), bench.csv("run/faults.csv"));
+    assert!(bench.read("copy/trials.jsonl").contains("oops on "));
+    let folder = &bench.csv("copy/faults.csv")[0]["folder"];
+    for name in ["run.json", "trials.jsonl", "report.html", &format!("{folder}/bug-report.md")] {
+        let text = bench.read(&format!("copy/{name}"));
+        assert!(!text.contains("zebra7") && !text.contains("/srv/secret"), "{name}: {text}");
+    }
+    assert_eq!(bench.clstress("report copy").exits(1).stdout, told.stdout);
+}

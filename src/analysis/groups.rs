@@ -1,12 +1,67 @@
-//! What each group of a job measured in each mix, and what the others cost it.
+//! A trial as its groups of threads, and what each group of a job measured in each mix.
 
 use std::collections::HashMap;
 
 use super::{Point, Side};
-use crate::model::{CYCLE_STAGE, JobGroup, Measures, StageLatency};
+use crate::model::{CYCLE_STAGE, Config, JobGroup, Measures, Run, StageLatency, Ticket, Trial};
 
 /// A paced group has fallen behind when it makes less than this part of its rate.
 const KEEPING_UP: f64 = 0.9;
+
+/// One group's part in a trial. A plain trial is a job of one group.
+#[derive(Clone, Copy)]
+pub struct TrialGroup<'a> {
+    /// `None` in a plain trial.
+    pub group: Option<&'a JobGroup>,
+    pub config: &'a Config,
+    pub measures: Option<&'a Measures>,
+}
+
+pub fn groups_of(trial: &Trial) -> Vec<TrialGroup<'_>> {
+    let (config, whole) = (&trial.ticket.config, trial.measures.as_ref());
+    if config.groups.is_empty() {
+        return vec![TrialGroup { group: None, config, measures: whole }];
+    }
+    let groups = config.groups.iter().enumerate();
+    Vec::from_iter(groups.map(|(index, group)| TrialGroup {
+        group: Some(group),
+        config: &group.config,
+        measures: whole.and_then(|whole| whole.groups.get(index)),
+    }))
+}
+
+impl TrialGroup<'_> {
+    /// The group's own config and measures, with the outcome of the whole trial.
+    pub fn as_trial(self, whole: &Trial) -> Trial {
+        let config = self.config.clone();
+        Trial {
+            ticket: Ticket { config, footprint_bytes: None, ..whole.ticket.clone() },
+            outcome: whole.outcome.clone(),
+            measures: self.measures.cloned(),
+            wall_s: whole.wall_s,
+        }
+    }
+}
+
+/// The run with a trial for each group of each trial, so that groups are compared as configs are.
+pub fn by_group(mut run: Run) -> Run {
+    if run.trials.iter().all(|trial| trial.ticket.config.groups.is_empty()) {
+        return run;
+    }
+    let split = |whole: &Trial| {
+        Vec::from_iter(groups_of(whole).into_iter().map(|part| {
+            let mut trial = part.as_trial(whole);
+            if let Some(group) = part.group {
+                trial.ticket.config = whole.ticket.config.measuring(group);
+            }
+            trial
+        }))
+    };
+    run.trials = run.trials.iter().flat_map(split).collect();
+    // A device that only a later group names has no trials of its own.
+    run.info.targets.retain(|it| run.trials.iter().any(|t| t.ticket.config.target == it.label));
+    run
+}
 
 /// All trials of one group in one mix.
 #[derive(Clone, Copy)]

@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    let runs = super::inputs::without_jobs(&args.runs, "expect")?;
+    let runs = super::inputs::with_failures(&args.runs)?;
     console::print(&expect::text(&expect::known_failures(&runs)))?;
     Ok(Exit::Success)
 }

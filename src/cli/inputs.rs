@@ -8,44 +8,55 @@ use super::console;
 use crate::model::units::count;
 use crate::model::{BadInput, Run};
 use crate::report::anonymous;
-use crate::{kinds, plan, record};
+use crate::{analysis, kinds, plan, record};
 
-/// Leaves out the runs of jobs, which `command` cannot read: their groups have no common speed.
-pub fn without_jobs(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
-    let is_job = |run: &Run| {
-        run.info.job.is_some() || run.trials.iter().any(|trial| trial.ticket.config.is_job())
-    };
-    let why =
-        format!("{command} does not read the runs of a job; their groups.csv has the results");
-    let mut others = without(record::read_inputs(paths)?, is_job, why)?;
-    anonymous::match_scenario_names(&mut others);
+/// For `expect`.
+pub fn with_failures(paths: &[PathBuf]) -> Result<Vec<Run>> {
+    read(paths, "expect", |run| {
+        let has_groups = run.trials.iter().any(|trial| !trial.ticket.config.groups.is_empty());
+        (has_groups && run.info.job.is_none())
+            .then_some("does not read a groups.csv, which lacks the job's name; give its run")
+    })
+}
+
+/// For `compare` and `trend`. A job's groups are trials of their own.
+pub fn with_speeds(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
+    let runs = read(paths, command, |run| {
+        let mut configs = run.trials.iter().map(|trial| &trial.ticket.config);
+        match configs.any(|config| config.is_job() && config.groups.is_empty()) {
+            true => Some("does not read a job's results.csv; give its run, or its groups.csv"),
+            false => kinds::of(&run.info).why_incomparable(),
+        }
+    })?;
+    Ok(runs.into_iter().map(analysis::by_group).collect())
+}
+
+/// Leaves out each run that has an `objection`, which follows the command's name.
+fn read(
+    paths: &[PathBuf],
+    command: &str,
+    objection: fn(&Run) -> Option<&'static str>,
+) -> Result<Vec<Run>> {
+    let (mut runs, mut left_out) = (Vec::new(), Vec::new());
+    for run in record::read_inputs(paths)? {
+        match objection(&run) {
+            Some(why) => left_out.push((run.info.run_id, format!("{command} {why}"))),
+            None => runs.push(run),
+        }
+    }
+    for (id, why) in left_out {
+        if runs.is_empty() {
+            bail!(BadInput(why));
+        }
+        console::warn(&format!("the run {id} is left out: {why}"));
+    }
+    anonymous::match_scenario_names(&mut runs);
     // A damaged last line in the record shows here too, as a missing trial.
-    for run in &others {
+    for run in &runs {
         if let missing @ 1.. = plan::missing_trials(run) {
             let (id, missing) = (&run.info.run_id, count(missing, "trial"));
             console::warn(&format!("the run {id} is unfinished, with {missing} missing"));
         }
     }
-    Ok(others)
-}
-
-/// Also leaves out explorations, which measure no speed.
-pub fn with_speeds(paths: &[PathBuf], command: &str) -> Result<Vec<Run>> {
-    let why = format!("{command} does not read an exploration; its faults.csv has the results");
-    without(
-        without_jobs(paths, command)?,
-        |run| kinds::of(&run.info).why_incomparable().is_some(),
-        why,
-    )
-}
-
-fn without(runs: Vec<Run>, is_unfit: fn(&Run) -> bool, why: String) -> Result<Vec<Run>> {
-    let (unfit, others): (Vec<_>, Vec<_>) = runs.into_iter().partition(is_unfit);
-    if others.is_empty() && !unfit.is_empty() {
-        bail!(BadInput(why));
-    }
-    for run in unfit {
-        console::warn(&format!("the run {} is left out: {why}", run.info.run_id));
-    }
-    Ok(others)
+    Ok(runs)
 }

@@ -1,9 +1,11 @@
-//! The sentences that answer a comparison: who is ahead, where that turns over, and what fails.
+//! The sentences that answer a comparison: who is ahead, where that reverses, and what fails.
 
 use super::comparison::{Candidate, Comparison, ConfigPair, SeriesPair};
 use super::gate::GateResult;
 use super::ratio::{Measure, Ratio, Ratios, Verdict};
-use super::wording::{self, at, factor, heading, interval, label, outcome, times, tone};
+use super::wording::{
+    self, SPEED_OF_GROUPS, at, factor, heading, interval, label, outcome, times, tone,
+};
 use crate::analysis::{Series, Side};
 use crate::model::units::{self, count};
 use crate::model::{Config, Status};
@@ -49,6 +51,9 @@ pub fn headline(comparison: &Comparison) -> Finding {
     };
     match measure {
         Measure::Throughput => Finding::new(tone, text),
+        Measure::Speed => {
+            Finding { details: vec![SPEED_OF_GROUPS.into()], ..Finding::new(tone, text) }
+        }
         _ => Finding::new(tone, format!("{} at a fixed rate: {text}", heading(measure))),
     }
 }
@@ -145,10 +150,12 @@ fn by_config(comparison: &Comparison, of: &Candidate, names: &Names) -> Option<F
     let [faster, slower] = [Verdict::Faster, Verdict::Slower].map(|v| with_verdict(of, measure, v));
     if let (Some(best), Some(worst)) = (faster.first(), slower.first()) {
         let (ahead, behind) = dividing_line(&faster, &slower)
+            .filter(|_| !names.has_groups())
             .unwrap_or_else(|| (at(best.0, names), at(worst.0, names)));
         let (best, worst) = (times(best.1), times(worst.1));
-        let text =
-            format!("It turns over: {name} is up to {best}{ahead}, and up to {worst}{behind}.");
+        let text = format!(
+            "The ranking reverses: {name} is up to {best}{ahead}, and up to {worst}{behind}."
+        );
         return Some(Finding::new(Tone::Bad, text));
     }
     let (verdict, found) =
@@ -205,7 +212,7 @@ fn other_measures(comparison: &Comparison, of: &Candidate, names: &Names) -> Opt
     }
     let worst = |measure| Some((measure, *with_verdict(of, measure, Verdict::Slower).first()?));
     let (measure, (config, ratio)) =
-        Measure::ALL.into_iter().filter_map(worst).min_by(|a, b| a.1.1.total_cmp(&b.1.1))?;
+        Measure::PLAIN.into_iter().filter_map(worst).min_by(|a, b| a.1.1.total_cmp(&b.1.1))?;
     let text =
         format!("The {measure} of {} is {}{}.", label(of.side), times(ratio), at(config, names));
     Some(Finding::new(Tone::Bad, text))

@@ -1,8 +1,8 @@
 //! The charts of ratios: the targets ranked, and each config or series against the reference's.
 
 use super::comparison::{Candidate, Comparison};
-use super::ratio::{Pairing, Ratio, Verdict};
-use super::wording::{heading, judged, label};
+use super::ratio::{Measure, Pairing, Ratio, Verdict};
+use super::wording::{SPEED_OF_GROUPS, heading, judged, label};
 use crate::analysis::Side;
 use crate::model::units::count;
 use crate::report::chart::axis::Axis;
@@ -103,7 +103,7 @@ fn ratios(comparison: &Comparison, names: &Names) -> Vec<Figure> {
         let groups = page.iter().map(plain).collect();
         let figure = ratios::figure("ratio", &title, groups, comparison.judging.threshold)?;
         let sides = page.iter().flat_map(|(_, rows)| rows).map(|(side, _)| *side);
-        let what = if by_config { "" } else { "Means over thread counts. " };
+        let what = if by_config || names.has_groups() { "" } else { "Means over thread counts. " };
         Some(finish(figure, what, sides.collect(), comparison, names))
     };
     pages(grouped(rows)).into_iter().filter_map(chart).collect()
@@ -170,5 +170,6 @@ fn finish<'a>(
     figure
         .about(names.common(), [comparison.reference].into_iter().chain(sides.iter().copied()))
         .with_notes([format!("{what}{evidence}")])
+        .with_notes((comparison.measure == Measure::Speed).then_some(SPEED_OF_GROUPS))
         .with_notes(caveats(points))
 }

@@ -70,7 +70,7 @@ pub struct StagePair<'a> {
 /// `None` with fewer than two sides.
 pub fn compare<'a>(sides: &'a [Side<'a>], judging: Judging) -> Option<Comparison<'a>> {
     let (reference, others) = sides.split_first().filter(|(_, others)| !others.is_empty())?;
-    let measure = Measure::main_of(&reference.run.info);
+    let measure = Measure::main_of_side(reference);
     let mut candidates: Vec<_> = others.iter().map(|s| candidate(reference, s, measure)).collect();
     let [mut overall, mut main, mut rest] = [(); 3].map(|()| Vec::new());
     for candidate in &mut candidates {
@@ -104,7 +104,7 @@ fn candidate<'a>(reference: &'a Side, side: &'a Side, measure: Measure) -> Candi
         if side.interleaved_with(reference) { Pairing::ByRound } else { Pairing::Separate };
     let matches = match_series(reference, side);
     let mismatch = |(series, _): SeriesMatch| {
-        matching::mismatch(&reference.run.info, &side.run.info, &series.key.scenario)
+        matching::mismatch(&reference.run.info, &side.run.info, &series.key)
     };
     let points = || matches.iter().flat_map(|&pair| match_points(pair));
     let failing = points().filter(|(a, b)| a.failed() + b.failed() > 0).count();
@@ -117,9 +117,12 @@ fn candidate<'a>(reference: &'a Side, side: &'a Side, measure: Measure) -> Candi
     };
     let all: Vec<PointMatch> = matches.iter().copied().flat_map(timed).collect();
     let rate = reference.run.info.plan.settings.rate;
-    let estimators =
-        Measure::ALL.map(|measure| Estimator::of_measure(&all, pairing, measure, rate));
-    let ratios = |some: &[PointMatch]| Ratios(estimators.each_ref().map(|each| each.ratio(some)));
+    let estimators = Measure::ALL.map(|of| {
+        let is_used = of == measure || Measure::PLAIN.contains(&of);
+        is_used.then(|| Estimator::of_measure(&all, pairing, of, rate))
+    });
+    let ratios =
+        |some: &[PointMatch]| Ratios(estimators.each_ref().map(|each| each.as_ref()?.ratio(some)));
     // The mean of one is no claim of its own, and must not count as one.
     let mean =
         |some: &[PointMatch], of: usize| if of > 1 { ratios(some) } else { Ratios::default() };
@@ -171,10 +174,10 @@ fn added_time(configs: &[PointMatch], stage: &str) -> Option<f64> {
 
 /// The rounds that a trimmed mean would hide.
 fn collapses(point: &Point, measure: Measure) -> usize {
-    let usual = point.median(|measures| measure.speed(measures)).unwrap_or(0.0);
+    let usual = point.median(|measures| measure.speed(point.config, measures)).unwrap_or(0.0);
     point
         .passing()
-        .filter_map(|m| measure.speed(m))
+        .filter_map(|m| measure.speed(point.config, m))
         .filter(|speed| speed * COLLAPSE < usual)
         .count()
 }

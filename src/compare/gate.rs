@@ -3,7 +3,7 @@
 use super::comparison::{Candidate, Comparison, ConfigPair, SeriesPair};
 use super::ratio::{Measure, Ratios, Verdict};
 use crate::analysis::{LoadChange, Point};
-use crate::model::Status;
+use crate::model::{Measures, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -66,6 +66,16 @@ impl Comparison<'_> {
             && rulings.iter().all(|&holds| holds)
     }
 
+    /// Whether a job's group needs no interval on its throughput: that is its main measure, or it
+    /// kept its rate in every round.
+    fn keeps_pace(&self, pair: &ConfigPair) -> bool {
+        let mut speeds = pair.candidate.passing().map(Measures::cycles_per_s);
+        match pair.candidate.config.group_rate() {
+            Some(rate) => speeds.all(|speed| speed.is_some_and(|it| it > self.floor() * rate)),
+            None => self.measure == Measure::Speed,
+        }
+    }
+
     /// Whether the config is shown to be no worse. `None` where there was nothing to lose.
     fn holds(&self, pair: &ConfigPair) -> Option<bool> {
         let keeps = |measure| {
@@ -77,7 +87,7 @@ impl Comparison<'_> {
             (.., Verdict::Fixed) => Some(true),
             (.., Verdict::Same) if pair.ratios.iter().count() == 0 => None,
             (Status::Pass, Status::Pass, _) => {
-                Some(keeps(self.measure) && keeps(Measure::Throughput))
+                Some(keeps(self.measure) && (keeps(Measure::Throughput) || self.keeps_pace(pair)))
             }
             (before, Status::Pass, _) if before.is_failure() => None,
             (Status::Skipped, Status::Skipped | Status::Pass, _) => None,

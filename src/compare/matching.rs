@@ -38,10 +38,12 @@ pub fn by_work<'a>(side: &'a Side) -> HashMap<Config, Vec<&'a Series<'a>>> {
     groups
 }
 
-/// What must be equal for two speeds of `scenario` to be compared, by its column in `results.csv`.
-pub fn terms(info: &RunInfo, scenario: &str) -> [(&'static str, String); 5] {
+/// What must be equal for two speeds of `config` to be compared, by its column in `results.csv`.
+pub fn terms(info: &RunInfo, config: &Config) -> [(&'static str, String); 5] {
     let settings = &info.plan.settings;
-    let revision = info.scenarios.get(scenario).map(|scenario| scenario.revision.clone());
+    // What a job's other groups do is part of the work.
+    let scenarios = config.and_groups().filter_map(|config| info.scenarios.get(&config.scenario));
+    let revision = Some(scenarios.map(|scenario| scenario.revision.as_str()).collect());
     let or_none = |text: Option<String>| text.filter(|t| !t.is_empty()).unwrap_or("none".into());
     [
         ("workload_version", info.workload_version.to_string()),
@@ -62,8 +64,8 @@ pub struct Mismatch {
     pub candidate: String,
 }
 
-pub fn mismatch(reference: &RunInfo, candidate: &RunInfo, scenario: &str) -> Option<Mismatch> {
-    let mut both = terms(reference, scenario).into_iter().zip(terms(candidate, scenario));
+pub fn mismatch(reference: &RunInfo, candidate: &RunInfo, config: &Config) -> Option<Mismatch> {
+    let mut both = terms(reference, config).into_iter().zip(terms(candidate, config));
     let ((column, reference), (_, candidate)) = both.find(|(a, b)| a != b)?;
     Some(Mismatch { column, reference, candidate })
 }

@@ -22,6 +22,8 @@ mod wording;
 pub mod trend;
 
 #[cfg(test)]
+mod job_tests;
+#[cfg(test)]
 mod simulations;
 #[cfg(test)]
 mod tests;

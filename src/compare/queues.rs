@@ -34,7 +34,7 @@ fn ratios(side: &Side, names: &Names) -> Vec<(String, Ratio)> {
     let pairing = if pairs.iter().all(took_turns) { Pairing::ByRound } else { Pairing::Separate };
     let info = &side.run.info;
     let estimator =
-        Estimator::of_measure(&all, pairing, Measure::main_of(info), info.plan.settings.rate);
+        Estimator::of_measure(&all, pairing, Measure::main_of_side(side), info.plan.settings.rate);
     let ratio = |pair| {
         let ratio = estimator.ratio(&Vec::from_iter(threaded(pair)))?;
         Some((names.full(side, &Config { queue: None, ..pair.0.key.clone() }), ratio))

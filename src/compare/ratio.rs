@@ -5,26 +5,47 @@ use std::collections::BTreeMap;
 use super::matching::PointMatch;
 use super::statistics::{self, MAX_PRIOR_FREEDOM, MIN_DRIFT};
 use crate::analysis::stats::{Estimate, Variance};
-use crate::model::{CYCLE_STAGE, Measures, RunInfo, words};
+use crate::analysis::{Point, Side};
+use crate::model::{CYCLE_STAGE, Config, Measures, RunInfo, words};
 
 words!(Verdict { Faster, Slower, Same, Inconclusive, Broke, Fixed });
 
-words!(Measure { Throughput, P50, P99 });
+words!(Measure {
+    Throughput,
+    P50,
+    P99,
+    /// For a job with paced and free-running groups: each group's own main measure.
+    Speed,
+});
 
 impl Measure {
-    pub const ALL: [Self; 3] = [Self::Throughput, Self::P50, Self::P99];
+    pub const ALL: [Self; 4] = [Self::Throughput, Self::P50, Self::P99, Self::Speed];
+    /// Those that mean the same for every config.
+    pub const PLAIN: [Self; 3] = [Self::Throughput, Self::P50, Self::P99];
 
     /// At a fixed rate, throughput is the user's choice, and latency is the result.
-    pub fn main_of(info: &RunInfo) -> Self {
-        if info.plan.settings.rate.is_some() { Self::P50 } else { Self::Throughput }
+    pub fn main_of(info: &RunInfo, config: &Config) -> Self {
+        Self::at_rate(config.group_rate().or(info.plan.settings.rate))
+    }
+
+    fn at_rate(rate: Option<f64>) -> Self {
+        if rate.is_some() { Self::P50 } else { Self::Throughput }
+    }
+
+    /// The one that ranks a side against others.
+    pub fn main_of_side(side: &Side) -> Self {
+        let mut each = side.series.iter().map(|series| Self::main_of(&side.run.info, &series.key));
+        let first = each.next().unwrap_or(Self::at_rate(side.run.info.plan.settings.rate));
+        if each.all(|other| other == first) { first } else { Self::Speed }
     }
 
     /// More is faster, for a latency too.
-    pub fn speed(self, measures: &Measures) -> Option<f64> {
+    pub fn speed(self, config: &Config, measures: &Measures) -> Option<f64> {
         match self {
             Self::Throughput => measures.cycles_per_s(),
             Self::P50 => Some(1.0 / measures.stage(CYCLE_STAGE)?.p50_us?),
             Self::P99 => Some(1.0 / measures.stage(CYCLE_STAGE)?.p99_us?),
+            Self::Speed => Self::at_rate(config.group_rate()).speed(config, measures),
         }
     }
 
@@ -86,11 +107,11 @@ pub fn judge_together(family: Vec<&mut Ratio>, alpha: f64, threshold: f64) -> f6
 
 /// A ratio for each [`Measure`] that both sides have.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Ratios(pub [Option<Ratio>; 3]);
+pub struct Ratios(pub [Option<Ratio>; 4]);
 
 impl Ratios {
     pub fn of_throughput(ratio: Ratio) -> Self {
-        Self([Some(ratio), None, None])
+        Self([Some(ratio), None, None, None])
     }
 
     pub fn get(&self, measure: Measure) -> Option<Ratio> {
@@ -102,7 +123,7 @@ impl Ratios {
     }
 }
 
-type Speed<'a> = Box<dyn Fn(&Measures) -> Option<f64> + 'a>;
+type Speed<'a> = Box<dyn Fn(&Config, &Measures) -> Option<f64> + 'a>;
 
 /// Estimates one speed's ratios between two sides, with what all their configs tell of the noise.
 pub struct Estimator<'a> {
@@ -125,13 +146,15 @@ impl<'a> Estimator<'a> {
         rate: Option<f64>,
     ) -> Self {
         // Saved runs may hold a throughput above their rate, which no driver earned.
-        let most = rate.filter(|_| measure == Measure::Throughput).unwrap_or(f64::INFINITY);
-        let speed = move |measures: &Measures| Some(measure.speed(measures)?.min(most));
+        let speed = move |config: &Config, measures: &Measures| {
+            let most = config.group_rate().or(rate).filter(|_| measure == Measure::Throughput);
+            Some(measure.speed(config, measures)?.min(most.unwrap_or(f64::INFINITY)))
+        };
         Self::new(configs, pairing, Box::new(speed), measure.resolution())
     }
 
     pub fn of_stage(configs: &[PointMatch], pairing: Pairing, stage: &'a str) -> Self {
-        Self::new(configs, pairing, Box::new(move |m| Some(1.0 / m.stage(stage)?.mean_us)), 0.0)
+        Self::new(configs, pairing, Box::new(move |_, m| Some(1.0 / m.stage(stage)?.mean_us)), 0.0)
     }
 
     fn new(configs: &[PointMatch], pairing: Pairing, speed: Speed<'a>, resolution: f64) -> Self {
@@ -139,6 +162,10 @@ impl<'a> Estimator<'a> {
         const ENOUGH_SERIES: usize = 4;
         let mut new =
             Self { pairing, speed, resolution, of_configs: [None; 2], of_means: [None; 2] };
+        // A job's groups do different work, so one's noise says nothing of another's.
+        if configs.iter().any(|(point, _)| point.config.measured_group().is_some()) {
+            return new;
+        }
         new.of_configs = new.priors(configs.chunks(1));
         let series = configs.chunk_by(|a, b| a.0.config.series() == b.0.config.series());
         let series: Vec<_> = series.filter(|configs| configs.len() > 1).collect();
@@ -168,8 +195,8 @@ impl<'a> Estimator<'a> {
     /// The ratio in paired rounds, or else each side's speed. Each round gives one value, however
     /// many configs it has: they drift together.
     fn measured(&self, configs: &[PointMatch]) -> Option<Vec<Estimate>> {
-        let both =
-            |(a, b): &PointMatch| (a.logs_by_round(&self.speed), b.logs_by_round(&self.speed));
+        let logs_of = |point: &Point| point.logs_by_round(|m| (self.speed)(point.config, m));
+        let both = |(a, b): &PointMatch| (logs_of(a), logs_of(b));
         let mut logs: Vec<_> = configs.iter().map(both).collect();
         // A count that bisection tried once must not cut every other config down to one round.
         let most = logs.iter().map(|(a, b)| a.len().min(b.len())).max().filter(|&most| most > 0)?;

@@ -131,7 +131,7 @@ impl<'a> ComparisonReport<'a> {
 
     /// Writes the CSV files, and gives the comparison's parts of a page.
     pub(super) fn parts(&self, dir: &Dir) -> Result<(Section, Figures, Vec<Section>)> {
-        rows::write(dir, &self.comparison)?;
+        rows::write(dir, &self.comparison, &self.names)?;
         let lead = self.lead(SUMMARY_ROWS);
         let mut details = self.tables(PAGE_ROWS).to_vec();
         let shown = lead.blocks.iter().filter(|block| matches!(block, Block::Finding(_))).count();
@@ -139,8 +139,11 @@ impl<'a> ComparisonReport<'a> {
             details.insert(0, Section::new("All findings", self.findings()));
         }
         let mut figures = charts::figures(&self.comparison, &self.names);
-        figures.extend(chart::first_failure_figures(self.sides, &self.names));
-        figures.extend(chart::target_stage_figures(self.sides, &self.names));
+        // A job's groups have no series over thread counts to draw.
+        if !self.names.has_groups() {
+            figures.extend(chart::first_failure_figures(self.sides, &self.names));
+            figures.extend(chart::target_stage_figures(self.sides, &self.names));
+        }
         Ok((lead, figures, details.into_iter().map(Section::folded).collect()))
     }
 
@@ -148,7 +151,9 @@ impl<'a> ComparisonReport<'a> {
     pub fn write(&self, dir: &Dir, look: &Look) -> Result<()> {
         let (sides, names) = (self.sides, &self.names);
         let (mut lead, mut figures, details) = self.parts(dir)?;
-        figures.extend(chart::sweep_figures(sides, names));
+        if !names.has_groups() {
+            figures.extend(chart::sweep_figures(sides, names));
+        }
         let pictures = figures.save(dir, look)?;
         lead.blocks.extend(pictures.first);
         let mut sections = vec![lead];
@@ -168,9 +173,9 @@ impl<'a> ComparisonReport<'a> {
             "measure": comparison.measure,
             "gate": self.gate().map(|gate| gate.to_string()),
             "findings": self.findings().map(|finding| finding.text).collect::<Vec<_>>(),
-            "configs": array(rows::configs(comparison)),
-            "series": array(rows::series(comparison)),
-            "unmatched": array(rows::unmatched(comparison)),
+            "configs": array(rows::configs(comparison, &self.names)),
+            "series": array(rows::series(comparison, &self.names)),
+            "unmatched": array(rows::unmatched(comparison, &self.names)),
         })
     }
 }

@@ -8,35 +8,43 @@ use crate::analysis::{Point, Side};
 use crate::files::Dir;
 use crate::model::{CYCLE_STAGE, Config};
 use crate::report::columns::{Row, write_csv};
+use crate::report::names::Names;
 use crate::report::tables::blank_trial;
 
 pub const CONFIGS: &str = "comparison.csv";
 
-pub fn write(dir: &Dir, comparison: &Comparison) -> Result<()> {
+pub fn write(dir: &Dir, comparison: &Comparison, names: &Names) -> Result<()> {
     let (trial, side) = (&blank_trial(), comparison.reference);
     let point = &Point { config: &trial.ticket.config, trials: vec![trial] };
     let pair = ConfigPair::new((point, point), Ratios::default());
-    let sample = config_row(side, side, Pairing::Separate, &pair);
-    write_csv(dir, CONFIGS, sample, configs(comparison))?;
-    let sample = series_row(side, side, point.config, CYCLE_STAGE, Ratios::default());
-    write_csv(dir, "comparison-series.csv", sample, series(comparison))?;
-    write_csv(dir, "unmatched.csv", unmatched_row(side, side, point), unmatched(comparison))
+    let sample =
+        config_row(side, side, Pairing::Separate, &pair).measured_group(point.config, names);
+    write_csv(dir, CONFIGS, sample, configs(comparison, names))?;
+    let sample = series_row(side, side, point.config, CYCLE_STAGE, Ratios::default())
+        .measured_group(point.config, names);
+    write_csv(dir, "comparison-series.csv", sample, series(comparison, names))?;
+    let sample = unmatched_row(side, side, point).measured_group(point.config, names);
+    write_csv(dir, "unmatched.csv", sample, unmatched(comparison, names))
 }
 
-pub fn configs<'a>(comparison: &'a Comparison) -> impl Iterator<Item = Row> + 'a {
-    comparison.candidates.iter().flat_map(|candidate| {
+pub fn configs<'a>(comparison: &'a Comparison, names: &'a Names) -> impl Iterator<Item = Row> + 'a {
+    comparison.candidates.iter().flat_map(move |candidate| {
         let (reference, side) = (comparison.reference, candidate.side);
-        candidate.configs().map(|pair| config_row(reference, side, candidate.pairing, pair))
+        candidate.configs().map(move |pair| {
+            config_row(reference, side, candidate.pairing, pair)
+                .measured_group(pair.candidate.config, names)
+        })
     })
 }
 
-pub fn series<'a>(comparison: &'a Comparison) -> impl Iterator<Item = Row> + 'a {
+pub fn series<'a>(comparison: &'a Comparison, names: &'a Names) -> impl Iterator<Item = Row> + 'a {
     comparison.candidates.iter().flat_map(move |candidate| {
         candidate.series.iter().flat_map(move |pair| {
             let stages =
                 pair.stages.iter().map(|stage| (stage.name, Ratios::of_throughput(stage.ratio)));
-            [(CYCLE_STAGE, pair.ratios)].into_iter().chain(stages).map(|(stage, ratios)| {
+            [(CYCLE_STAGE, pair.ratios)].into_iter().chain(stages).map(move |(stage, ratios)| {
                 series_row(comparison.reference, candidate.side, &pair.candidate.key, stage, ratios)
+                    .measured_group(&pair.candidate.key, names)
             })
         })
     })
@@ -53,8 +61,13 @@ pub fn lone_points<'a>(
     })
 }
 
-pub fn unmatched<'a>(comparison: &'a Comparison<'a>) -> impl Iterator<Item = Row> + 'a {
-    lone_points(comparison).map(|(side, other, point)| unmatched_row(side, other, point))
+pub fn unmatched<'a>(
+    comparison: &'a Comparison<'a>,
+    names: &'a Names,
+) -> impl Iterator<Item = Row> + 'a {
+    lone_points(comparison).map(|(side, other, point)| {
+        unmatched_row(side, other, point).measured_group(point.config, names)
+    })
 }
 
 fn subject(side: &Side, point: Option<&Point>) -> Row {

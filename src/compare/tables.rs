@@ -19,11 +19,12 @@ use crate::report::text::{number, shorten};
 fn of_ratios(
     comparison: &Comparison,
     leading: &[&str],
+    others: &[Measure],
     rows: impl IntoIterator<Item = (Vec<Cell>, Ratios)>,
     limit: usize,
 ) -> Table {
     let main = comparison.measure;
-    let others: Vec<Measure> = Measure::ALL.into_iter().filter(|&other| other != main).collect();
+    let others: Vec<Measure> = others.iter().copied().filter(|&other| other != main).collect();
     let mut header = vec![main.to_string(), "95% interval".to_string()];
     header.extend(others.iter().map(Measure::to_string));
     let header: Vec<&str> = leading.iter().copied().chain(header.iter().map(|h| &**h)).collect();
@@ -33,6 +34,11 @@ fn of_ratios(
         row
     });
     Table::new(&header, rows, limit)
+}
+
+/// The names of a job's groups are long, and its speed already is a throughput or a p50.
+fn brief_measures(comparison: &Comparison) -> &'static [Measure] {
+    if comparison.measure == Measure::Speed { &[Measure::P99] } else { &Measure::PLAIN }
 }
 
 /// The tables of the first screen, with up to `limit` rows each.
@@ -71,7 +77,7 @@ fn of_one(comparison: &Comparison, of: &Candidate, names: &Names, limit: usize) 
         rows.sort_by_key(|(_, ratios)| Reverse(weight(ratios)));
     }
     let rows = rows.into_iter().map(|(name, ratios)| (vec![Cell::text(name)], ratios));
-    of_ratios(comparison, &["config"], rows, limit)
+    of_ratios(comparison, &["config"], brief_measures(comparison), rows, limit)
 }
 
 /// The fastest and the slowest, if not all fit.
@@ -89,7 +95,7 @@ fn ranking(comparison: &Comparison, limit: usize) -> Table {
     let note = format!("{left_out} more lie between the fastest and the slowest.");
     Table {
         note: (left_out > 0).then_some(note),
-        ..of_ratios(comparison, &["target"], rows, limit)
+        ..of_ratios(comparison, &["target"], brief_measures(comparison), rows, limit)
     }
 }
 
@@ -150,7 +156,7 @@ pub fn configs(comparison: &Comparison, names: &Names, limit: usize) -> Table {
         (row, pair.ratios)
     });
     let leading = ["target", "series", "threads", "cycles/s", "reference", "verdict"];
-    let table = of_ratios(comparison, &leading, rows, limit);
+    let table = of_ratios(comparison, &leading, &Measure::PLAIN, rows, limit);
     let disturbed = comparison.configs().any(|(_, pair)| pair.is_disturbed());
     let mark = disturbed.then(|| "* Other programs or a pause disturbed a trial.".to_string());
     Table { note: table.note.clone().or(mark), ..table }
@@ -167,7 +173,8 @@ pub fn series(comparison: &Comparison, names: &Names, limit: usize) -> Table {
             ([&of.side.label, &series, stage].map(Cell::text).to_vec(), ratios)
         })
     });
-    let mut table = of_ratios(comparison, &["target", "series", "stage"], rows, limit);
+    let mut table =
+        of_ratios(comparison, &["target", "series", "stage"], &Measure::PLAIN, rows, limit);
     let note = "A stage is compared by its mean time.";
     table.note.get_or_insert(note.to_string());
     table

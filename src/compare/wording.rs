@@ -9,6 +9,10 @@ use crate::report::names::Names;
 pub use crate::report::text::{factor, span, times};
 use crate::report::text::{plain, shorten};
 
+/// Explains [`Measure::Speed`].
+pub const SPEED_OF_GROUPS: &str =
+    "A group with a rate is judged by its p50 latency, and any other by its throughput.";
+
 /// " (95% interval 6.1x to 24x slower)", or nothing after one round.
 pub fn interval(ratio: &Ratio) -> String {
     ratio.interval.map(|ends| format!(" (95% interval {})", span(ends))).unwrap_or_default()
@@ -45,6 +49,7 @@ pub fn interval_cell(ratio: Option<Ratio>) -> Cell {
 pub fn heading(measure: Measure) -> String {
     match measure {
         Measure::Throughput => "Throughput".to_string(),
+        Measure::Speed => "Speed".to_string(),
         _ => format!("{measure} latency"),
     }
 }

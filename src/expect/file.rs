@@ -7,15 +7,14 @@ use strum::VariantNames;
 use toml::{Spanned, Value};
 
 use crate::model::{
-    BadInput, EXPLORE_PREFIX, FailureKind, Feature, KnownFailure, LEAK_PART, PLAIN_PART,
+    BadInput, EXPLORE_PREFIX, FILE_PREFIX, FailureKind, Feature, JOB_PREFIX, KnownFailure,
+    LEAK_PART, PLAIN_PART,
 };
 use crate::record::toml_file::{self, Mistake};
 use crate::report::plain;
 
 /// The version of the file that this build writes. A file that names none has the first.
 const FORMAT: u64 = 1;
-/// Begins the name of a user's scenario, which a command may have been given or not.
-const USERS_SCENARIO: &str = "file:";
 
 const HEADING: &str = "\
 # Known failures, for `clstress check --expect FILE`.
@@ -67,7 +66,7 @@ pub fn text(entries: &[KnownFailure]) -> String {
     text
 }
 
-/// Reads a file. An entry must name one of `scenarios`, all the variants of one, or a user's file.
+/// Reads a file. An entry must name one of `scenarios`, all the variants of one, or a user's file or job.
 pub fn read(path: &Path, scenarios: &[&str]) -> Result<Vec<KnownFailure>, BadInput> {
     toml_file::read(path, |text| parse(text, scenarios))
 }
@@ -108,12 +107,16 @@ impl Entry {
             let cause = format!("`{part}` is no feature; `clstress explore --help` lists them");
             return Err(Mistake(Some(self.scenario.span()), cause));
         }
-        if name.starts_with(USERS_SCENARIO) || scenarios.iter().any(|s| entry.names_scenario(s)) {
+        // A command may have been given the user's scenario or job, or not.
+        let is_users = [FILE_PREFIX, JOB_PREFIX].iter().any(|prefix| name.starts_with(prefix));
+        if is_users || scenarios.iter().any(|s| entry.names_scenario(s)) {
             return Ok(entry);
         }
         let nearest = scenarios.iter().min_by_key(|known| strsim::levenshtein(known, &name));
         let hint = nearest.map(|known| format!("; the nearest is {known}")).unwrap_or_default();
-        let cause = format!("no scenario has this name{hint}. Your own is {USERS_SCENARIO}STEM");
+        let cause = format!(
+            "no scenario has this name{hint}. Your own is {FILE_PREFIX}STEM or {JOB_PREFIX}STEM"
+        );
         Err(Mistake(Some(self.scenario.span()), cause))
     }
 }

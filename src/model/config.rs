@@ -38,6 +38,7 @@ impl Config {
                 work.set(axis, None);
             }
         }
+        work.groups.iter_mut().for_each(|group| group.config = group.config.work());
         work
     }
 

@@ -1,4 +1,4 @@
-//! A job: unlike groups of threads, side by side in one trial.
+//! A job: groups of threads that do different work, side by side in one trial.
 
 use std::collections::BTreeMap;
 
@@ -72,6 +72,27 @@ impl Config {
     /// This config, and those of its groups.
     pub fn and_groups(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(self.groups.iter().map(|group| &group.config))
+    }
+
+    /// One group's config within this mix. Its `groups` are the whole mix: that group first, then
+    /// the others by name. Those on the job's target name none, so that two targets' mixes match.
+    pub fn measuring(&self, group: &JobGroup) -> Self {
+        let mut groups = self.groups.clone();
+        groups.sort_by_key(|other| (other.name != group.name, other.name.clone()));
+        for other in groups.iter_mut().filter(|other| other.config.target == self.target) {
+            other.config.target.clear();
+        }
+        Self { target: self.target.clone(), groups, ..group.config.clone() }
+    }
+
+    /// For a config from [`Self::measuring`]: its group, and those that ran beside it.
+    pub fn measured_group(&self) -> Option<(&JobGroup, &[JobGroup])> {
+        self.groups.split_first().filter(|_| !self.is_job())
+    }
+
+    /// The rate of its measured group.
+    pub fn group_rate(&self) -> Option<f64> {
+        self.measured_group()?.0.rate.map(f64::from)
     }
 
     /// The trial in which one group of this job runs alone.

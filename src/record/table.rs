@@ -1,4 +1,5 @@
-//! Reads a `results.csv` back, as far as a comparison needs it. Several may be joined in one file.
+//! Reads a `results.csv` or a job's `groups.csv` back, as far as a comparison needs it. Several may
+//! be joined in one file.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -81,7 +82,56 @@ struct Draft {
     info: RunInfo,
     /// Each with what it sorts by: `target_order`, or else its first trial.
     targets: BTreeMap<String, ((Option<u32>, u32), Target)>,
-    trials: BTreeMap<u32, Trial>,
+    trials: BTreeMap<RowKey, Trial>,
+    /// The line of each trial's last row.
+    lines: BTreeMap<u32, u64>,
+}
+
+/// The trial's id, and in a `groups.csv` the group.
+type RowKey = (u32, Option<GroupRow>);
+
+/// What a row of a `groups.csv` has besides a trial's columns.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct GroupRow {
+    name: String,
+    rate: Option<Rate>,
+    /// How many groups ran beside it.
+    others: usize,
+}
+
+impl GroupRow {
+    /// Takes the rate out of `settings`, since it is the group's.
+    fn of(cells: &Cells, settings: &mut Settings) -> Result<Option<Self>, Flaw> {
+        if ["group", "beside"].iter().any(|column| cells.header.positions(column).is_empty()) {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            name: cells.needed("group", Cells::name)?,
+            rate: settings.rate.take().map(Rate::from),
+            others: cells.text("beside")?.split_whitespace().count(),
+        }))
+    }
+}
+
+/// The trial that has these rows: one of a `results.csv`, or one for each group.
+fn joined(rows: &[(RowKey, Trial)]) -> Result<Trial, String> {
+    let mut whole = rows[0].1.clone();
+    let (mut groups, mut measures) = (Vec::new(), Vec::new());
+    for ((id, group), trial) in rows {
+        if group.as_ref().map_or(0, |group| group.others) + 1 != rows.len() {
+            return Err(format!("trial_id {id} needs one row for each of its groups"));
+        }
+        let Some(GroupRow { name, rate, .. }) = group else { return Ok(whole) };
+        groups.push(JobGroup {
+            name: name.clone(),
+            config: trial.ticket.config.clone(),
+            rate: *rate,
+        });
+        measures.push(trial.measures.clone().unwrap_or_default());
+    }
+    whole.ticket.config = Config::of_job(JOB_PREFIX, groups);
+    whole.measures = Some(Measures { groups: measures, ..Measures::default() });
+    Ok(whole)
 }
 
 fn runs(mut reader: Reader<&[u8]>, decimal: Decimal) -> Result<Vec<Run>, Flaw> {
@@ -97,13 +147,10 @@ fn runs(mut reader: Reader<&[u8]>, decimal: Decimal) -> Result<Vec<Run>, Flaw> {
             add_row(&mut drafts, &Cells { header, record: &record, decimal })?;
         }
     }
-    Ok(drafts.into_iter().map(Draft::finish).collect())
+    drafts.into_iter().map(Draft::finish).collect()
 }
 
 fn check_header(cells: &Cells) -> Result<(), Flaw> {
-    if ["group", "beside"].iter().all(|column| !cells.header.positions(column).is_empty()) {
-        return Err(cells.flaw("this is the groups.csv of a job, whose groups are not compared"));
-    }
     let mut missing = REQUIRED.to_vec();
     missing
         .extend(Axis::ALL.iter().filter(|axis| axis.implied().is_none()).map(|axis| axis.column()));
@@ -129,7 +176,8 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
             units::count(count as u64, "cell")
         )));
     }
-    let (info, trial) = (info(cells)?, trial(cells)?);
+    let (mut info, trial) = (info(cells)?, trial(cells)?);
+    let key = (trial.ticket.id, GroupRow::of(cells, &mut info.plan.settings)?);
     let index = drafts.iter().rposition(|draft| draft.info.run_id == info.run_id);
     let draft = match index {
         Some(index) => &mut drafts[index],
@@ -137,6 +185,7 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
             info: info.clone(),
             targets: BTreeMap::new(),
             trials: BTreeMap::new(),
+            lines: BTreeMap::new(),
         }),
     };
     if (info.workload_version, &info.plan) != (draft.info.workload_version, &draft.info.plan) {
@@ -165,29 +214,36 @@ fn add_row(drafts: &mut Vec<Draft>, cells: &Cells) -> Result<(), Flaw> {
             draft.targets.insert(label.clone(), (rank, target(cells)?));
         }
     }
+    draft.lines.insert(id, cells.flaw("").line);
     let was_rerun =
         |trial: &Trial| matches!(trial.outcome.status, Status::Interrupted | Status::Lost);
-    match draft.trials.get(&id) {
+    match draft.trials.get(&key) {
         Some(earlier) if *earlier != trial && !was_rerun(earlier) && !was_rerun(&trial) => {
             return Err(cells.flaw(format!("trial_id {id} appears twice with different values")));
         }
         Some(earlier) if !was_rerun(earlier) => {}
-        _ => drop(draft.trials.insert(id, trial)),
+        _ => drop(draft.trials.insert(key, trial)),
     }
     Ok(())
 }
 
 impl Draft {
-    fn finish(self) -> Run {
+    fn finish(self) -> Result<Run, Flaw> {
         let mut targets: Vec<_> = self.targets.into_values().collect();
         targets.sort_by_key(|&(rank, _)| rank);
-        let trials: Vec<Trial> = self.trials.into_values().collect();
+        let rows = Vec::from_iter(self.trials);
+        let id = |((id, _), _): &(RowKey, Trial)| *id;
+        let trial = |rows: &[_]| {
+            joined(rows).map_err(|what| Flaw { line: self.lines[&id(&rows[0])], what })
+        };
+        let trials =
+            rows.chunk_by(|a, b| id(a) == id(b)).map(trial).collect::<Result<Vec<_>, _>>()?;
         let info = RunInfo {
             started: trials.first().map(|trial| trial.ticket.started.clone()).unwrap_or_default(),
             targets: targets.into_iter().map(|(_, target)| target).collect(),
             ..self.info
         };
-        Run { info, trials, ..Run::default() }
+        Ok(Run { info, trials, ..Run::default() })
     }
 }
 

@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::names::Names;
 use super::text;
 use crate::files::Dir;
 use crate::model::{self, Axis, Config};
@@ -26,6 +27,16 @@ impl Row {
     /// The config's columns, after `target`.
     pub fn config(self, config: &Config) -> Self {
         self.size(config).axes(config).later_axes(config)
+    }
+
+    /// A job's group and its mix. Where `names` has no groups, these columns are left out.
+    pub fn measured_group(self, config: &Config, names: &Names) -> Self {
+        if !names.has_groups() {
+            return self;
+        }
+        self.word("group", config.measured_group().map(|(group, _)| &group.name))
+            .with("beside", names.beside(config))
+            .with("rate", config.group_rate())
     }
 
     pub fn size(self, config: &Config) -> Self {

@@ -69,7 +69,11 @@ pub fn failures(sides: &[Side], names: &Names) -> Vec<Finding> {
                 let Trial { ticket, outcome, .. } = first.trial;
                 let kind = (&ticket.config.scenario, ticket.config.threads, outcome.summary());
                 let said = (&outcome.last_message, &outcome.build_log);
-                let whole = failure(side, &first, &scope, &mut logs);
+                let mut whole = failure(side, &first, &scope, &mut logs);
+                if side.run.info.plan.known_as(first.trial).is_some() {
+                    whole.tone = Tone::Caution;
+                    whole.text += " (a known failure)";
+                }
                 let is_new = told.insert((kind, said, first.failed, first.attempts));
                 let brief = format!("{} (trial {})", whole.text, ticket.id);
                 all.push(if is_new { whole } else { Finding::new(whole.tone, brief) });
@@ -118,7 +122,7 @@ pub fn failure(side: &Side, first: &FirstFailure, scope: &str, logs: &mut ShownL
 fn headline(side: &Side, failure: &FirstFailure) -> String {
     let config = &failure.trial.ticket.config;
     let what = format!("{}, {}", config.load(), failure.trial.outcome.summary());
-    if config.is_job() {
+    if !config.groups.is_empty() {
         return format!("failure: {what}");
     }
     let threads = |threads: u32| count(threads.into(), "thread");

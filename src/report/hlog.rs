@@ -7,6 +7,7 @@ use anyhow::Result;
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
+use crate::analysis::{TrialGroup, groups_of};
 use crate::files::Dir;
 use crate::model::{CYCLE_STAGE, Interval, PackedHistogram, Run};
 
@@ -36,17 +37,13 @@ pub fn write(dir: &Dir, run: &Run) -> Result<()> {
                 log.write_histogram(&histogram, began, seconds(length_s), Tag::new(&tag))
             };
             let slices = intervals.remove(&trial.ticket.id).unwrap_or_default();
-            if let Some(measures) = &trial.measures {
+            for TrialGroup { group, measures, .. } in groups_of(trial) {
+                let Some(measures) = measures else { continue };
+                let prefix = group.map(|group| format!("{}.", group.name)).unwrap_or_default();
                 // Intervals replace the whole window's cycles, which a reader would count twice.
                 let stages = measures.stages.iter();
                 for stage in stages.filter(|stage| slices.is_empty() || stage.name != CYCLE_STAGE) {
-                    entry(&stage.name, &stage.histogram, 0.0, measures.window_s.unwrap_or(0.0))?;
-                }
-            }
-            let groups = trial.measures.iter().flat_map(|measures| &measures.groups);
-            for (group, measures) in trial.ticket.config.groups.iter().zip(groups) {
-                for stage in &measures.stages {
-                    let name = format!("{}.{}", group.name, stage.name);
+                    let name = format!("{prefix}{}", stage.name);
                     entry(&name, &stage.histogram, 0.0, measures.window_s.unwrap_or(0.0))?;
                 }
             }

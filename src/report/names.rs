@@ -33,6 +33,8 @@ pub struct Names {
     only_threads: Option<u32>,
     /// Of a job's groups, by name.
     groups: HashMap<String, GroupNames>,
+    /// The configs are whole mixes, whose groups name their own targets.
+    has_mixes: bool,
 }
 
 /// What varies in one group of a job.
@@ -46,7 +48,7 @@ struct GroupNames {
 /// What a group has besides the axes of a series.
 fn group_phrases(JobGroup { config, rate, .. }: &JobGroup) -> [String; 3] {
     [
-        format!("on {}", config.target),
+        if config.target.is_empty() { String::new() } else { format!("on {}", config.target) },
         units::count(config.threads.into(), "thread"),
         rate.map(|rate| format!("{} cycles/s", f64::from(rate))).unwrap_or_default(),
     ]
@@ -64,6 +66,7 @@ impl Names {
             let Some(phrase) = phrase else { continue };
             self.varies[axis] |= *self.first[axis].get_or_insert(phrase.clone()) != phrase;
         }
+        self.has_mixes |= config.is_job();
         for group in &config.groups {
             let names = self.groups.entry(group.name.clone()).or_default();
             names.axes.add(&group.config);
@@ -104,6 +107,16 @@ impl Names {
         if groups.len() == 1 && self.groups.len() > 1 { format!("{all} alone") } else { all }
     }
 
+    pub fn has_groups(&self) -> bool {
+        !self.groups.is_empty()
+    }
+
+    /// "batch (4 threads) + allocator": what ran beside the config's measured group.
+    pub fn beside(&self, config: &Config) -> String {
+        let others = config.measured_group().into_iter().flat_map(|(_, others)| others);
+        Vec::from_iter(others.map(|group| self.titled_group(group))).join(" + ")
+    }
+
     /// An axis on which the sides differ only from each other, as `--kernel auto` makes them,
     /// is neither named nor called common.
     pub fn of(sides: &[Side]) -> Self {
@@ -137,7 +150,9 @@ impl Names {
 
     /// "20 MiB, shared queue". Empty when nothing varies.
     pub fn series(&self, config: &Config) -> String {
-        if !config.groups.is_empty() {
+        if let Some((group, [_, ..])) = config.measured_group() {
+            return format!("{} beside {}", self.titled_group(group), self.beside(config));
+        } else if !config.groups.is_empty() {
             return self.mix(&config.groups);
         }
         let phrases = phrases(config).zip(self.varies);
@@ -156,8 +171,7 @@ impl Names {
 
     /// The side's label, when there is more than one.
     pub fn side<'a>(&self, side: &'a Side) -> &'a str {
-        // A job's groups name their own.
-        if self.several_sides && self.groups.is_empty() { &side.label } else { "" }
+        if self.several_sides && !self.has_mixes { &side.label } else { "" }
     }
 
     /// "pocl, 20 MiB, shared queue".
@@ -167,7 +181,7 @@ impl Names {
 
     /// "8 threads x 20 MiB, shared queue".
     pub fn config(&self, config: &Config) -> String {
-        if config.is_job() {
+        if !config.groups.is_empty() {
             return self.series(config);
         }
         join([config.load(), self.besides_size(config)])
@@ -176,7 +190,9 @@ impl Names {
     /// "8 threads". Empty for a whole series, and when all configs have the same.
     pub fn threads(&self, config: &Config) -> String {
         match (self.only_threads, config.threads) {
-            (None, threads @ 1..) => units::count(threads.into(), "thread"),
+            (None, threads @ 1..) if config.measured_group().is_none() => {
+                units::count(threads.into(), "thread")
+            }
             _ => String::new(),
         }
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::columns::{Row, append_csv, write_csv};
-use crate::analysis::passing_measures;
+use crate::analysis::{TrialGroup, groups_of, passing_measures};
 use crate::files::Dir;
 use crate::model::{
     CYCLE_STAGE, Fault, Interval, JobGroup, Measures, Outcome, Run, RunInfo, StageLatency, Status,
@@ -36,7 +36,12 @@ impl Tables<'_> {
         write_csv(dir, ERRORS, error_row(info, blank, None), errors)?;
         if info.job.is_some() {
             let groups = trials.iter().flat_map(|trial| group_rows(info, trial));
-            write_csv(dir, GROUPS, group_row(info, blank, &JobGroup::default(), 0), groups)?;
+            write_csv(
+                dir,
+                GROUPS,
+                group_row(info, blank, &JobGroup::default(), &blank.ticket),
+                groups,
+            )?;
         }
         if !intervals.is_empty() {
             let rows = intervals.iter().map(|interval| interval_row(info, interval));
@@ -84,24 +89,18 @@ pub fn result_row(info: &RunInfo, trial: &Trial) -> Row {
 }
 
 pub fn group_rows<'a>(info: &'a RunInfo, trial: &'a Trial) -> impl Iterator<Item = Row> + 'a {
-    let groups = trial.ticket.config.groups.iter().enumerate();
-    groups.map(|(index, group)| group_row(info, trial, group, index))
+    groups_of(trial)
+        .into_iter()
+        .filter_map(|it| Some(group_row(info, &it.as_trial(trial), it.group?, &trial.ticket)))
 }
 
-/// The group's own config and measures, with the outcome of the whole trial.
-fn group_row(info: &RunInfo, trial: &Trial, group: &JobGroup, index: usize) -> Row {
-    let Trial { ticket, outcome, measures, wall_s } = trial;
-    let own = Trial {
-        ticket: Ticket { config: group.config.clone(), footprint_bytes: None, ..ticket.clone() },
-        outcome: outcome.clone(),
-        measures: measures.as_ref().and_then(|all| all.groups.get(index)).cloned(),
-        wall_s: *wall_s,
-    };
+/// `ticket` is the whole trial's.
+fn group_row(info: &RunInfo, own: &Trial, group: &JobGroup, ticket: &Ticket) -> Row {
     let others = ticket.config.groups.iter().filter(|other| other.name != group.name);
     let row = identity(info, ticket.id)
         .with("group", &*group.name)
         .with("beside", Vec::from_iter(others.map(|other| &*other.name)).join(" "));
-    results(row, info, &own, group.rate.map(f64::from))
+    results(row, info, own, group.rate.map(f64::from))
 }
 
 /// Adds a trial's columns to those that identify it.
@@ -170,13 +169,9 @@ fn trial_columns(info: &RunInfo, Trial { ticket, .. }: &Trial, group: Option<&Jo
 }
 
 fn latency_rows<'a>(info: &'a RunInfo, trial: &'a Trial) -> impl Iterator<Item = Row> + 'a {
-    let owners = trial.measures.iter().flat_map(|whole| {
-        [(None, whole)]
-            .into_iter()
-            .chain(trial.ticket.config.groups.iter().map(Some).zip(&whole.groups))
-    });
-    owners.flat_map(move |(group, measures)| {
-        measures.stages.iter().map(move |stage| latency_row(info, trial, group, stage))
+    groups_of(trial).into_iter().flat_map(move |TrialGroup { group, measures, .. }| {
+        let stages = measures.into_iter().flat_map(|measures| &measures.stages);
+        stages.map(move |stage| latency_row(info, trial, group, stage))
     })
 }
 

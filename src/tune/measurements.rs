@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::space::{Setting, Space};
-use crate::analysis::passing_measures;
 use crate::analysis::stats::mean;
+use crate::analysis::{TrialGroup, groups_of, passing_measures};
 use crate::model::{AfterFailure, CYCLE_STAGE, Measures, Plan, Status, Trial, Tuning};
 
 /// Below the logarithm of any speed or latency.
@@ -22,11 +22,6 @@ pub struct Sample {
 /// With too few cycles for a p99, this is the maximum.
 pub fn p99_us(measures: &Measures) -> Option<f64> {
     measures.stage(CYCLE_STAGE).map(|cycle| cycle.p99_us.unwrap_or(cycle.max_us))
-}
-
-/// Each of a job's groups, or else the trial as a whole.
-pub fn parts(measures: &Measures) -> &[Measures] {
-    if measures.groups.is_empty() { std::slice::from_ref(measures) } else { &measures.groups }
 }
 
 /// Whether no trial may run after this one.
@@ -63,11 +58,12 @@ impl<'a> Measurements<'a> {
     /// Work without a rate is judged by its speed, and work with one by its p99. A bound applies to
     /// the paced work, if there is any, which then need only keep it.
     fn sample(&self, trial: &Trial) -> Option<Sample> {
-        let (groups, has_rate) = (&trial.ticket.config.groups, self.plan.settings.rate.is_some());
+        passing_measures(trial)?;
+        let has_rate = self.plan.settings.rate.is_some();
         let (mut free, mut paced) = (Vec::new(), Vec::new());
-        for (index, part) in parts(passing_measures(trial)?).iter().enumerate() {
-            let (speed, p99) = (part.cycles_per_s()?.ln(), p99_us(part)?.ln());
-            match groups.get(index).map_or(has_rate, |group| group.rate.is_some()) {
+        for TrialGroup { group, measures, .. } in groups_of(trial) {
+            let (speed, p99) = (measures?.cycles_per_s()?.ln(), p99_us(measures?)?.ln());
+            match group.map_or(has_rate, |group| group.rate.is_some()) {
                 true => paced.push(Sample { objective: -p99, p99 }),
                 false => free.push(Sample { objective: speed, p99 }),
             }

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::answer::{Answer, Confirmed, Effect};
-use super::measurements::{Measurements, ends_search, p99_us, parts};
+use super::measurements::{Measurements, ends_search, p99_us};
 use super::space::Setting;
 use super::{json, plan_of, search};
+use crate::analysis::groups_of;
 use crate::analysis::stats::{self, ALPHA, Estimate};
 use crate::analysis::{DISTURBING_SHARE, passing_measures};
 use crate::files::{self, Dir};
@@ -33,7 +34,10 @@ pub fn geometric_mean(
     group: usize,
     measure: fn(&Measures) -> Option<f64>,
 ) -> Option<f64> {
-    let log = |trial: &&Trial| Some(measure(parts(passing_measures(trial)?).get(group)?)?.ln());
+    let log = |trial: &&Trial| {
+        passing_measures(trial)?;
+        Some(measure(groups_of(trial).get(group)?.measures?)?.ln())
+    };
     stats::mean(trials.iter().filter_map(log)).map(f64::exp)
 }
 
@@ -46,7 +50,8 @@ fn with_interval(ratio: Estimate) -> String {
 /// Whether the trial was too short for a p99 in any of its groups.
 fn lacks_p99(trial: &&Trial) -> bool {
     let is_short = |part: &Measures| part.stage(CYCLE_STAGE).is_some_and(|it| it.p99_us.is_none());
-    passing_measures(trial).is_some_and(|measures| parts(measures).iter().any(is_short))
+    passing_measures(trial).is_some()
+        && groups_of(trial).iter().filter_map(|it| it.measures).any(is_short)
 }
 
 impl<'a> Report<'a> {

@@ -194,13 +194,13 @@ impl<'a> TrendReport<'a> {
     }
 
     fn rows(&self) -> impl Iterator<Item = Row> {
-        self.events().into_iter().flatten().map(|found| row(Some(found)))
+        self.events().into_iter().flatten().map(|found| row(Some(found), &self.names))
     }
 
     /// Writes `changes.csv`, the charts, the page and the findings.
     pub fn write(&self, dir: &Dir, look: &Look) -> Result<()> {
         const SUMMARY_STEPS: usize = 5;
-        write_csv(dir, CHANGES, row(None), self.rows())?;
+        write_csv(dir, CHANGES, row(None, &self.names), self.rows())?;
         let pictures = charts::figures(&self.trend, &self.names).save(dir, look)?;
         let answer = self.answer(SUMMARY_STEPS).into_iter().flat_map(|section| section.blocks);
         let mut sections = vec![Section::new("Trend", answer.chain(pictures.first))];
@@ -244,22 +244,25 @@ impl<'a> TrendReport<'a> {
 }
 
 /// `None` gives only the columns.
-fn row(found: Option<Found>) -> Row {
+fn row(found: Option<Found>, names: &Names) -> Row {
     let (side, step) = found.map(|(series, step)| (&series.track.runs[step.run], step)).unzip();
     let failure = step.and_then(|step| match step.change {
         Change::Broke(point) | Change::Fixed(point) => Some(point.status()),
         Change::Speed(..) => None,
     });
+    let blank = &Config::default();
+    let config = step.map_or(blank, |step| step.config);
     let row = Row::default()
         .word("host", side.map(|side| &side.run.info.machine.host))
         .word("target", side.map(|side| &side.target.label))
         .word("run_id", side.map(|side| &side.run.info.run_id))
         .word("started", side.map(|side| humantime::format_rfc3339_seconds(time(side))))
-        .config(step.map_or(&Config::default(), |step| step.config))
+        .config(config)
         .word("verdict", step.map(Step::verdict))
         .word("measure", step.and_then(Step::measure));
     with_ratio(row, RATIO, step.and_then(Step::ratio))
         .word("status", failure)
         .word("reference_run_id", found.map(|(of, step)| &of.before(step).run.info.run_id))
         .word("changed", found.map(|(series, step)| series.changes(step).join("; ")))
+        .measured_group(config, names)
 }

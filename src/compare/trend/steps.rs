@@ -119,9 +119,9 @@ impl<'a> Trend<'a> {
         let tracks = Track::all(sides);
         let of_track = |&track: &Track<'a>| track.series().into_iter().map(move |all| (track, all));
         let found: Vec<_> = tracks.iter().flat_map(of_track).collect();
-        let main = |side: &Side| Measure::main_of(&side.run.info);
+        let main = |side: &Side, key: &Config| Measure::main_of(&side.run.info, key);
         let speeds = follow(&found, main, ALPHA * (1.0 - TAIL_SHARE), judging);
-        let tails = follow(&found, |_| Measure::P99, ALPHA * TAIL_SHARE, judging);
+        let tails = follow(&found, |_, _| Measure::P99, ALPHA * TAIL_SHARE, judging);
         let all = found.into_iter().zip(speeds.into_iter().zip(tails));
         let series = all.map(|((track, appearances), (speeds, tails))| {
             let mut steps = speed_steps(&speeds, &tails);
@@ -144,12 +144,12 @@ impl<'a> Trend<'a> {
 /// The levels of every series by one measure, so that any false step has the chance `alpha`.
 fn follow<'a>(
     all: &[(Track<'a>, Appearances<'a>)],
-    measure_of: impl Fn(&Side) -> Measure,
+    measure_of: impl Fn(&Side, &Config) -> Measure,
     alpha: f64,
     Judging { threshold, .. }: Judging,
 ) -> Vec<Vec<Speed<'a>>> {
     let found = Vec::from_iter(all.iter().map(|(track, series)| {
-        let measure = measure_of(&track.runs[series[0].0]);
+        let measure = measure_of(&track.runs[series[0].0], &series[0].1.key);
         (measure, track.speeds(series, measure))
     }));
     let histories = || found.iter().flat_map(|(_, all)| all).map(|(_, readings)| readings);

@@ -87,7 +87,7 @@ impl<'a> Track<'a> {
         let mut groups: BTreeMap<_, Appearances> = BTreeMap::new();
         for (run, side) in self.runs.iter().enumerate() {
             for series in &side.series {
-                let terms = matching::terms(&side.run.info, &series.key.scenario);
+                let terms = matching::terms(&side.run.info, &series.key);
                 let key = (&series.key, is_about_speed(side.run), terms);
                 groups.entry(key).or_default().push((run, series));
             }
@@ -104,7 +104,8 @@ impl<'a> Track<'a> {
         let mut by_config: BTreeMap<&Config, Vec<Reading>> = BTreeMap::new();
         for &(run, series) in series {
             for point in &series.points {
-                let log = point.median(|measures| measure.speed(measures)).map(f64::ln);
+                let log =
+                    point.median(|measures| measure.speed(point.config, measures)).map(f64::ln);
                 if let Some(log) = log.filter(|log| log.is_finite()) {
                     let reading = Reading { run, log, outside_load: point.outside_load() };
                     by_config.entry(point.config).or_default().push(reading);
