@@ -1,7 +1,9 @@
-//! Which features a program has, read from its statements.
+//! Which features a program has: those that the grammar gives its words, and those of their context.
 
 use std::collections::HashMap;
 
+use crate::language::grammar::{Keyword, Mode, Verb};
+use crate::language::kernels::BuiltIn;
 use crate::language::syntax::{Atom, Statement, Word, body};
 use crate::model::Feature::{self, *};
 use crate::model::Features;
@@ -21,17 +23,18 @@ enum Place {
 struct Reader<'a> {
     features: Features,
     /// The verb that made each name, and where.
-    names: HashMap<&'a str, (&'a str, Place)>,
+    names: HashMap<&'a str, (Verb, Place)>,
     queues_in_role: usize,
     threads: u32,
     opencl_3: bool,
 }
 
 pub fn of(statements: &[Statement], threads: u32) -> Features {
-    let opencl_3 = statements.iter().any(|it| it.verb == "opencl");
+    let opencl_3 = statements.iter().any(|it| it.verb == Verb::Opencl);
     let mut reader = Reader { threads, opencl_3, ..Reader::default() };
     reader.note(Threads, threads > 1);
-    reader.note(Roles, threads > 1 && statements.iter().filter(|s| s.verb == "role").count() > 1);
+    reader
+        .note(Roles, threads > 1 && statements.iter().filter(|s| s.verb == Verb::Role).count() > 1);
     reader.block(statements, Place::Shared);
     reader.features
 }
@@ -50,7 +53,7 @@ impl<'a> Reader<'a> {
         self.features.extend(is_there.then_some(feature));
     }
 
-    fn made(&self, word: Option<&Word>) -> Option<(&'a str, Place)> {
+    fn made(&self, word: Option<&Word>) -> Option<(Verb, Place)> {
         let Some(Word::Name(name)) = word else { return None };
         self.names.get(name.as_str()).copied()
     }
@@ -59,16 +62,16 @@ impl<'a> Reader<'a> {
         for statement in statements {
             self.options(statement, place);
             self.verb(statement, place);
-            let verb = statement.verb.as_str();
-            let source = self.made(statement.words.first()).filter(|_| verb == "retain");
+            let verb = statement.verb;
+            let source = self.made(statement.words.first()).filter(|_| verb == Verb::Retain);
             if let Some(name) = &statement.name {
                 self.names.insert(name, (source.map_or(verb, |(verb, _)| verb), place));
             }
             let queues = self.queues_in_role;
             let inner = match verb {
-                "each" | "role" => Place::SetUp,
-                "loop" => Place::Loop,
-                "on" => Place::Callback,
+                Verb::Each | Verb::Role => Place::SetUp,
+                Verb::Loop => Place::Loop,
+                Verb::On => Place::Callback,
                 _ => place,
             };
             self.block(body(statement), inner);
@@ -78,83 +81,63 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn options(&mut self, Statement { verb, words, .. }: &Statement, place: Place) {
+    fn options(&mut self, statement: &Statement, place: Place) {
+        let Statement { verb, words, .. } = statement;
+        let is_shared = place != Place::Shared && self.threads > 1;
         for (at, word) in words.iter().enumerate() {
-            let is_shared = place != Place::Shared && self.threads > 1;
             match self.made(Some(word)) {
-                Some(("queue", Place::Shared)) => self.note(SharedQueue, is_shared),
-                Some(("buffer" | "sub" | "image", Place::Shared)) => {
-                    self.note(SharedMemory, is_shared);
+                Some((Verb::Queue, Place::Shared)) => self.note(SharedQueue, is_shared),
+                Some((Verb::Buffer | Verb::Sub | Verb::Image, Place::Shared)) => {
+                    self.note(SharedMemory, is_shared)
                 }
                 _ => {}
             }
-            let Word::Name(name) = word else { continue };
-            self.features.extend(match name.as_str() {
-                "out-of-order" => Some(OutOfOrder),
-                "profiling" => Some(Profiling),
-                "copy-host" => Some(CopyHost),
-                "use-host" => Some(UseHost),
-                "alloc-host" => Some(AllocHost),
-                "read-only" | "write-only" => Some(AccessFlags),
-                "pitch" => Some(Rectangles),
-                "at" | "to" if verb != "sub" => Some(Offsets),
-                "group" => Some(WorkGroups),
-                "transpose" => Some(LocalMemory),
-                "blocking" => Some(Blocking),
-                "after" if self.made(words.get(at + 2)).is_some() => Some(LongWaitLists),
-                "write" => Some(MapWrite),
-                "overwrite" => Some(MapOverwrite),
-                "submitted" | "running" => Some(EarlyCallbacks),
-                "together" => Some(Together),
-                "at-exit" => Some(ReleaseAtExit),
-                _ => None,
-            });
-            self.note(WaitLists, name == "after");
-            self.note(BlockingWrites, self.opencl_3 && verb == "write" && name == "blocking");
+            let option = word.keyword().filter(|&it| verb.takes(it) && !verb.requires(it));
+            self.features.extend(option.and_then(Keyword::feature));
+            self.note(
+                LongWaitLists,
+                word.is(Keyword::After) && self.made(words.get(at + 2)).is_some(),
+            );
         }
+        self.features.extend(statement.mode().and_then(Mode::feature));
+        self.note(LocalMemory, statement.built_in() == Some(BuiltIn::Transpose));
+        let is_blocking_write = *verb == Verb::Write && statement.has(Keyword::Blocking);
+        self.note(BlockingWrites, self.opencl_3 && is_blocking_write);
     }
 
-    fn verb(&mut self, Statement { verb, words, .. }: &Statement, place: Place) {
-        let verb = verb.as_str();
-        let makes = ["buffer", "sub", "image", "svm", "queue", "context", "kernel"].contains(&verb);
+    fn verb(&mut self, &Statement { verb, ref words, .. }: &Statement, place: Place) {
+        self.features.extend(verb.declaration().feature);
+        let makes =
+            verb.makes_memory() || matches!(verb, Verb::Queue | Verb::Context | Verb::Kernel);
         self.note(ShortLivedObjects, makes && place == Place::Loop);
-        let is_command = self.made(words.first()).is_some_and(|(made, _)| made == "queue");
-        self.note(CallbackCommands, is_command && place == Place::Callback);
-        let size = words.first().map_or(0, amount) * if verb == "image" { 4 } else { 1 };
+        let size = words.first().map_or(0, amount) * if verb == Verb::Image { 4 } else { 1 };
         self.note(Large, makes && size >= LARGE_BYTES);
-        let is_image = |at: usize| self.made(words.get(at)).is_some_and(|(it, _)| it == "image");
-        let (from_image, into_image) = (is_image(1), is_image(2));
-        let released = |word| match self.made(Some(word))?.0 {
-            "context" | "sub-devices" => Some(ReleaseContexts),
-            "queue" => Some(ReleaseQueues),
-            "kernel" | "program" => Some(ReleaseKernels),
-            "buffer" | "sub" | "image" | "svm" => Some(ReleaseMemory),
+        let made_by = |at: usize| self.made(words.get(at)).map(|(verb, _)| verb);
+        let is_command = made_by(0) == Some(Verb::Queue);
+        let [from_image, into_image] = [1, 2].map(|at| made_by(at) == Some(Verb::Image));
+        let released = |at| match made_by(at)? {
+            Verb::Context | Verb::SubDevices => Some(ReleaseContexts),
+            Verb::Queue => Some(ReleaseQueues),
+            Verb::Kernel | Verb::Program => Some(ReleaseKernels),
+            verb if verb.makes_memory() => Some(ReleaseMemory),
             _ => Some(ReleaseEvents),
         };
-        let features = match verb {
-            "release" => words.iter().filter_map(released).collect(),
-            "copy" if from_image && !into_image => vec![Copy, ImageToBuffer],
-            "copy" if into_image && !from_image => vec![Copy, BufferToImage],
-            "queue" => {
-                self.queues_in_role += 1;
-                Vec::from_iter((self.queues_in_role > 1).then_some(SeveralQueues))
+        match verb {
+            Verb::Release => {
+                let features: Vec<_> = (0..words.len()).filter_map(released).collect();
+                self.features.extend(features);
             }
-            "context" => Vec::from_iter(words.is_empty().then_some(OwnContexts)),
-            "sub" => vec![SubBuffers],
-            "image" => vec![Images],
-            "launch" | "program" => vec![Kernels],
-            "marker" => vec![Markers],
-            "barrier" => vec![Barriers],
-            "user-event" => vec![UserEvents],
-            "fail" => vec![FailedEvents],
-            "on" => vec![Callbacks],
-            "destructor" => vec![Destructors],
-            "exhaust" => vec![Exhaustion],
-            "thread" => vec![ShortLivedThreads],
-            "threads" => Vec::new(),
-            // The rest have their verb's name.
-            _ => Vec::from_iter(verb.parse().ok()),
-        };
-        self.features.extend(features);
+            Verb::Copy => {
+                self.note(ImageToBuffer, from_image && !into_image);
+                self.note(BufferToImage, into_image && !from_image);
+            }
+            Verb::Queue => {
+                self.queues_in_role += 1;
+                self.note(SeveralQueues, self.queues_in_role > 1);
+            }
+            Verb::Context => self.note(OwnContexts, words.is_empty()),
+            _ => {}
+        }
+        self.note(CallbackCommands, is_command && place == Place::Callback);
     }
 }

@@ -2,34 +2,22 @@
 
 use std::collections::HashMap;
 
+use crate::language::grammar::{Defines, Verb};
 use crate::language::syntax::{Statement, Word, flatten};
 
-fn stem(verb: &str) -> &'static str {
-    match verb {
-        "sub-devices" => "parts",
-        "context" => "c",
-        "queue" => "q",
-        "buffer" => "buf",
-        "sub" => "part",
-        "image" => "img",
-        "svm" => "mem",
-        "program" => "p",
-        "kernel" => "k",
-        "map" => "view",
-        "user-event" => "gate",
-        "on" => "called",
-        "retain" => "again",
-        "thread" => "helper",
-        "signal" => "done",
-        _ => "e",
+fn stem(verb: Verb) -> &'static str {
+    use Defines::*;
+    match verb.declaration().defines {
+        Object(stem) | Memory(stem) | Callback(stem) | FirstOperand(stem) => stem,
+        Event | Nothing => "e",
     }
 }
 
 pub fn renamed(statements: &[Statement]) -> Vec<Statement> {
     let mut by_stem: HashMap<_, Vec<String>> = HashMap::new();
     for statement in flatten(statements) {
-        let names = by_stem.entry(stem(&statement.verb)).or_default();
-        names.extend(statement.brought().filter(|name| !names.contains(name)));
+        let names = by_stem.entry(stem(statement.verb)).or_default();
+        names.extend(statement.defined_name().filter(|name| !names.contains(name)));
     }
     let mut names = HashMap::new();
     for (stem, old) in by_stem {

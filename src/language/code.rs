@@ -13,7 +13,7 @@ pub const STRIDE: usize = 257;
 /// The alignment of lent memory. Kernels and images need at least that of their widest type.
 pub const PAGE: usize = 4096;
 
-/// What [`Helper::Recall`] says of a read: in the first run, and after it.
+/// What [`Intrinsic::Recall`] says of a read: in the first run, and after it.
 pub const VARIES: &str = "changes from cycle to cycle even on one thread; give the kernel all its \
                           input in each cycle, or add the line `varies`";
 pub const DIFFERS: &str = "differs from the first run, on one thread; if the kernel's output may \
@@ -57,7 +57,7 @@ pub struct Code {
     pub roles: Vec<Part>,
     pub routines: Vec<Routine>,
     /// Holds the context that no line makes, if any line needs it.
-    pub usual_context: Option<VariableId>,
+    pub default_context: Option<VariableId>,
     /// The OpenCL C of each program.
     pub sources: Vec<CString>,
     /// For each call that depends on the user's kernel, what it means if the driver refuses it.
@@ -68,7 +68,7 @@ pub struct Code {
     /// The most that one command takes from the noise.
     pub fresh_bytes: u64,
     /// The most short-lived threads that one stress thread has at a time.
-    pub helper_threads: usize,
+    pub short_lived_threads: usize,
     pub needs: Needs,
     pub shared_footprint: Footprint,
     /// Of the largest role.
@@ -92,7 +92,7 @@ pub struct Part {
     pub memory: Vec<(VariableId, u64)>,
     pub set_up: Vec<Step>,
     /// So many cycles, each with its check, come before the warm-up.
-    pub lone_cycles: u64,
+    pub first_run_cycles: u64,
     pub cycle: Vec<Step>,
     /// Follows each cycle, untimed.
     pub check: Vec<Step>,
@@ -179,7 +179,7 @@ pub enum Expr {
     /// A routine as the function of `clSetEventCallback`, and then as its data.
     Callback(RoutineId),
     CallbackData(RoutineId),
-    /// The destructor callback that frees what [`Helper::Lend`] gave.
+    /// The destructor callback that frees what [`Intrinsic::Lend`] gave.
     FreeLent,
 }
 
@@ -288,7 +288,7 @@ pub(super) use named;
 pub enum Step {
     Call(Invocation),
     /// Its result, if it has one, goes to the place.
-    Help(Helper, Vec<Expr>, Option<Place>),
+    Intrinsic(Intrinsic, Vec<Expr>, Option<Place>),
     Set(Place, Expr),
     Repeat {
         counter: VariableId,
@@ -352,7 +352,7 @@ pub enum OnError {
 
 /// What is no OpenCL call. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Helper {
+pub enum Intrinsic {
     /// (data, size): a copy, aligned to a [`PAGE`], that lives until [`Expr::FreeLent`] is called for it.
     Lend,
     /// (address of a counter): new data.

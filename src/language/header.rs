@@ -1,26 +1,10 @@
 //! The lines of a file that say what it is, as opposed to what it does.
 
+use super::grammar::{Mode, Verb};
 use super::limits;
 use super::problem::{Result, refuse};
 use super::syntax::{Statement, Word};
 use crate::model::{Basis, CYCLE_STAGE, Counts};
-
-/// Each with how it is written.
-pub const LINES: [(&str, &str); 11] = [
-    ("version", "version 1"),
-    ("opencl", "opencl 3"),
-    ("about", "about \"WHAT EACH THREAD DOES\""),
-    ("meaning", "meaning \"WHAT TO DO IF IT FAILS\""),
-    ("leak-meaning", "leak-meaning \"WHAT TO DO IF IT LEAKS\""),
-    ("basis", "basis spec|robustness [\"SECTION\"]"),
-    ("counts", "counts crashes|no-leaks"),
-    ("processes", "processes N"),
-    ("threads", "threads 1"),
-    ("stages", "stages NAME..."),
-    ("varies", "varies"),
-];
-/// The lines that change nothing in a run.
-pub const DESCRIPTIONS: [&str; 5] = ["version", "about", "meaning", "leak-meaning", "basis"];
 
 #[derive(Clone, Debug)]
 pub struct Header {
@@ -40,10 +24,6 @@ pub struct Header {
     pub stages: Vec<String>,
 }
 
-pub fn usage(verb: &str) -> Option<&'static str> {
-    LINES.iter().find(|(name, _)| *name == verb).map(|(_, usage)| *usage)
-}
-
 impl Header {
     pub fn read(statements: &[Statement]) -> Result<Self> {
         let mut header = Self {
@@ -61,7 +41,9 @@ impl Header {
         };
         for (at, statement) in statements.iter().enumerate() {
             let Statement { line, verb, .. } = statement;
-            let Some(usage) = usage(verb) else { continue };
+            if !verb.is_header() {
+                continue;
+            }
             if statements[..at].iter().any(|earlier| earlier.verb == *verb) {
                 return refuse(*line, format!("a second `{verb}` line"), "keep one");
             }
@@ -70,7 +52,7 @@ impl Header {
                 return refuse(
                     *line,
                     format!("cannot read this `{verb}` line"),
-                    format!("write `{usage}`"),
+                    format!("write `{}`", verb.usage()),
                 );
             }
         }
@@ -78,20 +60,21 @@ impl Header {
     }
 
     /// `None` if the words do not fit the verb.
-    fn take(&mut self, Statement { line, verb, words, .. }: &Statement) -> Result<Option<()>> {
+    fn take(&mut self, statement: &Statement) -> Result<Option<()>> {
+        let Statement { line, verb, words, .. } = statement;
         let whole = |word: &Word, most| (1..=most).find(|&number| *word == Word::number(number));
-        match (verb.as_str(), &words[..]) {
-            ("version", [version @ Word::Numbers(_)]) if whole(version, 1).is_none() => {
+        match (verb, &words[..]) {
+            (Verb::Version, [version @ Word::Numbers(_)]) if whole(version, 1).is_none() => {
                 let message =
                     format!("this clstress reads version 1 of the language, not {version}");
                 return refuse(*line, message, "use a newer clstress");
             }
-            ("version", [Word::Numbers(_)]) => {}
-            ("opencl", [version]) if *version == Word::number(3) => self.opencl_3 = true,
-            ("about", [Word::Text(text)]) => self.about = Some(text.clone()),
-            ("meaning", [Word::Text(text)]) => self.meaning = Some(text.clone()),
-            ("leak-meaning", [Word::Text(text)]) => self.leak_meaning = Some(text.clone()),
-            ("basis", [Word::Name(basis), section @ ..]) => {
+            (Verb::Version, [Word::Numbers(_)]) => {}
+            (Verb::Opencl, [version]) if *version == Word::number(3) => self.opencl_3 = true,
+            (Verb::About, [Word::Text(text)]) => self.about = Some(text.clone()),
+            (Verb::Meaning, [Word::Text(text)]) => self.meaning = Some(text.clone()),
+            (Verb::LeakMeaning, [Word::Text(text)]) => self.leak_meaning = Some(text.clone()),
+            (Verb::Basis, [Word::Name(basis), section @ ..]) => {
                 let Ok(basis) = basis.parse() else { return Ok(None) };
                 self.basis = basis;
                 self.section = match section {
@@ -100,20 +83,24 @@ impl Header {
                     _ => return Ok(None),
                 };
             }
-            ("counts", [word]) if word.is("crashes") => self.counts = Counts::OnlyCrashes,
-            ("counts", [word]) if word.is("no-leaks") => self.counts = Counts::AllButLeaks,
-            ("processes", [count]) => match whole(count, limits::PROCESSES) {
+            (Verb::Counts, [_]) if statement.mode() == Some(Mode::Crashes) => {
+                self.counts = Counts::OnlyCrashes
+            }
+            (Verb::Counts, [_]) if statement.mode() == Some(Mode::NoLeaks) => {
+                self.counts = Counts::AllButLeaks
+            }
+            (Verb::Processes, [count]) => match whole(count, limits::PROCESSES) {
                 Some(count) => self.processes = count as u32,
                 None => {
                     let way_out = format!("give a number from 1 to {}", limits::PROCESSES);
                     return refuse(*line, format!("cannot run {count} processes"), way_out);
                 }
             },
-            ("threads", [count]) if whole(count, 1).is_some() => self.one_thread = true,
-            ("varies", []) => self.varies = true,
-            ("stages", [_, ..]) => {
+            (Verb::Threads, [count]) if whole(count, 1).is_some() => self.one_thread = true,
+            (Verb::Varies, []) => self.varies = true,
+            (Verb::Stages, [_, ..]) => {
                 for word in words {
-                    let Word::Name(name) = word else { return Ok(None) };
+                    let Some(name) = word.name() else { return Ok(None) };
                     stage_number(&mut self.stages, name, *line)?;
                 }
             }

@@ -2,27 +2,50 @@
 
 use std::iter::Peekable;
 
+use strum::VariantNames;
 use winnow::Parser;
 use winnow::ascii::{alpha1, digit1, space0};
 use winnow::combinator::{alt, delimited, eof, not, opt, preceded, repeat, separated, terminated};
 use winnow::error::ContextError;
 use winnow::token::{one_of, rest, take_till, take_while};
 
+use super::grammar::Verb;
 use super::limits;
-use super::problem::{Result, refuse};
-use super::syntax::{Atom, Number, Statement, Sum, Word};
+use super::problem::{Result, hint, refuse};
+use super::syntax::{Atom, Number, Statement, Sum, Word, lines};
 
 type Parsed<T> = std::result::Result<T, ContextError>;
 
-pub fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().flat_map(|line| line.split('\r'))
+/// A line whose verb has not been looked up.
+struct Line {
+    name: Option<String>,
+    verb: String,
+    words: Vec<Word>,
+    has_colon: bool,
 }
 
-pub fn parse(text: &str) -> Result<Vec<Statement>> {
+impl Line {
+    fn statement(self, line: usize) -> Result<Statement> {
+        let Self { name, verb, words, has_colon } = self;
+        let Ok(verb) = verb.parse() else {
+            let verbs = Verb::VARIANTS.iter().copied();
+            let way_out = hint(&verb, verbs, "the manual's language.md lists them all");
+            return refuse(line, format!("there is no operation `{verb}`"), way_out);
+        };
+        Ok(Statement { line, name, verb, words, body: has_colon.then(Vec::new) })
+    }
+}
+
+pub fn check_length(text: &str) -> Result<()> {
     if text.len() > limits::FILE_BYTES {
         let limit = limits::FILE_BYTES >> 10;
         return refuse(0, format!("the file is longer than {limit} KiB"), "use `repeat N:`");
     }
+    Ok(())
+}
+
+pub fn parse(text: &str) -> Result<Vec<Statement>> {
+    check_length(text)?;
     let mut parsed = Vec::new();
     for (index, line) in lines(text).enumerate() {
         // A web page gives these for spaces.
@@ -31,8 +54,8 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
             continue;
         }
         let indent = &line[..line.len() - line.trim_start().len()];
-        match statement.parse(code) {
-            Ok(statement) => parsed.push((indent, Statement { line: index + 1, ..statement })),
+        match self::line.parse(code) {
+            Ok(line) => parsed.push((indent, line.statement(index + 1)?)),
             Err(error) => return unreadable(index + 1, &code[error.offset()..]),
         }
     }
@@ -86,13 +109,13 @@ fn block<'a>(
     Ok(statements)
 }
 
-fn statement(input: &mut &str) -> Parsed<Statement> {
+fn line(input: &mut &str) -> Parsed<Line> {
     let name = opt(terminated(name, (space0, '=', space0))).parse_next(input)?;
     let verb = self::name.parse_next(input)?;
     let words = repeat(0.., preceded(take_while(1.., [' ', '\t', ',']), word)).parse_next(input)?;
     let colon = delimited(space0, opt(':'), space0).parse_next(input)?;
     (opt(('#', rest)), eof).parse_next(input)?;
-    Ok(Statement { line: 0, name, verb, words, body: colon.map(|_| Vec::new()) })
+    Ok(Line { name, verb, words, has_colon: colon.is_some() })
 }
 
 fn is_in_name(c: char) -> bool {
@@ -112,7 +135,8 @@ fn word(input: &mut &str) -> Parsed<Word> {
     let next_number = (space0, ',', space0, one_of(('0'..='9', '-', '$')));
     let numbers = terminated(alt((float, numbers)), not(next_number));
     let ends = not(one_of(|c| is_in_name(c) || c == '.'));
-    terminated(alt((name.map(Word::Name), text, numbers)), ends).parse_next(input)
+    let name = name.map(|name| name.parse().map_or(Word::Name(name), Word::Keyword));
+    terminated(alt((name, text, numbers)), ends).parse_next(input)
 }
 
 fn number(input: &mut &str) -> Parsed<Number> {

@@ -89,7 +89,7 @@ pub fn hint<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>, otherwis
 impl Problem {
     /// With the offending line of `text`, as a compiler shows it.
     pub fn render(&self, path: &str, text: &str) -> String {
-        let line = self.line.checked_sub(1).and_then(|at| super::parse::lines(text).nth(at));
+        let line = self.line.checked_sub(1).and_then(|at| super::syntax::lines(text).nth(at));
         let snippet = line.map(|line| {
             let start = line.len() - line.trim_start().len();
             let snippet = Snippet::source(line).line_start(self.line).path(path);

@@ -2,24 +2,59 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::grammar::{Defines, Keyword, Mode, Verb};
+use super::kernels::BuiltIn;
+
 /// `[name =] verb word...`, with an indented body if it ends in a colon.
-#[derive(Clone, Debug, Default, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Statement {
     /// From 1. It is no part of what the statement says.
     pub line: usize,
     pub name: Option<String>,
-    pub verb: String,
+    pub verb: Verb,
     pub words: Vec<Word>,
     pub body: Option<Vec<Statement>>,
 }
 
 impl Statement {
-    /// The name that it brings in.
-    pub fn brought(&self) -> Option<String> {
-        match self.verb.as_str() {
-            "thread" | "signal" => self.words.first().map(Word::to_string),
+    /// With an empty body, if the verb opens a block.
+    pub fn new(verb: Verb) -> Self {
+        Self { line: 0, name: None, verb, words: Vec::new(), body: verb.has_body().then(Vec::new) }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    pub fn with(self, word: impl Into<Word>) -> Self {
+        self.with_all([word])
+    }
+
+    pub fn with_all(mut self, words: impl IntoIterator<Item: Into<Word>>) -> Self {
+        self.words.extend(words.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn defined_name(&self) -> Option<String> {
+        match self.verb.declaration().defines {
+            Defines::FirstOperand(_) => self.words.first().map(Word::to_string),
             _ => self.name.clone(),
         }
+    }
+
+    pub fn has(&self, option: Keyword) -> bool {
+        self.words.iter().any(|word| word.is(option))
+    }
+
+    /// Which of its verb's modes it gives.
+    pub fn mode(&self) -> Option<Mode> {
+        let (operands, modes) = self.verb.modes()?;
+        self.words.iter().skip(operands).filter_map(Word::mode).find(|mode| modes.contains(mode))
+    }
+
+    /// The built-in kernel that a `program` line builds.
+    pub fn built_in(&self) -> Option<BuiltIn> {
+        self.words.first().filter(|_| self.verb == Verb::Program)?.name()?.parse().ok()
     }
 }
 
@@ -32,6 +67,7 @@ impl PartialEq for Statement {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Word {
+    Keyword(Keyword),
     Name(String),
     Text(String),
     /// The bits of a finite `f32`.
@@ -105,8 +141,40 @@ impl Word {
         Self::Numbers(values.iter().map(|&value| Number(vec![sum(value)])).collect())
     }
 
-    pub fn is(&self, name: &str) -> bool {
-        matches!(self, Self::Name(own) if own == name)
+    pub fn quantity(value: u64, unit: Unit) -> Self {
+        let sum = Sum { first: Atom::Literal(value, Some(unit)), rest: Vec::new() };
+        Self::Numbers(vec![Number(vec![sum])])
+    }
+
+    pub fn is(&self, keyword: Keyword) -> bool {
+        self.keyword() == Some(keyword)
+    }
+
+    pub fn keyword(&self) -> Option<Keyword> {
+        if let Self::Keyword(keyword) = self { Some(*keyword) } else { None }
+    }
+
+    /// A keyword counts, since a stage or a role may have one as its name.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Keyword(keyword) => Some(keyword.into()),
+            Self::Name(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        self.name()?.parse().ok()
+    }
+
+    /// Its numbers, if each is written as digits alone.
+    pub fn literals(&self) -> Option<Vec<u64>> {
+        let Self::Numbers(numbers) = self else { return None };
+        let literal = |number: &Number| match &number.0[..] {
+            [Sum { first: Atom::Literal(value, None), rest }] if rest.is_empty() => Some(*value),
+            _ => None,
+        };
+        numbers.iter().map(literal).collect()
     }
 
     pub fn atoms(&self) -> impl Iterator<Item = Atom> {
@@ -116,10 +184,51 @@ impl Word {
     }
 }
 
+impl From<Keyword> for Word {
+    fn from(keyword: Keyword) -> Self {
+        Self::Keyword(keyword)
+    }
+}
+
+impl From<Mode> for Word {
+    fn from(mode: Mode) -> Self {
+        Self::Name(mode.to_string())
+    }
+}
+
+impl From<BuiltIn> for Word {
+    fn from(built_in: BuiltIn) -> Self {
+        Self::Name(built_in.to_string())
+    }
+}
+
+impl From<&String> for Word {
+    fn from(name: &String) -> Self {
+        Self::Name(name.clone())
+    }
+}
+
+impl From<u64> for Word {
+    fn from(value: u64) -> Self {
+        Self::number(value)
+    }
+}
+
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split('\r'))
+}
+
 /// The statements and all inside them, in the order of the text.
 pub fn flatten(statements: &[Statement]) -> Vec<&Statement> {
-    let with_body = |statement| [vec![statement], flatten(body(statement))].concat();
-    statements.iter().flat_map(with_body).collect()
+    fn add<'a>(statements: &'a [Statement], all: &mut Vec<&'a Statement>) {
+        for statement in statements {
+            all.push(statement);
+            add(body(statement), all);
+        }
+    }
+    let mut all = Vec::new();
+    add(statements, &mut all);
+    all
 }
 
 pub fn body(statement: &Statement) -> &[Statement] {
@@ -142,11 +251,26 @@ pub fn print(statements: &[Statement]) -> String {
     out
 }
 
+/// Gives each statement the line on which [`print`] puts it.
+pub fn number_lines(statements: &mut [Statement]) {
+    fn number(statement: &mut Statement, last: &mut usize) {
+        *last += 1;
+        statement.line = *last;
+        statement.body.iter_mut().flatten().for_each(|inner| number(inner, last));
+    }
+    let mut last = 0;
+    for statement in statements {
+        let follows_blank_line = statement.body.is_some() && last > 0;
+        last += usize::from(follows_blank_line);
+        number(statement, &mut last);
+    }
+}
+
 /// Its own line, without its body.
 impl Display for Statement {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         self.name.iter().try_for_each(|name| write!(out, "{name} = "))?;
-        out.write_str(&self.verb)?;
+        self.verb.fmt(out)?;
         self.words.iter().try_for_each(|word| write!(out, " {word}"))?;
         out.write_str(if self.body.is_some() { ":" } else { "" })
     }
@@ -159,6 +283,7 @@ fn joined(items: &[impl Display], separator: &str) -> String {
 impl Display for Word {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         match self {
+            Self::Keyword(keyword) => keyword.fmt(out),
             Self::Name(name) => out.write_str(name),
             Self::Text(text) => write!(out, "\"{text}\""),
             Self::Float(bits) => {

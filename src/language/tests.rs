@@ -1,18 +1,20 @@
 //! The text, the lint and the shrinker, on files as people write them and on random ones.
 
 use proptest::prelude::*;
+use strum::VariantArray;
 
-use super::problem::Rule;
+use super::grammar::{Category, Keyword, Verb};
+use super::problem::{Result, Rule};
 use super::syntax::print;
 use super::*;
-use crate::model::made_up;
+use crate::model::{ScenarioFile, made_up};
 
 fn program(text: &str) -> Result<Program> {
     let kernels = [("k.cl".into(), "kernel void k() {}".into())].into();
     Program::parse(ScenarioFile { text: text.into(), kernels })
 }
 
-fn compiled(text: &str) -> Result<Code> {
+fn compiled(text: &str) -> Result<CheckedCode> {
     program(text)?.compile(Setting::NOMINAL)
 }
 
@@ -355,6 +357,22 @@ fn a_call_that_a_driver_would_refuse_is_named() {
 }
 
 #[test]
+fn a_keyword_can_name_a_stage_and_a_mode_can_name_an_object() {
+    let code = compiled(&looping("stage size;write = buffer 4;fill q write await")).unwrap();
+    assert_eq!(code.stages, ["size"]);
+    let problem = compiled(&looping("size = buffer 4")).unwrap_err();
+    assert_eq!(problem.message, "`size` is a word of the language");
+}
+
+#[test]
+fn an_option_of_another_verb_is_refused() {
+    let problem = compiled(&looping("fill q m blocking")).unwrap_err();
+    assert_eq!(problem.message, "`blocking` does not belong here");
+    let problem = compiled(&looping("read q m siez 4 await")).unwrap_err();
+    assert!(problem.way_out.starts_with("did you mean `size`?"), "{problem}");
+}
+
+#[test]
 fn what_is_too_large_is_refused() {
     let refusal = |text: String| compiled(&text).unwrap_err().message;
     assert!(refusal("#".repeat(limits::FILE_BYTES + 1)).contains("longer than 64 KiB"));
@@ -413,11 +431,10 @@ fn a_kernels_line_ends_are_no_part_of_the_revision() {
 #[test]
 fn the_manual_has_every_operation_rule_and_header_line() {
     let manual = include_str!("../../docs/language.md").replace("\\|", "|");
-    let rules = <Rule as strum::VariantArray>::VARIANTS.iter().map(ToString::to_string);
-    let usages = operations::all()
-        .map(|operation| operation.usage)
-        .chain(header::LINES.map(|(_, usage)| usage));
-    for text in usages.map(String::from).chain(rules) {
+    let rules = Rule::VARIANTS.iter().map(ToString::to_string);
+    let verbs =
+        Verb::VARIANTS.iter().filter(|verb| verb.declaration().category != Category::Structure);
+    for text in verbs.map(|verb| verb.usage()).chain(rules) {
         assert!(manual.contains(&format!("`{text}`")), "{text}");
     }
     let examples = manual.split("```text\n").skip(1).filter_map(|rest| rest.split("```").next());
@@ -512,21 +529,10 @@ fn mangled() -> impl Strategy<Value = String> {
         .flat_map(|text| text.split_whitespace().chain(text.lines()))
         .map(String::from)
         .collect();
+    pieces.extend(Keyword::VARIANTS.iter().map(ToString::to_string));
     pieces.extend(
-        compiler::words::KEYWORDS
-            .iter()
-            .chain(&[
-                "0",
-                "99999999999999999999",
-                "1023GiB",
-                "1,2,3,4",
-                "-1.5",
-                "\"",
-                "é",
-                "\0",
-                "\n",
-            ])
-            .map(ToString::to_string),
+        ["0", "99999999999999999999", "1023GiB", "1,2,3,4", "-1.5", "\"", "é", "\0", "\n"]
+            .map(String::from),
     );
     let edit = (any::<prop::sample::Index>(), prop::sample::select(pieces), any::<bool>());
     (prop::sample::select(texts), prop::collection::vec(edit, 0..4)).prop_map(|(text, edits)| {
@@ -548,17 +554,54 @@ fn mangled() -> impl Strategy<Value = String> {
     })
 }
 
+/// The name of each OpenCL call in the printed C, sorted.
+fn calls_in_c(code: &Code) -> Vec<String> {
+    let c::Test { text, set_up, tear_down, .. } = c::test(code, &c::Run::default());
+    let source = [text, set_up, tear_down].concat();
+    let word_before = |(at, _)| source[..at].rsplit(|c: char| !c.is_alphanumeric()).next();
+    let words = source.match_indices('(').filter_map(word_before);
+    let calls = words.filter(|word| word.starts_with("cl") && word.contains(char::is_uppercase));
+    let mut calls: Vec<_> = calls.map(String::from).collect();
+    calls.sort();
+    calls
+}
+
+/// The same of the code that the interpreter runs.
+fn calls_in_code(code: &Code) -> Vec<String> {
+    fn calls_in(steps: &[code::Step]) -> Vec<String> {
+        use code::Step::*;
+        let of_step = |step: &code::Step| match step {
+            Call(invocation) => vec![invocation.call.to_string()],
+            Repeat { body, .. } | If(_, body) | Mapped(_, body) => calls_in(body),
+            _ => Vec::new(),
+        };
+        steps.iter().flat_map(of_step).collect()
+    }
+    let parts = code.roles.iter().chain([&code.shared]);
+    let steps = parts.flat_map(|part| [&part.set_up, &part.cycle, &part.check, &part.tear_down]);
+    let steps = steps.chain(code.routines.iter().map(|routine| &routine.steps));
+    let mut calls: Vec<_> = steps.flat_map(|steps| calls_in(steps)).collect();
+    calls.sort();
+    calls
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, ..made_up::seeded() })]
 
     #[test]
     fn no_text_panics_and_what_parses_survives_a_round_trip(text in prop_oneof![9 => mangled(), 1 => prop::collection::vec(any::<char>(), 0..40).prop_map(String::from_iter)]) {
         match parse(&text) {
-            Ok(statements) => assert_eq!(parse(&print(&statements)).unwrap(), statements),
+            Ok(mut statements) => {
+                let reparsed = parse(&print(&statements)).unwrap();
+                assert_eq!(reparsed, statements);
+                syntax::number_lines(&mut statements);
+                let lines = |all| Vec::from_iter(syntax::flatten(all).iter().map(|it| it.line));
+                assert_eq!(lines(&reparsed), lines(&statements));
+            }
             Err(problem) => assert!(problem.render("f", &text).contains("help")),
         }
         match compiled(&text) {
-            Ok(code) => assert!(c::test(&code, &c::Run::default()).text.contains("stress")),
+            Ok(code) => assert_eq!(calls_in_c(&code), calls_in_code(&code), "{text}"),
             Err(problem) => assert!(problem.render("f", &text).contains("help")),
         }
     }

@@ -4,6 +4,7 @@
 use askama::Template;
 
 use super::privacy::Privacy;
+use crate::language::grammar::Verb;
 use crate::language::{self, syntax, syntax::Word};
 use crate::model::ScenarioFile;
 
@@ -19,8 +20,8 @@ impl PublicFile {
         let (mut file, mut variables) = (original.clone(), Vec::new());
         let mut hide = |text: &str| hide_paths(text, privacy, &mut variables);
         for statement in syntax::flatten(&language::parse(&original.text).unwrap_or_default()) {
-            if let ("program", [_, Word::Text(options), ..]) =
-                (&*statement.verb, &statement.words[..])
+            if let (Verb::Program, [_, Word::Text(options), ..]) =
+                (statement.verb, &statement.words[..])
             {
                 let public = format!("\"{}\"", hide(options));
                 file.text = file.text.replace(&format!("\"{options}\""), &public);

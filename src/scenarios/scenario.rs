@@ -105,7 +105,7 @@ impl Scenario {
             },
             counts: header.counts,
             shape: Shape::Loop { processes: header.processes },
-            stages: code.stages,
+            stages: code.stages.clone(),
             can_profile: code.splittable,
             can_share_process: !code.needs_whole_process && header.counts != Counts::OnlyCrashes,
             axes: axes.into_iter().filter_map(|(axis, has)| has.then_some(axis)).collect(),
@@ -263,7 +263,7 @@ impl Scenario {
             },
             bytes_per_cycle: (self.has(Axis::Mem) && code.roles.len() == 1 && code.cycle_bytes > 0)
                 .then_some(code.cycle_bytes),
-            short_lived_threads: code.helper_threads,
+            short_lived_threads: code.short_lived_threads,
         })
     }
 
@@ -320,7 +320,7 @@ impl Scenario {
         match &self.body {
             Body::Illegal(_) | Body::Job(_) => None,
             Body::Native(native) => Some(native.in_c?(config, &setting)),
-            Body::File(program) => Some(c::test(&program.compile(setting).ok()?, run)),
+            Body::File(program) => Some(c::test(&*program.compile(setting).ok()?, run)),
         }
     }
 }

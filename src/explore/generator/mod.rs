@@ -4,11 +4,13 @@
 //! orders it after those that it conflicts with, in a way that it picks by chance.
 
 mod commands;
-mod dice;
-mod episodes;
+mod cycle;
 mod objects;
 mod order;
+mod random;
 mod writer;
+
+use std::collections::BTreeMap;
 
 use strum::VariantArray;
 
@@ -16,7 +18,7 @@ use super::features;
 use crate::language::Program;
 use crate::model::Feature::{self, *};
 use crate::model::{Features, ScenarioFile};
-use dice::Dice;
+use random::Random;
 use writer::Writer;
 
 /// What a device's programs may be made of.
@@ -77,16 +79,19 @@ fn reconcile(on: &mut Features, threads: u32) {
 
 impl Recipe {
     fn draft(&self, number: u64) -> Case {
-        let mut dice = Dice::new(self.seed, number);
+        let mut random = Random::new(self.seed, number);
         // Most faults need no second thread, and are plainer without one.
-        let threads = if dice.chance(30) { self.threads[0] } else { *dice.pick(&self.threads) };
-        let chosen = Feature::VARIANTS.iter().filter(|&&feature| dice.chance(share(feature)));
+        let threads = if random.chance(30) { self.threads[0] } else { *random.pick(&self.threads) };
+        let chosen = Feature::VARIANTS.iter().filter(|&&feature| random.chance(share(feature)));
         let chosen = chosen.chain(&self.required).map(|feature| feature.lineage());
         let mut on: Features =
             chosen.filter(|all| all.is_subset(&self.allowed)).flatten().collect();
         reconcile(&mut on, threads);
-        let text = Writer::new(dice, on).program();
-        Case::of(text, threads).expect("the writer keeps to the syntax")
+        let program = Program::of(Writer::new(random, on).program(), BTreeMap::new());
+        Case {
+            program: program.expect("a generated program is short, and its header is valid"),
+            threads,
+        }
     }
 
     /// `None` if this number's program came out with other features than those asked for.
@@ -101,7 +106,8 @@ impl Recipe {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::language::{Setting, syntax, verbs};
+    use crate::language::grammar::Verb;
+    use crate::language::{Setting, parse, syntax};
 
     fn recipe(seed: u64) -> Recipe {
         let allowed = Feature::VARIANTS.iter().copied().collect();
@@ -118,11 +124,12 @@ mod tests {
     #[test]
     fn every_program_passes_the_lint_and_together_they_have_everything() {
         let count = std::env::var("PROPTEST_CASES").map_or(1500, |text| text.parse().unwrap());
-        let mut unused: Vec<_> = verbs().filter(|&verb| verb != "stage").collect();
+        let mut unused: Vec<_> = Verb::operations().filter(|&verb| verb != Verb::Stage).collect();
         let mut missing = recipe(1).allowed;
         for number in 0..count {
             let case = recipe(1).draft(number);
             assert_legal(&case, number);
+            assert_eq!(parse(&case.program.file.text).unwrap(), case.program.statements);
             let lines = syntax::flatten(&case.program.statements);
             unused.retain(|verb| lines.iter().all(|line| line.verb != *verb));
             missing = &missing - &case.features();

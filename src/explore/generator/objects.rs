@@ -2,6 +2,9 @@
 
 use super::writer::{Place, Writer};
 use crate::language::Point;
+use crate::language::grammar::{Keyword, Verb};
+use crate::language::kernels::BuiltIn;
+use crate::language::syntax::{Statement, Word};
 use crate::model::Feature::*;
 
 /// A multiple of every known device's alignment of sub-buffers, in words.
@@ -30,17 +33,17 @@ pub struct View {
     /// The number of the view that it is, or is a part of.
     pub root: usize,
     /// `read-only` or `write-only`, for kernels.
-    pub limit: Option<&'static str>,
+    pub limit: Option<Keyword>,
     pub place: Place,
     pub made: Point,
     /// Nothing has defined its contents, so no fault could show in them.
-    pub is_blank: bool,
+    pub is_undefined: bool,
     pub is_gone: bool,
 }
 
 #[derive(Clone)]
 pub struct Kernel {
-    pub built_in: &'static str,
+    pub built_in: BuiltIn,
     pub program: String,
     pub name: String,
     pub last_use: Point,
@@ -48,10 +51,11 @@ pub struct Kernel {
 
 impl Writer {
     /// Makes an object at `place`, or further in if its context is. Gives its name and its place.
-    pub fn make(&mut self, stem: &str, place: Place, how: &str) -> (String, Place) {
+    pub fn make(&mut self, stem: &str, place: Place, line: Statement) -> (String, Place) {
         let (name, place) = (self.new_name(stem), place.max(self.context.1));
-        let context = self.context.0.as_ref().map_or(String::new(), |name| format!(" in {name}"));
-        self.say_at(place, format!("{name} = {how}{context}"));
+        let context = self.context.0.iter().flat_map(|name| [Keyword::In.into(), Word::from(name)]);
+        let line = line.named(&name).with_all(context);
+        self.emit_at(place, line);
         (name, place)
     }
 
@@ -61,12 +65,13 @@ impl Writer {
         } else if self.has(SubBuffers) || self.has(LocalMemory) {
             (64, 64)
         } else {
-            *self.dice.pick(&[(8, 8), (16, 16), (32, 32), (32, 32), (17, 5)])
+            *self.random.pick(&[(8, 8), (16, 16), (32, 32), (32, 32), (17, 5)])
         };
         if self.has(SubDevices) {
-            self.say_at(Place::Shared, "parts = sub-devices 2".into());
-            self.say_at(Place::Shared, "whole = context parts".into());
-            self.context.0 = Some("whole".into());
+            let (parts, whole) = ("parts".to_string(), "whole".to_string());
+            self.emit_at(Place::Shared, Statement::new(Verb::SubDevices).named(&parts).with(2));
+            self.emit_at(Place::Shared, Statement::new(Verb::Context).named(&whole).with(&parts));
+            self.context.0 = Some(whole);
         } else if self.has(OwnContexts) {
             return;
         }
@@ -86,11 +91,11 @@ impl Writer {
         if self.has(OwnContexts) && !self.has(SubDevices) {
             let place = if self.has(ReleaseContexts) { Place::LoopTop } else { Place::SetUp };
             self.context = (None, place);
-            self.context.0 = Some(self.make("c", place, "context").0);
+            self.context.0 = Some(self.make("c", place, Statement::new(Verb::Context)).0);
             self.make_program();
         }
         self.make_kernel(Place::SetUp);
-        let queues = if self.has(SeveralQueues) { self.dice.within(2..=3) } else { 1 };
+        let queues = if self.has(SeveralQueues) { self.random.within(2..=3) } else { 1 };
         while self.queues.len() < queues as usize {
             self.make_queue(Place::SetUp);
         }
@@ -98,7 +103,7 @@ impl Writer {
             [(Class::Buffer, true), (Class::Image, self.has(Images)), (Class::Svm, self.has(Svm))];
         for (class, _) in kinds.into_iter().filter(|(_, is_on)| *is_on) {
             let least = if self.has(Copy) || self.has(Kernels) { 2 } else { 1 };
-            for _ in 0..self.dice.within(least..=2) {
+            for _ in 0..self.random.within(least..=2) {
                 self.make_memory(class, Place::SetUp);
             }
         }
@@ -108,11 +113,14 @@ impl Writer {
     }
 
     pub fn make_queue(&mut self, place: Place) -> usize {
-        let order = self.option(OutOfOrder, 80, "out-of-order");
-        let profiling = self.option(Profiling, 70, "profiling");
-        let device = self.option(SubDevices, 50, "device 1");
-        let (name, place) = self.make("q", place, &format!("queue{order}{profiling}{device}"));
-        self.queues.push(Queue { name, in_order: order.is_empty(), place, is_gone: false });
+        let order = self.uses(OutOfOrder, 80).then_some(Keyword::OutOfOrder);
+        let profiling = self.uses(Profiling, 70).then_some(Keyword::Profiling);
+        let mut line = Statement::new(Verb::Queue).with_all(order).with_all(profiling);
+        if self.uses(SubDevices, 50) {
+            line = line.with(Keyword::Device).with(1);
+        }
+        let (name, place) = self.make("q", place, line);
+        self.queues.push(Queue { name, in_order: order.is_none(), place, is_gone: false });
         self.queues.len() - 1
     }
 
@@ -121,13 +129,14 @@ impl Writer {
             return;
         }
         let built_in = if self.has(LocalMemory) {
-            "transpose"
+            BuiltIn::Transpose
         } else if self.uses(WorkGroups, 60) {
-            "shape"
+            BuiltIn::Shape
         } else {
-            *self.dice.pick(&["add", "add", "mix"])
+            *self.random.pick(&[BuiltIn::Add, BuiltIn::Add, BuiltIn::Mix])
         };
-        let (program, _) = self.make("p", Place::Shared, &format!("program {built_in}"));
+        let (program, _) =
+            self.make("p", Place::Shared, Statement::new(Verb::Program).with(built_in));
         self.kernel = Some(Kernel { built_in, program, name: String::new(), last_use: self.now });
     }
 
@@ -135,36 +144,42 @@ impl Writer {
     pub fn make_kernel(&mut self, place: Place) {
         let Some(kernel) = self.kernel.clone() else { return };
         let name = self.new_name("k");
-        self.say_at(place.max(self.context.1), format!("{name} = kernel {}", kernel.program));
+        self.emit_at(
+            place.max(self.context.1),
+            Statement::new(Verb::Kernel).named(&name).with(&kernel.program),
+        );
         self.kernel = Some(Kernel { name, last_use: self.now, ..kernel });
     }
 
-    fn limit(&mut self) -> Option<&'static str> {
-        self.uses(AccessFlags, 40).then(|| *self.dice.pick(&["read-only", "write-only"]))
+    fn limit(&mut self) -> Option<Keyword> {
+        self.uses(AccessFlags, 40)
+            .then(|| *self.random.pick(&[Keyword::ReadOnly, Keyword::WriteOnly]))
     }
 
     pub fn make_memory(&mut self, class: Class, place: Place) {
         let ((width, height), mut flags, mut limit) = (self.shape, Vec::new(), None);
-        let mut is_blank = true;
+        let mut is_undefined = true;
         if class != Class::Svm {
             if self.uses(UseHost, 60) {
-                flags.push("use-host");
+                flags.push(Keyword::UseHost);
             } else if self.uses(CopyHost, 70) || place == Place::Shared {
-                flags.push("copy-host");
+                flags.push(Keyword::CopyHost);
             }
-            is_blank = flags.is_empty();
+            is_undefined = flags.is_empty();
             flags.extend(
-                (flags != ["use-host"] && self.uses(AllocHost, 60)).then_some("alloc-host"),
+                (flags != [Keyword::UseHost] && self.uses(AllocHost, 60))
+                    .then_some(Keyword::AllocHost),
             );
             limit = self.limit();
         }
-        let flags: String = flags.into_iter().chain(limit).map(|flag| format!(" {flag}")).collect();
+        flags.extend(limit);
         let words = width * height;
-        let (name, place) = match class {
-            Class::Buffer => self.make("b", place, &format!("buffer {}{flags}", 4 * words)),
-            Class::Image => self.make("i", place, &format!("image {width},{height}{flags}")),
-            Class::Svm => self.make("v", place, &format!("svm {}", 4 * words)),
+        let (stem, verb, size) = match class {
+            Class::Buffer => ("b", Verb::Buffer, Word::number(4 * words)),
+            Class::Image => ("i", Verb::Image, Word::numbers(&[width, height])),
+            Class::Svm => ("v", Verb::Svm, Word::number(4 * words)),
         };
+        let (name, place) = self.make(stem, place, Statement::new(verb).with(size).with_all(flags));
         let (root, made) = (self.views.len(), self.now);
         self.add_view(View {
             name,
@@ -174,7 +189,7 @@ impl Writer {
             limit,
             place,
             made,
-            is_blank,
+            is_undefined,
             is_gone: false,
         });
     }
@@ -188,23 +203,24 @@ impl Writer {
                 && self.has_passed(view.made)
         };
         let parents: Vec<_> = (0..self.views.len()).filter(is_parent).collect();
-        let Some(parent) = self.dice.recent(&parents).map(|at| self.views[at].clone()) else {
+        let Some(parent) = self.random.recent(&parents).map(|at| self.views[at].clone()) else {
             return;
         };
-        let (at, pages) = (self.dice.within(0..=2), self.dice.within(1..=2));
+        let (at, pages) = (self.random.within(0..=2), self.random.within(1..=2));
         let own_limit = self.limit().filter(|_| parent.limit.is_none());
         let (name, place, words) =
             (self.new_name("s"), place.max(self.context.1), pages * PAGE_WORDS);
-        let flag = own_limit.map_or(String::new(), |limit| format!(" {limit}"));
-        let region = format!("at {} size {}", 4 * at * PAGE_WORDS, 4 * words);
-        self.say_at(place, format!("{name} = sub {} {region}{flag}", parent.name));
+        let line = Statement::new(Verb::Sub).named(&name).with(&parent.name);
+        let line =
+            line.with(Keyword::At).with(4 * at * PAGE_WORDS).with(Keyword::Size).with(4 * words);
+        self.emit_at(place, line.with_all(own_limit));
         let limit = own_limit.or(parent.limit);
         self.add_view(View { name, words, limit, place, made: self.now, ..parent });
     }
 
     fn add_view(&mut self, view: View) {
         if view.class != Class::Svm && self.uses(Destructors, 60) {
-            self.say_at(view.place, format!("destructor {}", view.name));
+            self.emit_at(view.place, Statement::new(Verb::Destructor).with(&view.name));
         }
         let made = self.go_on_after([]);
         // What is made further out is there before the loop begins.
@@ -226,35 +242,37 @@ impl Writer {
             self.make_memory(class, Place::Here);
         }
         if self.views.len() > before {
-            (0..self.dice.within(1..=2)).for_each(|_| self.command_on(before));
+            (0..self.random.within(1..=2)).for_each(|_| self.command_on(before));
             if self.uses(ReleaseMemory, 60) {
-                self.release_view(before, "");
+                self.release_view(before, None);
             }
         }
     }
 
-    pub fn release_some_memory(&mut self, manner: &str) {
+    pub fn release_some_memory(&mut self, option: Option<Keyword>) {
         let is_ours = |&at: &usize| {
             let view = &self.views[at];
             view.place == Place::Here
                 && !view.is_gone
-                && (manner.is_empty() || view.class != Class::Svm)
+                && (option.is_none() || view.class != Class::Svm)
         };
         let ours: Vec<_> = (0..self.views.len()).filter(is_ours).collect();
-        if let Some(view) = self.dice.recent(&ours) {
-            self.release_view(view, manner);
+        if let Some(view) = self.random.recent(&ours) {
+            self.release_view(view, option);
         }
     }
 
-    fn release_view(&mut self, at: usize, manner: &str) {
+    fn release_view(&mut self, at: usize, option: Option<Keyword>) {
         let View { name, class, root, .. } = self.views[at].clone();
         self.unmap_where(|mapping| mapping.root == root);
-        self.meet();
+        self.join_all();
         if class == Class::Svm {
-            self.complete_where(|command| command.touches.iter().any(|touch| touch.root == root));
+            self.complete_where(|command| {
+                command.accesses.iter().any(|access| access.root == root)
+            });
         }
         self.views[at].is_gone = true;
-        self.say(format!("release {name}{manner}"));
+        self.emit(Statement::new(Verb::Release).with(&name).with_all(option));
     }
 
     /// Takes a second reference to something, and may give it up at once.
@@ -266,16 +284,18 @@ impl Writer {
         let objects: Vec<_> =
             queues.chain(views).chain(program).chain(&self.context.0).cloned().collect();
         let object = match self.some_event().filter(|&at| !self.commands[at].is_mapping) {
-            Some(event) if self.dice.chance(40) => self.event(event),
-            _ => self.dice.pick(&objects).clone(),
+            Some(event) if self.random.chance(40) => self.event(event),
+            _ => self.random.pick(&objects).into(),
         };
         let mut names = vec![self.new_name("r")];
-        let together = self.uses(Together, 70) && !self.limits.nested;
+        let together = self.uses(Together, 70) && !self.restrictions.nested;
         names.extend(together.then(|| self.new_name("r")));
-        names.iter().for_each(|name| self.say(format!("{name} = retain {object}")));
+        names.iter().for_each(|name| {
+            self.emit(Statement::new(Verb::Retain).named(name).with(object.clone()))
+        });
         if together {
-            self.meet();
-            self.say(format!("release {} together", names.join(" ")));
+            self.join_all();
+            self.emit(Statement::new(Verb::Release).with_all(&names).with(Keyword::Together));
         }
     }
 }

@@ -1,9 +1,13 @@
-//! The text so far, and what is known at its end.
+//! The statements so far, and what is known after the last.
+
+use std::collections::HashSet;
 
 use super::commands::ReadMapping;
-use super::dice::Dice;
 use super::objects::{Kernel, Queue, View};
-use super::order::{Command, Elsewhere, Mapping};
+use super::order::{Command, Concurrent, Mapping};
+use super::random::Random;
+use crate::language::grammar::{Mode, Verb};
+use crate::language::syntax::{Statement, Word};
 use crate::language::{Point, Time};
 use crate::model::Feature::{self, *};
 use crate::model::Features;
@@ -17,16 +21,9 @@ pub enum Place {
     Here,
 }
 
-struct Line {
-    depth: usize,
-    text: String,
-    /// Its event gets a name only if a later line uses it.
-    command: Option<usize>,
-}
-
 /// What the block that is being written allows.
 #[derive(Clone, Copy, Default)]
-pub struct Limits {
+pub struct Restrictions {
     /// Nothing may block, so commands keep to this queue, where they need no flush.
     pub only_queue: Option<usize>,
     /// No thread, callback or user event may begin.
@@ -37,13 +34,12 @@ pub struct Limits {
 }
 
 pub struct Writer {
-    pub dice: Dice,
+    pub random: Random,
     on: Features,
-    /// By [`Place`].
-    lines: [Vec<Line>; 4],
-    depth: usize,
+    /// By [`Place`]. The last are those of the innermost open block.
+    lines: [Vec<Statement>; 4],
     names: usize,
-    pub limits: Limits,
+    pub restrictions: Restrictions,
     pub time: Time,
     pub now: Point,
     /// The width and height in words of every object but a sub-buffer.
@@ -57,67 +53,64 @@ pub struct Writer {
     pub mappings: Vec<Mapping>,
     /// All so far, of all roles.
     pub read_mappings: Vec<ReadMapping>,
-    pub elsewhere: Vec<Elsewhere>,
+    pub concurrent: Vec<Concurrent>,
 }
 
 impl Writer {
-    pub fn new(dice: Dice, on: Features) -> Self {
+    pub fn new(random: Random, on: Features) -> Self {
         let mut time = Time::default();
         let now = time.after([]);
-        let (lines, limits, queues, views, kernel, commands, mappings, elsewhere) =
-            Default::default();
-        let (shape, context, depth, names) = ((0, 0), (None, Place::Shared), 0, 0);
         Self {
-            dice,
+            random,
             on,
-            lines,
-            depth,
-            names,
-            limits,
+            lines: Default::default(),
+            names: 0,
+            restrictions: Restrictions::default(),
             time,
             now,
-            shape,
-            context,
-            queues,
-            views,
-            kernel,
-            commands,
-            mappings,
+            shape: (0, 0),
+            context: (None, Place::Shared),
+            queues: Vec::new(),
+            views: Vec::new(),
+            kernel: None,
+            commands: Vec::new(),
+            mappings: Vec::new(),
             read_mappings: Vec::new(),
-            elsewhere,
+            concurrent: Vec::new(),
         }
     }
 
-    pub fn program(mut self) -> String {
+    pub fn program(mut self) -> Vec<Statement> {
         let header = [
-            (BlockingWrites, "opencl 3\n"),
-            (FailedEvents, "counts crashes\n"),
-            (Exhaustion, "threads 1\n"),
+            (BlockingWrites, Statement::new(Verb::Opencl).with(3)),
+            (FailedEvents, Statement::new(Verb::Counts).with(Mode::Crashes)),
+            (Exhaustion, Statement::new(Verb::Threads).with(1)),
         ];
         let header = header.into_iter().filter(|&(feature, _)| self.has(feature));
-        let header: String = header.map(|(_, line)| line).collect();
+        let header = header.map(|(_, line)| line).collect();
+        self.lines[Place::Shared as usize] = header;
         self.make_shared_objects();
-        let roles: &[&str] =
-            if self.has(Roles) { &["role first", "role second"] } else { &["each thread"] };
-        let mut blocks = String::new();
-        for role in roles {
+        let role = |name: &str| Statement::new(Verb::Role).with(Word::Name(name.into()));
+        let mut roles = match self.has(Roles) {
+            true => vec![role("first"), role("second")],
+            false => vec![Statement::new(Verb::Each).with(Mode::Thread)],
+        };
+        for role in &mut roles {
             self.make_own_objects();
             self.cycle();
-            let set_up = self.take(Place::SetUp, 1);
-            let cycle = self.take(Place::LoopTop, 2) + &self.take(Place::Here, 2);
-            blocks += &format!("\n{role}:\n{set_up}  loop:\n{cycle}");
-            self.commands.clear();
+            let mut cycle = self.take(Place::LoopTop);
+            cycle.extend(self.take(Place::Here));
+            let unused = self.commands.drain(..).filter(|command| !command.is_named);
+            remove_names(&mut cycle, &unused.map(|command| command.name).collect());
+            let mut body = self.take(Place::SetUp);
+            body.push(Statement { body: Some(cycle), ..Statement::new(Verb::Loop) });
+            role.body = Some(body);
         }
-        header + &self.take(Place::Shared, 0) + &blocks
+        self.take(Place::Shared).into_iter().chain(roles).collect()
     }
 
-    fn take(&mut self, place: Place, indent: usize) -> String {
-        let print = |Line { depth, text, command }| {
-            let named = command.map(|at| &self.commands[at]).filter(|command| command.is_named);
-            let name = named.map_or(String::new(), |command| format!("{} = ", command.name));
-            format!("{}{name}{text}\n", "  ".repeat(indent + depth))
-        };
-        std::mem::take(&mut self.lines[place as usize]).into_iter().map(print).collect()
+    fn take(&mut self, place: Place) -> Vec<Statement> {
+        std::mem::take(&mut self.lines[place as usize])
     }
 
     pub fn has(&self, feature: Feature) -> bool {
@@ -126,12 +119,7 @@ impl Writer {
 
     /// Whether to use a feature this time.
     pub fn uses(&mut self, feature: Feature, per_cent: u32) -> bool {
-        self.has(feature) && self.dice.chance(per_cent)
-    }
-
-    /// The option with a space before it, or nothing.
-    pub fn option(&mut self, feature: Feature, per_cent: u32, word: &str) -> String {
-        if self.uses(feature, per_cent) { format!(" {word}") } else { String::new() }
+        self.has(feature) && self.random.chance(per_cent)
     }
 
     pub fn new_name(&mut self, stem: &str) -> String {
@@ -139,35 +127,34 @@ impl Writer {
         format!("{stem}{}", self.names)
     }
 
-    pub fn say(&mut self, text: String) {
-        self.say_at(Place::Here, text);
+    pub fn emit(&mut self, statement: Statement) {
+        self.emit_at(Place::Here, statement);
     }
 
-    pub fn say_at(&mut self, place: Place, text: String) {
-        let depth = if place == Place::Here { self.depth } else { 0 };
-        self.lines[place as usize].push(Line { depth, text, command: None });
+    pub fn emit_at(&mut self, place: Place, statement: Statement) {
+        self.lines[place as usize].push(statement);
     }
 
-    pub fn say_command(&mut self, text: String, command: usize) {
-        let line = Line { depth: self.depth, text, command: Some(command) };
-        self.lines[Place::Here as usize].push(line);
-    }
-
-    pub fn within(&mut self, limits: Limits, write: impl FnOnce(&mut Self)) {
-        let outer = std::mem::replace(&mut self.limits, limits);
+    pub fn within(&mut self, restrictions: Restrictions, write: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.restrictions, restrictions);
         write(self);
-        self.limits = outer;
+        self.restrictions = outer;
     }
 
-    pub fn block(&mut self, head: &str, limits: Limits, write: impl FnOnce(&mut Self)) {
-        self.say(format!("{head}:"));
-        self.depth += 1;
-        self.within(limits, write);
-        self.depth -= 1;
+    pub fn block(
+        &mut self,
+        head: Statement,
+        restrictions: Restrictions,
+        write: impl FnOnce(&mut Self),
+    ) {
+        let outer = self.take(Place::Here);
+        self.within(restrictions, write);
+        let body = std::mem::replace(&mut self.lines[Place::Here as usize], outer);
+        self.emit(Statement { body: Some(body), ..head });
     }
 
     pub fn can_block(&self) -> bool {
-        self.limits.only_queue.is_none()
+        self.restrictions.only_queue.is_none()
     }
 
     pub fn has_passed(&self, point: Point) -> bool {
@@ -177,5 +164,13 @@ impl Writer {
     pub fn go_on_after(&mut self, earlier: impl IntoIterator<Item = Point>) -> Point {
         self.now = self.time.after([self.now].into_iter().chain(earlier));
         self.now
+    }
+}
+
+/// An event keeps its name only if a later line uses it.
+fn remove_names(statements: &mut [Statement], unused: &HashSet<String>) {
+    for statement in statements {
+        statement.name.take_if(|name| unused.contains(name));
+        statement.body.iter_mut().for_each(|body| remove_names(body, unused));
     }
 }

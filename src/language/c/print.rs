@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::names::Identifiers;
-use super::{Compiles, Helper as Frame, Run, Test, text};
+use super::{Compiles, Helper, Run, Test, text};
 use crate::language::code::{
-    Code, Expr, Helper, Invocation, OnError, PLACES, Part, Place, Routine, RoutineId, RoutineKind,
-    Step,
+    Code, Expr, Intrinsic, Invocation, OnError, PLACES, Part, Place, Routine, RoutineId,
+    RoutineKind, Step,
 };
 use crate::language::kernels::BuiltIn;
 use crate::model::Call;
@@ -89,7 +89,7 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    fn need(&mut self, helpers: &[Frame]) {
+    fn need(&mut self, helpers: &[Helper]) {
         self.test.helpers.extend(helpers);
     }
 
@@ -179,9 +179,9 @@ impl Printer<'_> {
         let my =
             if self.uses_my { "    struct variables *my = allocate(sizeof *my);\n" } else { "" };
         if self.uses_my {
-            self.need(&[Frame::Allocate]);
+            self.need(&[Helper::Allocate]);
         }
-        let cycles = match role.lone_cycles {
+        let cycles = match role.first_run_cycles {
             0 => "0; ".into(),
             lone => format!("-{lone}; cycle < 0 || "),
         };
@@ -194,9 +194,9 @@ impl Printer<'_> {
     fn allocations(&mut self, part: &Part) -> String {
         let mut lines = String::new();
         for &(variable, bytes) in &part.memory {
-            self.need(&[Frame::Allocate]);
+            self.need(&[Helper::Allocate]);
             if self.run.margins {
-                self.need(&[Frame::Margins]);
+                self.need(&[Helper::Margins]);
             }
             let place = self.place(&variable.into());
             lines += &match self.run.margins {
@@ -226,9 +226,9 @@ impl Printer<'_> {
     fn step(&mut self, step: &Step, depth: usize) -> Option<String> {
         Some(match step {
             Step::Call(invocation) => self.invocation(invocation),
-            Step::Help(helper, arguments, result) => {
+            Step::Intrinsic(intrinsic, arguments, result) => {
                 let result = self.assignment(result.as_ref());
-                format!("{result}{};", self.helper(*helper, arguments))
+                format!("{result}{};", self.intrinsic(*intrinsic, arguments))
             }
             Step::Set(place, value) => format!("{} = {};", self.place(place), self.expr(value)),
             Step::Repeat { counter, count, body } => {
@@ -270,7 +270,7 @@ impl Printer<'_> {
             }
             Step::Together(routine, mine, theirs) => {
                 let action = self.functions[*routine].clone();
-                self.need(&[Frame::Together]);
+                self.need(&[Helper::Together]);
                 self.statics.push(format!("static struct offer *_Atomic {action}_offer;"));
                 format!(
                     "together(&{action}_offer, {action}, {}, {});",
@@ -279,7 +279,7 @@ impl Printer<'_> {
                 )
             }
             Step::CheckEnds(variable) if self.run.margins => {
-                self.need(&[Frame::Margins]);
+                self.need(&[Helper::Margins]);
                 let all =
                     self.code.roles.iter().chain([&self.code.shared]).flat_map(|part| &part.memory);
                 let (_, bytes) = all.into_iter().find(|(own, _)| own == variable)?;
@@ -306,12 +306,12 @@ impl Printer<'_> {
             Call::clBuildProgram if self.test.compiles == Compiles::Never => {
                 self.test.compiles = Compiles::UntilWarm
             }
-            Call::clCreateImage2D => self.need(&[Frame::OldImages]),
+            Call::clCreateImage2D => self.need(&[Helper::OldImages]),
             _ => {}
         }
         let (result, arguments) = (self.assignment(result.as_ref()), self.list(arguments));
         let mut unchecked = |more: &str| {
-            self.need(&[Frame::Unchecked]);
+            self.need(&[Helper::Unchecked]);
             format!("UNCHECKED({result}{call}({arguments}{more}))")
         };
         let line = match (call, call.creates(), on_error) {
@@ -326,23 +326,23 @@ impl Printer<'_> {
         };
         let OnError::MayRefuseKernel(refusal) = *on_error else { return line };
         let refusal = text::string(self.code.kernel_refusals[refusal].as_bytes());
-        self.need(&[Frame::KernelFile]);
+        self.need(&[Helper::KernelFile]);
         format!("OWN({}, {refusal});", line.trim_end_matches(';'))
     }
 
-    fn helper(&mut self, helper: Helper, arguments: &[Expr]) -> String {
-        let (name, needs): (_, &[Frame]) = match (helper, arguments) {
+    fn intrinsic(&mut self, intrinsic: Intrinsic, arguments: &[Expr]) -> String {
+        let (name, needs): (_, &[Helper]) = match (intrinsic, arguments) {
             // A plain program watches for nothing.
-            (Helper::AwaitCallback, _) if !self.run.is_plain => {
-                ("await_callback", &[Frame::AwaitCallback])
+            (Intrinsic::AwaitCallback, _) if !self.run.is_plain => {
+                ("await_callback", &[Helper::AwaitCallback])
             }
-            (Helper::Sleep, [time]) if !self.run.is_plain => {
+            (Intrinsic::Sleep, [time]) if !self.run.is_plain => {
                 return format!("usleep({}), call_returned = 1", self.expr(time));
             }
-            (Helper::Await | Helper::AwaitCallback, [Expr::Address(flag), ..]) => {
+            (Intrinsic::Await | Intrinsic::AwaitCallback, [Expr::Address(flag), ..]) => {
                 return format!("while (!{}) sched_yield()", self.place(flag));
             }
-            (Helper::Called, [Expr::Address(count), name]) => {
+            (Intrinsic::Called, [Expr::Address(count), name]) => {
                 let counts = if self.run.is_plain { "" } else { "callbacks_run++; " };
                 return format!(
                     "{counts}if ({}++) FAIL(\"the callback `%s` ran twice\", {})",
@@ -350,25 +350,28 @@ impl Printer<'_> {
                     self.expr(name)
                 );
             }
-            (Helper::Leave, [side]) => return format!("balance -= {}", self.expr(side)),
-            (Helper::Await | Helper::AwaitCallback | Helper::Called | Helper::Leave, _) => {
-                unreachable!("the compiler gives {helper:?} other arguments")
+            (Intrinsic::Leave, [side]) => return format!("balance -= {}", self.expr(side)),
+            (
+                Intrinsic::Await | Intrinsic::AwaitCallback | Intrinsic::Called | Intrinsic::Leave,
+                _,
+            ) => {
+                unreachable!("the compiler gives {intrinsic:?} other arguments")
             }
-            (Helper::Follow(built_in), _) => {
+            (Intrinsic::Follow(built_in), _) => {
                 self.models.insert(built_in);
                 return format!("model_{built_in}({})", self.list(arguments));
             }
-            (Helper::Lend, _) => ("lend", &[Frame::Lend, Frame::Allocate]),
-            (Helper::Fresh, _) => ("fresh", &[Frame::Fresh, Frame::Allocate]),
-            (Helper::Copy, _) => ("memcpy", &[]),
-            (Helper::Fill, _) => ("fill", &[Frame::Fill]),
-            (Helper::Compare, _) => ("compare", &[Frame::Compare]),
-            (Helper::Digest, _) => ("digest", &[Frame::FirstRun]),
-            (Helper::Recall, _) => ("recall", &[Frame::FirstRun]),
-            (Helper::CountUntil, _) => ("count_until", &[Frame::Turns]),
-            (Helper::Sleep, _) => ("usleep", &[]),
-            (Helper::Enter, _) => ("enter", &[Frame::Exclusion]),
-            (Helper::LimitMemory, _) => ("limit_memory", &[Frame::LimitMemory]),
+            (Intrinsic::Lend, _) => ("lend", &[Helper::Lend, Helper::Allocate]),
+            (Intrinsic::Fresh, _) => ("fresh", &[Helper::Fresh, Helper::Allocate]),
+            (Intrinsic::Copy, _) => ("memcpy", &[]),
+            (Intrinsic::Fill, _) => ("fill", &[Helper::Fill]),
+            (Intrinsic::Compare, _) => ("compare", &[Helper::Compare]),
+            (Intrinsic::Digest, _) => ("digest", &[Helper::FirstRun]),
+            (Intrinsic::Recall, _) => ("recall", &[Helper::FirstRun]),
+            (Intrinsic::CountUntil, _) => ("count_until", &[Helper::Turns]),
+            (Intrinsic::Sleep, _) => ("usleep", &[]),
+            (Intrinsic::Enter, _) => ("enter", &[Helper::Exclusion]),
+            (Intrinsic::LimitMemory, _) => ("limit_memory", &[Helper::LimitMemory]),
         };
         self.need(needs);
         format!("{name}({})", self.list(arguments))

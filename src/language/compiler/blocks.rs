@@ -2,24 +2,23 @@
 
 use super::names::{Kind, Name};
 use super::words::Words;
-use super::{Compiler, Note, Output, PartState, Scope, Stage, Stretch};
+use super::{Compiler, Note, Output, PartState, Phase, Scope, Stage, operations};
 use crate::language::code::{Expr, Operator, Part, Step};
-use crate::language::lint::facts::{Event, Fact, Facts, Stated};
-use crate::language::operations::{self, Placing};
-use crate::language::problem::{Result, Rule, hint, refuse};
-use crate::language::syntax::{Statement, Word, body};
-use crate::language::{header, limits};
+use crate::language::grammar::{Mode, Placement, Verb};
+use crate::language::limits;
+use crate::language::lint::facts::{Event, Fact, Facts, LineFact};
+use crate::language::problem::{Result, Rule, refuse};
+use crate::language::syntax::{Statement, body};
 use crate::model::Footprint;
 
-fn is_role(statement: &Statement) -> bool {
-    matches!(statement.verb.as_str(), "each" | "role")
-}
-
 fn role_name(statement: &Statement) -> Result<&str> {
-    match (statement.verb.as_str(), &statement.words[..], &statement.name, &statement.body) {
-        ("each", [word], None, Some(_)) if word.is("thread") => Ok("thread"),
-        ("role", [Word::Name(name)], None, Some(_)) => Ok(name),
-        _ => {
+    let name = match (&statement.words[..], &statement.name, &statement.body) {
+        ([word], None, Some(_)) => word.name(),
+        _ => None,
+    };
+    match name.filter(|_| statement.verb == Verb::Role || statement.mode() == Some(Mode::Thread)) {
+        Some(name) => Ok(name),
+        None => {
             refuse(statement.line, "cannot read this line", "write `each thread:` or `role NAME:`")
         }
     }
@@ -27,12 +26,12 @@ fn role_name(statement: &Statement) -> Result<&str> {
 
 impl Compiler<'_> {
     pub(super) fn file(&mut self) -> Result<Facts> {
-        let all = self.program.statements.iter().filter(|line| header::usage(&line.verb).is_none());
+        let all = self.program.statements.iter().filter(|line| !line.verb.is_header());
         let all: Vec<_> = all.cloned().collect();
-        let first_role = all.iter().position(is_role).unwrap_or(all.len());
+        let first_role = all.iter().position(|line| line.verb.is_role()).unwrap_or(all.len());
         let (set_up, rest) = all.split_at(first_role);
         let (roles, tear_down) =
-            rest.split_at(rest.iter().take_while(|line| is_role(line)).count());
+            rest.split_at(rest.iter().take_while(|line| line.verb.is_role()).count());
 
         self.scopes.push(Scope::default());
         let set_up = self.set_up(set_up)?;
@@ -49,7 +48,7 @@ impl Compiler<'_> {
         std::mem::swap(&mut self.part, &mut shared);
         let mut tear_down = self.tear_down(tear_down)?;
         let mut prelude = std::mem::take(&mut self.part.prelude);
-        if let Some(context) = self.usual_context.clone() {
+        if let Some(context) = self.default_context.clone() {
             prelude.extend(self.steps(|this| operations::create_context(this, &context))?);
             tear_down.steps.extend(self.steps(|this| operations::release(this, &context))?);
         }
@@ -67,7 +66,7 @@ impl Compiler<'_> {
         Ok(Facts { shared_set_up: set_up.facts, roles, shared_tear_down: tear_down.facts })
     }
 
-    fn role(&mut self, role: &Statement) -> Result<[Vec<Stated>; 3]> {
+    fn role(&mut self, role: &Statement) -> Result<[Vec<LineFact>; 3]> {
         let (name, statements) = (role_name(role)?, body(role));
         if self
             .code
@@ -80,7 +79,7 @@ impl Compiler<'_> {
         }
         self.part = PartState::default();
         self.scopes.push(Scope::default());
-        let cycle = statements.iter().position(|statement| statement.verb == "loop");
+        let cycle = statements.iter().position(|statement| statement.verb == Verb::Loop);
         let set_up = self.set_up(&statements[..cycle.unwrap_or(statements.len())])?;
         let sets_up_alone = self.part.uses_kernel_file && (self.part.launches || self.part.builds);
         let Some(cycle) = cycle else {
@@ -95,9 +94,10 @@ impl Compiler<'_> {
             let way_out = "write `loop:`, and indent the lines of one cycle below it";
             return refuse(cycle.line, "cannot read this loop", way_out);
         }
-        (self.stretch, self.stage) = (Stretch::Cycle, Stage::Usual);
+        (self.phase, self.stage) = (Phase::Cycle, Stage::Default);
         let mut check = Vec::new();
-        let mut cycle = self.aside(|this| this.scope(body(cycle)).map(|checks| check = checks))?;
+        let mut cycle =
+            self.capture(|this| this.scope(body(cycle)).map(|checks| check = checks))?;
         let tear_down = self.tear_down(tear_down)?;
 
         let next_turn =
@@ -107,12 +107,12 @@ impl Compiler<'_> {
             name: name.into(),
             memory: std::mem::take(&mut self.part.memory),
             set_up: [std::mem::take(&mut self.part.prelude), set_up.steps].concat(),
-            lone_cycles: 0,
+            first_run_cycles: 0,
             cycle: cycle.steps,
             check,
             tear_down: tear_down.steps,
         };
-        if self.noted(Note::OwnLaunch) {
+        if self.noted(Note::UserKernelLaunch) {
             self.add_first_run(&mut compiled, sets_up_alone);
         }
         let part = std::mem::take(&mut self.part);
@@ -122,7 +122,7 @@ impl Compiler<'_> {
             host: most.host.max(own.host),
             largest_object: most.largest_object.max(own.largest_object),
         };
-        self.code.helper_threads = self.code.helper_threads.max(part.threads);
+        self.code.short_lived_threads = self.code.short_lived_threads.max(part.threads);
         if self.code.roles.is_empty() {
             self.code.cycle_bytes = part.cycle_bytes;
         }
@@ -131,8 +131,8 @@ impl Compiler<'_> {
     }
 
     fn set_up(&mut self, statements: &[Statement]) -> Result<Output> {
-        (self.stretch, self.stage) = (Stretch::SetUp, Stage::Untimed);
-        self.aside(|this| {
+        (self.phase, self.stage) = (Phase::SetUp, Stage::Untimed);
+        self.capture(|this| {
             this.block(statements)?;
             let checks = this.settle()?;
             this.out.steps.extend(checks);
@@ -141,8 +141,8 @@ impl Compiler<'_> {
     }
 
     fn tear_down(&mut self, statements: &[Statement]) -> Result<Output> {
-        (self.stretch, self.stage) = (Stretch::TearDown, Stage::Untimed);
-        self.aside(|this| {
+        (self.phase, self.stage) = (Phase::TearDown, Stage::Untimed);
+        self.capture(|this| {
             this.block(statements)?;
             this.release_all(|_| true)?;
             this.close();
@@ -183,7 +183,7 @@ impl Compiler<'_> {
         }
         let counter = self.variable("pass", "long");
         let outer_counter = self.counter.replace(counter);
-        let Output { steps, facts, .. } = self.aside(|this| {
+        let Output { steps, facts, .. } = self.capture(|this| {
             let checks = this.scope(statements)?;
             if !checks.is_empty() {
                 this.untimed();
@@ -268,9 +268,9 @@ impl Compiler<'_> {
         if !self.noted(Note::FailedEvents) {
             return write(self);
         }
-        let outer = std::mem::take(&mut self.doubts);
+        let outer = std::mem::take(&mut self.nullable_events);
         let mut steps = self.steps(write)?;
-        for event in std::mem::replace(&mut self.doubts, outer) {
+        for event in std::mem::replace(&mut self.nullable_events, outer) {
             steps = vec![Step::If(Expr::get(event), steps)];
         }
         self.out.steps.extend(steps);
@@ -279,73 +279,63 @@ impl Compiler<'_> {
     }
 
     fn statement(&mut self, statement: &Statement) -> Result<()> {
-        let Statement { line, verb, .. } = statement;
-        self.line = *line;
-        let Some(operation) = operations::find(verb) else { return misplaced(statement) };
-        let mut words = Words::new(statement, operation.usage, self.setting);
-        if statement.name.is_some()
-            && !operation.usage.contains(" = ")
-            && !operation.usage.contains(" =] ")
-        {
-            return words.misread(format!("`{verb}` makes nothing that has a name"));
+        let Statement { line, verb, .. } = *statement;
+        self.line = line;
+        let Some(compile) = operations::compiler_of(verb) else { return misplaced(statement) };
+        let mut words = Words::new(statement, self.setting);
+        if statement.name.is_some() && !verb.takes_name() {
+            return words.usage_error(format!("`{verb}` makes nothing that has a name"));
         }
-        if statement.body.is_some() != operation.usage.ends_with(':') {
-            return words.misread(if statement.body.is_some() {
+        if statement.body.is_some() != verb.has_body() {
+            return words.usage_error(if statement.body.is_some() {
                 "this opens no block"
             } else {
                 "a colon is missing"
             });
         }
-        self.check_placing(verb, operation.placing)?;
+        self.check_placement(verb)?;
         let awaited = self.awaited_stages.len();
-        self.guarded(|this| (operation.compile)(this, &mut words))?;
+        self.guarded(|this| compile(this, &mut words))?;
         self.turns_with(words.period);
-        let is_timed = self.stage != Stage::Untimed && operation.section.is_some();
+        let is_timed = self.stage != Stage::Untimed && verb.section().is_some();
         self.mixed_stages |= is_timed && self.awaited_stages.len() == awaited;
         words.end()
     }
 
-    fn check_placing(&self, verb: &str, placing: Placing) -> Result<()> {
+    fn check_placement(&self, verb: Verb) -> Result<()> {
         let misplaced = |place: &str, way_out| {
             refuse(self.line, format!("`{verb}` cannot stand {place}"), way_out)
         };
-        match placing {
-            _ if self.stretch == Stretch::TearDown && verb != "release" => {
+        match verb.declaration().placement {
+            _ if self.phase == Phase::TearDown && verb != Verb::Release => {
                 misplaced("after the loop or the threads' block", "only `release` may follow them")
             }
-            Placing::Anywhere => Ok(()),
+            Placement::Anywhere | Placement::Fixed => Ok(()),
             _ if self.in_callback() => {
                 let message = format!("`{verb}` cannot stand in a callback");
                 Rule::Callbacks.refuse(self.line, message, "`await` the callback, and do it then")
             }
-            Placing::OutsideCallbacks => Ok(()),
-            Placing::InLoop if self.stretch != Stretch::Cycle => {
+            Placement::OutsideCallbacks => Ok(()),
+            Placement::InLoop if self.phase != Phase::Cycle => {
                 misplaced("outside the loop", "move it under `loop:`")
             }
-            Placing::InLoop => Ok(()),
-            Placing::OnStressThread if self.part.shared => {
+            Placement::InLoop => Ok(()),
+            Placement::OnStressThread if self.part.shared => {
                 misplaced("in the shared part", "move it under `each thread:`")
             }
-            Placing::OnStressThread if self.routine.is_some() => {
+            Placement::OnStressThread if self.routine.is_some() => {
                 misplaced("in a `thread` block", "move it out of the block")
             }
-            Placing::OnStressThread => Ok(()),
+            Placement::OnStressThread => Ok(()),
         }
     }
 }
 
 fn misplaced<T>(Statement { line, verb, .. }: &Statement) -> Result<T> {
-    let way_out = match verb.as_str() {
-        "loop" => "a thread's block has one `loop:`, directly inside it",
-        "each" | "role" => "put the threads' blocks one after another, with no indent",
-        _ if header::usage(verb).is_some() => "put it at the top, with no indent",
-        _ => {
-            let verbs = operations::all().map(|operation| operation.verb);
-            let verbs =
-                verbs.chain(header::LINES.map(|(verb, _)| verb)).chain(["loop", "each", "role"]);
-            let way_out = hint(verb, verbs, "the manual's language.md lists them all");
-            return refuse(*line, format!("there is no operation `{verb}`"), way_out);
-        }
+    let way_out = match verb {
+        Verb::Loop => "a thread's block has one `loop:`, directly inside it",
+        Verb::Each | Verb::Role => "put the threads' blocks one after another, with no indent",
+        _ => "put it at the top, with no indent",
     };
     refuse(*line, format!("`{verb}` cannot stand here"), way_out)
 }

@@ -5,17 +5,17 @@
 
 use std::collections::HashSet;
 
+use super::names::Region;
 use super::values::common_period;
-use super::{Compiler, Note, Stretch};
-use crate::language::code::{Expr, Helper, Operator, Part, Place, Step, VariableId};
+use super::{Compiler, Note, Phase};
+use crate::language::code::{Expr, Intrinsic, Operator, Part, Place, Step, VariableId};
 use crate::language::limits;
 use crate::language::lint::facts::{Access, Line};
-use crate::language::operations::Region;
 
 /// Two inputs take turns, so that a command that does nothing leaves the other's result.
 const SHORTEST_PERIOD: usize = 2;
 /// The first period may still see what the set-up left, the second is kept, and the third shows
-/// whether it repeats. [`Helper::Recall`] counts on this.
+/// whether it repeats. [`Intrinsic::Recall`] counts on this.
 const PERIODS_ALONE: u64 = 3;
 
 /// Why a kernel file's output is not compared.
@@ -47,13 +47,13 @@ pub struct Repeating {
 }
 
 /// What a kernel file writes, and all that commands make of it.
-pub fn own_output(notes: &HashSet<Note>) -> HashSet<Line> {
+pub fn user_kernel_output(notes: &HashSet<Note>) -> HashSet<Line> {
     let mut reached = HashSet::new();
     loop {
         let before = reached.len();
         for note in notes {
             match *note {
-                Note::OwnOutput(root) => reached.insert(root),
+                Note::UserKernelOutput(root) => reached.insert(root),
                 Note::Flow(from, to) => reached.contains(&from) && reached.insert(to),
                 _ => false,
             };
@@ -78,27 +78,27 @@ impl Compiler<'_> {
         let holds = |why: &Unchecked| match why {
             Unchecked::Varies => self.program.header.varies,
             Unchecked::Unread => {
-                !self.own_output.iter().any(|&root| self.noted(Note::Observed(root)))
+                !self.user_kernel_output.iter().any(|&root| self.noted(Note::Observed(root)))
             }
             Unchecked::FailedEvents => self.noted(Note::FailedEvents),
             _ => self.noted(Note::Unchecked(*why)),
         };
         let mut all = <Unchecked as strum::VariantArray>::VARIANTS.iter().copied();
-        if self.noted(Note::OwnLaunch) { all.find(holds) } else { None }
+        if self.noted(Note::UserKernelLaunch) { all.find(holds) } else { None }
     }
 
     /// Whether reads are compared with a first run. All memory must then begin with contents.
     pub fn compares_with_first_run(&self) -> bool {
-        self.noted(Note::OwnLaunch) && self.unchecked().is_none()
+        self.noted(Note::UserKernelLaunch) && self.unchecked().is_none()
     }
 
     fn repeats_here(&self) -> bool {
-        self.stretch == Stretch::Cycle && self.setting.verify && self.compares_with_first_run()
+        self.phase == Phase::Cycle && self.setting.verify && self.compares_with_first_run()
     }
 
     /// This line does the same again after `period` turns.
     pub fn turns_with(&mut self, period: usize) {
-        if self.stretch == Stretch::Cycle && self.counter.is_none() {
+        if self.phase == Phase::Cycle && self.counter.is_none() {
             let known = &mut self.part.repeating.period;
             *known = common_period((*known).max(SHORTEST_PERIOD), period).min(limits::TURNS);
             if *known > limits::COMPARED_PERIOD {
@@ -116,7 +116,8 @@ impl Compiler<'_> {
 
     /// The address of the digest for what this line looks at, if it needs one.
     pub fn digest(&mut self, region: &Region, what: &Expr) -> Option<Expr> {
-        let is_needed = self.repeats_here() && self.own_output.contains(&region.memory.root);
+        let is_needed =
+            self.repeats_here() && self.user_kernel_output.contains(&region.memory.root);
         let digest = is_needed.then(|| self.variable("digest", "size_t"))?;
         self.part.repeating.digests.push((digest, what.clone()));
         Some(Expr::address(digest))
@@ -127,7 +128,7 @@ impl Compiler<'_> {
     pub(super) fn add_first_run(&mut self, role: &mut Part, sets_up_alone: bool) {
         let Repeating { period, places, digests } = std::mem::take(&mut self.part.repeating);
         let period = period.max(SHORTEST_PERIOD) as u64;
-        role.lone_cycles = if digests.is_empty() { 1 } else { PERIODS_ALONE * period };
+        role.first_run_cycles = if digests.is_empty() { 1 } else { PERIODS_ALONE * period };
         let cycles = self.variable("cycles", "long");
         let phase = Expr::get(cycles).with(Operator::Modulo, period);
         let restart = |(place, line): (VariableId, u64)| {
@@ -144,7 +145,7 @@ impl Compiler<'_> {
             let first = Expr::Address(Place { variable, index: Some(phase.clone().into()) });
             let periods = Expr::get(cycles).with(Operator::Over, period);
             let arguments = vec![Expr::address(digest), first, periods, what];
-            role.check.push(Step::Help(Helper::Recall, arguments, None));
+            role.check.push(Step::Intrinsic(Intrinsic::Recall, arguments, None));
         }
         role.check.push(Step::Set(cycles.into(), Expr::get(cycles).with(Operator::Plus, 1)));
 
@@ -155,11 +156,11 @@ impl Compiler<'_> {
         let threads = Expr::Named("THREADS".into(), self.setting.threads.into());
         let count_until = |more: Expr| {
             let wanted = threads.clone().with(Operator::Plus, more);
-            Step::Help(Helper::CountUntil, vec![Expr::address(counter), wanted], None)
+            Step::Intrinsic(Intrinsic::CountUntil, vec![Expr::address(counter), wanted], None)
         };
         let at = if sets_up_alone { 0 } else { role.set_up.len() };
         role.set_up.insert(at, count_until(Expr::Thread));
-        let has_had_turn = Expr::get(cycles).with(Operator::Equals, role.lone_cycles);
+        let has_had_turn = Expr::get(cycles).with(Operator::Equals, role.first_run_cycles);
         role.check.push(Step::If(has_had_turn, vec![count_until(threads.clone())]));
     }
 }

@@ -1,19 +1,20 @@
 //! Statements to code and facts. This is the part that all operations share.
 
 mod blocks;
-pub mod first_run;
-pub mod names;
-pub mod oracle;
-pub mod values;
-pub mod words;
+mod first_run;
+mod names;
+mod operations;
+mod oracle;
+mod values;
+mod words;
 
 use std::collections::{HashMap, HashSet};
 
 use super::code::{
-    Code, Expr, Helper, Invocation, OnError, Place, Routine, RoutineId, RoutineKind, Step,
+    Code, Expr, Intrinsic, Invocation, OnError, Place, Routine, RoutineId, RoutineKind, Step,
     Variable, VariableId,
 };
-use super::lint::facts::{Fact, Facts, Line, Stated};
+use super::lint::facts::{Fact, Facts, Line, LineFact};
 use super::problem::Result;
 use super::{Program, Setting, header};
 use crate::model::{Call, Footprint};
@@ -46,9 +47,9 @@ pub enum Note {
     Releases,
     FailedEvents,
     /// A kernel file's kernel is launched.
-    OwnLaunch,
+    UserKernelLaunch,
     /// Such a kernel may write the memory object of this line.
-    OwnOutput(Line),
+    UserKernelOutput(Line),
     /// A command reads the first memory object and writes the second.
     Flow(Line, Line),
     Unchecked(first_run::Unchecked),
@@ -58,7 +59,7 @@ pub enum Note {
 #[derive(Default)]
 pub struct Output {
     pub steps: Vec<Step>,
-    pub facts: Vec<Stated>,
+    pub facts: Vec<LineFact>,
     /// The stage that the steps leave running, if that is known.
     clock: Option<Option<usize>>,
 }
@@ -92,7 +93,7 @@ pub struct PartState {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stretch {
+pub enum Phase {
     SetUp,
     Cycle,
     TearDown,
@@ -101,7 +102,7 @@ pub enum Stretch {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     /// The loop has named none yet.
-    Usual,
+    Default,
     Named(usize),
     Untimed,
 }
@@ -112,7 +113,7 @@ pub struct Compiler<'a> {
     pub code: Code,
     pub line: Line,
     pub part: PartState,
-    pub stretch: Stretch,
+    pub phase: Phase,
     pub stage: Stage,
     pub routine: Option<RoutineId>,
     /// How many times a cycle passes this line.
@@ -132,20 +133,21 @@ pub struct Compiler<'a> {
     /// The counter of the innermost repeat.
     counter: Option<VariableId>,
     /// The events of this statement that may be missing.
-    doubts: Vec<VariableId>,
+    nullable_events: Vec<VariableId>,
     /// The memory objects that the text has written whole, with the depth of the block that did.
     written: HashMap<Line, usize>,
-    usual_context: Option<Name>,
+    default_context: Option<Name>,
     /// Counts the threads that are ready for their first run, and then those that have had it.
     turns_taken: Option<VariableId>,
     /// The memory objects that a kernel file's output can reach.
-    own_output: HashSet<Line>,
+    user_kernel_output: HashSet<Line>,
     notes: HashSet<Note>,
-    hindsight: &'a HashSet<Note>,
+    /// The notes of the whole file. Empty during the first pass.
+    first_pass: &'a HashSet<Note>,
 }
 
 impl<'a> Compiler<'a> {
-    fn new(program: &'a Program, setting: Setting, hindsight: &'a HashSet<Note>) -> Self {
+    fn new(program: &'a Program, setting: Setting, first_pass: &'a HashSet<Note>) -> Self {
         let stages = program.header.stages.clone();
         let mut code = Code { stages, lockable: true, ..Code::default() };
         if program.header.opencl_3 {
@@ -157,7 +159,7 @@ impl<'a> Compiler<'a> {
             code,
             line: 0,
             part: PartState { shared: true, ..PartState::default() },
-            stretch: Stretch::SetUp,
+            phase: Phase::SetUp,
             stage: Stage::Untimed,
             routine: None,
             repetitions: 1,
@@ -170,13 +172,13 @@ impl<'a> Compiler<'a> {
             names: Vec::new(),
             scopes: Vec::new(),
             counter: None,
-            doubts: Vec::new(),
+            nullable_events: Vec::new(),
             written: HashMap::new(),
-            usual_context: None,
+            default_context: None,
             turns_taken: None,
-            own_output: first_run::own_output(hindsight),
+            user_kernel_output: first_run::user_kernel_output(first_pass),
             notes: HashSet::new(),
-            hindsight,
+            first_pass,
         }
     }
 
@@ -186,7 +188,7 @@ impl<'a> Compiler<'a> {
 
     /// Whether any line of the file notes this.
     pub fn noted(&self, note: Note) -> bool {
-        self.hindsight.contains(&note)
+        self.first_pass.contains(&note)
     }
 
     pub fn fact(&mut self, fact: Fact) {
@@ -204,12 +206,12 @@ impl<'a> Compiler<'a> {
         self.step(Step::Set(variable.into(), value.into()));
     }
 
-    pub fn help(&mut self, helper: Helper, arguments: Vec<Expr>) {
-        self.step(Step::Help(helper, arguments, None));
+    pub fn intrinsic(&mut self, intrinsic: Intrinsic, arguments: Vec<Expr>) {
+        self.step(Step::Intrinsic(intrinsic, arguments, None));
     }
 
     /// What `write` writes, apart from what came before.
-    pub fn aside(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<Output> {
+    pub fn capture(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<Output> {
         let outer = std::mem::take(&mut self.out);
         let written = write(self);
         let inner = std::mem::replace(&mut self.out, outer);
@@ -218,7 +220,7 @@ impl<'a> Compiler<'a> {
 
     /// The steps that `write` writes. Its facts count as if they were not set apart.
     pub fn steps(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<Vec<Step>> {
-        let Output { steps, facts, .. } = self.aside(write)?;
+        let Output { steps, facts, .. } = self.capture(write)?;
         self.out.facts.extend(facts);
         Ok(steps)
     }
@@ -258,9 +260,9 @@ impl<'a> Compiler<'a> {
         &mut self,
         routine: RoutineId,
         write: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<Vec<Stated>> {
+    ) -> Result<Vec<LineFact>> {
         let outer = self.routine.replace(routine);
-        let Output { steps, facts, .. } = self.aside(write)?;
+        let Output { steps, facts, .. } = self.capture(write)?;
         self.routine = outer;
         self.code.routines[routine].steps.extend(steps);
         Ok(facts)
@@ -317,7 +319,7 @@ impl<'a> Compiler<'a> {
         let stage = match (self.stage, self.routine_kind()) {
             (Stage::Untimed, _) | (_, Some(RoutineKind::Callback | RoutineKind::Action)) => None,
             (Stage::Named(stage), _) => Some(stage),
-            (Stage::Usual, _) => {
+            (Stage::Default, _) => {
                 Some(header::stage_number(&mut self.code.stages, "run", self.line)?)
             }
         };
@@ -338,7 +340,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn is_directly_in_loop(&self) -> bool {
-        self.stretch == Stretch::Cycle && self.routine.is_none() && self.counter.is_none()
+        self.phase == Phase::Cycle && self.routine.is_none() && self.counter.is_none()
     }
 
     /// Whether the innermost block that makes something is the one in which the thread began.
@@ -349,7 +351,7 @@ impl<'a> Compiler<'a> {
 
     fn run_clock(&mut self, stage: Option<usize>) {
         let on_our_thread = matches!(self.routine_kind(), None | Some(RoutineKind::Thread(_)));
-        let has_clock = self.stretch == Stretch::Cycle && on_our_thread;
+        let has_clock = self.phase == Phase::Cycle && on_our_thread;
         if has_clock && self.out.clock.replace(stage) != Some(stage) {
             self.step(Step::Time(stage));
         }
@@ -389,18 +391,18 @@ impl<'a> Compiler<'a> {
     }
 
     /// Keeps releases apart from the unset user events of all threads, if the file has both.
-    pub fn exclusion(&mut self, helper: Helper, side: i64) {
+    pub fn exclusion(&mut self, intrinsic: Intrinsic, side: i64) {
         if self.noted(Note::UserEvents)
             && self.noted(Note::Releases)
-            && self.stretch != Stretch::TearDown
+            && self.phase != Phase::TearDown
         {
             let mut arguments = vec![Expr::Number(side)];
-            if helper == Helper::Enter {
+            if intrinsic == Intrinsic::Enter {
                 self.untimed();
                 // A thread that queued with a user event unset would wait for itself.
                 arguments.push(u64::from(self.unset == 0).into());
             }
-            self.help(helper, arguments);
+            self.intrinsic(intrinsic, arguments);
         }
     }
 }

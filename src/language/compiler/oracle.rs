@@ -3,20 +3,12 @@
 //! It changes when a command is enqueued, which the lint makes the order in which commands run. An
 //! object that is only ever written whole needs no copy: its model points into the noise.
 
-use super::names::Memory;
+use super::names::{Memory, Region, Rows};
 use super::{Compiler, Note};
-use crate::language::code::{Expr, Helper, Operator, Step, VariableId};
+use crate::language::code::{Expr, Intrinsic, Operator, Step, VariableId};
 use crate::language::lint::facts::Line;
-use crate::language::operations::Region;
-use crate::language::problem::Result;
 
-/// Rows of words in host memory.
-#[derive(Clone)]
-pub struct Rows {
-    pub start: Expr,
-    /// In words.
-    pub pitch: Expr,
-}
+use crate::language::problem::Result;
 
 impl Compiler<'_> {
     /// Points at `bytes` of data that no other command has had.
@@ -34,7 +26,7 @@ impl Compiler<'_> {
             place
         });
         let data = self.scratch("data", "cl_uint *");
-        self.step(Step::Help(Helper::Fresh, vec![Expr::address(place)], Some(data.into())));
+        self.step(Step::Intrinsic(Intrinsic::Fresh, vec![Expr::address(place)], Some(data.into())));
         Expr::get(data)
     }
 
@@ -85,7 +77,7 @@ impl Compiler<'_> {
             && self.is_patched(memory.root)
         {
             self.untimed();
-            self.help(Helper::Fill, vec![Expr::get(model), 0.into(), bytes.into()]);
+            self.intrinsic(Intrinsic::Fill, vec![Expr::get(model), 0.into(), bytes.into()]);
         }
     }
 
@@ -108,7 +100,7 @@ impl Compiler<'_> {
 
     pub fn model_fill(&mut self, region: &Region, word: Expr) -> Result<()> {
         let Some(model) = self.patch(region) else { return Ok(()) };
-        self.each_row(region, [&model], |[to], bytes| (Helper::Fill, vec![to, word, bytes]))
+        self.each_row(region, [&model], |[to], bytes| (Intrinsic::Fill, vec![to, word, bytes]))
     }
 
     /// Gives what a read of the region must bring, kept from later changes.
@@ -126,15 +118,17 @@ impl Compiler<'_> {
 
     /// Copies as much as `region` holds.
     pub fn copy_rows(&mut self, region: &Region, to: &Rows, from: &Rows) -> Result<()> {
-        self.each_row(region, [to, from], |[to, from], bytes| (Helper::Copy, vec![to, from, bytes]))
+        self.each_row(region, [to, from], |[to, from], bytes| {
+            (Intrinsic::Copy, vec![to, from, bytes])
+        })
     }
 
-    /// Runs a helper, untimed, on the region's rows in each of `sides`.
+    /// Runs an intrinsic, untimed, on the region's rows in each of `sides`.
     pub fn each_row<const N: usize>(
         &mut self,
         region: &Region,
         sides: [&Rows; N],
-        help: impl FnOnce([Expr; N], Expr) -> (Helper, Vec<Expr>),
+        step: impl FnOnce([Expr; N], Expr) -> (Intrinsic, Vec<Expr>),
     ) -> Result<()> {
         self.untimed();
         let (mut rows, mut bytes) = (region.rows(), region.row_bytes());
@@ -145,8 +139,8 @@ impl Compiler<'_> {
             let start = |side: &Rows| {
                 side.start.clone().offset(side.pitch.clone().with(Operator::Times, row.clone()))
             };
-            let (helper, arguments) = help(sides.map(start), bytes);
-            this.help(helper, arguments);
+            let (intrinsic, arguments) = step(sides.map(start), bytes);
+            this.intrinsic(intrinsic, arguments);
             Ok(())
         })
     }

@@ -1,108 +1,114 @@
 //! Takes a statement's words one by one: its options in any order, then the rest in theirs.
 
 use super::values::{Values, common_period};
+use crate::language::grammar::{Keyword, Mode};
 use crate::language::problem::{Result, nearest, refuse};
 use crate::language::syntax::{Atom, Statement, Word};
 use crate::language::{Setting, limits};
 
-/// The words of options, which no object may have as its name.
-pub const KEYWORDS: &[&str] = &[
-    "after",
-    "alloc-host",
-    "at",
-    "at-exit",
-    "await",
-    "blocking",
-    "copy-host",
-    "count",
-    "device",
-    "discard",
-    "for",
-    "group",
-    "groups",
-    "in",
-    "items",
-    "local",
-    "out-of-order",
-    "pitch",
-    "profiling",
-    "read-only",
-    "size",
-    "to",
-    "to-host",
-    "together",
-    "use-host",
-    "write-only",
-];
-
 pub struct Words<'a> {
     pub statement: &'a Statement,
     rest: Vec<&'a Word>,
-    usage: &'static str,
+
     setting: Setting,
     /// After how many turns the lists taken so far start again together.
     pub period: usize,
 }
 
 impl<'a> Words<'a> {
-    pub fn new(statement: &'a Statement, usage: &'static str, setting: Setting) -> Self {
-        Self { statement, rest: statement.words.iter().collect(), usage, setting, period: 1 }
+    pub fn new(statement: &'a Statement, setting: Setting) -> Self {
+        Self { statement, rest: statement.words.iter().collect(), setting, period: 1 }
     }
 
     /// Refuses the statement, and shows how it is written.
-    pub fn misread<T>(&self, message: impl Into<String>) -> Result<T> {
-        refuse(self.statement.line, message, format!("write `{}`", self.usage))
+    pub fn usage_error<T>(&self, message: impl Into<String>) -> Result<T> {
+        refuse(self.statement.line, message, format!("write `{}`", self.statement.verb.usage()))
     }
 
-    fn take_keyword(&mut self, keyword: &str) -> Option<usize> {
+    /// An option that the grammar does not give this verb is left over, and so refused.
+    fn take_keyword(&mut self, keyword: Keyword) -> Option<usize> {
         let at = self.rest.iter().position(|word| word.is(keyword))?;
+        if !self.statement.verb.takes(keyword) {
+            return None;
+        }
         self.rest.remove(at);
         Some(at)
     }
 
-    pub fn flag(&mut self, keyword: &str) -> bool {
+    pub fn flag(&mut self, keyword: Keyword) -> bool {
         self.take_keyword(keyword).is_some()
     }
 
     /// Which of some flags that exclude each other is given.
-    pub fn choice(&mut self, keywords: &[&'static str]) -> Result<Option<&'static str>> {
-        match keywords.iter().filter(|keyword| self.flag(keyword)).collect::<Vec<_>>()[..] {
+    pub fn choice(&mut self, keywords: &[Keyword]) -> Result<Option<Keyword>> {
+        let given: Vec<_> =
+            keywords.iter().copied().filter(|&keyword| self.flag(keyword)).collect();
+        self.at_most_one(&given)
+    }
+
+    fn at_most_one<T: Copy + std::fmt::Display>(&self, given: &[T]) -> Result<Option<T>> {
+        match given {
             [first, second, ..] => {
-                self.misread(format!("`{first}` and `{second}` exclude each other"))
+                self.usage_error(format!("`{first}` and `{second}` exclude each other"))
             }
-            ref given => Ok(given.first().map(|keyword| **keyword)),
+            _ => Ok(given.first().copied()),
         }
     }
 
-    fn option(&mut self, keyword: &str) -> Result<Option<&'a Word>> {
+    fn modes(&self) -> &'static [Mode] {
+        self.statement.verb.modes().map_or(&[], |(_, modes)| modes)
+    }
+
+    /// The next word, which must be one of the verb's modes. `what` is the noun for one.
+    pub fn mode(&mut self, what: &str) -> Result<Mode> {
+        let (last, others) = self.modes().split_last().expect("the verb has modes");
+        let others: Vec<_> = others.iter().map(|mode| format!("`{mode}`")).collect();
+        let name = self.name(&format!("{} or `{last}`", others.join(", ")))?;
+        match name.parse() {
+            Ok(mode) if self.modes().contains(&mode) => Ok(mode),
+            _ => self.usage_error(format!("`{name}` is no {what}")),
+        }
+    }
+
+    pub fn optional_mode(&mut self) -> Result<Option<Mode>> {
+        let modes = self.modes().iter().copied();
+        let mut take = |mode| {
+            let at = self.rest.iter().position(|word| word.mode() == Some(mode));
+            at.map(|at| self.rest.remove(at)).is_some()
+        };
+        let given: Vec<_> = modes.filter(|&mode| take(mode)).collect();
+        self.at_most_one(&given)
+    }
+
+    fn option(&mut self, keyword: Keyword) -> Result<Option<&'a Word>> {
         match self.take_keyword(keyword) {
             Some(at) if at == self.rest.len() => {
-                self.misread(format!("`{keyword}` lacks its value"))
+                self.usage_error(format!("`{keyword}` lacks its value"))
             }
             at => Ok(at.map(|at| self.rest.remove(at))),
         }
     }
 
-    pub fn name_option(&mut self, keyword: &str) -> Result<Option<&'a str>> {
+    pub fn name_option(&mut self, keyword: Keyword) -> Result<Option<&'a str>> {
         self.option(keyword)?.map(|word| self.name_of(word)).transpose()
     }
 
-    pub fn names_option(&mut self, keyword: &str) -> Result<Vec<&'a str>> {
+    pub fn names_option(&mut self, keyword: Keyword) -> Result<Vec<&'a str>> {
         let Some(at) = self.take_keyword(keyword) else { return Ok(Vec::new()) };
         self.names_from(at, &format!("a name after `{keyword}`"))
     }
 
-    pub fn numbers_option(&mut self, keyword: &str) -> Result<Option<Vec<Values>>> {
+    pub fn numbers_option(&mut self, keyword: Keyword) -> Result<Option<Vec<Values>>> {
         self.option(keyword)?.map(|word| self.numbers_of(word, false)).transpose()
     }
 
     /// A number that is the same in every turn.
-    pub fn constant_option(&mut self, keyword: &str) -> Result<Option<u64>> {
+    pub fn constant_option(&mut self, keyword: Keyword) -> Result<Option<u64>> {
         self.option(keyword)?.map(|word| self.constant_of(word, false)).transpose()
     }
 
     /// In microseconds.
-    pub fn time_option(&mut self, keyword: &str) -> Result<Option<u64>> {
+    pub fn time_option(&mut self, keyword: Keyword) -> Result<Option<u64>> {
         self.option(keyword)?.map(|word| self.time_of(word)).transpose()
     }
 
@@ -112,7 +118,7 @@ impl<'a> Words<'a> {
 
     pub fn next(&mut self, what: &str) -> Result<&'a Word> {
         if self.rest.is_empty() {
-            return self.misread(format!("`{}` lacks {what}", self.statement.verb));
+            return self.usage_error(format!("`{}` lacks {what}", self.statement.verb));
         }
         Ok(self.rest.remove(0))
     }
@@ -129,13 +135,13 @@ impl<'a> Words<'a> {
 
     fn names_from(&mut self, at: usize, what: &str) -> Result<Vec<&'a str>> {
         let name = |word: &&'a Word| match word {
-            Word::Name(name) if !KEYWORDS.contains(&name.as_str()) => Some(name.as_str()),
+            Word::Name(name) => Some(name.as_str()),
             _ => None,
         };
         let names: Vec<_> = self.rest[at..].iter().map_while(name).collect();
         self.rest.drain(at..at + names.len());
         if names.is_empty() {
-            return self.misread(format!("`{}` lacks {what}", self.statement.verb));
+            return self.usage_error(format!("`{}` lacks {what}", self.statement.verb));
         }
         Ok(names)
     }
@@ -157,15 +163,15 @@ impl<'a> Words<'a> {
     }
 
     fn name_of(&self, word: &'a Word) -> Result<&'a str> {
-        match word {
-            Word::Name(name) => Ok(name),
-            _ => self.misread(format!("`{word}` stands where a name belongs")),
+        match word.name() {
+            Some(name) => Ok(name),
+            None => self.usage_error(format!("`{word}` stands where a name belongs")),
         }
     }
 
     pub fn numbers_of(&mut self, word: &Word, is_time: bool) -> Result<Vec<Values>> {
         let Word::Numbers(numbers) = word else {
-            return self.misread(format!("`{word}` stands where a whole number belongs"));
+            return self.usage_error(format!("`{word}` stands where a whole number belongs"));
         };
         let line = self.statement.line;
         let has_time =
@@ -197,7 +203,7 @@ impl<'a> Words<'a> {
     pub fn constant_of(&mut self, word: &Word, is_time: bool) -> Result<u64> {
         match &self.numbers_of(word, is_time)?[..] {
             [only] if only.period() == 1 => Ok(only.most()),
-            _ => self.misread(format!("`{word}` stands where one number belongs")),
+            _ => self.usage_error(format!("`{word}` stands where one number belongs")),
         }
     }
 
@@ -216,10 +222,14 @@ impl<'a> Words<'a> {
     /// Refuses what is left over.
     pub fn end(&self) -> Result<()> {
         let Some(word) = self.peek() else { return Ok(()) };
-        let own = self.usage.split(|c: char| !c.is_ascii_lowercase() && c != '-');
-        let hint = nearest(&word.to_string(), own.filter(|own| KEYWORDS.contains(own)));
+        let others = self.statement.verb.options().filter(|&option| !word.is(option));
+        let hint = nearest(&word.to_string(), others.map(<&str>::from));
         let hint = hint.map(|near| format!("did you mean `{near}`? ")).unwrap_or_default();
         let message = format!("`{word}` does not belong here");
-        refuse(self.statement.line, message, format!("{hint}write `{}`", self.usage))
+        refuse(
+            self.statement.line,
+            message,
+            format!("{hint}write `{}`", self.statement.verb.usage()),
+        )
     }
 }

@@ -23,7 +23,7 @@ pub struct Flush {
 }
 
 #[derive(Clone)]
-pub struct Touch {
+pub struct MemoryUse {
     access: Access,
     /// Where the host, and so the model, learns of it.
     at: At,
@@ -60,19 +60,19 @@ impl Lint<'_> {
         self.commands.push(enqueued);
         self.events.insert(Event::Command(self.line), enqueued);
         self.events.insert(Event::Name(*name), enqueued);
-        accesses.iter().try_for_each(|access| self.touch(access, done))
+        accesses.iter().try_for_each(|access| self.use_memory(access, done))
     }
 
-    pub(super) fn touch(&mut self, access: &Access, done: Point) -> Result<()> {
+    pub(super) fn use_memory(&mut self, access: &Access, done: Point) -> Result<()> {
         self.check_not_mapped(access)?;
-        self.touches.push(Touch { access: access.clone(), at: self.here(), done });
+        self.memory_uses.push(MemoryUse { access: access.clone(), at: self.here(), done });
         Ok(())
     }
 
-    /// Left until the end of a stretch, when it is known what sets each user event.
+    /// Left until the end of a phase, when it is known what sets each user event.
     pub(super) fn check_order(&self) -> Result<()> {
-        for (number, later) in self.touches.iter().enumerate() {
-            for earlier in self.touches[..number].iter().rev() {
+        for (number, later) in self.memory_uses.iter().enumerate() {
+            for earlier in self.memory_uses[..number].iter().rev() {
                 if !earlier.access.conflicts(&later.access) {
                     continue;
                 }
@@ -145,8 +145,9 @@ impl Lint<'_> {
 
     /// Once nothing keeps a context, the driver may end its commands abnormally.
     pub(super) fn check_context_is_kept(&self, context: Line) -> Result<()> {
-        let keepers = self.names.values().filter(|life| life.keeps == Some(context));
-        let Some(releases) = keepers.map(|life| life.released).collect::<Option<Vec<_>>>() else {
+        let keepers = self.names.values().filter(|lifetime| lifetime.keeps == Some(context));
+        let Some(releases) = keepers.map(|lifetime| lifetime.released).collect::<Option<Vec<_>>>()
+        else {
             return Ok(());
         };
         let is_at_risk = |command: &&Enqueued| {

@@ -6,13 +6,13 @@ pub type Line = usize;
 
 #[derive(Debug, Default)]
 pub struct Facts {
-    pub shared_set_up: Vec<Stated>,
+    pub shared_set_up: Vec<LineFact>,
     /// The set-up, the cycle and the tear-down of each.
-    pub roles: Vec<[Vec<Stated>; 3]>,
-    pub shared_tear_down: Vec<Stated>,
+    pub roles: Vec<[Vec<LineFact>; 3]>,
+    pub shared_tear_down: Vec<LineFact>,
 }
 
-pub type Stated = (Line, Fact);
+pub type LineFact = (Line, Fact);
 
 #[derive(Debug)]
 pub enum Fact {
@@ -56,7 +56,7 @@ pub enum Fact {
         arguments: usize,
     },
     /// More steps of the thread that begins on that line.
-    Thread(Line, Vec<Stated>),
+    Thread(Line, Vec<LineFact>),
     Joined(Line),
     Signalled,
     /// A signal or a callback.
@@ -65,9 +65,9 @@ pub enum Fact {
         event: Event,
         when_complete: bool,
         sets: bool,
-        body: Vec<Stated>,
+        body: Vec<LineFact>,
     },
-    Repeat(u64, Vec<Stated>),
+    Repeat(u64, Vec<LineFact>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -14,8 +14,8 @@ use std::collections::HashMap;
 use super::limits;
 use super::problem::{Result, Rule, refuse};
 use crate::model::units::count;
-use commands::{Enqueued, Flush, Touch};
-use facts::{Event, Fact, Facts, Line, Stated};
+use commands::{Enqueued, Flush, MemoryUse};
+use facts::{Event, Fact, Facts, Line, LineFact};
 use gates::Gate;
 use mappings::Mapped;
 use time::{Point, Time};
@@ -31,7 +31,7 @@ pub fn check(facts: &Facts) -> Result<()> {
         events: HashMap::new(),
         commands: Vec::new(),
         flushes: Vec::new(),
-        touches: Vec::new(),
+        memory_uses: Vec::new(),
         mappings: Vec::new(),
         common_mappings: Vec::new(),
         kernels: HashMap::new(),
@@ -41,13 +41,13 @@ pub fn check(facts: &Facts) -> Result<()> {
         marks: HashMap::new(),
         callbacks: Vec::new(),
     };
-    shared.stretch(&facts.shared_set_up)?;
+    shared.phase(&facts.shared_set_up)?;
     for [set_up, cycle, tear_down] in &facts.roles {
         let mut role = shared.clone();
-        [set_up, cycle, cycle, tear_down].into_iter().try_for_each(|part| role.stretch(part))?;
+        [set_up, cycle, cycle, tear_down].into_iter().try_for_each(|part| role.phase(part))?;
         shared.common_mappings = role.common_mappings;
     }
-    shared.stretch(&facts.shared_tear_down)
+    shared.phase(&facts.shared_tear_down)
 }
 
 /// A point, with the line that it stands for.
@@ -58,7 +58,7 @@ struct At {
 }
 
 #[derive(Clone)]
-struct Life<'a> {
+struct Lifetime<'a> {
     text: &'a str,
     keeps: Option<Line>,
     made: Point,
@@ -68,10 +68,10 @@ struct Life<'a> {
 
 /// A callback that cannot run until a user event is set.
 #[derive(Clone)]
-struct Waiting<'a> {
+struct PendingCallback<'a> {
     line: Line,
     start: Point,
-    body: &'a [Stated],
+    body: &'a [LineFact],
 }
 
 #[derive(Clone)]
@@ -80,16 +80,16 @@ struct Lint<'a> {
     /// On the thread whose facts are being read.
     now: Point,
     line: Line,
-    names: HashMap<Line, Life<'a>>,
+    names: HashMap<Line, Lifetime<'a>>,
     events: HashMap<Event, Enqueued>,
     /// Those that any stress thread may have at any time.
     common_mappings: Vec<Mapped<'a>>,
     /// The latest launch of each, with its number of arguments.
     kernels: HashMap<Line, (At, usize)>,
-    /// These, and the lists below, are of the current stretch.
+    /// These, and the lists below, are of the current phase.
     commands: Vec<Enqueued>,
     flushes: Vec<Flush>,
-    touches: Vec<Touch>,
+    memory_uses: Vec<MemoryUse>,
     mappings: Vec<Mapped<'a>>,
     gates: Vec<Gate>,
     /// Where calls that can block return.
@@ -97,27 +97,27 @@ struct Lint<'a> {
     releases: Vec<At>,
     /// How far each thread has got, and where each signal is given and each callback ends.
     marks: HashMap<Line, Point>,
-    callbacks: Vec<Waiting<'a>>,
+    callbacks: Vec<PendingCallback<'a>>,
 }
 
 impl<'a> Lint<'a> {
     /// A set-up, a cycle or a tear-down, after which nothing may be in flight.
-    fn stretch(&mut self, facts: &'a [Stated]) -> Result<()> {
+    fn phase(&mut self, facts: &'a [LineFact]) -> Result<()> {
         self.walk(facts)?;
         self.check_gates_are_set()?;
         self.check_order()?;
         self.check_idle()?;
         self.commands.clear();
-        self.touches.clear();
+        self.memory_uses.clear();
         self.mappings.clear();
         self.blocks.clear();
         self.releases.clear();
         self.gates.clear();
-        self.names.values_mut().for_each(|life| life.uses.clear());
+        self.names.values_mut().for_each(|lifetime| lifetime.uses.clear());
         Ok(())
     }
 
-    fn walk(&mut self, facts: &'a [Stated]) -> Result<()> {
+    fn walk(&mut self, facts: &'a [LineFact]) -> Result<()> {
         let mut last_line = None;
         for (line, fact) in facts {
             self.line = *line;
@@ -136,8 +136,9 @@ impl<'a> Lint<'a> {
     fn learn(&mut self, fact: &'a Fact) -> Result<()> {
         match fact {
             &Fact::Named { ref text, keeps } => {
-                let life = Life { text, keeps, made: self.now, uses: Vec::new(), released: None };
-                self.names.insert(self.line, life);
+                let lifetime =
+                    Lifetime { text, keeps, made: self.now, uses: Vec::new(), released: None };
+                self.names.insert(self.line, lifetime);
                 self.marks.remove(&self.line);
             }
             Fact::Used(name) => self.use_name(*name)?,
@@ -145,7 +146,7 @@ impl<'a> Lint<'a> {
                 self.release_name(*name)?;
                 self.names
                     .entry(*name)
-                    .and_modify(|life| (life.made, life.released) = (self.now, None));
+                    .and_modify(|lifetime| (lifetime.made, lifetime.released) = (self.now, None));
             }
             Fact::Released { name, is_event } => {
                 self.release_name(*name)?;
@@ -174,11 +175,11 @@ impl<'a> Lint<'a> {
             Fact::Pending(event) => self.expect_pending(*event)?,
             Fact::Mapped(mapping) => self.map(mapping)?,
             Fact::Unmapped(line) => self.unmap(*line),
-            Fact::Freed(access) => self.touch(access, self.now)?,
+            Fact::Freed(access) => self.use_memory(access, self.now)?,
             Fact::Launched { kernel, arguments } => self.launch(*kernel, *arguments)?,
             Fact::Thread(thread, body) => {
                 let start = self.marks.get(thread).copied().unwrap_or(self.now);
-                self.elsewhere(*thread, start, body)?;
+                self.on_other_thread(*thread, start, body)?;
             }
             Fact::Signalled => drop(self.marks.insert(self.line, self.now)),
             Fact::Joined(mark) | Fact::Awaited(mark) => self.go_on_after_mark(*mark)?,
@@ -192,7 +193,7 @@ impl<'a> Lint<'a> {
 
     /// A name that is given a new event can hand an order on from pass to pass. Once a pass leaves
     /// every event and thread as far on from the first pass as it found them, so do all later ones.
-    fn repeat(&mut self, count: u64, body: &'a [Stated]) -> Result<()> {
+    fn repeat(&mut self, count: u64, body: &'a [LineFact]) -> Result<()> {
         self.walk(body)?;
         let (first_points, mut before) = (self.time.points(), None);
         for _ in 1..count {
@@ -222,7 +223,7 @@ impl<'a> Lint<'a> {
     }
 
     /// Reads `body` as another thread's, and marks where that ends.
-    fn elsewhere(&mut self, mark: Line, start: Point, body: &'a [Stated]) -> Result<()> {
+    fn on_other_thread(&mut self, mark: Line, start: Point, body: &'a [LineFact]) -> Result<()> {
         let (now, line) = (std::mem::replace(&mut self.now, start), self.line);
         self.walk(body)?;
         self.marks.insert(mark, self.now);
@@ -249,7 +250,7 @@ impl<'a> Lint<'a> {
         event: Event,
         when_complete: bool,
         sets: bool,
-        body: &'a [Stated],
+        body: &'a [LineFact],
     ) -> Result<()> {
         if sets {
             self.check_flushed(event)?;
@@ -263,27 +264,27 @@ impl<'a> Lint<'a> {
             let message = "this callback may come before or after the user event is set";
             return Rule::Callbacks.refuse(self.line, message, "set the user event first");
         }
-        self.callbacks.push(Waiting { line: self.line, start, body });
+        self.callbacks.push(PendingCallback { line: self.line, start, body });
         self.run_callbacks()
     }
 
     fn run_callbacks(&mut self) -> Result<()> {
         let is_free = |lint: &Self, start| lint.closed_gates_before(start).next().is_none();
         while let Some(at) = self.callbacks.iter().position(|next| is_free(self, next.start)) {
-            let Waiting { line, start, body } = self.callbacks.remove(at);
-            self.elsewhere(line, start, body)?;
+            let PendingCallback { line, start, body } = self.callbacks.remove(at);
+            self.on_other_thread(line, start, body)?;
         }
         Ok(())
     }
 
     fn use_name(&mut self, name: Line) -> Result<()> {
         let here = self.here();
-        let Some(life) = self.names.get_mut(&name) else {
+        let Some(lifetime) = self.names.get_mut(&name) else {
             let message = format!("the callback with line {name} has not run yet");
             return Rule::Lifetime.refuse(here.line, message, "`await` the callback first");
         };
-        life.uses.push(here);
-        let (text, made, released) = (life.text, life.made, life.released);
+        lifetime.uses.push(here);
+        let (text, made, released) = (lifetime.text, lifetime.made, lifetime.released);
         if let Some(released) = released {
             let message = format!("`{text}` was released on line {}", released.line);
             return Rule::Lifetime.refuse(here.line, message, "release it later, or `retain` it");
@@ -298,10 +299,10 @@ impl<'a> Lint<'a> {
 
     fn release_name(&mut self, name: Line) -> Result<()> {
         self.use_name(name)?;
-        let life = &self.names[&name];
-        if let Some(used) = life.uses.iter().find(|used| !self.has_passed(used.point)) {
+        let lifetime = &self.names[&name];
+        if let Some(used) = lifetime.uses.iter().find(|used| !self.has_passed(used.point)) {
             let message =
-                format!("another thread may still use `{}` on line {}", life.text, used.line);
+                format!("another thread may still use `{}` on line {}", lifetime.text, used.line);
             return Rule::Lifetime.refuse(
                 self.line,
                 message,
@@ -309,7 +310,7 @@ impl<'a> Lint<'a> {
             );
         }
         let here = self.here();
-        self.names.entry(name).and_modify(|life| life.released = Some(here));
+        self.names.entry(name).and_modify(|lifetime| lifetime.released = Some(here));
         Ok(())
     }
 

@@ -1,18 +1,19 @@
-//! Makes a program smaller and plainer, one legal step at a time, for as long as it still fails.
+//! Makes a program smaller and plainer, one legal reduction at a time, for as long as it still fails.
 
 mod apply;
-mod steps;
+mod reductions;
 mod words;
 
 use std::collections::HashSet;
 
+use super::grammar::{Keyword, Verb};
 use super::problem::{Problem, Rule};
-use super::syntax::{Statement, Word, flatten};
+use super::syntax::{Statement, flatten};
 use super::{Program, Setting};
 use apply::{apply, rewrite};
-use steps::{Step, steps, weight};
+use reductions::{Reduction, reductions, weight};
 
-/// How many lines one step may leave in need of a repair.
+/// How many lines one reduction may leave in need of a repair.
 const MOST_REPAIRS: usize = 40;
 
 /// It asks about one candidate after another. The same answers give the same questions.
@@ -20,8 +21,8 @@ const MOST_REPAIRS: usize = 40;
 pub struct Shrinker {
     setting: Setting,
     best: Program,
-    steps: Vec<Step>,
-    /// The step to try next, and how many have come to nothing in a row.
+    reductions: Vec<Reduction>,
+    /// The reduction to try next, and how many have come to nothing in a row.
     place: usize,
     idle: usize,
     candidate: Option<Program>,
@@ -34,7 +35,7 @@ impl Shrinker {
         let mut shrinker = Self {
             setting,
             best: program.clone(),
-            steps: steps(&program.statements),
+            reductions: reductions(&program.statements),
             place: 0,
             idle: 0,
             candidate: None,
@@ -49,7 +50,7 @@ impl Shrinker {
         &self.best
     }
 
-    /// `None` once no step is left.
+    /// `None` once no reduction is left.
     pub fn candidate(&self) -> Option<&Program> {
         self.candidate.as_ref()
     }
@@ -58,8 +59,8 @@ impl Shrinker {
         if let Some(candidate) = self.candidate.take()
             && fails
         {
-            // Steps before this place have just been tried on a larger program.
-            (self.steps, self.idle) = (steps(&candidate.statements), 0);
+            // Reductions before this place have just been tried on a larger program.
+            (self.reductions, self.idle) = (reductions(&candidate.statements), 0);
             self.place = self.place.saturating_sub(1);
             self.best = candidate;
         }
@@ -67,9 +68,9 @@ impl Shrinker {
     }
 
     fn advance(&mut self) {
-        while self.candidate.is_none() && self.idle < self.steps.len() {
-            self.place %= self.steps.len();
-            let smaller = apply(&self.best.statements, &self.steps[self.place]);
+        while self.candidate.is_none() && self.idle < self.reductions.len() {
+            self.place %= self.reductions.len();
+            let smaller = apply(&self.best.statements, &self.reductions[self.place]);
             (self.place, self.idle) = (self.place + 1, self.idle + 1);
             if smaller == self.best.statements {
                 continue;
@@ -102,14 +103,14 @@ fn repaired(statements: &[Statement], problem: &Problem) -> Option<Vec<Statement
         .rule
         .filter(|rule| [Rule::Complete, Rule::OrderedAccess, Rule::Flushed].contains(rule))?;
     let at = |line| flatten(statements).into_iter().find(|statement| statement.line == line);
-    if at(problem.line)?.verb == "expect" {
-        return Some(apply(statements, &Step::Remove(vec![problem.line])));
+    if at(problem.line)?.verb == Verb::Expect {
+        return Some(apply(statements, &Reduction::Remove(vec![problem.line])));
     }
-    let command = at(problem.cause?).filter(|it| !it.words.iter().any(|word| word.is("await")))?;
+    let command = at(problem.cause?).filter(|it| !it.has(Keyword::Await))?;
     Some(rewrite(statements, &mut |mut statement| {
         if statement.line == command.line {
-            statement.words.retain(|word| !word.is("blocking"));
-            statement.words.push(Word::Name("await".into()));
+            statement.words.retain(|word| !word.is(Keyword::Blocking));
+            statement.words.push(Keyword::Await.into());
         }
         vec![statement]
     }))

@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use super::privacy::{Privacy, home_owners};
 use crate::language;
+use crate::language::grammar::Verb;
 use crate::language::syntax::{self, Statement, Word};
 use crate::model::{Config, FILE_PREFIX, JobFile, Run, RunInfo, ScenarioFile, Trial};
 use names::Names;
@@ -173,7 +174,7 @@ impl<'a> Anonymiser<'a> {
     fn scrub_statements(&self, statements: &mut [Statement]) {
         for Statement { name, verb, words, body, .. } in statements {
             name.iter_mut().for_each(|name| *name = self.names.identifier(name));
-            if verb == "program" && matches!(words[..], [Word::Text(_), Word::Text(_), ..]) {
+            if *verb == Verb::Program && matches!(words[..], [Word::Text(_), Word::Text(_), ..]) {
                 words.remove(1);
             }
             for word in words {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::scenario_files;
+use crate::language::grammar::Verb;
 use crate::language::syntax::Word;
 use crate::language::{self, syntax};
 use crate::model::{Config, FILE_PREFIX, JOB_PREFIX, Run};
@@ -33,13 +34,13 @@ impl Names {
             for file in scenario_files(info) {
                 let statements = language::parse(&file.text).unwrap_or_default();
                 for statement in syntax::flatten(&statements) {
-                    identifiers.extend(statement.brought());
+                    identifiers.extend(statement.defined_name());
                     for word in &statement.words {
-                        match (statement.verb.as_str(), word) {
-                            ("stage" | "stages", Word::Name(stage)) => {
+                        match (statement.verb, word) {
+                            (Verb::Stage | Verb::Stages, Word::Name(stage)) => {
                                 identifiers.insert(stage.clone());
                             }
-                            ("program" | "kernel", Word::Text(name)) => {
+                            (Verb::Program | Verb::Kernel, Word::Text(name)) => {
                                 all.insert(name.clone());
                             }
                             _ => {}

@@ -1,11 +1,10 @@
 //! Runs the code of a scenario file.
 //!
-//! Code is made only by the compiler, from a program that the lint has passed. That is what makes
-//! each of its calls valid, and each of its pointers point at enough memory that no other thread is
-//! using. Every `unsafe` in this folder rests on it.
+//! It takes only [`CheckedCode`]. That is what makes each call valid, and each pointer point at enough
+//! memory that no other thread is using. Every `unsafe` in this folder rests on it.
 #![allow(unsafe_code)]
 
-mod helpers;
+mod intrinsics;
 mod meeting;
 mod steps;
 mod values;
@@ -18,21 +17,21 @@ use std::time::Duration;
 use super::{Lane, Workload};
 use crate::board::StageTimes;
 use crate::cl::{self, Context, DeviceHandle, HostBuffer, HostBytes, Result};
-use crate::language::Code;
+use crate::language::CheckedCode;
 use crate::language::code::{PLACES, Part, RoutineId, VariableId, noise};
 use crate::model::{Assignment, Contexts};
-use helpers::Exclusion;
+use intrinsics::Exclusion;
 use meeting::Meeting;
 use steps::{Clocks, Runner};
 
 /// What all threads use. Like a frame it is never freed, so a late callback does no harm.
 struct Process {
-    code: Code,
+    code: CheckedCode,
     /// One for each variable.
-    homes: Vec<Home>,
+    locations: Vec<Location>,
     shared: Box<[AtomicIsize]>,
     sources: Vec<isize>,
-    /// Whether each call of [`Code::kernel_refusals`] has once succeeded.
+    /// Whether each call of the code's `kernel_refusals` has once succeeded.
     accepted: Vec<AtomicBool>,
     noise: HostBuffer,
     platform: isize,
@@ -49,7 +48,7 @@ struct Process {
 
 /// Where a variable is kept: among the process's cells or a frame's, from this one on.
 #[derive(Clone, Copy)]
-struct Home {
+struct Location {
     shared: bool,
     first: usize,
 }
@@ -61,12 +60,12 @@ struct Frame {
     cells: Box<[AtomicIsize]>,
     memory: Vec<(VariableId, HostBytes)>,
     /// What each routine's callback is given.
-    sites: OnceLock<Vec<Site>>,
+    callback_data: OnceLock<Vec<CallbackData>>,
     /// By routine.
     threads: Vec<Mutex<Option<JoinHandle<Result<Clocks>>>>>,
 }
 
-struct Site {
+struct CallbackData {
     frame: &'static Frame,
     routine: RoutineId,
 }
@@ -75,11 +74,11 @@ fn cells(count: usize) -> Box<[AtomicIsize]> {
     (0..count).map(|_| AtomicIsize::new(0)).collect()
 }
 
-pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
+pub fn start(code: CheckedCode, assignment: &Assignment) -> Result<Box<dyn Workload>> {
     let mut count = 0;
-    let mut homes = Vec::new();
+    let mut locations = Vec::new();
     for variable in &code.variables {
-        homes.push(Home { shared: variable.shared, first: count });
+        locations.push(Location { shared: variable.shared, first: count });
         count += variable.length.unwrap_or(1);
     }
     let mut pool = HostBuffer::pageable((code.fresh_bytes / 4) as usize + PLACES)?;
@@ -87,11 +86,12 @@ pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
     pool.iter_mut().enumerate().for_each(|(index, word)| *word = noise(seed, index));
     cl::expect_first_uses(code.most_in_turn);
     let handle = DeviceHandle::find(&assignment.target)?;
-    let joins = assignment.config.context == Some(Contexts::Shared) && code.usual_context.is_some();
+    let joins =
+        assignment.config.context == Some(Contexts::Shared) && code.default_context.is_some();
     let context = joins.then(|| Context::common(handle)).transpose()?;
     let (platform, device) = handle.words();
     let process = Box::leak(Box::new(Process {
-        homes,
+        locations,
         shared: cells(count),
         sources: code.sources.iter().map(|source| source.as_ptr() as isize).collect(),
         accepted: code.kernel_refusals.iter().map(|_| AtomicBool::new(false)).collect(),
@@ -106,13 +106,13 @@ pub fn start(code: Code, assignment: &Assignment) -> Result<Box<dyn Workload>> {
         build_timeout: assignment.settings.build_timeout,
         code,
     }));
-    let player = Mutex::new(Player::start(process, &process.code.shared, 0)?);
-    Ok(Box::new(Shared { _player: player, _context: context, process }))
+    let shared_part = Mutex::new(PartRunner::start(process, &process.code.shared, 0)?);
+    Ok(Box::new(Shared { _shared_part: shared_part, _context: context, process }))
 }
 
 /// The shared part's tear-down runs when this is dropped, and then the context goes.
 struct Shared {
-    _player: Mutex<Player>,
+    _shared_part: Mutex<PartRunner>,
     _context: Option<Context>,
     process: &'static Process,
 }
@@ -120,17 +120,21 @@ struct Shared {
 impl Workload for Shared {
     fn lane(&self, thread: u32) -> Result<Box<dyn Lane + '_>> {
         let roles = &self.process.code.roles;
-        Ok(Box::new(Player::start(self.process, &roles[thread as usize % roles.len()], thread)?))
+        Ok(Box::new(PartRunner::start(
+            self.process,
+            &roles[thread as usize % roles.len()],
+            thread,
+        )?))
     }
 }
 
-/// Plays one part: its set-up when it is made, and its tear-down when it is dropped.
-struct Player {
+/// Runs one part: its set-up when it is made, and its tear-down when it is dropped.
+struct PartRunner {
     part: &'static Part,
     runner: Runner,
 }
 
-impl Player {
+impl PartRunner {
     fn start(process: &'static Process, part: &'static Part, thread: u32) -> Result<Self> {
         let allocate = |&(variable, bytes): &(VariableId, u64)| {
             Ok((variable, HostBytes::pageable(bytes as usize)?))
@@ -140,18 +144,18 @@ impl Player {
             thread,
             cells: cells(process.shared.len()),
             memory: part.memory.iter().map(allocate).collect::<Result<_>>()?,
-            sites: OnceLock::new(),
+            callback_data: OnceLock::new(),
             threads: process.code.routines.iter().map(|_| Mutex::default()).collect(),
         }));
-        frame.sites.get_or_init(|| {
-            (0..frame.threads.len()).map(|routine| Site { frame, routine }).collect()
+        frame.callback_data.get_or_init(|| {
+            (0..frame.threads.len()).map(|routine| CallbackData { frame, routine }).collect()
         });
         let mut runner = Runner::new(frame, 0);
         for (variable, memory) in &frame.memory {
             runner.store(&(*variable).into(), memory.start() as isize);
         }
         runner.run(&part.set_up)?;
-        for _ in 0..part.lone_cycles {
+        for _ in 0..part.first_run_cycles {
             runner.run(&part.cycle)?;
             runner.clocks.hand_over(&mut StageTimes::default());
             runner.run(&part.check)?;
@@ -160,7 +164,7 @@ impl Player {
     }
 }
 
-impl Lane for Player {
+impl Lane for PartRunner {
     fn cycle(&mut self, times: &mut StageTimes) -> Result<()> {
         self.runner.run(&self.part.cycle)?;
         self.runner.clocks.hand_over(times);
@@ -172,7 +176,7 @@ impl Lane for Player {
     }
 }
 
-impl Drop for Player {
+impl Drop for PartRunner {
     /// Any failure here is on the board.
     fn drop(&mut self) {
         if !cl::has_fault() && self.runner.run(&self.part.tear_down).is_ok() {

@@ -93,7 +93,8 @@ impl Runner {
         Self { frame, argument, clocks: Clocks::default(), lists: Vec::new() }
     }
 
-    pub fn run(&mut self, steps: &[Step]) -> Result<()> {
+    /// `steps` are a part of the process's checked code.
+    pub(super) fn run(&mut self, steps: &[Step]) -> Result<()> {
         self.steps(steps).map(drop)
     }
 
@@ -106,10 +107,11 @@ impl Runner {
         for step in steps {
             match step {
                 Step::Call(invocation) => self.call(invocation)?,
-                Step::Help(helper, arguments, result) => {
+                Step::Intrinsic(intrinsic, arguments, result) => {
                     let mut words = [0; ARGUMENTS];
                     let words = self.arguments(arguments, &mut words);
-                    let value = frame.process.help(*helper, words)?;
+                    // SAFETY: see the module.
+                    let value = unsafe { frame.process.intrinsic(*intrinsic, words) }?;
                     result.iter().for_each(|place| self.store(place, value));
                 }
                 Step::Set(place, value) => self.store(place, self.value(value)),
@@ -225,7 +227,7 @@ impl Runner {
     #[cold]
     fn joins_common_context(&mut self, result: Option<&Place>) -> Result<bool> {
         let process = self.frame.process;
-        let usual = result.filter(|place| Some(place.variable) == process.code.usual_context);
+        let usual = result.filter(|place| Some(place.variable) == process.code.default_context);
         let Some((place, context)) = usual.zip(process.common_context) else { return Ok(false) };
         // SAFETY: the workload holds the context until the shared part has been torn down.
         unsafe { cl::invoke(Call::clRetainContext, &[context], Errors::Fail, process.device) }?;

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use opencl3::memory::CL_MEM_OBJECT_IMAGE2D;
 use opencl3::types::{cl_event, cl_image_desc};
 
-use super::helpers::free_lent;
+use super::intrinsics::free_lent;
 use super::steps::Runner;
-use super::{Home, Site};
+use super::{CallbackData, Location};
 use crate::language::code::{Expr, Place};
 
 const IMAGE_SHAPE_WORDS: usize = size_of::<cl_image_desc>().div_ceil(size_of::<isize>());
@@ -18,7 +18,7 @@ impl Runner {
     #[inline]
     fn cell(&self, Place { variable, index }: &Place) -> &'static AtomicIsize {
         let process = self.frame.process;
-        let Home { shared, first } = process.homes[*variable];
+        let Location { shared, first } = process.locations[*variable];
         let cells = if shared { &process.shared } else { &self.frame.cells };
         &cells[first + index.as_ref().map_or(0, |index| self.computed(index) as usize)]
     }
@@ -64,7 +64,8 @@ impl Runner {
             Expr::Argument => self.argument,
             Expr::Callback(_) => call_back as *const () as isize,
             Expr::CallbackData(routine) => {
-                &raw const self.frame.sites.get().expect("a frame has its sites")[*routine] as isize
+                &raw const self.frame.callback_data.get().expect("a frame has its callback_data")
+                    [*routine] as isize
             }
             Expr::FreeLent => free_lent as *const () as isize,
             Expr::List(..) | Expr::Uints(..) | Expr::ImageShape(..) => {
@@ -127,10 +128,10 @@ impl Runner {
 }
 
 /// # Safety
-/// `site` must point at a [`Site`].
+/// `site` must point at a [`CallbackData`].
 unsafe extern "C" fn call_back(_: cl_event, status: i32, site: *mut c_void) {
     // SAFETY: the caller's promise.
-    let Site { frame, routine } = unsafe { &*site.cast::<Site>() };
+    let CallbackData { frame, routine } = unsafe { &*site.cast::<CallbackData>() };
     // A fault is already on the board.
     let _ = Runner::new(frame, status as isize).run_routine(*routine);
 }

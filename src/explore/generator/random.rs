@@ -1,13 +1,13 @@
-//! Chance, the same on every machine.
+//! Random numbers, the same on every machine.
 
 use std::ops::RangeInclusive;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-pub struct Dice(Xoshiro256PlusPlus);
+pub struct Random(Xoshiro256PlusPlus);
 
-impl Dice {
+impl Random {
     pub fn new(seed: u64, number: u64) -> Self {
         let of_seed: u64 = Xoshiro256PlusPlus::seed_from_u64(seed).random();
         Self(Xoshiro256PlusPlus::seed_from_u64(of_seed ^ number))
@@ -31,8 +31,8 @@ impl Dice {
         (!items.is_empty()).then(|| *self.pick(&items[from..]))
     }
 
-    /// Where a stretch begins within `whole`, and how long it is.
-    pub fn stretch(&mut self, whole: u64) -> (u64, u64) {
+    /// Where a span begins within `whole`, and how long it is.
+    pub fn span(&mut self, whole: u64) -> (u64, u64) {
         let length = self.within(1..=whole);
         (self.within(0..=whole - length), length)
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::Process;
 use crate::cl::{self, Result};
-use crate::language::code::{DIFFERS, Helper, PAGE, PLACES, STRIDE, VARIES};
+use crate::language::code::{DIFFERS, Intrinsic, PAGE, PLACES, STRIDE, VARIES};
 use crate::language::kernels::{self, BuiltIn, TRANSPOSED_WORDS};
 use crate::model::Call;
 use crate::model::limits::SLOWEST_WAIT_FACTOR;
@@ -70,23 +70,25 @@ fn wait_until(
 }
 
 impl Process {
-    pub fn help(&self, helper: Helper, arguments: &[isize]) -> Result<isize> {
-        // SAFETY: see the module. Each address is of a cell, a text or words, as `Helper` says.
+    /// # Safety
+    /// `arguments` must be the values that a step of the checked code gives `intrinsic`.
+    pub unsafe fn intrinsic(&self, intrinsic: Intrinsic, arguments: &[isize]) -> Result<isize> {
+        // SAFETY: the caller's promise. Each address is of a cell, a text or words, as `Intrinsic` says.
         unsafe {
             let cell = |address: isize| &*(address as *const AtomicIsize);
             let text = |address: isize| CStr::from_ptr(address as *const _).to_string_lossy();
-            match (helper, arguments) {
-                (Helper::Fresh, &[place]) => {
+            match (intrinsic, arguments) {
+                (Intrinsic::Fresh, &[place]) => {
                     let place = (cell(place).fetch_add(STRIDE as isize, Relaxed) as usize)
                         .wrapping_add(STRIDE);
                     return Ok(self.noise[place % PLACES..].as_ptr() as isize);
                 }
-                (Helper::Lend, &[data, bytes]) => return lend(shared_words(data, bytes / 4)),
-                (Helper::Copy, &[to, from, bytes]) => {
+                (Intrinsic::Lend, &[data, bytes]) => return lend(shared_words(data, bytes / 4)),
+                (Intrinsic::Copy, &[to, from, bytes]) => {
                     words(to, bytes / 4).copy_from_slice(shared_words(from, bytes / 4))
                 }
-                (Helper::Fill, &[to, word, bytes]) => words(to, bytes / 4).fill(word as u32),
-                (Helper::Compare, &[found, expected, bytes, what]) => {
+                (Intrinsic::Fill, &[to, word, bytes]) => words(to, bytes / 4).fill(word as u32),
+                (Intrinsic::Compare, &[found, expected, bytes, what]) => {
                     let (found, expected) =
                         (shared_words(found, bytes / 4), shared_words(expected, bytes / 4));
                     let model = |range: Range<usize>| expected[range].iter().copied();
@@ -97,27 +99,27 @@ impl Process {
                         return Err(cl::wrong_data(&text(what), index, found, expected, cycle));
                     }
                 }
-                (Helper::Follow(BuiltIn::Add), &[data, value, first, items]) => {
+                (Intrinsic::Follow(BuiltIn::Add), &[data, value, first, items]) => {
                     kernels::add(words(data + 4 * first, items), value as u32);
                 }
-                (Helper::Follow(BuiltIn::Mix), &[data, from, value, first, items]) => {
+                (Intrinsic::Follow(BuiltIn::Mix), &[data, from, value, first, items]) => {
                     kernels::mix(
                         words(data + 4 * first, items),
                         shared_words(from + 4 * first, items),
                         value as u32,
                     );
                 }
-                (Helper::Follow(BuiltIn::Shape), &[data, group, first, items]) => {
+                (Intrinsic::Follow(BuiltIn::Shape), &[data, group, first, items]) => {
                     kernels::shape(words(data + 4 * first, items), group as usize, first as usize);
                 }
-                (Helper::Follow(BuiltIn::Transpose), &[from, to]) => {
+                (Intrinsic::Follow(BuiltIn::Transpose), &[from, to]) => {
                     let count = TRANSPOSED_WORDS as isize;
                     kernels::transpose(shared_words(from, count), words(to, count));
                 }
-                (Helper::Digest, &[sum, data, bytes]) => {
+                (Intrinsic::Digest, &[sum, data, bytes]) => {
                     cell(sum).fetch_add(digest(shared_words(data, bytes / 4)) as isize, Relaxed);
                 }
-                (Helper::Recall, &[sum, first, periods, what]) => {
+                (Intrinsic::Recall, &[sum, first, periods, what]) => {
                     let now = cell(sum).swap(0, Relaxed);
                     match periods {
                         0 | 1 => cell(first).store(now, Relaxed),
@@ -126,7 +128,7 @@ impl Process {
                         _ => return Err(cl::wrong(format!("{} {DIFFERS}", text(what)))),
                     }
                 }
-                (Helper::CountUntil, &[count, wanted]) => {
+                (Intrinsic::CountUntil, &[count, wanted]) => {
                     cell(count).fetch_add(1, AcqRel);
                     let nap = || {
                         std::thread::sleep(TURN_NAP);
@@ -134,14 +136,14 @@ impl Process {
                     };
                     wait_until(|| cell(count).load(Acquire) >= wanted, nap)?;
                 }
-                (Helper::Sleep, &[microseconds]) => {
+                (Intrinsic::Sleep, &[microseconds]) => {
                     std::thread::sleep(Duration::from_micros(microseconds as u64));
                     cl::current_slot().inspect(|slot| slot.beat());
                 }
-                (Helper::Await, &[flag]) => {
+                (Intrinsic::Await, &[flag]) => {
                     wait_until(|| cell(flag).load(Acquire) != 0, || Ok(()))?
                 }
-                (Helper::Called, &[count, name]) => {
+                (Intrinsic::Called, &[count, name]) => {
                     ALL_CALLED.fetch_add(1, Relaxed);
                     if cell(count).fetch_add(1, Relaxed) != 0 {
                         return Err(cl::wrong_after(
@@ -150,18 +152,18 @@ impl Process {
                         ));
                     }
                 }
-                (Helper::AwaitCallback, &[flag, name]) => {
+                (Intrinsic::AwaitCallback, &[flag, name]) => {
                     self.await_callback(cell(flag), &text(name))?
                 }
-                (Helper::Enter, &[side, queues]) => {
+                (Intrinsic::Enter, &[side, queues]) => {
                     let Exclusion { balance, queue } = &self.exclusion;
                     let _turn = (queues != 0).then(|| queue.lock());
                     let enter = |now: isize| (now * side >= 0).then_some(now + side);
                     wait_until(|| balance.fetch_update(AcqRel, Acquire, enter).is_ok(), || Ok(()))?;
                 }
-                (Helper::Leave, &[side]) => drop(self.exclusion.balance.fetch_sub(side, AcqRel)),
-                (Helper::LimitMemory, &[room]) => limit_memory(room as u64)?,
-                _ => unreachable!("the compiler gives {helper:?} other arguments"),
+                (Intrinsic::Leave, &[side]) => drop(self.exclusion.balance.fetch_sub(side, AcqRel)),
+                (Intrinsic::LimitMemory, &[room]) => limit_memory(room as u64)?,
+                _ => unreachable!("the compiler gives {intrinsic:?} other arguments"),
             }
         }
         Ok(0)

@@ -1,17 +1,21 @@
 //! What the names of a file stand for.
 
+mod region;
+
+pub use region::{Region, RegionOptions, Rows};
+
 use super::values::Values;
-use super::words::KEYWORDS;
-use super::{Compiler, Stretch};
+use super::{Compiler, Phase};
 use crate::language::code::{Expr, Operator, Place, RoutineId, VariableId};
+use crate::language::grammar::Keyword;
 use crate::language::kernels::BuiltIn;
 use crate::language::lint::facts::{Access, Fact, Line};
-use crate::language::operations::Region;
+
 use crate::language::problem::{Result, Rule, hint, refuse};
 use crate::model::Call;
 
 /// The line of the context that is used where none is named.
-pub const USUAL_CONTEXT: Line = 0;
+pub const DEFAULT_CONTEXT: Line = 0;
 
 #[derive(Clone, Debug)]
 pub struct Name {
@@ -28,13 +32,13 @@ pub struct Name {
     pub shared: bool,
     /// The object is: `retain` can give a thread its own name for it.
     pub is_common: bool,
-    pub stretch: Stretch,
+    pub phase: Phase,
     /// How many blocks are around it.
     pub depth: usize,
     /// Some line releases, joins or unmaps it.
     pub ended: bool,
     /// An event that the driver may have refused to give.
-    pub doubtful: bool,
+    pub may_be_null: bool,
     pub used_in_callback: bool,
 }
 
@@ -85,7 +89,7 @@ pub struct Memory {
     pub origins: Values,
     pub origin: Expr,
     /// `read-only` or `write-only`, for kernels.
-    pub limit: Option<&'static str>,
+    pub limit: Option<Keyword>,
     /// Points at what the root must hold. `None` where nothing looks.
     pub model: Option<VariableId>,
 }
@@ -153,7 +157,7 @@ impl Compiler<'_> {
         context: Line,
         count: Option<u64>,
     ) -> Result<Name> {
-        if KEYWORDS.contains(&text) {
+        if text.parse::<Keyword>().is_ok() {
             return refuse(
                 self.line,
                 format!("`{text}` is a word of the language"),
@@ -196,10 +200,10 @@ impl Compiler<'_> {
             count,
             shared: self.part.shared,
             is_common: self.part.shared,
-            stretch: self.stretch,
+            phase: self.phase,
             depth: self.scopes.len(),
             ended: false,
-            doubtful: self.has_failed_event && is_event,
+            may_be_null: self.has_failed_event && is_event,
             used_in_callback: false,
         }
     }
@@ -211,7 +215,7 @@ impl Compiler<'_> {
             Kind::Context(_) | Kind::Queue { .. } | Kind::Program(_) | Kind::Kernel { .. } => true,
             _ => false,
         };
-        let keeps = (keeps && name.context != USUAL_CONTEXT).then_some(name.context);
+        let keeps = (keeps && name.context != DEFAULT_CONTEXT).then_some(name.context);
         self.fact(Fact::Named { text: name.text.clone(), keeps });
         self.names.push(name);
     }
@@ -238,20 +242,21 @@ impl Compiler<'_> {
     }
 
     /// The context that is made for the whole process once a line needs it.
-    pub fn usual_context(&mut self) -> Name {
-        if self.usual_context.is_none() {
-            let name = self.unchecked_name("context", Kind::Context(None), USUAL_CONTEXT, None);
+    pub fn default_context(&mut self) -> Name {
+        if self.default_context.is_none() {
+            let name = self.unchecked_name("context", Kind::Context(None), DEFAULT_CONTEXT, None);
             self.code.variables[name.variable].shared = true;
-            self.code.usual_context = Some(name.variable);
-            self.usual_context = Some(Name { line: USUAL_CONTEXT, object: USUAL_CONTEXT, ..name });
+            self.code.default_context = Some(name.variable);
+            self.default_context =
+                Some(Name { line: DEFAULT_CONTEXT, object: DEFAULT_CONTEXT, ..name });
         }
-        self.usual_context.clone().expect("it was just made")
+        self.default_context.clone().expect("it was just made")
     }
 
     /// The context of an object, for a call that takes both.
     pub fn context_name(&mut self, of: &Name) -> Name {
-        if of.context == USUAL_CONTEXT {
-            return self.usual_context();
+        if of.context == DEFAULT_CONTEXT {
+            return self.default_context();
         }
         let context = self.names.iter().find(|name| name.line == of.context).cloned();
         let context = context.expect("an object's context is made in its block, or around it");
@@ -265,11 +270,11 @@ impl Compiler<'_> {
 
     /// Whether its object is there before the loop begins, whatever `retain` gave the name.
     pub fn outlives_cycle(&self, name: &Name) -> bool {
-        self.names.iter().any(|made| made.line == name.object && made.stretch != Stretch::Cycle)
+        self.names.iter().any(|made| made.line == name.object && made.phase != Phase::Cycle)
     }
 
-    pub fn is_in_this_stretch(&self, name: &Name) -> bool {
-        name.shared == self.part.shared && name.stretch == self.stretch
+    pub fn is_in_this_phase(&self, name: &Name) -> bool {
+        name.shared == self.part.shared && name.phase == self.phase
     }
 
     /// Whether it was made in this very block, and has not ended.
@@ -278,11 +283,11 @@ impl Compiler<'_> {
     }
 
     pub fn uses(&mut self, name: &Name) {
-        if name.line != USUAL_CONTEXT {
+        if name.line != DEFAULT_CONTEXT {
             self.fact(Fact::Used(name.line));
         }
-        if name.doubtful {
-            self.doubts.push(name.variable);
+        if name.may_be_null {
+            self.nullable_events.push(name.variable);
         }
         if self.in_callback() {
             self.change(name, |name| name.used_in_callback = true);
@@ -293,7 +298,7 @@ impl Compiler<'_> {
         self.names.iter_mut().find(|own| own.line == name.line).map(change);
     }
 
-    pub fn mistaken<T>(&self, name: &Name, wanted: &str) -> Result<T> {
+    pub fn wrong_kind<T>(&self, name: &Name, wanted: &str) -> Result<T> {
         let message = format!("`{}` is {}, where {wanted} belongs", name.text, name.kind.word());
         refuse(self.line, message, format!("see line {}", name.line))
     }

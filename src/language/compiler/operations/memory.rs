@@ -1,40 +1,41 @@
 //! Making memory objects.
 
 use super::command::queue;
+use super::given_name;
 use super::objects::context_of;
-use super::{Region, given_name};
-use crate::language::code::{Expr, Helper, OnError, Operator, PAGE, Place, Step, named};
-use crate::language::compiler::names::{Class, Kind, Memory, Name};
+use crate::language::code::{Expr, Intrinsic, OnError, Operator, PAGE, Place, Step, named};
+use crate::language::compiler::names::{Class, Kind, Memory, Name, Region};
 use crate::language::compiler::words::Words;
-use crate::language::compiler::{Compiler, Note, Stretch};
+use crate::language::compiler::{Compiler, Note, Phase};
+use crate::language::grammar::Keyword;
 use crate::language::limits;
 use crate::language::lint::facts::Fact;
 use crate::language::problem::{Result, Rule, refuse};
 use crate::model::Call;
 
-const LIMITS: &[&str] = &["read-only", "write-only"];
+const LIMITS: &[Keyword] = &[Keyword::ReadOnly, Keyword::WriteOnly];
 
 /// The options that buffers and images share.
 struct Flags {
-    host: Option<&'static str>,
+    host: Option<Keyword>,
     pinned: bool,
-    limit: Option<&'static str>,
+    limit: Option<Keyword>,
 }
 
 impl Flags {
     fn read(c: &Compiler, words: &mut Words) -> Result<Self> {
-        let host = words.choice(&["copy-host", "use-host"])?;
-        let pinned = words.flag("alloc-host");
-        if pinned && host == Some("use-host") {
-            return words.misread("`use-host` and `alloc-host` exclude each other");
+        let host = words.choice(&[Keyword::CopyHost, Keyword::UseHost])?;
+        let pinned = words.flag(Keyword::AllocHost);
+        if pinned && host == Some(Keyword::UseHost) {
+            return words.usage_error("`use-host` and `alloc-host` exclude each other");
         }
-        let host = host.or(c.compares_with_first_run().then_some("copy-host"));
+        let host = host.or(c.compares_with_first_run().then_some(Keyword::CopyHost));
         Ok(Self { host, pinned, limit: words.choice(LIMITS)? })
     }
 
     fn expr(&self) -> Expr {
         let host = self.host.map(|host| match host {
-            "use-host" => named!(memory::CL_MEM_USE_HOST_PTR),
+            Keyword::UseHost => named!(memory::CL_MEM_USE_HOST_PTR),
             _ => named!(memory::CL_MEM_COPY_HOST_PTR),
         });
         Expr::flags([
@@ -45,10 +46,10 @@ impl Flags {
     }
 }
 
-fn access_flag(limit: Option<&str>) -> Expr {
+fn access_flag(limit: Option<Keyword>) -> Expr {
     match limit {
         None => named!(memory::CL_MEM_READ_WRITE),
-        Some("read-only") => named!(memory::CL_MEM_READ_ONLY),
+        Some(Keyword::ReadOnly) => named!(memory::CL_MEM_READ_ONLY),
         Some(_) => named!(memory::CL_MEM_WRITE_ONLY),
     }
 }
@@ -114,7 +115,7 @@ fn create(
             let region = Region::element(c, &name, index)?;
             c.model_write(&region, &host)?;
         }
-        let lent = flags.host == Some("use-host");
+        let lent = flags.host == Some(Keyword::UseHost);
         if lent {
             c.part.footprint.host += count * (bytes + PAGE as u64);
             host = lend(c, host, bytes);
@@ -137,12 +138,12 @@ fn create(
 fn lend(c: &mut Compiler, data: Expr, bytes: u64) -> Expr {
     let lent = c.scratch("lent", "cl_uint *");
     c.untimed();
-    c.step(Step::Help(Helper::Lend, vec![data, bytes.into()], Some(lent.into())));
+    c.step(Step::Intrinsic(Intrinsic::Lend, vec![data, bytes.into()], Some(lent.into())));
     Expr::get(lent)
 }
 
 pub fn buffer(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (flags, count) = (Flags::read(c, words)?, words.constant_option("count")?);
+    let (flags, count) = (Flags::read(c, words)?, words.constant_option(Keyword::Count)?);
     let context = context_of(c, words)?;
     if let Some(count) = count
         && !(1..=limits::COUNT).contains(&count)
@@ -164,7 +165,7 @@ pub fn image(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let size = words.next("a width and a height")?;
     let sides: Vec<_> = words.numbers_of(size, false)?.iter().map(|side| side.constant()).collect();
     let [Some(width), Some(height)] = sides[..] else {
-        return words.misread(format!("`{size}` is no width and height"));
+        return words.usage_error(format!("`{size}` is no width and height"));
     };
     let bytes = width.saturating_mul(height).saturating_mul(4);
     let made = new_root(c, words, &context, Class::Image { width, height }, bytes, None)?;
@@ -211,11 +212,14 @@ pub fn svm(c: &mut Compiler, words: &mut Words) -> Result<()> {
 }
 
 pub fn sub(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (limit, at, bytes) =
-        (words.choice(LIMITS)?, words.numbers_option("at")?, words.constant_option("size")?);
+    let (limit, at, bytes) = (
+        words.choice(LIMITS)?,
+        words.numbers_option(Keyword::At)?,
+        words.constant_option(Keyword::Size)?,
+    );
     let parent = c.named(words.name("a buffer")?)?;
     let (Some([origins]), Some(bytes)) = (at.as_deref(), bytes) else {
-        return words.misread("`sub` needs one number for `at` and one for `size`");
+        return words.usage_error("`sub` needs one number for `at` and one for `size`");
     };
     let whole = match &parent.kind {
         Kind::Memory(whole)
@@ -291,7 +295,7 @@ pub fn destructor(c: &mut Compiler, words: &mut Words) -> Result<()> {
     if region.memory.class == Class::Svm {
         return refuse(c.line, "`svm` memory has no destructor", "use a `buffer`");
     }
-    if c.stretch == Stretch::Cycle && c.outlives_cycle(&name) {
+    if c.phase == Phase::Cycle && c.outlives_cycle(&name) {
         let message = format!("every cycle would add a callback that `{}` must keep", name.text);
         let way_out = "set it before `loop:`, or make the memory in the loop";
         return Rule::NoGrowth.refuse(c.line, message, way_out);
@@ -303,8 +307,8 @@ pub fn destructor(c: &mut Compiler, words: &mut Words) -> Result<()> {
 
 /// Makes and writes buffers, with little address space left, until the driver refuses one.
 pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let Some(bytes) = words.constant_option("size")? else {
-        return words.misread("`exhaust` lacks a `size`");
+    let Some(bytes) = words.constant_option(Keyword::Size)? else {
+        return words.usage_error("`exhaust` lacks a `size`");
     };
     let queue = queue(c, words)?;
     let room = words.constant("the room to leave")?;
@@ -331,7 +335,7 @@ pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
     c.code.variables[buffers].length = Some(count as usize);
     let element = |index: Expr| Place { variable: buffers, index: Some(index.into()) };
     let data = c.fresh(4);
-    c.help(Helper::LimitMemory, vec![room.into()]);
+    c.intrinsic(Intrinsic::LimitMemory, vec![room.into()]);
     c.count_to(count.into(), |c, index| {
         let buffer = element(index);
         let arguments = vec![context, access_flag(None), bytes.into(), Expr::null()];
@@ -354,7 +358,7 @@ pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
         Ok(())
     })?;
     c.call_for(None, OnError::Ignore, Call::clFinish, vec![Expr::get(queue.variable)])?;
-    c.help(Helper::LimitMemory, vec![0.into()]);
+    c.intrinsic(Intrinsic::LimitMemory, vec![0.into()]);
     c.count_to(count.into(), |c, index| {
         c.when(Expr::Get(element(index.clone())), |c| {
             c.call(Call::clReleaseMemObject, vec![Expr::Get(element(index.clone()))])?;

@@ -3,9 +3,10 @@
 use super::command::Command;
 use super::given_name;
 use super::transfers::on_region;
-use crate::language::code::{Expr, Helper, Operator, Step, named};
-use crate::language::compiler::names::{Class, Kind, Mapping};
-use crate::language::compiler::oracle::Rows;
+use crate::language::code::{Expr, Intrinsic, Operator, Step, named};
+use crate::language::compiler::names::{Class, Kind, Mapping, Rows};
+use crate::language::grammar::Mode;
+
 use crate::language::compiler::words::Words;
 use crate::language::compiler::{Compiler, Note};
 use crate::language::lint::facts::{self, Event, Fact};
@@ -13,15 +14,14 @@ use crate::language::problem::{Result, refuse};
 use crate::model::Call;
 
 pub fn map(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (mut command, region) = on_region(c, words, true)?;
-    let (reads, writes, flags) = match words.name("`read`, `write` or `overwrite`")? {
-        "read" => (true, false, named!(memory::CL_MAP_READ)),
-        "write" => (true, true, named!(memory::CL_MAP_WRITE)),
-        "overwrite" => {
+    let (mut command, region) = on_region(c, words)?;
+    let (reads, writes, flags) = match words.mode("way to map")? {
+        Mode::Write => (true, true, named!(memory::CL_MAP_WRITE)),
+        Mode::Overwrite => {
             c.code.needs.opencl = c.code.needs.opencl.max((1, 2));
             (false, true, named!(memory::CL_MAP_WRITE_INVALIDATE_REGION))
         }
-        other => return words.misread(format!("`{other}` is no way to map")),
+        _ => (true, false, named!(memory::CL_MAP_READ)),
     };
     if c.has_failed_event {
         return refuse(c.line, "nothing can be mapped once an event has failed", "map it earlier");
@@ -73,9 +73,9 @@ pub fn map(c: &mut Compiler, words: &mut Words) -> Result<()> {
 }
 
 pub fn unmap(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let mut command = Command::read(c, words, false)?;
+    let mut command = Command::read(c, words)?;
     let name = c.named(words.name("a mapping")?)?;
-    let Kind::Mapping(mapping) = &name.kind else { return c.mistaken(&name, "a mapping") };
+    let Kind::Mapping(mapping) = &name.kind else { return c.wrong_kind(&name, "a mapping") };
     let Mapping { region, reads, writes, pitch, event } = &**mapping;
     if c.noted(Note::FailedEvents) {
         return refuse(
@@ -103,11 +103,11 @@ pub fn unmap(c: &mut Compiler, words: &mut Words) -> Result<()> {
             let what = Expr::text(format!("the mapping of {}", region.name.text));
             if let Some(digest) = c.digest(region, &what) {
                 c.each_row(region, [&mapped], |[found], bytes| {
-                    (Helper::Digest, vec![digest, found, bytes])
+                    (Intrinsic::Digest, vec![digest, found, bytes])
                 })?;
             }
             c.each_row(region, [&mapped, &model], |[found, expected], bytes| {
-                (Helper::Compare, vec![found, expected, bytes, what])
+                (Intrinsic::Compare, vec![found, expected, bytes, what])
             })?;
         }
         if *writes {

@@ -1,10 +1,11 @@
 //! Short-lived threads, callbacks, and the rest that shapes a cycle without a command.
 
 use super::command::{event, event_handle};
-use crate::language::code::{Expr, Helper, Operator, RoutineKind, Step, named};
+use crate::language::code::{Expr, Intrinsic, Operator, RoutineKind, Step, named};
 use crate::language::compiler::names::{Kind, Name};
 use crate::language::compiler::words::Words;
 use crate::language::compiler::{Compiler, Note, Stage};
+use crate::language::grammar::{Mode, Verb};
 use crate::language::lint::facts::{Event, Fact};
 use crate::language::problem::{Result, Rule, refuse};
 use crate::language::syntax::body;
@@ -46,7 +47,7 @@ pub fn thread(c: &mut Compiler, words: &mut Words) -> Result<()> {
 }
 
 pub fn join(c: &mut Compiler, name: &Name) -> Result<()> {
-    let Kind::Thread(routine) = name.kind else { return c.mistaken(name, "a thread") };
+    let Kind::Thread(routine) = name.kind else { return c.wrong_kind(name, "a thread") };
     if name.ended {
         return Rule::Lifetime.refuse(
             c.line,
@@ -79,7 +80,7 @@ pub fn signal(c: &mut Compiler, words: &mut Words) -> Result<()> {
 pub fn await_named(c: &mut Compiler, words: &mut Words) -> Result<()> {
     for text in words.names("a signal or a callback")? {
         let name = c.visible(text)?;
-        if !c.is_in_this_stretch(&name) {
+        if !c.is_in_this_phase(&name) {
             return refuse(
                 c.line,
                 format!("`{text}` ended with the set-up"),
@@ -89,14 +90,14 @@ pub fn await_named(c: &mut Compiler, words: &mut Words) -> Result<()> {
         match name.kind {
             Kind::Signal => {
                 c.untimed();
-                c.help(Helper::Await, vec![Expr::address(name.variable)]);
+                c.intrinsic(Intrinsic::Await, vec![Expr::address(name.variable)]);
                 c.fact(Fact::Awaited(name.line));
             }
             Kind::Callback => {
                 c.uses(&name);
                 await_callback(c, &name)?;
             }
-            _ => return c.mistaken(&name, "a signal or a callback"),
+            _ => return c.wrong_kind(&name, "a signal or a callback"),
         }
     }
     Ok(())
@@ -104,8 +105,8 @@ pub fn await_named(c: &mut Compiler, words: &mut Words) -> Result<()> {
 
 pub fn await_callback(c: &mut Compiler, name: &Name) -> Result<()> {
     c.timed()?;
-    c.help(
-        Helper::AwaitCallback,
+    c.intrinsic(
+        Intrinsic::AwaitCallback,
         vec![Expr::address(name.variable), Expr::text(name.text.as_str())],
     );
     c.fact(Fact::Awaited(name.line));
@@ -115,9 +116,9 @@ pub fn await_callback(c: &mut Compiler, name: &Name) -> Result<()> {
 
 pub fn on(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let event = event(c, words.name("an event")?)?;
-    let (state, when_complete) = match words.choice(&["submitted", "running"])? {
+    let (state, when_complete) = match words.optional_mode()? {
         None => (named!(event::CL_COMPLETE), true),
-        Some("running") => (named!(event::CL_RUNNING), false),
+        Some(Mode::Running) => (named!(event::CL_RUNNING), false),
         Some(_) => (named!(event::CL_SUBMITTED), false),
     };
     if c.noted(Note::FailedEvents) {
@@ -142,7 +143,7 @@ pub fn on(c: &mut Compiler, words: &mut Words) -> Result<()> {
     c.call(Call::clSetEventCallback, arguments)?;
     let statements = body(words.statement);
     let body = c.within(routine, |c| {
-        c.help(Helper::Called, vec![Expr::address(calls), Expr::text(text.as_str())]);
+        c.intrinsic(Intrinsic::Called, vec![Expr::address(calls), Expr::text(text.as_str())]);
         if when_complete {
             let message = "a callback for CL_COMPLETE was given another status".into();
             let wrong = Step::Wrong {
@@ -160,7 +161,7 @@ pub fn on(c: &mut Compiler, words: &mut Words) -> Result<()> {
     // Nothing of the cycle's may be touched after this, since the next one can begin.
     c.code.routines[routine].steps.push(Step::Set(name.variable.into(), 1.into()));
     c.declare(name);
-    let sets = statements.iter().any(|statement| statement.verb == "set");
+    let sets = statements.iter().any(|statement| statement.verb == Verb::Set);
     c.fact(Fact::Callback { event: Event::Name(event.object), when_complete, sets, body });
     Ok(())
 }
@@ -168,7 +169,7 @@ pub fn on(c: &mut Compiler, words: &mut Words) -> Result<()> {
 pub fn sleep(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let microseconds = words.time()?;
     c.untimed();
-    c.help(Helper::Sleep, vec![microseconds.into()]);
+    c.intrinsic(Intrinsic::Sleep, vec![microseconds.into()]);
     Ok(())
 }
 

@@ -6,13 +6,14 @@ use strum::VariantNames;
 
 use super::command::Command;
 use super::objects::{context_of, device_of};
-use super::{Region, counted, given_name};
-use crate::language::code::{Expr, Helper, OnError, Operator, Step, VariableId, named};
+use super::{counted, given_name};
+use crate::language::code::{Expr, Intrinsic, OnError, Operator, Step, VariableId, named};
 use crate::language::compiler::first_run::Unchecked;
-use crate::language::compiler::names::{Class, Kind, Name};
+use crate::language::compiler::names::{Class, Kind, Name, Region};
 use crate::language::compiler::values::Values;
 use crate::language::compiler::words::Words;
 use crate::language::compiler::{Compiler, Note};
+use crate::language::grammar::Keyword;
 use crate::language::kernels::{BuiltIn, TILES, TRANSPOSED_WORDS};
 use crate::language::lint::facts::Fact;
 use crate::language::problem::{Result, Rule, hint, refuse};
@@ -82,12 +83,12 @@ pub fn program(c: &mut Compiler, words: &mut Words) -> Result<()> {
 
 pub fn kernel(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let program = c.named(words.name("a program")?)?;
-    let Kind::Program(built_in) = program.kind else { return c.mistaken(&program, "a program") };
+    let Kind::Program(built_in) = program.kind else { return c.wrong_kind(&program, "a program") };
     let function = match built_in {
         Some(built_in) => built_in.function(),
-        None => {
-            words.text().map_or_else(|| words.misread("the kernel's function is missing"), Ok)?
-        }
+        None => words
+            .text()
+            .map_or_else(|| words.usage_error("the kernel's function is missing"), Ok)?,
     };
     let text = given_name(words)?;
     let group_limit =
@@ -145,9 +146,9 @@ impl Range {
 
     /// The kernel's limit can be below the device's, and is known only once it is built.
     fn shrink_to(&mut self, c: &mut Compiler, limit: VariableId, groups: &Values) {
-        let Some([asked]) = self.group.as_deref() else { return };
-        let (size, asked) = (c.scratch("group", "size_t"), c.value(asked));
-        c.set(size, asked);
+        let Some([wanted]) = self.group.as_deref() else { return };
+        let (size, wanted) = (c.scratch("group", "size_t"), c.value(wanted));
+        c.set(size, wanted);
         let is_less = Expr::get(limit).with(Operator::Below, Expr::get(size));
         c.step(Step::If(is_less, vec![Step::Set(size.into(), Expr::get(limit))]));
         self.shrunk = Some((c.value(groups), size));
@@ -161,14 +162,14 @@ fn require_group(c: &mut Compiler, limit: VariableId, items: u64) {
 }
 
 /// The options of a launch, as they are written.
-struct AskedRange {
+struct RangeOptions {
     items: Option<Vec<Values>>,
     groups: Option<Vec<Values>>,
     group: Option<Vec<Values>>,
     offset: Option<Vec<Values>>,
 }
 
-impl AskedRange {
+impl RangeOptions {
     /// `words` is how many a built-in kernel has to work on.
     fn resolve(self, c: &mut Compiler, words: Option<u64>) -> Result<Range> {
         let Self { items, groups, mut group, offset } = self;
@@ -239,12 +240,12 @@ enum Argument {
 
 fn argument(c: &mut Compiler, words: &mut Words) -> Result<Argument> {
     Ok(match words.next("an argument")? {
-        local if local.is("local") => {
+        Word::Keyword(Keyword::Local) => {
             let bytes = words.constant("the size of local memory")?;
             c.code.needs.local_bytes = c.code.needs.local_bytes.max(bytes);
             Argument::Value(bytes.into(), Expr::null())
         }
-        Word::Name(text) => {
+        word if let Some(text) = word.name() => {
             let name = c.named(text)?;
             Argument::Memory(Region::whole(c, &name)?.into())
         }
@@ -253,19 +254,20 @@ fn argument(c: &mut Compiler, words: &mut Words) -> Result<Argument> {
             [value] if value.most() <= u32::MAX.into() => {
                 Argument::Value(4.into(), Expr::Uints("cl_uint", vec![c.value(value)]))
             }
-            _ => return words.misread(format!("`{number}` is no number of 32 bits")),
+            _ => return words.usage_error(format!("`{number}` is no number of 32 bits")),
         },
     })
 }
 
 pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let [items, groups, group, offset] =
-        ["items", "groups", "group", "at"].map(|option| words.numbers_option(option));
-    let asked = AskedRange { items: items?, groups: groups?, group: group?, offset: offset? };
-    let mut command = Command::read(c, words, false)?;
+        [Keyword::Items, Keyword::Groups, Keyword::Group, Keyword::At]
+            .map(|option| words.numbers_option(option));
+    let options = RangeOptions { items: items?, groups: groups?, group: group?, offset: offset? };
+    let mut command = Command::read(c, words)?;
     let kernel = c.named(words.name("a kernel")?)?;
     let Kind::Kernel { built_in, ref function, group_limit } = kernel.kind else {
-        return c.mistaken(&kernel, "a kernel");
+        return c.wrong_kind(&kernel, "a kernel");
     };
     c.same_context(&command.queue, &kernel)?;
     if kernel.is_common && !c.part.shared {
@@ -283,22 +285,22 @@ pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
     }
     c.fact(Fact::Launched { kernel: kernel.object, arguments: arguments.len() });
     let range = match built_in {
-        Some(built_in) => follow(c, &mut command, built_in, &mut arguments, asked, group_limit)?,
+        Some(built_in) => follow(c, &mut command, built_in, &mut arguments, options, group_limit)?,
         None => {
-            c.note(Note::OwnLaunch);
+            c.note(Note::UserKernelLaunch);
             for argument in &arguments {
                 let Argument::Memory(region) = argument else { continue };
                 if region.memory.class == Class::Svm {
                     c.note(Note::Unchecked(Unchecked::Svm));
                 }
-                let writes = region.memory.limit != Some("read-only");
+                let writes = region.memory.limit != Some(Keyword::ReadOnly);
                 command.accesses(c, &region.name, writes)?;
                 if writes {
-                    c.note(Note::OwnOutput(region.memory.root));
+                    c.note(Note::UserKernelOutput(region.memory.root));
                     c.model_fill(region, 0.into())?;
                 }
             }
-            asked.resolve(c, None)?
+            options.resolve(c, None)?
         }
     };
     if let Some(group) = &range.group {
@@ -362,7 +364,7 @@ fn follow(
     command: &mut Command,
     built_in: BuiltIn,
     arguments: &mut Vec<Argument>,
-    mut asked: AskedRange,
+    mut options: RangeOptions,
     group_limit: Option<VariableId>,
 ) -> Result<Range> {
     let regions = arguments.iter().map(|argument| match argument {
@@ -383,13 +385,11 @@ fn follow(
     for (region, &writes) in regions.iter().zip(built_in.writes()) {
         command.accesses(c, &region.name, writes)?;
         let allowed = if !writes {
-            "read-only"
-        } else if built_in == BuiltIn::Transpose {
-            "write-only"
+            Some(Keyword::ReadOnly)
         } else {
-            ""
+            (built_in == BuiltIn::Transpose).then_some(Keyword::WriteOnly)
         };
-        if let Some(limit) = region.memory.limit.filter(|&limit| limit != allowed) {
+        if let Some(limit) = region.memory.limit.filter(|&limit| Some(limit) != allowed) {
             return refuse(
                 c.line,
                 format!("`{built_in}` cannot work on `{}`, which is {limit}", region.name.text),
@@ -409,9 +409,9 @@ fn follow(
     let words = regions.iter().map(|region| region.memory.bytes / 4).fold(u64::MAX, u64::min);
     if built_in == BuiltIn::Transpose {
         if words < TRANSPOSED_WORDS as u64
-            || asked.items.is_some()
-            || asked.groups.is_some()
-            || asked.offset.is_some()
+            || options.items.is_some()
+            || options.groups.is_some()
+            || options.offset.is_some()
         {
             return refuse(
                 c.line,
@@ -419,11 +419,11 @@ fn follow(
                 "give it buffers that large, and no size but `group`",
             );
         }
-        asked.groups = Some(vec![TILES.into()]);
-        asked.group.get_or_insert(vec![64.into()]);
+        options.groups = Some(vec![TILES.into()]);
+        options.group.get_or_insert(vec![64.into()]);
     }
-    let groups = asked.groups.clone();
-    let mut range = asked.resolve(c, Some(words))?;
+    let groups = options.groups.clone();
+    let mut range = options.resolve(c, Some(words))?;
     if let (Some(groups), Some(limit)) = (groups, group_limit) {
         require_group(c, limit, 1);
         range.shrink_to(c, limit, &groups[0]);
@@ -457,8 +457,8 @@ fn follow(
             values.extend(range.items(c));
         }
         c.untimed();
-        c.help(
-            Helper::Follow(built_in),
+        c.intrinsic(
+            Intrinsic::Follow(built_in),
             models.into_iter().map(|model| model.start).chain(values).collect(),
         );
     }

@@ -3,20 +3,21 @@
 use super::command::{Command, event, event_handle, is_user_event, queue};
 use super::objects::{action, context_of};
 use super::{counted, given_name};
-use crate::language::code::{Expr, Helper, Operator, Step, named};
+use crate::language::code::{Expr, Intrinsic, Operator, Step, named};
 use crate::language::compiler::names::{Kind, Name};
 use crate::language::compiler::words::Words;
 use crate::language::compiler::{Compiler, Note};
+use crate::language::grammar::{Keyword, Mode};
 use crate::language::lint::facts::{Event, Fact, Order};
 use crate::language::problem::{Result, refuse};
 use crate::model::{Call, Counts};
 
 /// Between two looks of a poll.
 const PAUSE_US: u64 = 200;
-const USUAL_POLL_US: u64 = 500_000;
+const DEFAULT_POLL_US: u64 = 500_000;
 
 fn ordering(c: &mut Compiler, words: &mut Words, order: Order, call: Call) -> Result<()> {
-    let mut command = Command::read(c, words, false)?;
+    let mut command = Command::read(c, words)?;
     command.order = order;
     command.enqueue(c, call, Vec::new())
 }
@@ -90,23 +91,19 @@ fn status(c: &mut Compiler, event: &Name) -> Result<Expr> {
 
 /// Gives up in silence, since nothing promises how soon a command completes.
 pub fn poll(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let looks = words.time_option("for")?.unwrap_or(USUAL_POLL_US) / PAUSE_US + 2;
+    let looks = words.time_option(Keyword::For)?.unwrap_or(DEFAULT_POLL_US) / PAUSE_US + 2;
     let event = event(c, words.name("an event")?)?;
     c.fact(Fact::Polled(Event::Name(event.object)));
     c.count_to(looks.into(), |c, _| {
         let status = status(c, &event)?;
         c.step(Step::If(status.with(Operator::Below, 1), vec![Step::Break]));
-        c.help(Helper::Sleep, vec![PAUSE_US.into()]);
+        c.intrinsic(Intrinsic::Sleep, vec![PAUSE_US.into()]);
         Ok(())
     })
 }
 
 pub fn expect(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let complete = match words.name("`complete` or `pending`")? {
-        "complete" => true,
-        "pending" => false,
-        other => return words.misread(format!("`{other}` is no state to expect")),
-    };
+    let complete = words.mode("state to expect")? == Mode::Complete;
     for event in events(c, words)? {
         let (known, text) = (Event::Name(event.object), &event.text);
         c.fact(if complete { Fact::Complete(known, "here") } else { Fact::Pending(known) });
@@ -134,12 +131,12 @@ pub fn user_event(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let name =
         c.new_name(given_name(words)?, Kind::Event(Call::clCreateUserEvent), context.object, None)?;
     c.note(Note::UserEvents);
-    c.exclusion(Helper::Enter, 1);
+    c.exclusion(Intrinsic::Enter, 1);
     c.code.needs_whole_process = true;
     c.unset += 1;
     c.create(name.variable, Call::clCreateUserEvent, vec![Expr::get(context.variable)])?;
     c.fact(Fact::UserEvent);
-    c.declare(Name { doubtful: false, ..name });
+    c.declare(Name { may_be_null: false, ..name });
     Ok(())
 }
 
@@ -162,11 +159,11 @@ pub fn fail(c: &mut Compiler, words: &mut Words) -> Result<()> {
 }
 
 fn settle(c: &mut Compiler, words: &mut Words, fails: bool) -> Result<()> {
-    let together = words.flag("together");
+    let together = words.flag(Keyword::Together);
     let events = events(c, words)?;
     for event in &events {
         if !is_user_event(event) {
-            return c.mistaken(event, "a user event");
+            return c.wrong_kind(event, "a user event");
         }
         c.fact(Fact::Set { event: event.object, fails });
         c.unset = c.unset.saturating_sub(1);
@@ -174,13 +171,13 @@ fn settle(c: &mut Compiler, words: &mut Words, fails: bool) -> Result<()> {
     let set = |c: &mut Compiler, event| {
         let status = if fails { Expr::Number(-1) } else { named!(event::CL_COMPLETE) };
         c.call(Call::clSetUserEventStatus, vec![event, status])?;
-        c.exclusion(Helper::Leave, 1);
+        c.exclusion(Intrinsic::Leave, 1);
         Ok(())
     };
     match &events[..] {
         _ if !together => events.iter().try_for_each(|event| set(c, event_handle(event))),
         [mine, theirs] if !c.in_callback() && !c.part.shared => {
-            let routine = action(c, &words.statement.verb, |c| set(c, Expr::Argument))?;
+            let routine = action(c, &words.statement.verb.to_string(), |c| set(c, Expr::Argument))?;
             c.timed()?;
             c.step(Step::Together(routine, event_handle(mine), event_handle(theirs)));
             Ok(())

@@ -2,30 +2,27 @@
 
 use super::command::Command;
 use super::counted;
-use super::region::{Asked, Region};
-use crate::language::code::{Expr, Helper, Operator, Step, named};
+use crate::language::grammar::Keyword;
+
+use crate::language::code::{Expr, Intrinsic, Operator, Step, named};
 use crate::language::compiler::first_run::Unchecked;
-use crate::language::compiler::names::Class;
-use crate::language::compiler::oracle::Rows;
+use crate::language::compiler::names::{Class, Region, RegionOptions, Rows};
+
 use crate::language::compiler::words::Words;
-use crate::language::compiler::{Compiler, Note, Stretch};
+use crate::language::compiler::{Compiler, Note, Phase};
 use crate::language::problem::{Result, refuse};
 use crate::model::Call;
 
 /// Reads a command on one region.
-pub fn on_region(
-    c: &mut Compiler,
-    words: &mut Words,
-    can_block: bool,
-) -> Result<(Command, Region)> {
-    let asked = Asked::read(words)?;
-    let command = Command::read(c, words, can_block)?;
+pub fn on_region(c: &mut Compiler, words: &mut Words) -> Result<(Command, Region)> {
+    let options = RegionOptions::read(words)?;
+    let command = Command::read(c, words)?;
     let name = c.named(words.name("a memory object")?)?;
-    Ok((command, Region::new(c, &name, &asked)?))
+    Ok((command, Region::new(c, &name, &options)?))
 }
 
 pub fn write(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (mut command, region) = on_region(c, words, true)?;
+    let (mut command, region) = on_region(c, words)?;
     command.accesses(c, &region.name, true)?;
     let data = c.fresh(region.most_bytes());
     c.model_write(&region, &data)?;
@@ -35,28 +32,28 @@ pub fn write(c: &mut Compiler, words: &mut Words) -> Result<()> {
 }
 
 pub fn read(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (mut command, region) = on_region(c, words, true)?;
+    let (mut command, region) = on_region(c, words)?;
     command.accesses(c, &region.name, false)?;
     let found = c.host_memory("found", region.most_bytes());
     let mut check = vec![Step::CheckEnds(found)];
     if let Some(expected) = c.snapshot(&region)? {
         let what = Expr::text(format!("the read of {}", region.name.text));
         if let Some(digest) = c.digest(&region, &what) {
-            check.push(Step::Help(
-                Helper::Digest,
+            check.push(Step::Intrinsic(
+                Intrinsic::Digest,
                 vec![digest, Expr::get(found), region.bytes()],
                 None,
             ));
         }
-        check.push(Step::Help(
-            Helper::Compare,
+        check.push(Step::Intrinsic(
+            Intrinsic::Compare,
             vec![Expr::get(found), expected, region.bytes(), what],
             None,
         ));
         // Or a read that brings nothing would pass wherever the memory has not changed.
         if !c.is_rewritten(&region) {
-            check.push(Step::Help(
-                Helper::Fill,
+            check.push(Step::Intrinsic(
+                Intrinsic::Fill,
                 vec![Expr::get(found), 0.into(), region.bytes()],
                 None,
             ));
@@ -76,7 +73,7 @@ fn transfer(
     host: Expr,
     [svm_to, svm_from]: [Expr; 2],
 ) -> Result<()> {
-    if c.stretch == Stretch::Cycle {
+    if c.phase == Phase::Cycle {
         let bytes = region.most_bytes().saturating_mul(c.repetitions);
         c.part.cycle_bytes = c.part.cycle_bytes.saturating_add(bytes);
     }
@@ -101,7 +98,7 @@ fn transfer(
 }
 
 pub fn fill(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (mut command, region) = on_region(c, words, false)?;
+    let (mut command, region) = on_region(c, words)?;
     command.accesses(c, &region.name, true)?;
     let pattern = c.fresh(4);
     let word = Expr::Load(pattern.clone().into());
@@ -131,30 +128,32 @@ pub fn fill(c: &mut Compiler, words: &mut Words) -> Result<()> {
 }
 
 pub fn copy(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (asked, place) = (Asked::read(words)?, words.numbers_option("to")?);
-    let mut command = Command::read(c, words, false)?;
+    let (options, place) = (RegionOptions::read(words)?, words.numbers_option(Keyword::To)?);
+    let mut command = Command::read(c, words)?;
     let [from, into] = [c.named(words.name("a source")?)?, c.named(words.name("a destination")?)?];
     let [from_is_image, into_is_image] =
         [Region::whole(c, &from)?.is_image(), Region::whole(c, &into)?.is_image()];
-    if asked.pitch.is_some() && (from_is_image || into_is_image) {
+    if options.pitch.is_some() && (from_is_image || into_is_image) {
         return refuse(c.line, "a copy to or from an image has no pitch", "leave it out");
     }
     // Where only one side is an image, the size is in its pixels, and the other side is compact.
     let compact =
-        |image: &Region, at| Asked { at, size: Some(vec![image.all_bytes()]), pitch: None };
+        |image: &Region, at| RegionOptions { at, size: Some(vec![image.all_bytes()]), pitch: None };
     let (from, into) = if into_is_image && !from_is_image {
-        let into = Region::new(c, &into, &Asked { at: place, ..asked.clone() })?;
-        (Region::new(c, &from, &compact(&into, asked.at))?, into)
+        let into = Region::new(c, &into, &RegionOptions { at: place, ..options.clone() })?;
+        (Region::new(c, &from, &compact(&into, options.at))?, into)
     } else {
-        let from = Region::new(c, &from, &asked)?;
+        let from = Region::new(c, &from, &options)?;
         let [width, rows] = from.size.clone();
         let size = match from.pitch {
             Some(_) => vec![width.map(|bytes| if from_is_image { bytes / 4 } else { bytes }), rows],
             None => vec![width],
         };
-        let same_shape = Asked { at: place.clone(), size: Some(size), pitch: asked.pitch };
-        let asked = if from_is_image == into_is_image { same_shape } else { compact(&from, place) };
-        let into = Region::new(c, &into, &asked)?;
+        let same_shape =
+            RegionOptions { at: place.clone(), size: Some(size), pitch: options.pitch };
+        let options =
+            if from_is_image == into_is_image { same_shape } else { compact(&from, place) };
+        let into = Region::new(c, &into, &options)?;
         (from, into)
     };
     command.accesses(c, &from.name, false)?;
@@ -169,7 +168,7 @@ pub fn copy(c: &mut Compiler, words: &mut Words) -> Result<()> {
         c.copy_rows(shape, &rows_of(&into, target), &rows_of(&from, source))?;
     }
     let handles = vec![from.handle.clone(), into.handle.clone()];
-    let (call, rest) = match (from.memory.class, into.memory.class, asked.pitch) {
+    let (call, rest) = match (from.memory.class, into.memory.class, options.pitch) {
         (Class::Svm, Class::Svm, _) => {
             let arguments =
                 vec![named!(types::CL_FALSE), into.pointer(), from.pointer(), from.bytes()];
@@ -224,8 +223,8 @@ fn check_apart(c: &Compiler, from: &Region, into: &Region) -> Result<()> {
 }
 
 pub fn migrate(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (to_host, discards) = (words.flag("to-host"), words.flag("discard"));
-    let mut command = Command::read(c, words, false)?;
+    let (to_host, discards) = (words.flag(Keyword::ToHost), words.flag(Keyword::Discard));
+    let mut command = Command::read(c, words)?;
     let name = c.named(words.name("a memory object")?)?;
     let region = Region::whole(c, &name)?;
     command.accesses(c, &name, true)?;

@@ -5,6 +5,7 @@ use crate::language::code::{Expr, OnError, Place, Step, VariableId, named};
 use crate::language::compiler::names::{Kind, Name};
 use crate::language::compiler::words::Words;
 use crate::language::compiler::{Compiler, Note};
+use crate::language::grammar::Keyword;
 use crate::language::lint::facts::{self, Access, Event, Fact, Order};
 use crate::language::problem::{Result, Rule, refuse};
 use crate::model::Call;
@@ -26,8 +27,8 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn read(c: &mut Compiler, words: &mut Words, can_block: bool) -> Result<Self> {
-        let waiting = words.choice(&["await", "blocking"][..1 + usize::from(can_block)])?;
+    pub fn read(c: &mut Compiler, words: &mut Words) -> Result<Self> {
+        let waiting = words.choice(&[Keyword::Await, Keyword::Blocking])?;
         if let Some(word) = waiting
             && c.in_callback()
         {
@@ -37,7 +38,7 @@ impl Command {
                 "leave it out",
             );
         }
-        let after = words.names_option("after")?;
+        let after = words.names_option(Keyword::After)?;
         let queue = queue(c, words)?;
         let after = after.into_iter().map(|text| event(c, text)).collect::<Result<Vec<_>>>()?;
         after.iter().try_for_each(|event| c.same_context(&queue, event))?;
@@ -45,8 +46,8 @@ impl Command {
         Ok(Self {
             queue,
             after,
-            blocking: waiting == Some("blocking"),
-            awaited: waiting == Some("await"),
+            blocking: waiting == Some(Keyword::Blocking),
+            awaited: waiting == Some(Keyword::Await),
             event_name: words.statement.name.clone(),
             order: Order::Plain,
             on_error: OnError::Fail,
@@ -61,7 +62,7 @@ impl Command {
     }
 
     pub fn accesses(&mut self, c: &Compiler, name: &Name, writes: bool) -> Result<()> {
-        let Kind::Memory(memory) = &name.kind else { return c.mistaken(name, "a memory object") };
+        let Kind::Memory(memory) = &name.kind else { return c.wrong_kind(name, "a memory object") };
         c.same_context(&self.queue, name)?;
         if writes && memory.root_is_shared && !c.part.shared {
             let message = format!("every thread would change `{}`, which they share", name.text);
@@ -193,7 +194,7 @@ fn wait(c: &mut Compiler, event: VariableId, profiling: bool, releases: bool) ->
 
 pub fn queue(c: &mut Compiler, words: &mut Words) -> Result<Name> {
     let name = c.named(words.name("a queue")?)?;
-    if matches!(name.kind, Kind::Queue { .. }) { Ok(name) } else { c.mistaken(&name, "a queue") }
+    if matches!(name.kind, Kind::Queue { .. }) { Ok(name) } else { c.wrong_kind(&name, "a queue") }
 }
 
 /// An event, or a mapping, which stands for its command's.
@@ -202,7 +203,7 @@ pub fn event(c: &mut Compiler, text: &str) -> Result<Name> {
     match name.kind {
         Kind::Event(_) => {}
         Kind::Mapping(_) => c.note(Note::MapEvent(name.line)),
-        _ => return c.mistaken(&name, "an event"),
+        _ => return c.wrong_kind(&name, "an event"),
     }
     Ok(name)
 }

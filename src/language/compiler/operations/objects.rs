@@ -1,10 +1,11 @@
 //! Devices, contexts and queues, and the references to objects of every kind.
 
 use super::{counted, given_name};
-use crate::language::code::{Expr, Helper, Place, RoutineId, RoutineKind, Step, named};
-use crate::language::compiler::names::{Class, Kind, Memory, Name, USUAL_CONTEXT};
+use crate::language::code::{Expr, Intrinsic, Place, RoutineId, RoutineKind, Step, named};
+use crate::language::compiler::names::{Class, DEFAULT_CONTEXT, Kind, Memory, Name};
 use crate::language::compiler::words::Words;
-use crate::language::compiler::{Compiler, Note, Stretch};
+use crate::language::compiler::{Compiler, Note, Phase};
+use crate::language::grammar::Keyword;
 use crate::language::lint::facts::Fact;
 use crate::language::problem::{Result, Rule, refuse};
 use crate::model::Call;
@@ -46,7 +47,7 @@ pub fn context(c: &mut Compiler, words: &mut Words) -> Result<()> {
     if let Some(devices) =
         devices.as_ref().filter(|devices| !matches!(devices.kind, Kind::SubDevices))
     {
-        return c.mistaken(devices, "a set of sub-devices");
+        return c.wrong_kind(devices, "a set of sub-devices");
     }
     let name =
         c.new_name(given_name(words)?, Kind::Context(devices.map(Box::new)), c.line, None)?;
@@ -75,11 +76,11 @@ pub fn create_context(c: &mut Compiler, name: &Name) -> Result<()> {
     )
 }
 
-/// The context that `in` names, or else the usual one.
+/// The context that `in` names, or else the default one.
 pub fn context_of(c: &mut Compiler, words: &mut Words) -> Result<Name> {
-    let Some(text) = words.name_option("in")? else { return Ok(c.usual_context()) };
+    let Some(text) = words.name_option(Keyword::In)? else { return Ok(c.default_context()) };
     let name = c.named(text)?;
-    if matches!(name.kind, Kind::Context(_)) { Ok(name) } else { c.mistaken(&name, "a context") }
+    if matches!(name.kind, Kind::Context(_)) { Ok(name) } else { c.wrong_kind(&name, "a context") }
 }
 
 /// Device number `index` of a context.
@@ -100,9 +101,9 @@ pub fn device_of(c: &mut Compiler, context: &Name, index: u64) -> Result<Expr> {
 
 pub fn queue(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let (in_order, profiling) =
-        (!words.flag("out-of-order"), words.flag("profiling") || c.setting.profile);
+        (!words.flag(Keyword::OutOfOrder), words.flag(Keyword::Profiling) || c.setting.profile);
     let context = context_of(c, words)?;
-    let device = device_of(c, &context, words.constant_option("device")?.unwrap_or(0))?;
+    let device = device_of(c, &context, words.constant_option(Keyword::Device)?.unwrap_or(0))?;
     c.code.needs.out_of_order |= !in_order;
     let name =
         c.new_name(given_name(words)?, Kind::Queue { in_order, profiling }, context.object, None)?;
@@ -159,7 +160,7 @@ pub fn retain(c: &mut Compiler, words: &mut Words) -> Result<()> {
 /// Notes the release of a name, and gives the call that does it.
 fn end_reference(c: &mut Compiler, name: &Name) -> Result<Call> {
     let Some((_, call)) = reference_calls(&name.kind) else {
-        return c.mistaken(name, "an OpenCL object");
+        return c.wrong_kind(name, "an OpenCL object");
     };
     let is_event = call == Call::clReleaseEvent;
     if c.in_callback() && !is_event {
@@ -169,7 +170,7 @@ fn end_reference(c: &mut Compiler, name: &Name) -> Result<Call> {
             "release it after the callback",
         );
     }
-    if !is_event && c.stretch != Stretch::TearDown && !c.part.shared {
+    if !is_event && c.phase != Phase::TearDown && !c.part.shared {
         c.note(Note::Releases);
     }
     match &name.kind {
@@ -177,7 +178,7 @@ fn end_reference(c: &mut Compiler, name: &Name) -> Result<Call> {
         Kind::Memory(memory) if call == Call::clSVMFree => c.fact(Fact::Freed(memory.access(true))),
         _ => {}
     }
-    if name.line != USUAL_CONTEXT {
+    if name.line != DEFAULT_CONTEXT {
         c.end(name, "release")?;
         c.fact(Fact::Released { name: name.line, is_event });
     }
@@ -188,9 +189,9 @@ fn release_handle(c: &mut Compiler, call: Call, arguments: Vec<Expr>) -> Result<
     if call == Call::clReleaseEvent {
         return c.call(call, arguments);
     }
-    c.exclusion(Helper::Enter, -1);
+    c.exclusion(Intrinsic::Enter, -1);
     c.call(call, arguments)?;
-    c.exclusion(Helper::Leave, -1);
+    c.exclusion(Intrinsic::Leave, -1);
     Ok(())
 }
 
@@ -219,9 +220,9 @@ pub fn action(
 }
 
 pub fn release_named(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let manner = words.choice(&["together", "at-exit"])?;
+    let option = words.choice(&[Keyword::Together, Keyword::AtExit])?;
     let texts = words.names("an object")?;
-    let Some(manner) = manner else {
+    let Some(option) = option else {
         return texts
             .into_iter()
             .try_for_each(|text| c.named(text).and_then(|name| release(c, &name)));
@@ -234,11 +235,11 @@ pub fn release_named(c: &mut Compiler, words: &mut Words) -> Result<()> {
         && names.iter().all(|name| name.count.is_none());
     let routine = action(c, "release", |c| release_handle(c, call, vec![Expr::Argument]))?;
     c.timed()?;
-    let step = match (manner, &names[..]) {
-        ("together", [mine, theirs]) if is_plain && !c.in_callback() && !c.part.shared => {
+    let step = match (option, &names[..]) {
+        (Keyword::Together, [mine, theirs]) if is_plain && !c.in_callback() && !c.part.shared => {
             Step::Together(routine, Expr::get(mine.variable), Expr::get(theirs.variable))
         }
-        ("together", _) => {
+        (Keyword::Together, _) => {
             return refuse(
                 c.line,
                 "`together` takes two single objects of one kind, on a thread",

@@ -1,26 +1,35 @@
 //! The part of a memory object that a command works on.
 
+use super::{Class, Kind, Memory, Name};
 use crate::language::code::{Expr, Operator};
 use crate::language::compiler::Compiler;
-use crate::language::compiler::names::{Class, Kind, Memory, Name};
-use crate::language::compiler::oracle::Rows;
+use crate::language::grammar::Keyword;
+
 use crate::language::compiler::values::Values;
 use crate::language::compiler::words::Words;
 use crate::language::problem::{Result, refuse};
 
+/// Rows of words in host memory.
+#[derive(Clone)]
+pub struct Rows {
+    pub start: Expr,
+    /// In words.
+    pub pitch: Expr,
+}
+
 /// What a statement's options say. A buffer counts across in bytes, an image in pixels.
 #[derive(Clone, Default)]
-pub struct Asked {
+pub struct RegionOptions {
     pub at: Option<Vec<Values>>,
     pub size: Option<Vec<Values>>,
     /// Makes rows of a buffer.
     pub pitch: Option<u64>,
 }
 
-impl Asked {
+impl RegionOptions {
     pub fn read(words: &mut Words) -> Result<Self> {
-        let (at, size) = (words.numbers_option("at")?, words.numbers_option("size")?);
-        Ok(Self { at, size, pitch: words.constant_option("pitch")? })
+        let (at, size) = (words.numbers_option(Keyword::At)?, words.numbers_option(Keyword::Size)?);
+        Ok(Self { at, size, pitch: words.constant_option(Keyword::Pitch)? })
     }
 }
 
@@ -38,10 +47,10 @@ pub struct Region {
 }
 
 impl Region {
-    pub fn new(c: &mut Compiler, name: &Name, asked: &Asked) -> Result<Self> {
-        let Kind::Memory(memory) = &name.kind else { return c.mistaken(name, "a memory object") };
+    pub fn new(c: &mut Compiler, name: &Name, options: &RegionOptions) -> Result<Self> {
+        let Kind::Memory(memory) = &name.kind else { return c.wrong_kind(name, "a memory object") };
         let (line, text) = (c.line, &name.text);
-        let (unit, pitch) = match (memory.class, asked.pitch) {
+        let (unit, pitch) = match (memory.class, options.pitch) {
             (Class::Image { width, .. }, None) => (4, Some(4 * width)),
             (Class::Buffer, Some(pitch)) if pitch > 0 && pitch <= memory.bytes => (1, Some(pitch)),
             (_, None) => (1, None),
@@ -66,9 +75,9 @@ impl Region {
         };
         let width = pitch.unwrap_or(memory.bytes);
         let whole = [width, memory.bytes / width];
-        let at = asked.at.as_ref().map_or(Ok([0.into(), 0.into()]), |at| pair(at, 0))?;
+        let at = options.at.as_ref().map_or(Ok([0.into(), 0.into()]), |at| pair(at, 0))?;
         let rest = [0, 1].map(|side| at[side].map(|at| whole[side].saturating_sub(at)));
-        let size = asked.size.as_ref().map_or(Ok(rest), |size| pair(size, 1))?;
+        let size = options.size.as_ref().map_or(Ok(rest), |size| pair(size, 1))?;
         let fits = |side: usize| {
             size[side].least() > 0
                 && at[side].zip(&size[side], |at, size| at + size).most() <= whole[side]
@@ -104,7 +113,7 @@ impl Region {
     }
 
     pub fn whole(c: &mut Compiler, name: &Name) -> Result<Self> {
-        Self::new(c, name, &Asked::default())
+        Self::new(c, name, &RegionOptions::default())
     }
 
     /// One of the objects that a name stands for.
