@@ -100,3 +100,20 @@ fn an_unfinished_exploration_resumes() {
         (&before[0]["fault"], &before[0]["found_s"])
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_programs_that_froze_a_released_exploration_are_kept_and_avoided() {
+    let bench = saved("exploration-unfinished").layer("fill-offset");
+    let edit = |name: &str, pointer: &str, text: &str| {
+        let mut value: Value = serde_json::from_str(&bench.read(name)).unwrap();
+        *value.pointer_mut(pointer).unwrap() = text.trim().into();
+        fs::write(bench.path(name), value.to_string()).unwrap();
+    };
+    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    edit("run/run.json", "/machine/host", &host);
+    edit("run/exploration.json", "/boot_id", "an earlier boot");
+    let program = bench.read("run/running/program-0-3.scn");
+    bench.clstress("report run").exits(130).says("the machine went down while it ran");
+    assert_eq!(bench.read("run/unconfirmed/program-0-3.scn"), program);
+}

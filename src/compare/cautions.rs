@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::comparison::{COLLAPSE, Candidate, Comparison};
+use super::comparison::{COLLAPSE, Candidate, Comparison, ConfigPair};
 use super::matching::{Mismatch, REVISION};
 use super::ratio::{Pairing, Verdict};
 use super::wording::label;
 use crate::analysis::{LoadChange, Point, Side, stats};
+use crate::model::Status;
 use crate::model::units::count;
 use crate::report::document::{Finding, Tone};
 use crate::report::names::{Names, join};
@@ -70,7 +71,7 @@ fn outside_load(comparison: &Comparison, of: &Candidate) -> Option<String> {
 }
 
 /// The trials that no ratio shows.
-fn hidden_rounds(of: &Candidate, names: &Names) -> Vec<String> {
+fn hidden_rounds<'a>(of: &Candidate<'a>, names: &Names) -> Vec<String> {
     let mut texts = Vec::new();
     if let Some(first) = of.configs().find(|config| config.collapsed > 0) {
         texts.push(format!(
@@ -81,10 +82,16 @@ fn hidden_rounds(of: &Candidate, names: &Names) -> Vec<String> {
         ));
     }
     if let Some(first) = of.configs().find(|config| config.aborted() > 0) {
+        // A job's groups share their trials.
+        let aborted = |of_side: fn(&ConfigPair<'a>) -> &'a Point<'a>| {
+            let trials = of.configs().flat_map(|config| &of_side(config).trials);
+            let aborted = trials.filter(|trial| trial.outcome.status == Status::Aborted);
+            BTreeSet::from_iter(aborted.map(|trial| trial.ticket.id)).len() as u64
+        };
         texts.push(format!(
             "The comparison of {} lacks {}, first at {}.",
             label(of.side),
-            count(of.configs().map(|config| config.aborted() as u64).sum(), "aborted trial"),
+            count(aborted(|it| it.reference) + aborted(|it| it.candidate), "aborted trial"),
             names.config(first.candidate.config)
         ));
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::axis::Axis;
 use super::palette::{self, MAX_LINES, Style};
 use crate::analysis::stats::median;
-use crate::analysis::{Point, Side};
+use crate::analysis::{Point, Side, passing_measures};
 use crate::model::units::{self, count};
 use crate::model::{Config, Matmul, Measures, Sharing, Status};
 use crate::report::findings::SHARED_QUEUE;
@@ -240,17 +240,19 @@ pub const INTERVALS: &str = "Medians over rounds, with 95% intervals.";
 
 /// What a reader who sees only the chart must know about its speeds.
 pub fn caveats<'a>(shown: impl IntoIterator<Item = Shown<'a>>) -> Vec<String> {
-    let (mut passed, mut disturbed, mut seen) = (0, 0, BTreeSet::new());
+    // Whether each passing trial was disturbed. A job's groups share theirs.
+    let mut passed = BTreeMap::new();
     let mut kernels: BTreeMap<Matmul, BTreeSet<&str>> = BTreeMap::new();
     for (side, point) in shown {
-        if seen.insert((side.position, point.config)) {
-            passed += point.passing().count() as u64;
-            disturbed += point.disturbed();
-            if let Some(kernel) = point.config.kernel {
-                kernels.entry(kernel).or_default().insert(&side.label);
-            }
+        for trial in &point.trials {
+            let key = (side.position, trial.ticket.id);
+            passed.extend(passing_measures(trial).map(|measures| (key, measures.disturbed)));
+        }
+        if let Some(kernel) = point.config.kernel {
+            kernels.entry(kernel).or_default().insert(&side.label);
         }
     }
+    let disturbed = passed.values().filter(|&&disturbed| disturbed).count();
     let mut caveats = Vec::new();
     if kernels.values().collect::<BTreeSet<_>>().len() > 1 {
         let each = kernels.iter().map(|(kernel, sides)| {
@@ -259,7 +261,7 @@ pub fn caveats<'a>(shown: impl IntoIterator<Item = Shown<'a>>) -> Vec<String> {
         caveats.push(format!("Different kernels: {}.", each.collect::<Vec<_>>().join("; ")));
     }
     if disturbed > 0 {
-        let trials = count(passed, "trial");
+        let trials = count(passed.len() as u64, "trial");
         caveats.push(format!("Other programs or a pause disturbed {disturbed} of {trials}."));
     }
     caveats
