@@ -222,8 +222,11 @@ pub fn match_scenario_names(runs: &mut [Run]) {
                     && !runs[place].info.scenarios.contains_key(*other)
             });
             let Some(other) = other.map(|(other, _)| other.clone()) else { continue };
-            let renamed = configs_mut(&mut runs[place]).filter(|config| config.scenario == name);
-            renamed.for_each(|config| config.scenario.clone_from(&other));
+            for Config { scenario, groups, .. } in configs_mut(&mut runs[place]) {
+                let of_groups = groups.iter_mut().map(|group| &mut group.config.scenario);
+                let renamed = of_groups.chain([scenario]).filter(|scenario| **scenario == name);
+                renamed.for_each(|scenario| scenario.clone_from(&other));
+            }
             runs[place].info.scenarios.remove(&name);
             runs[place].info.scenarios.insert(other, scenario);
         }
