@@ -22,6 +22,7 @@ mod report;
 mod runner;
 mod scenarios;
 mod supervisor;
+mod triage;
 mod tune;
 mod vitals;
 mod worker;

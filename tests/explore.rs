@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Stdio;
 
-use common::{Bench, Finished, OCLGRIND, POCL, column, eventually, lacks};
+use common::{Bench, Finished, OCLGRIND, POCL, column, eventually, lacks, lacks_program};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -109,6 +109,31 @@ fn each_fault_is_named_by_what_it_needs() {
         let rows = bench.csv("run/faults.csv");
         assert_eq!((column(&rows, "fault"), column(&rows, "status")), (vec![name], vec![status]));
     }
+}
+
+#[test]
+fn a_fault_has_stacks_and_can_be_diagnosed() {
+    let bench = Bench::on(POCL).layer("abort call=clEnqueueFillBuffer");
+    explore(&bench, "--threads 1 --with fill --workers 1 --out run").exits(1);
+    if !lacks_program("gdb") {
+        let report = bench.read("run/faults/fill/bug-report.md");
+        let (_, stack) = report.split_once("1 thread that crashed:").expect(&report);
+        assert!(stack.split("\n\n").next().unwrap().contains("clEnqueueFillBuffer"), "{report}");
+    }
+
+    let bench = bench.env("PATH", "/nowhere");
+    bench.clstress("diagnose run --fault map").exits(2).says("no fault map; its faults are fill");
+    assert!(!bench.path("run/diagnosis").exists());
+    let found = bench.clstress("diagnose run --fault fill --budget 1h --json").exits(1).json();
+    assert_eq!((&found["search"], &found["blame"]), (&"complete".into(), &"driver".into()));
+    assert_eq!(found["example"]["failed_call"], "clEnqueueFillBuffer");
+    let command = found["command"].as_str().unwrap().strip_prefix("clstress ").unwrap();
+    bench.clstress(command).exits(1).says("crash (SIGABRT)");
+    let record = bench.read("run/diagnosis/trials.jsonl");
+    for command in ["diagnose run", "resume run/diagnosis"] {
+        bench.clstress(command).exits(1).says("in clEnqueueFillBuffer");
+    }
+    assert_eq!(bench.read("run/diagnosis/trials.jsonl"), record);
 }
 
 #[test]

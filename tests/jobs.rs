@@ -109,8 +109,29 @@ fn a_fault_is_laid_at_its_group() {
     let said = bench.sweep("--job app.toml").exits(1).says("it happened in the group batch");
     said.says("[ui + batch] failure: 3 threads, wrong").says("rerun: clstress --job app.toml");
     assert_eq!(column(&bench.csv("run/errors.csv"), "group"), ["batch"]);
-    let refused = bench.clstress("diagnose run").exits(2).says("diagnose does not take a job");
-    refused.says("batch: clstress --device 0 --scenario cycle --threads 2 --mem 64KiB");
+}
+
+#[test]
+fn a_diagnosis_says_whether_a_failure_needs_both_groups() {
+    // Neither gdb nor a compiler is needed, and they are slow.
+    let diagnosed = |rules: &str, verdict: &str| {
+        let job = "[group.ui]\nscenario = 'context-churn'\n[group.batch]\nscenario = 'context-churn'\nthreads = 2";
+        let bench = with_job(Bench::on(POCL).layer(rules).env("PATH", "/nowhere"), job);
+        bench.sweep("--job app.toml --duration 20ms").exits(1);
+        bench.clstress("diagnose run --budget 1h").exits(1).says(verdict);
+        assert!(bench.read("run/diagnosis/bug-report.md").contains(verdict));
+        let found: serde_json::Value =
+            serde_json::from_str(&bench.read("run/diagnosis/diagnosis.json")).unwrap();
+        (bench.path("run/diagnosis/repro.c").exists(), found)
+    };
+    let (has_c, found) =
+        diagnosed("abort call=clCreateCommandQueue threads=3", "It needs both groups");
+    assert!(!has_c && found["needs_several_groups"] == true, "{found:#}");
+
+    let verdict = "It does not need both groups: batch fails alone";
+    let (has_c, found) = diagnosed("abort call=clCreateCommandQueue threads=2", verdict);
+    assert!(has_c && found["needs_several_groups"] == false, "{found:#}");
+    assert!(found["command"].as_str().unwrap().contains("--scenario context-churn --threads 2"));
 }
 
 #[test]

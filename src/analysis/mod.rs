@@ -10,7 +10,6 @@ mod scaling;
 pub mod schedule;
 mod series;
 mod side;
-pub mod signature;
 pub mod stats;
 #[cfg(test)]
 mod tests;

@@ -20,6 +20,10 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     trial: Option<u32>,
 
+    /// In a run of `explore`, the fault to explain, a name from faults.csv [default: the most severe]
+    #[arg(long, value_name = "NAME", conflicts_with = "trial")]
+    fault: Option<String>,
+
     /// The time for all of this diagnosis, counting earlier commands' too [default: 5m, or as before]
     #[arg(long, value_name = "TIME", value_parser = parse::duration)]
     budget: Option<Duration>,
@@ -35,15 +39,16 @@ pub struct Args {
 impl Args {
     /// Goes on with the diagnosis in `dir`.
     pub fn resuming(dir: &Path, retry_lost: bool, output: OutputArgs) -> Self {
-        Self { run: dir.into(), trial: None, budget: None, retry_lost, output }
+        Self { run: dir.into(), trial: None, fault: None, budget: None, retry_lost, output }
     }
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    let Args { ref run, trial, budget, retry_lost, output } = *args;
+    let Args { ref run, trial, ref fault, budget, retry_lost, output } = *args;
     supervisor::catch_interrupts()?;
     let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
-    let found = diagnose(&Request { dir: run, trial, budget, retry_lost, options, note })?;
+    let fault = fault.as_deref();
+    let found = diagnose(&Request { dir: run, trial, fault, budget, retry_lost, options, note })?;
     output.print(|| &found.json, || found.summary.clone())?;
     Ok(if supervisor::is_interrupted() { Exit::Interrupted } else { Exit::of(&found.run) })
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::model::{BadInput, Plan, Purpose, RunInfo, SeriesGroup, Settings, Trial};
+use super::subject::Subject;
+use crate::model::{BadInput, Plan, Purpose, RunInfo, SeriesGroup, Settings};
 use crate::record::{self, Folder};
-use crate::{files, runner, scenarios};
+use crate::{explore, files, runner, scenarios};
 
 const NAME: &str = "diagnosis";
 
@@ -24,9 +25,9 @@ pub fn diagnosed_trial(dir: &Path) -> Option<u32> {
     }
 }
 
-/// Opens or starts the diagnosis of `failure`. One of another trial moves aside, and is kept.
-pub fn open(run: &Folder, failure: &Trial, note: &dyn Fn(&str)) -> Result<Folder> {
-    let (info, id) = (&run.run().info, failure.ticket.id);
+/// Opens or starts the diagnosis of `subject`. One of another trial moves aside, and is kept.
+pub fn open(run: &Folder, subject: &Subject, note: &dyn Fn(&str)) -> Result<Folder> {
+    let id = subject.failure.ticket.id;
     let dir = run.path().join(NAME);
     let aside = |trial: u32| run.path().join(format!("{NAME}-trial-{trial}"));
     if let Some(link) = [dir.clone(), aside(id)].iter().find(|path| path.is_symlink()) {
@@ -44,7 +45,7 @@ pub fn open(run: &Folder, failure: &Trial, note: &dyn Fn(&str)) -> Result<Folder
             runner::ensure_runnable(own, run.path())?;
             runner::ensure_same_drivers(own).map(|()| None)?
         }
-        None => Some(describe(info, failure)?),
+        None => Some(describe(subject)?),
     };
     if let Some(other) = diagnosed_trial(&dir).filter(|&other| other != id) {
         rename(&dir, aside(other))?;
@@ -69,11 +70,14 @@ fn rename(from: &Path, to: PathBuf) -> Result<()> {
 }
 
 /// The failure's target comes first.
-fn describe(run: &RunInfo, failure: &Trial) -> Result<RunInfo> {
+fn describe(subject: &Subject) -> Result<RunInfo> {
+    let (run, failure) = (&subject.run, &subject.failure);
     let config = &failure.ticket.config;
     let unknown = || BadInput(format!("run.json does not describe the target {}", config.target));
     let own = run.target(&config.target).ok_or_else(unknown)?;
-    runner::ensure_same_drivers(&RunInfo { targets: vec![own.clone()], ..run.clone() })?;
+    let mut used = run.targets.clone();
+    used.retain(|target| config.and_groups().any(|part| part.target == target.label));
+    runner::ensure_same_drivers(&RunInfo { targets: used, ..run.clone() })?;
 
     let planned = &run.plan.settings;
     let enough = Duration::try_from_secs_f64(failure.wall_s * WINDOW_FACTOR).ok();
@@ -86,10 +90,12 @@ fn describe(run: &RunInfo, failure: &Trial) -> Result<RunInfo> {
         settings: Settings { duration, trace: false, interval: None, ..planned.clone() },
         ..Plan::default()
     };
-    Ok(runner::describe(
-        plan,
-        &[scenarios::of_run(run, &config.scenario)?],
-        runner::with_other_targets(run, own)?,
-        run.loader.clone(),
-    ))
+    let scenarios = config.and_groups().map(|part| scenarios::of_run(run, &part.scenario));
+    let scenarios = scenarios.collect::<Result<Vec<_>, _>>()?;
+    let targets = match subject.is_generated {
+        true => explore::allowed_targets(run, own)?,
+        false => runner::with_other_targets(run, own)?,
+    };
+    let described = runner::describe(plan, &scenarios, targets, run.loader.clone());
+    Ok(RunInfo { job: run.job.clone(), ..described })
 }

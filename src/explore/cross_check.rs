@@ -1,86 +1,97 @@
-//! After the search: each fault's C program is tried, and its file on the machine's other drivers.
+//! After the search: each fault's stacks are taken, its C program is tried, and so is its file on the
+//! machine's other drivers.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
-use super::bench::{Bench, Manner, Rigour};
 use super::fault::{Checks, Fault, OtherTarget};
-use super::ledger::Ledger;
+use super::program_runner::ProgramRunner;
 use super::progress::Progress;
 use super::report::FaultFiles;
-use crate::analysis::rate::CONVINCING;
-use crate::files::Dir;
-use crate::model::{DeviceKind, RunInfo, Status};
-use crate::runner::repro::{self, ReproRuns, Trying};
+use super::state::State;
+use crate::model::{DeviceKind, RunInfo, Target};
+use crate::record::Folder;
+use crate::runner::repro::{self, ReproRuns};
+use crate::triage::ReproLimits;
 use crate::{runner, supervisor};
 
-/// For all runs of one C program, once it has run at all.
-const REPRO_TIME: Duration = Duration::from_secs(3);
-const REPRO_LIMIT: Duration = Duration::from_secs(120);
-const MOST_ATTEMPTS: u32 = 5;
+const REPRO_LIMITS: ReproLimits = ReproLimits {
+    patience: 0,
+    one_run: Duration::from_secs(120),
+    all_runs: Duration::from_secs(3),
+};
 
-pub fn complete(info: &RunInfo, dir: &Dir, ledger: &mut Ledger, progress: &Progress) -> Result<()> {
-    FaultFiles::write_all(info, dir, ledger)?;
+/// `own`, then the machine's other targets. A generated program goes to no GPU that the user has not
+/// chosen.
+pub fn allowed_targets(info: &RunInfo, own: &Target) -> Result<Vec<Target>> {
+    let mut targets = runner::with_other_targets(info, own)?;
+    targets.retain(|it| it.device.kind != DeviceKind::Gpu || info.target(&it.label).is_some());
+    Ok(targets)
+}
+
+pub fn complete(folder: &mut Folder, state: &mut State, progress: &Progress) -> Result<()> {
+    let (info, dir) = (&folder.run().info.clone(), &folder.dir().clone());
+    FaultFiles::write_all(info, dir, state)?;
     for (place, own) in info.targets.iter().enumerate() {
-        if ledger.searches[place].faults.iter().all(|fault| fault.checks.is_some()) {
+        if state.searches[place].faults.iter().all(|fault| fault.checks.is_some()) {
             continue;
         }
-        let mut others = runner::with_other_targets(info, own)?.split_off(1);
-        // A generated program goes to no GPU that the user has not chosen.
-        others.retain(|it| it.device.kind != DeviceKind::Gpu || info.target(&it.label).is_some());
-        let others = others.iter().map(|target| Bench::new(target, &info.plan.settings));
-        let (others, own) =
-            (others.collect::<Result<Vec<_>>>()?, Bench::new(own, &info.plan.settings)?);
-        for at in 0..ledger.searches[place].faults.len() {
-            let fault = &ledger.searches[place].faults[at];
+        let targets = allowed_targets(info, own)?;
+        let runners = targets.iter().map(|target| ProgramRunner::new(target, &info.plan.settings));
+        let runners = runners.collect::<Result<Vec<_>>>()?;
+        let (own, others) = (&runners[0], &runners[1..]);
+        for at in 0..state.searches[place].faults.len() {
+            let fault = &mut state.searches[place].faults[at];
             if fault.checks.is_some() {
                 continue;
             }
             progress.say(&format!("trying {} as C, and on other drivers", fault.name()));
-            let repro = try_repro(dir, &FaultFiles::new(info, place, fault)?, &own);
-            let others = others.iter().map(|bench| try_on(bench, fault)).collect::<Result<_>>()?;
+            let froze = repro::froze(folder, &FaultFiles::new(info, place, fault)?.folder);
+            let repro = if froze {
+                not_run("the machine went down while it ran")
+            } else {
+                take_stacks(own, fault)?;
+                try_repro(folder, &FaultFiles::new(info, place, fault)?, &own.target)?
+            };
+            let others = others.iter().map(|other| try_on(other, fault)).collect::<Result<_>>()?;
             if supervisor::is_interrupted() {
                 return Ok(());
             }
-            ledger.searches[place].faults[at].checks = Some(Checks { repro, others });
-            ledger.save(dir)?;
+            fault.checks = Some(Checks { repro, others });
+            folder.save_checkpoint(state)?;
         }
     }
     Ok(())
 }
 
-fn try_repro(dir: &Dir, files: &FaultFiles, bench: &Bench) -> ReproRuns {
-    let obstacle = |text: &str| ReproRuns { obstacle: Some(text.into()), ..ReproRuns::default() };
-    let Some(reproducer) = files.reproducer() else { return obstacle("it cannot be printed") };
-    if repro::froze(dir, &files.folder) {
-        return obstacle("the machine went down while it ran");
+/// The failure with the stacks becomes the fault's, so that the report describes only one.
+fn take_stacks(own: &ProgramRunner, fault: &mut Fault) -> Result<()> {
+    if !supervisor::has_debugger() {
+        return Ok(());
     }
-    let trying = Trying {
-        dir,
-        folder: &files.folder,
-        source: &reproducer.source,
-        libraries: reproducer.libraries,
-        variables: &reproducer.variables,
-        only: bench.target.isolated.as_ref(),
-        patience: 0,
-        limit: REPRO_LIMIT,
-        deadline: Instant::now() + REPRO_TIME,
-    };
-    trying.runs()
+    let case = &fault.case()?;
+    let run = |options| Ok(own.run(case, options)?.attempt);
+    if let Some(attempt) = fault.recheck().with_stacks(&run)? {
+        (fault.outcome, fault.output) = (attempt.outcome, attempt.output);
+    }
+    Ok(())
 }
 
-fn try_on(bench: &Bench, fault: &Fault) -> Result<OtherTarget> {
-    let (rigour, attempts) = match fault.is_leak() {
-        true => (Rigour::Leaks, 1),
-        false => (Rigour::Patient, fault.rate.passes_needed(CONVINCING).min(MOST_ATTEMPTS)),
-    };
-    let (case, mut status) = (fault.case()?, Status::Pass);
-    for _ in 0..attempts {
-        if status == Status::Pass {
-            status = bench.run(&case, Manner { window: fault.window, rigour })?.outcome.status;
-        }
-    }
-    let (label, description) = (bench.target.label.clone(), bench.target.description());
+fn not_run(why: &str) -> ReproRuns {
+    ReproRuns { obstacle: Some(why.into()), ..ReproRuns::default() }
+}
+
+fn try_repro(run: &mut Folder, files: &FaultFiles, target: &Target) -> Result<ReproRuns> {
+    let (journal, finding) = (&run.journal()?, files.finding());
+    let runs = finding.run_reproducer(run.dir(), journal, &files.folder, target, REPRO_LIMITS);
+    Ok(runs.unwrap_or_else(|| not_run("it cannot be printed")))
+}
+
+fn try_on(other: &ProgramRunner, fault: &Fault) -> Result<OtherTarget> {
+    let case = &fault.case()?;
+    let status =
+        fault.recheck().on_other_driver(&|options| Ok(other.run(case, options)?.attempt))?;
+    let (label, description) = (other.target.label.clone(), other.target.description());
     Ok(OtherTarget { label, description, status })
 }

@@ -6,17 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::generator::Case;
 use crate::analysis::rate::Rate;
-use crate::analysis::signature::assertion;
 use crate::language::Program;
 use crate::model::units::count;
 use crate::model::{
     Basis, Cause, Config, EXPLORE_PREFIX, Evidence, Feature, Features, KnownFailure, LEAK_PART,
-    Outcome, PLAIN_PART, ScenarioFile, Status,
+    Outcome, PLAIN_PART, ScenarioFile, Signature, Status,
 };
 use crate::runner::repro::ReproRuns;
-
-/// A fault that takes more cycles than this to show is a matter of timing.
-pub const FEW_CYCLES: u64 = 20;
+use crate::triage::quick::{Confirmed, FEW_CYCLES, Recheck};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fault {
@@ -27,7 +24,8 @@ pub struct Fault {
     /// Those of the shrunk program that matter.
     pub features: Features,
     /// The same of other shrunk programs that show this fault.
-    pub other_faces: Vec<Features>,
+    #[serde(alias = "other_faces")]
+    pub other_variants: Vec<Features>,
     pub outcome: Outcome,
     /// What the driver printed.
     pub output: String,
@@ -59,10 +57,10 @@ pub struct OtherTarget {
 }
 
 /// The features that decide which programs meet a fault.
-pub fn telling(case: &Case) -> Features {
+pub fn essential_features(case: &Case) -> Features {
     let all = case.features();
-    let telling: Features = all.iter().copied().filter(|it| !it.is_incidental()).collect();
-    if telling.is_empty() { all } else { telling }
+    let essential: Features = all.iter().copied().filter(|it| !it.is_incidental()).collect();
+    if essential.is_empty() { all } else { essential }
 }
 
 /// Without those that another implies.
@@ -86,6 +84,40 @@ pub fn config_of(features: &Features, target: &str) -> Config {
 }
 
 impl Fault {
+    /// `program` is the number of the generated program that `case` was shrunk from.
+    pub fn new(case: &Case, confirmed: Confirmed, program: u64, found_s: f64) -> Self {
+        let Confirmed { example, rate, window, cycles } = confirmed;
+        Self {
+            text: case.program.file.text.clone(),
+            threads: case.threads,
+            operations: case.program.operations().len(),
+            features: essential_features(case),
+            other_variants: Vec::new(),
+            outcome: example.outcome,
+            output: example.output,
+            rate,
+            window,
+            cycles,
+            program,
+            found_s,
+            checks: None,
+        }
+    }
+
+    pub fn recheck(&self) -> Recheck<'_> {
+        let Self { ref outcome, rate, window, .. } = *self;
+        Recheck { outcome, rate, window, concurrent: self.is_racy() }
+    }
+
+    fn is_racy(&self) -> bool {
+        self.needs_threads() || !self.rate.always_fails() || self.cycles > FEW_CYCLES
+    }
+
+    /// For the failures of other programs, which may meet the fault in another call.
+    fn signature(&self) -> Signature {
+        Signature::of_fault(&self.outcome, true)
+    }
+
     pub fn case(&self) -> anyhow::Result<Case> {
         Case::of(self.text.clone(), self.threads)
     }
@@ -94,16 +126,16 @@ impl Fault {
         self.outcome.status == Status::Leak
     }
 
-    pub fn faces(&self) -> impl Iterator<Item = &Features> {
-        [&self.features].into_iter().chain(&self.other_faces)
+    pub fn variants(&self) -> impl Iterator<Item = &Features> {
+        [&self.features].into_iter().chain(&self.other_variants)
     }
 
-    /// Takes a failure that is still being shrunk as a face of its own, if it would end as one.
-    pub fn absorbs(&mut self, features: &Features, status: Status) -> bool {
-        let is_face =
-            status == self.outcome.status && self.faces().any(|own| is_rearranged(own, features));
-        self.other_faces.extend(is_face.then(|| features.clone()));
-        is_face
+    /// Merges a failure into this fault early, if shrinking it would give a duplicate.
+    pub fn absorbs(&mut self, features: &Features, outcome: &Outcome) -> bool {
+        let is_variant = self.signature().matches(outcome)
+            && self.variants().any(|own| is_rearranged(own, features));
+        self.other_variants.extend(is_variant.then(|| features.clone()));
+        is_variant
     }
 
     /// "sub-devices+images". A known failure covers every name that has all the parts of its own.
@@ -111,16 +143,16 @@ impl Fault {
         self.name_of(&self.features)
     }
 
-    fn name_of(&self, face: &Features) -> String {
-        let parts = principal(face).into_iter().map(<&str>::from);
+    fn name_of(&self, variant: &Features) -> String {
+        let parts = principal(variant).into_iter().map(<&str>::from);
         let parts: Vec<_> = self.is_leak().then_some(LEAK_PART).into_iter().chain(parts).collect();
         if parts.is_empty() { PLAIN_PART.into() } else { parts.join("+") }
     }
 
-    /// Whether the entry covers any of its faces, since another run may name it by another.
+    /// Whether the entry covers any of its variants, since another run may name it by another.
     pub fn is_known_as(&self, entry: &KnownFailure, target: &str) -> bool {
-        self.faces().any(|face| {
-            let scenario = format!("{EXPLORE_PREFIX}{}", self.name_of(face));
+        self.variants().any(|variant| {
+            let scenario = format!("{EXPLORE_PREFIX}{}", self.name_of(variant));
             entry.covers(&Config { scenario, ..self.config(target) }, &self.outcome)
         })
     }
@@ -173,21 +205,19 @@ impl Fault {
     /// One needs no more than the other, or the same in another arrangement, and they fail alike.
     /// A race fails in any way.
     fn is_same(&self, other: &Self) -> bool {
-        let is_racy =
-            |it: &Self| it.needs_threads() || !it.rate.always_fails() || it.cycles > FEW_CYCLES;
-        let fails_alike =
-            self.outcome.status == other.outcome.status || is_racy(self) && is_racy(other);
+        let signature = self.signature();
+        let fails_alike = signature.matches(&other.outcome) || self.is_racy() && other.is_racy();
         let is_within = |a: &Features, b: &Features| {
             a == b || fails_alike && (a.is_subset(b) || b.is_subset(a) || is_rearranged(a, b))
         };
-        let is_related = self.faces().any(|own| other.faces().any(|theirs| is_within(own, theirs)));
-        let asserted = assertion(&self.outcome);
+        let is_related =
+            self.variants().any(|own| other.variants().any(|theirs| is_within(own, theirs)));
         self.is_leak() == other.is_leak()
-            && (is_related || asserted.is_some() && asserted == assertion(&other.outcome))
+            && (is_related || signature.has_assertion() && signature.matches(&other.outcome))
     }
 }
 
-/// Adds a fault, or a face to one that is known. The smallest program speaks for a fault, and the
+/// Adds a fault, or a variant to one that is known. The smallest program speaks for a fault, and the
 /// earliest dates it. Gives whether it is new.
 pub fn merge(faults: &mut Vec<Fault>, found: Fault) -> bool {
     let mut same: Vec<_> = faults.extract_if(.., |known| known.is_same(&found)).collect();
@@ -197,9 +227,9 @@ pub fn merge(faults: &mut Vec<Fault>, found: Fault) -> bool {
     let matter = |it: &Fault| it.features.iter().filter(|it| !it.is_arrangement()).count();
     same.sort_by_key(|it| (matter(it), it.operations, it.features.len(), it.threads));
     let mut smallest = Fault { program, found_s, ..same.remove(0) };
-    for face in same.iter().flat_map(Fault::faces) {
-        if smallest.faces().all(|known| known != face) {
-            smallest.other_faces.push(face.clone());
+    for variant in same.iter().flat_map(Fault::variants) {
+        if smallest.variants().all(|known| known != variant) {
+            smallest.other_variants.push(variant.clone());
         }
     }
     faults.push(smallest);
@@ -219,7 +249,7 @@ mod tests {
             threads: 1,
             operations: features.len(),
             features: features.iter().flat_map(|feature| feature.lineage()).collect(),
-            other_faces: Vec::new(),
+            other_variants: Vec::new(),
             outcome: Outcome { last_message: Some(message.into()), ..Outcome::new(status, "") },
             output: String::new(),
             rate: Rate { failed: 5, attempts: 5, other: 0 },
@@ -260,17 +290,19 @@ mod tests {
             crash(&[Fill, SeveralQueues]),
         ];
         assert_eq!(names(found.clone()), ["map+several-queues", "fill+several-queues"]);
-        let ([mut known, face, other], status) = (found, Status::Crash);
+        let [mut known, variant, other] = found;
+        assert!(!known.absorbs(&other.features, &other.outcome));
+        assert!(!known.absorbs(&variant.features, &Outcome::new(Status::Hang, "")));
         assert!(
-            !known.absorbs(&other.features, status) && !known.absorbs(&face.features, Status::Hang)
+            known.absorbs(&variant.features, &variant.outcome)
+                && known.other_variants == [variant.features]
         );
-        assert!(known.absorbs(&face.features, status) && known.other_faces == [face.features]);
     }
 
     #[test]
-    fn a_known_failure_covers_a_fault_by_any_face_that_needs_as_much() {
+    fn a_known_failure_covers_a_fault_by_any_variant_that_needs_as_much() {
         let mut found = fault(&[MapWrite, SeveralQueues], Status::Crash, "");
-        found.other_faces.push(fault(&[MapWrite, SharedMemory], Status::Crash, "").features);
+        found.other_variants.push(fault(&[MapWrite, SharedMemory], Status::Crash, "").features);
         let covers = |name| found.is_known_as(&KnownFailure::new(name, FailureKind::Race), "pocl");
         let names = ["explore:map+several-queues", "explore:map+shared-memory", "explore:map+fill"];
         assert_eq!(names.map(covers), [true, true, false]);

@@ -1,14 +1,14 @@
 //! `explore`: generate legal programs, run them, shrink what fails, and tell the faults apart.
 
-mod bench;
 mod coverage;
 mod cross_check;
 mod fault;
 mod features;
 mod generator;
-mod investigate;
+mod program_runner;
 mod progress;
 mod report;
+mod saved;
 mod search;
 mod state;
 mod tidy;
@@ -16,21 +16,11 @@ mod tidy;
 use anyhow::Result;
 
 pub use coverage::is_offered;
+pub use cross_check::allowed_targets;
 pub use report::Report;
+pub use saved::{SavedFault, saved_faults};
 use state::End;
 pub use state::State;
-
-// TODO: cross_check.rs and report/faults.rs still use the old names. They are to take `State`, and
-// to call `Folder::save_checkpoint` after each fault.
-mod ledger {
-    pub use super::State as Ledger;
-
-    impl Ledger {
-        pub fn save(&self, _: &crate::files::Dir) -> anyhow::Result<()> {
-            Ok(())
-        }
-    }
-}
 
 use crate::model::Exploration;
 use crate::record::Folder;
@@ -54,8 +44,7 @@ pub fn explore(
         }
     }
     if !supervisor::is_interrupted() {
-        cross_check::complete(info, dir, &mut state, &progress::Progress::new(quiet))?;
-        folder.save_checkpoint(&state)?;
+        cross_check::complete(folder, &mut state, &progress::Progress::new(quiet))?;
     }
     Ok(())
 }

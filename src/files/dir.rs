@@ -53,8 +53,6 @@ enum Kind {
     Table,
     /// It stays, listed or not.
     Editable,
-    /// It moves, since clstress finds its own file by the name.
-    Marker,
 }
 
 /// A new file in `dir`, which is removed unless it gets a name. It has the extension of `name`.
@@ -198,14 +196,6 @@ impl Dir {
         Ok(self.state().list.sync()?)
     }
 
-    /// Writes a file that must be found after a freeze. It is on the disk when this returns.
-    pub fn write_marker(&self, name: impl AsRef<Path>, text: &str) -> Result<()> {
-        self.put(name.as_ref(), Kind::Marker, |draft| durably(draft, text.as_bytes()))?;
-        // Not every platform can sync a folder.
-        let _ = self.path.join(name).parent().map(|folder| File::open(folder)?.sync_all());
-        Ok(())
-    }
-
     /// Replaces a part of the record, which the caller has read and so holds any change to.
     pub fn write_record(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
         let write = || -> Result<()> {
@@ -277,17 +267,6 @@ impl Dir {
         }
     }
 
-    /// Takes away what [`Self::write_marker`] wrote.
-    pub fn remove_marker(&self, name: impl AsRef<Path>) {
-        let (name, state) = (name.as_ref(), &mut *self.state());
-        let path = &self.path.join(name);
-        let is_there = self.has_real_folders(name) && is_taken(path);
-        if is_there && !remove_if_listed(path, state.list.checksums(name)) {
-            let _ = self.move_to_kept(state, name);
-        }
-        state.list.forget(name);
-    }
-
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -340,7 +319,7 @@ impl Dir {
                 || is_listed(path, known)
                 || is_file(path) && is_remnant(path, draft, kind).unwrap_or(false)
         };
-        let moves = kind == Kind::Marker || kind != Kind::Editable && listed.is_empty();
+        let moves = kind != Kind::Editable && listed.is_empty();
         if moves && !is_free(wanted) {
             self.move_to_kept(state, name)?;
         }

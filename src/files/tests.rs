@@ -87,16 +87,14 @@ fn without_a_list_nothing_that_differs_is_lost() {
 fn only_unchanged_files_are_removed() {
     let place = Place::new();
     let dir = place.dir();
-    for name in ["f/current/a", "f/edited/a", "f/old/a", "f/renamed/a", "m/1", "m/2"] {
+    for name in ["f/current/a", "f/edited/a", "f/old/a", "f/renamed/a"] {
         dir.write(name, "x").unwrap();
     }
     place.set("f/edited/a", "y");
-    place.set("m/2", "y");
     fs::rename(dir.path().join("f/renamed"), dir.path().join("f/ticket")).unwrap();
     let dir = place.dir();
     dir.remove_outdated("f", |name| name.starts_with("f/current"));
-    ["m/1", "m/2"].iter().for_each(|name| dir.remove_marker(name));
-    assert_eq!(place.contents(), ["f/current/a=x", "f/edited/a=y", "f/ticket/a=x", "kept/m/2=y"]);
+    assert_eq!(place.contents(), ["f/current/a=x", "f/edited/a=y", "f/ticket/a=x"]);
     assert!(!dir.path().join("f/old").exists());
 }
 
@@ -162,7 +160,6 @@ fn neither_a_link_nor_a_forged_list_reaches_outside() {
     let dir = Dir::lock(inner).unwrap();
     assert!(names_in(inner, "charts").is_empty());
     dir.remove_outdated("f", |_| false);
-    dir.remove_marker("f/link/a");
     for name in ["page", "charts/a", "fifo"] {
         dir.write(name, "y").unwrap();
         assert_eq!(read(inner, name).unwrap(), b"y");

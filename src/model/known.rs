@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Config, EXPLORE_PREFIX, Feature, Outcome, Plan, Status, Trial, words};
+use super::{Config, EXPLORE_PREFIX, Feature, Outcome, Plan, Signature, Status, Trial, words};
 
 words!(
     /// What an entry covers. But for `Race`, it is the status of the same name.
@@ -94,12 +94,8 @@ impl KnownFailure {
     }
 
     pub fn covers(&self, config: &Config, outcome: &Outcome) -> bool {
-        let in_call = |call: &String| {
-            outcome.failed_call.as_ref().is_some_and(|failed| failed.eq_ignore_ascii_case(call))
-        };
         self.concerns(config)
-            && self.kind.covers(outcome.status)
-            && self.call.as_ref().is_none_or(in_call)
+            && Signature::of_kind(self.kind, self.call.as_deref()).matches(outcome)
     }
 }
 

@@ -15,6 +15,8 @@ pub mod limits;
 #[cfg(test)]
 pub mod made_up;
 mod run;
+mod signature;
+pub mod stacks;
 mod status;
 mod target;
 mod task;
@@ -32,6 +34,7 @@ pub use histogram::*;
 pub use job::*;
 pub use known::*;
 pub use run::*;
+pub use signature::*;
 pub use status::*;
 pub use target::*;
 pub use task::*;

@@ -66,7 +66,7 @@ pub fn trials(Run { info, trials, .. }: &mut Run) {
 }
 
 /// What the first release kept in files beside the journal: an exploration's state, and a marker
-/// for each program that was running.
+/// for each program or reproducer that was running.
 #[derive(Default)]
 pub(super) struct SideFiles {
     names: Vec<String>,
@@ -86,6 +86,16 @@ impl SideFiles {
             files::names_in(dir, folder).into_iter().filter_map(|name| name.into_string().ok())
         };
 
+        let faults = names_in("faults").map(|fault| Path::new("faults").join(fault));
+        for folder in faults.chain(["".into()]) {
+            let [marker, program] =
+                [".repro-running", "repro.c"].map(|name| folder.join(name).display().to_string());
+            if let Some(boot_id) = text(&marker) {
+                let ticket = attempt_ticket(&program, 0, None);
+                found.attempts.push(Start { ticket, boot: boot(Some(&boot_id)) });
+                found.names.push(marker);
+            }
+        }
         if contents.checkpoint.is_some() || !matches!(info.plan.purpose, Purpose::Exploration(_)) {
             return Ok(found);
         }

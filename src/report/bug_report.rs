@@ -74,7 +74,7 @@ impl<'a> BugReport<'a> {
     }
 
     /// One failure, with what the driver printed.
-    pub fn exhibit(&mut self, load: &str, outcome: &Outcome, output: &str) -> Result {
+    pub fn example(&mut self, load: &str, outcome: &Outcome, output: &str) -> Result {
         writeln!(self.out, "\n## One failure in full\n")?;
         let calls = Some(outcome.calls_in_flight_text()).filter(|calls| !calls.is_empty());
         let facts = [

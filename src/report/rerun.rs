@@ -19,11 +19,16 @@ pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
     line(flags, &info.plan.settings)
 }
 
-/// Runs one group of a job by itself.
-pub fn group_command(info: &RunInfo, JobGroup { config, rate, .. }: &JobGroup) -> String {
+/// A group's config outside its job, where only the cycle has a context.
+pub fn config_of_group(JobGroup { config, .. }: &JobGroup) -> Config {
     let takes_context = config.scenario == DEFAULT_SCENARIO;
-    let config = Config { context: config.context.filter(|_| takes_context), ..config.clone() };
-    command(info, &config, &Settings { rate: rate.map(f64::from), ..info.plan.settings })
+    Config { context: config.context.filter(|_| takes_context), ..config.clone() }
+}
+
+/// Runs one group of a job by itself.
+pub fn group_command(info: &RunInfo, group: &JobGroup) -> String {
+    let settings = Settings { rate: group.rate.map(f64::from), ..info.plan.settings };
+    command(info, &config_of_group(group), &settings)
 }
 
 /// Runs a scenario file on one of the run's targets.

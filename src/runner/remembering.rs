@@ -41,6 +41,12 @@ struct Key {
     file: Option<ScenarioFile>,
 }
 
+impl Key {
+    fn of(order: &Order) -> Self {
+        Self { config: order.config.clone(), cycles: order.cycles, file: order.file.clone() }
+    }
+}
+
 #[derive(Default)]
 struct Repeats {
     handed_back: u32,
@@ -64,10 +70,25 @@ impl<'a> Runner<'a> {
         Self { repeats, executor }
     }
 
+    /// Whether [`Self::run`] would give a recorded trial.
+    pub fn remembers(&self, order: &Order) -> bool {
+        self.repeats.get(&Key::of(order)).is_some_and(|repeats| !repeats.unused.is_empty())
+    }
+
+    /// Gives all recorded trials that have not been asked for, the oldest first.
+    pub fn take_unused(&mut self) -> Vec<Trial> {
+        let mut trials = Vec::new();
+        for repeats in self.repeats.values_mut() {
+            repeats.handed_back += repeats.unused.len() as u32;
+            trials.extend(repeats.unused.drain(..));
+        }
+        trials.sort_by_key(|trial| trial.ticket.id);
+        trials
+    }
+
     /// Gives one more trial of the order, and sets its round. No trial is given twice.
     pub fn run(&mut self, order: Order, outlook: Outlook) -> Result<Trial, Stop> {
-        let Order { config, cycles, file, .. } = order.clone();
-        let repeats = self.repeats.entry(Key { config, cycles, file }).or_default();
+        let repeats = self.repeats.entry(Key::of(&order)).or_default();
         let round = repeats.handed_back + 1;
         let trial = match (repeats.unused.pop_front(), &mut self.executor) {
             (Some(recorded), _) => Some(recorded),

@@ -8,8 +8,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::analysis::rate::Rate;
-use crate::files::{self, Dir};
+use crate::files::Dir;
 use crate::model::Driver;
+use crate::record::{Folder, Journal};
 use crate::supervisor::{self, Death, Ran, last_line, run_program};
 
 pub const REPRODUCER: &str = "repro.c";
@@ -17,8 +18,6 @@ const COMPILE_LIMIT: Duration = Duration::from_secs(60);
 const USUAL_RUNS: u32 = 10;
 /// The reproducer's exit code when it cannot run.
 const CANNOT_RUN: i32 = 2;
-/// Holds the boot id while the reproducer runs, so that a freeze is known afterwards.
-const MARKER: &str = ".repro-running";
 
 /// How `repro.c` did when it was tried.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -45,9 +44,11 @@ impl std::fmt::Display for ReproRuns {
     }
 }
 
-pub struct Trying<'a> {
+pub struct ReproTest<'a> {
     pub dir: &'a Dir,
-    /// Where the reproducer lies within it.
+    /// Holds an open attempt while the reproducer runs, so that a freeze is known afterwards.
+    pub journal: &'a Journal,
+    /// Where the reproducer lies within `dir`.
     pub folder: &'a Path,
     /// As clstress printed it. The file may be anyone's by now.
     pub source: &'a str,
@@ -63,16 +64,18 @@ pub struct Trying<'a> {
 }
 
 /// Whether the machine went down while the reproducer in `folder` ran.
-pub fn froze(dir: &Dir, folder: &Path) -> bool {
-    let boot = files::read(dir.path(), folder.join(MARKER)).ok();
-    boot.zip(supervisor::boot_id()).is_some_and(|(then, now)| then != now.as_bytes())
+pub fn froze(run: &Folder, folder: &Path) -> bool {
+    run.was_lost(&attempt_name(folder))
 }
 
-impl Trying<'_> {
+fn attempt_name(folder: &Path) -> String {
+    folder.join(REPRODUCER).display().to_string()
+}
+
+impl ReproTest<'_> {
     pub fn runs(&self) -> ReproRuns {
         let mut runs = ReproRuns::default();
         runs.obstacle = self.build_and_run(&mut runs).err();
-        self.dir.remove_marker(self.folder.join(MARKER));
         runs
     }
 
@@ -86,14 +89,18 @@ impl Trying<'_> {
                 .map_err(io)?;
         fs::write(scratch.path().join(REPRODUCER), self.source).map_err(io)?;
         self.compile(scratch.path(), &program)?;
-        let boot_id = &supervisor::boot_id().unwrap_or_default();
-        let marked = self.dir.write_marker(self.folder.join(MARKER), boot_id);
-        marked.map_err(|error| format!("{error:#}"))?;
+        let (name, text) = (&attempt_name(self.folder), |error| format!("{error:#}"));
+        self.journal.start_attempt(name, 0, None).map_err(text)?;
+        let ran = self.run_repeatedly(&program, runs);
+        ran.and(self.journal.end_attempt(name).map_err(text))
+    }
+
+    fn run_repeatedly(&self, program: &Path, runs: &mut ReproRuns) -> Result<(), String> {
         loop {
             let began = Instant::now();
-            let mut command = Command::new(&program);
+            let mut command = Command::new(program);
             command.envs(self.variables.iter().cloned());
-            let ran = run_program(command, self.only, self.limit).map_err(io)?;
+            let ran = run_program(command, self.only, self.limit).map_err(|it| it.to_string())?;
             let failure = self.failure(ran)?;
             runs.rate.attempts += 1;
             runs.rate.failed += u32::from(failure.is_some());

@@ -10,6 +10,11 @@ use super::program::{Ran, run_program};
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 
+pub fn has_debugger() -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    cfg!(unix) && std::env::split_paths(&path).any(|folder| folder.join("gdb").is_file())
+}
+
 /// The stacks of all threads, or why there are none.
 pub fn stacks(worker: &Process) -> Result<String, String> {
     if cfg!(windows) {

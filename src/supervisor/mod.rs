@@ -24,6 +24,7 @@ mod watch;
 mod workers;
 
 pub use choice::{can_hide_drivers, ensure_distinct_drivers};
+pub use debugger::has_debugger;
 pub use driver::{drivers_loaded_for, environment, resolve_icd, together};
 pub use facts::Death;
 pub use interrupt::{catch_interrupts, is_interrupted};

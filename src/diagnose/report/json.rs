@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Case, JSON, ReproRuns};
-use crate::diagnose::evidence::{Control, Tested};
+use super::{JSON, Report, ReproRuns};
 use crate::files;
 use crate::model::Trial;
 use crate::model::limits::MAX_DURATION;
+use crate::triage::diagnosis::{Control, Tested};
 
 /// The budget with which the diagnosis in `dir` last ran.
 pub fn last_budget(dir: &Path) -> Option<Duration> {
@@ -53,12 +53,16 @@ fn tested(tested: &Tested) -> Value {
     merged(json!(tested.config()), result)
 }
 
-impl Case<'_> {
+impl Report<'_> {
     pub fn json(&self, repro: Option<&ReproRuns>) -> Value {
-        let (diagnosis, exhibit) = (self.diagnosis, self.diagnosis.exhibit);
+        let (diagnosis, example) = (self.diagnosis, self.diagnosis.example);
         let control = |control: &Control| {
             let change = self.change(control.tested.config());
             merged(tested(&control.tested), json!({ "change": change, "effect": control.effect }))
+        };
+        let alone = |control: &Control| {
+            let name = &control.tested.config().groups[0].name;
+            merged(tested(&control.tested), json!({ "group": name, "effect": control.effect }))
         };
         let evidence = self.evidence(repro);
         let mut value = json!({
@@ -76,9 +80,12 @@ impl Case<'_> {
             "fewest_cycles": diagnosis.fewest_cycles.as_ref().map(tested),
             "least_depth": diagnosis.least_depth.as_ref().map(tested),
             "passing_depth": diagnosis.passing_depth.as_ref().map(tested),
-            "fewest_operations": diagnosis.shrunk.as_ref().map(|shrunk| {
+            "fewest_operations": diagnosis.shrunk.as_ref().filter(|it| it.probe.file.is_some()).map(|shrunk| {
                 merged(tested(shrunk), json!({ "text": shrunk.probe.file.as_ref().map(|file| &file.text) }))
             }),
+            "fewest_groups": diagnosis.shrunk.as_ref().filter(|it| it.config().is_job()).map(tested),
+            "groups_alone": diagnosis.groups_alone.iter().map(alone).collect::<Value>(),
+            "needs_several_groups": diagnosis.needs_several_groups(),
             "other_faults": diagnosis.other_faults.iter().map(signature).collect::<Value>(),
             "signature_changed": diagnosis.signature_changed,
             "nearest_passing": diagnosis.nearest_passing.iter().map(tested).collect::<Value>(),
@@ -88,11 +95,11 @@ impl Case<'_> {
             "control_base": diagnosis.control_base.as_ref().map(tested),
             "controls": diagnosis.controls.iter().map(control).collect::<Value>(),
             "workarounds": diagnosis.workarounds().map(control).collect::<Value>(),
-            "example": merged(outcome(exhibit), json!({
-                "phase": exhibit.outcome.phase,
-                "calls_in_flight": exhibit.outcome.calls_in_flight,
-                "stacks": exhibit.outcome.stacks,
-                "notes": exhibit.outcome.notes,
+            "example": merged(outcome(example), json!({
+                "phase": example.outcome.phase,
+                "calls_in_flight": example.outcome.calls_in_flight,
+                "stacks": example.outcome.stacks,
+                "notes": example.outcome.notes,
             })),
             "command": self.rerun(diagnosis.subject()),
             "repro": repro.map(|ReproRuns { rate, failure, obstacle }| {

@@ -1,15 +1,17 @@
 //! A diagnosis in sentences, shared by the terminal and the files.
 
-use super::{Case, ReproRuns};
-use crate::diagnose::evidence::{Effect, Follows, SearchEnd, Tested, changed_axes};
+use super::{Report, ReproRuns};
 use crate::model::units::{bytes, count};
 use crate::model::{Blame, Config, Contexts, Evidence, Matmul, Settings, Transfer, Trial};
 use crate::report::names::join;
-use crate::report::rerun_command;
 use crate::report::text::shorten;
+use crate::report::{group_command, rerun_command};
 use crate::scenarios::{self, Scenario};
+use crate::triage::diagnosis::{Effect, Tested, changed_axes};
+use crate::triage::follows::Follows;
+use crate::triage::thorough::SearchEnd;
 
-impl Case<'_> {
+impl Report<'_> {
     /// "crash (SIGSEGV) in clFinish with 2 threads x 16 KiB (cycle) on Oclgrind".
     pub(super) fn title(&self) -> String {
         let config = self.diagnosis.subject().config();
@@ -17,20 +19,8 @@ impl Case<'_> {
         format!("{}: {symptom}, with {}", self.target.platform.name, config.load())
     }
 
-    pub(super) fn workload(&self) -> String {
-        let scenario = self.here.scenarios.get(&self.diagnosis.subject().config().scenario);
-        let part =
-            if self.diagnosis.shrunk.is_some() { "Part of a test in which every" } else { "Every" };
-        scenario.map(|scenario| format!("{part} thread {}.", scenario.about)).unwrap_or_default()
-    }
-
     pub(super) fn evidence(&self, repro: Option<&ReproRuns>) -> Evidence {
         self.diagnosis.evidence(repro.is_some_and(|runs| runs.rate.fails()))
-    }
-
-    pub(super) fn expectation(&self, blame: Blame) -> String {
-        let failure = &self.diagnosis.symptoms()[0].outcome;
-        self.scenario().map(|scenario| scenario.promise(failure, blame)).unwrap_or_default()
     }
 
     pub(super) fn rate(&self) -> String {
@@ -56,8 +46,10 @@ impl Case<'_> {
     /// What the failure depends on, and how far that can be trusted.
     pub(super) fn conclusions(&self) -> Vec<String> {
         let diagnosis = self.diagnosis;
-        let mut lines =
-            Vec::from_iter(diagnosis.smallest.as_ref().map(|small| self.follows(small)));
+        let mut lines = Vec::from_iter(match &diagnosis.smallest {
+            Some(smallest) if smallest.config().is_job() => self.needed_groups(),
+            smallest => smallest.as_ref().map(|smallest| self.follows(smallest)),
+        });
         let alone = diagnosis.onsets.iter().find(|(onset, _)| onset.config().threads == 1);
         if let Some((alone, _)) = alone
             && diagnosis.follows != Follows::Always
@@ -71,14 +63,16 @@ impl Case<'_> {
         } else if diagnosis.least_depth.is_some() {
             lines.push(format!("It also fails at depth {failing}."));
         }
-        if let Some(shrunk) = &diagnosis.shrunk {
+        if let Some(shrunk) = &diagnosis.shrunk
+            && let Some(file) = &shrunk.probe.file
+        {
             let operations = |scenario: Option<Scenario>| {
                 scenario
                     .and_then(|one| Some(one.program()?.operations().len() as u64))
                     .unwrap_or_default()
             };
             let (few, all) = (
-                operations(self.scenario()),
+                operations(scenarios::resolve(&shrunk.config().scenario, Some(file)).ok()),
                 operations(scenarios::of_run(self.here, &shrunk.config().scenario).ok()),
             );
             lines.extend(
@@ -125,6 +119,25 @@ impl Case<'_> {
             }
         });
         lines
+    }
+
+    /// Whether a job's failure needs its groups together. `None` for a job of one group.
+    fn needed_groups(&self) -> Option<String> {
+        let diagnosis = self.diagnosis;
+        let groups = diagnosis.subject().config().groups.iter();
+        let names = Vec::from_iter(groups.map(|group| group.name.as_str())).join(" and ");
+        let several = match diagnosis.groups_alone.len() {
+            0 => return None,
+            2 => "both groups",
+            _ => "more than one group",
+        };
+        Some(match diagnosis.needs_several_groups() {
+            Some(true) => {
+                format!("It needs {several}: {names} fail together, and each passes alone.")
+            }
+            Some(false) => format!("It does not need {several}: {names} fails alone."),
+            None => format!("The trials do not show whether it needs {several}."),
+        })
     }
 
     fn follows(&self, smallest: &Tested) -> String {
@@ -200,6 +213,9 @@ impl Case<'_> {
         let used = &self.here.plan.settings;
         info.plan.settings =
             Settings { cycles: tested.probe.cycles.or(used.cycles), ..used.clone() };
-        rerun_command(&info, tested.config())
+        match &tested.config().groups[..] {
+            [only] => group_command(&info, only),
+            _ => rerun_command(&info, tested.config()),
+        }
     }
 }

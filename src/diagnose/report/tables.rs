@@ -1,11 +1,12 @@
 //! A diagnosis in tables.
 
-use super::Case;
-use crate::diagnose::evidence::{Effect, Follows, Tested};
+use super::Report;
 use crate::model::Config;
 use crate::model::units::{bytes, count};
 use crate::report::document::{Cell, Table};
 use crate::report::names::join;
+use crate::triage::diagnosis::{Effect, Tested};
+use crate::triage::follows::Follows;
 
 const MAX_ROWS: usize = 64;
 
@@ -20,14 +21,16 @@ fn commonest_failure(tested: &Tested) -> String {
     example.map(|trial| trial.outcome.summary()).unwrap_or_default()
 }
 
-impl Case<'_> {
+impl Report<'_> {
     pub(super) fn configs_table(&self) -> Table {
         let diagnosis = self.diagnosis;
         let mut rows: Vec<(&str, &Tested)> = Vec::new();
         rows.extend(diagnosis.smallest.iter().map(|tested| ("smallest failing", tested)));
         rows.extend(diagnosis.fewest_cycles.iter().map(|tested| ("with fewest cycles", tested)));
         rows.extend(diagnosis.least_depth.iter().map(|tested| ("with least depth", tested)));
-        rows.extend(diagnosis.shrunk.iter().map(|tested| ("with fewest operations", tested)));
+        let is_job = diagnosis.original.config().is_job();
+        let reduced = if is_job { "with fewest groups" } else { "with fewest operations" };
+        rows.extend(diagnosis.shrunk.iter().map(|tested| (reduced, tested)));
         rows.extend(
             diagnosis
                 .nearest_passing
@@ -36,6 +39,7 @@ impl Case<'_> {
                 .map(|tested| ("nearest passing", tested)),
         );
         let mut others = vec![("as first seen", &diagnosis.original)];
+        others.extend(diagnosis.groups_alone.iter().map(|it| ("one group alone", &it.tested)));
         for (onset, passes) in &diagnosis.onsets {
             others.push(("also fails", onset));
             others.extend(passes.first().map(|pass| ("passes", pass)));
@@ -55,9 +59,10 @@ impl Case<'_> {
             let cycles = tested.probe.cycles.map(|cycles| count(cycles, "cycle"));
             let has_depth = diagnosis.original.config().depth > 0;
             let depth = has_depth.then(|| format!("depth {}", tested.config().depth));
+            let groups = tested.config().groups.iter().map(|group| group.name.clone());
             [
                 role.to_string(),
-                join([tested.config().load()].into_iter().chain(depth).chain(cycles)),
+                join(groups.chain([tested.config().load()]).chain(depth).chain(cycles)),
                 total.map(bytes).unwrap_or_default(),
                 tested.rate.to_string(),
                 commonest_failure(tested),
@@ -90,7 +95,8 @@ impl Case<'_> {
 
     pub(super) fn signatures_table(&self) -> Table {
         let diagnosis = self.diagnosis;
-        let shrunk = diagnosis.smallest.iter().filter(|s| s.probe != diagnosis.original.probe);
+        let shrunk =
+            diagnosis.minimised().into_iter().filter(|s| s.probe != diagnosis.original.probe);
         let rows = shrunk.chain([&diagnosis.original]).flat_map(|tested| {
             tested.failures.iter().map(move |group| {
                 let outcome = &group[0].outcome;

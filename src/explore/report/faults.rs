@@ -5,22 +5,21 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::explore::bench::scenario_of;
-use crate::explore::fault::{FEW_CYCLES, Fault};
+use crate::explore::fault::Fault;
 use crate::explore::generator::Case;
-use crate::explore::ledger::Ledger;
+use crate::explore::program_runner::scenario_of;
+use crate::explore::state::State;
 use crate::files::Dir;
-use crate::language::c;
 use crate::model::units::count;
-use crate::model::{DeviceKind, Feature, RunInfo, Settings, Status, Target};
-use crate::report::bug_report::{BUG_REPORT, BugReport, SHRUNK_FILE};
+use crate::model::{Feature, RunInfo, Settings, Status, Target};
+use crate::report::bug_report::SHRUNK_FILE;
 use crate::report::document::{Cell, Table};
 use crate::report::privacy::Privacy;
-use crate::report::reproducer::{Failure, Reproducer};
 use crate::report::rerun;
 use crate::report::text::{shorten, slug};
-use crate::runner::repro::REPRODUCER;
 use crate::scenarios::Scenario;
+use crate::triage::quick::FEW_CYCLES;
+use crate::triage::{Example, Finding};
 
 const FAULTS: &str = "faults";
 
@@ -30,7 +29,7 @@ pub struct FaultFiles<'a> {
     info: &'a RunInfo,
     target: &'a Target,
     fault: &'a Fault,
-    scenario: Scenario,
+    pub scenario: Scenario,
     privacy: Privacy,
 }
 
@@ -55,9 +54,9 @@ impl<'a> FaultFiles<'a> {
     }
 
     /// Also takes away the files of a fault that a smaller program has since renamed.
-    pub fn write_all(info: &RunInfo, dir: &Dir, ledger: &Ledger) -> Result<()> {
+    pub fn write_all(info: &RunInfo, dir: &Dir, state: &State) -> Result<()> {
         let mut written = Vec::new();
-        for (place, search) in ledger.searches.iter().enumerate() {
+        for (place, search) in state.searches.iter().enumerate() {
             for fault in &search.faults {
                 let files = FaultFiles::new(info, place, fault)?;
                 files.write(dir)?;
@@ -65,19 +64,14 @@ impl<'a> FaultFiles<'a> {
             }
         }
         dir.remove_outdated(FAULTS, |file| written.iter().any(|folder| file.starts_with(folder)));
-        super::write_table(info, dir, ledger)
-    }
-
-    fn text(&self) -> &str {
-        self.scenario.info.file.as_ref().map_or("", |file| &file.text)
+        super::write_table(info, dir, state)
     }
 
     fn write(&self, dir: &Dir) -> Result<()> {
-        let write = |name, text: &str| dir.write_editable(self.folder.join(name), text);
-        write(SHRUNK_FILE, self.text())?;
-        let reproducer = self.reproducer();
-        reproducer.iter().try_for_each(|it| write(REPRODUCER, &it.source))?;
-        write(BUG_REPORT, &self.bug_report(reproducer.as_ref())?)
+        let text = self.scenario.info.file.as_ref().map_or("", |file| &file.text);
+        dir.write_editable(self.folder.join(SHRUNK_FILE), text)?;
+        let repro = self.fault.checks.as_ref().map(|checks| &checks.repro);
+        self.finding().write(dir, &self.folder, repro)
     }
 
     fn title(&self) -> String {
@@ -89,7 +83,7 @@ impl<'a> FaultFiles<'a> {
         )
     }
 
-    pub fn reproducer(&self) -> Option<Reproducer> {
+    pub fn finding(&self) -> Finding<'_> {
         let Self { info, target, fault, .. } = *self;
         let is_prompt = fault.rate.always_fails() && fault.cycles <= FEW_CYCLES;
         let may_wait =
@@ -99,25 +93,38 @@ impl<'a> FaultFiles<'a> {
         // Its timing is not clstress's, so a race gets longer.
         let duration = (4 * fault.window).max(Duration::from_secs(2));
         let cycles = is_plain.then_some(10 * FEW_CYCLES);
-        let failure = Failure {
-            title: &self.title(),
-            origin: &format!("Found by clstress {} explore.", info.clstress_version),
-            scenario: &self.scenario,
-            config: &fault.config(&target.label),
+        let load = count(fault.threads.into(), "thread");
+        let operations = count(fault.operations as u64, "operation");
+        let others = fault.checks.iter().flat_map(|checks| &checks.others);
+        let rows = others.map(|it| vec![Cell::text(&it.description), Cell::text(it.status)]);
+        Finding {
+            info,
             target,
-            settings: &Settings { duration, cycles, ..info.plan.settings.clone() },
-            period: fault.window,
+            privacy: &self.privacy,
+            title: self.title(),
+            workload: format!("{operations} on {load}, in a loop. They are listed below."),
+            origin: format!("Found by clstress {} explore.", info.clstress_version),
+            scenario: self.scenario.clone(),
+            config: fault.config(&target.label),
+            settings: Settings { duration, cycles, ..info.plan.settings.clone() },
+            window: fault.window,
+            is_plain,
+            on_any_cpu: true,
             symptoms: vec![&fault.outcome],
-        };
-        failure.reproducer(&self.privacy, |run| {
-            run.is_plain = is_plain;
-            // A platform has one CPU device, so that its name is enough.
-            if let Some(c::Wanted { name, .. }) =
-                run.device.as_mut().filter(|_| target.device.kind == DeviceKind::Cpu)
-            {
-                *name = None;
-            }
-        })
+            evidence: fault.evidence(),
+            rate: format!("{} fresh processes with {load}.", fault.rate),
+            conclusions: Vec::new(),
+            command: Self::replay(info, target, fault, SHRUNK_FILE.as_ref()),
+            listing_lead: format!("{SHRUNK_FILE} has a line for each call:"),
+            tables: vec![("Other drivers", Table::new(&["driver", "result"], rows, usize::MAX))],
+            example: Example {
+                load,
+                outcome: &fault.outcome,
+                driver_output: &fault.output,
+                record: "trials.jsonl",
+            },
+            other_failures: None,
+        }
     }
 
     /// The command that replays `file`.
@@ -125,30 +132,5 @@ impl<'a> FaultFiles<'a> {
         let duration = Duration::from_secs(fault.window.as_secs_f64().ceil() as u64);
         let settings = Settings { duration, ..Settings::default() };
         rerun::file_command(info, &fault.config(&target.label), file, &settings)
-    }
-
-    fn bug_report(&self, reproducer: Option<&Reproducer>) -> Result<String> {
-        let Self { info, target, fault, .. } = *self;
-        let mut report = BugReport::new(info, target, &self.privacy, &self.title());
-        let load = count(fault.threads.into(), "thread");
-        let calls = count(fault.operations as u64, "operation");
-        report.facts([
-            ("Blame", fault.evidence().verdict()),
-            ("Driver", format!("{}.", target.description())),
-            ("Workload", format!("{calls} on {load}, in a loop. They are listed below.")),
-            ("Expected", self.scenario.promise(&fault.outcome, fault.evidence().blame())),
-            ("Actual", format!("{}.", fault.outcome.symptom())),
-            ("Rate", format!("{} fresh processes with {load}.", fault.rate)),
-        ])?;
-        let result = fault.checks.as_ref().map(|checks| checks.repro.to_string());
-        let result = result.unwrap_or("repro.c has not been tried yet.".into());
-        let command = Self::replay(info, target, fault, SHRUNK_FILE.as_ref());
-        report.steps(reproducer.map(|it| (it, result)), &command)?;
-        report.listing(&format!("{SHRUNK_FILE} has a line for each call:"), self.text())?;
-        let others = fault.checks.iter().flat_map(|checks| &checks.others);
-        let rows = others.map(|it| vec![Cell::text(&it.description), Cell::text(it.status)]);
-        report.table("Other drivers", Table::new(&["driver", "result"], rows, usize::MAX))?;
-        report.exhibit(&load, &fault.outcome, &fault.output)?;
-        Ok(report.end(reproducer)?)
     }
 }

@@ -5,18 +5,19 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Fuzzer, Shared};
-use crate::explore::bench::{Attempt, Manner, Rigour};
-use crate::explore::fault::{self, Fault, telling};
+use crate::explore::fault::{self, Fault, essential_features};
 use crate::explore::generator::Case;
-use crate::explore::investigate::{Halt, Investigation, Lab};
+use crate::explore::program_runner::Measured;
 use crate::explore::report::FaultFiles;
 use crate::explore::state::{End, ProgramId, Unconfirmed};
-use crate::language::Setting;
-use crate::model::{DeviceKind, Outcome, Status};
+use crate::explore::tidy;
+use crate::model::{Config, DeviceKind, Feature, Outcome, Status};
 use crate::runner::attempts;
+use crate::triage::quick::{Attempt, AttemptOptions, Caller, Confirmed, Patience, Triage};
+use crate::triage::{Operations, Probe, Stopped};
 
 /// A failure that gets no smaller for this long is shrunk no further.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LONGEST_STALL: Duration = Duration::from_secs(30);
 /// A failure that is being shrunk when the budget ends gets this much more.
 const GRACE_S: f64 = 5.0;
 /// Proving a leak takes this long or longer, and may take this share of the workers' time.
@@ -24,49 +25,76 @@ const LEAK_S: f64 = 20.0;
 const GROWTH_SHARE: f64 = 0.2;
 /// Growth must be this many times what was harmless, or every leak would shrink to that cache.
 const BEYOND_HARMLESS: f64 = 3.0;
+/// A program with more operations says too little to be told from other faults: one that no step
+/// makes smaller, and one with steps left to try.
+const MOST_OPERATIONS: usize = 16;
+const MOST_UNFINISHED: usize = 8;
+
+fn probe_of(case: &Case) -> Probe {
+    let config = Config::default().with_threads(case.threads);
+    Probe { config, cycles: None, file: Some(case.program.file.clone()) }
+}
+
+fn case_of(probe: &Probe) -> Result<Case> {
+    Case::of(probe.file.clone().unwrap_or_default().text, probe.config.threads)
+}
+
+/// The program is tidied before it is confirmed, so that the failure's message has the new names.
+fn conclude(triage: &mut Triage, operations: &Operations) -> Result<Confirmed, Stopped> {
+    triage.reproduce()?;
+    let most = if triage.minimise(operations)? { MOST_OPERATIONS } else { MOST_UNFINISHED };
+    let program = case_of(&triage.best)?.program;
+    if program.operations().len() > most {
+        return Err(Stopped::Unconfirmed("it could not be shrunk in time"));
+    }
+    let tidy = program.with(&tidy::renamed(&program.statements));
+    triage.best.file = Some(tidy.map_err(|problem| anyhow::anyhow!("{problem}"))?.file);
+    triage.confirm()
+}
 
 impl Fuzzer<'_> {
     /// Long enough to be worth a process. Now and then longer, for rare races and slow growth.
     fn window(&self, number: u64, case: &Case) -> Duration {
         let usual =
-            self.bench.start_up.clamp(Duration::from_millis(30), Duration::from_millis(100));
+            self.runner.start_up.clamp(Duration::from_millis(30), Duration::from_millis(100));
         usual * if case.threads > 1 { 2 } else { 1 } * if number % 8 == 7 { 4 } else { 1 }
     }
 
-    pub(super) fn examine(&self, id: ProgramId, case: Case) -> Result<(), Halt> {
+    pub(super) fn examine(&self, id: ProgramId, case: Case) -> Result<(), Stopped> {
         let window = self.window(id.number, &case);
-        let mut lab = Worker {
+        let mut worker = Worker {
             fuzzer: self,
             id,
-            status: Status::Pass,
+            outcome: Outcome::new(Status::Pass, ""),
             growth: 0.0,
-            deadline: Instant::now() + PATIENCE,
+            deadline: Instant::now() + LONGEST_STALL,
         };
-        let first = lab.attempt(&case, Manner { window, rigour: Rigour::Quick });
+        let first = worker.attempt(&case, AttemptOptions::new(window, Patience::Short));
         if !self.count(&case, first.as_ref().ok().map(|first| &first.outcome)) {
             return first.map(drop);
         }
         let (first, began) = (first?, Instant::now());
-        lab.status = first.outcome.status;
-        let leaks = lab.status == Status::Leak;
-        let mut investigation = Investigation::new(&mut lab, case, &first, window);
-        let found = investigation.conclude();
-        let best = investigation.best;
+        worker.outcome = first.outcome.clone();
+        let leaks = first.outcome.status == Status::Leak;
+        let starts_threads = case.features().contains(&Feature::ShortLivedThreads);
+        let mut triage = Triage::new(&mut worker, probe_of(&case), starts_threads, first, window);
+        let setting = self.runner.setting(&case);
+        let found = conclude(&mut triage, &Operations { program: case.program, setting });
+        let best = case_of(&triage.best)?;
         let mut shared = self.shared();
         if leaks {
             shared.search().growth_s += began.elapsed().as_secs_f64();
             shared.is_proving_leak = false;
         }
         match found {
-            Ok(fault) => Ok(self.add(
-                &mut shared,
-                Fault { program: id.number, found_s: self.spent_s(), ..fault },
-            )?),
-            // Growth that is no leak is no failure.
-            Err(Halt::Apart(why)) if !leaks => {
-                Ok(self.add_unconfirmed(&mut shared, id, &best, first.outcome, why)?)
+            Ok(confirmed) => {
+                Ok(self.add(&mut shared, Fault::new(&best, confirmed, id.number, self.spent_s()))?)
             }
-            Err(halt) => Err(halt),
+            // Growth that is no leak is no failure.
+            Err(Stopped::Unconfirmed(why)) if !leaks => {
+                Ok(self.add_unconfirmed(&mut shared, id, &best, worker.outcome, why)?)
+            }
+            Err(stopped) => Err(stopped),
         }
     }
 
@@ -108,7 +136,7 @@ impl Fuzzer<'_> {
     }
 
     fn add(&self, shared: &mut Shared, fault: Fault) -> Result<()> {
-        let (label, sentence) = (&self.bench.target.label, fault.sentence());
+        let (label, sentence) = (&self.runner.target.label, fault.sentence());
         attempts::record(shared.folder, fault.config(label), fault.outcome.clone())?;
         if fault::merge(&mut shared.search().faults, fault) {
             self.request
@@ -125,69 +153,68 @@ struct Worker<'a, 'b> {
     fuzzer: &'a Fuzzer<'b>,
     id: ProgramId,
     /// Of its first run.
-    status: Status,
+    outcome: Outcome,
     /// Of the latest attempt that grew.
     growth: f64,
     deadline: Instant,
 }
 
 impl Worker<'_, '_> {
-    fn attempt(&mut self, case: &Case, mut manner: Manner) -> Result<Attempt, Halt> {
+    fn attempt(&mut self, case: &Case, mut options: AttemptOptions) -> Result<Attempt, Stopped> {
         let Self { fuzzer, id, .. } = *self;
-        let is_gpu = fuzzer.bench.target.device.kind == DeviceKind::Gpu;
+        let is_gpu = fuzzer.runner.target.device.kind == DeviceKind::Gpu;
         let is_wary = is_gpu && !fuzzer.request.plan.keep_going;
         // A worker that is killed in a short silence could be what upsets the device.
-        if is_wary && manner.rigour == Rigour::Quick {
-            manner.rigour = Rigour::Patient;
+        if is_wary && options.patience == Patience::Short {
+            options.patience = Patience::Timeout;
         }
         fuzzer.journal.start_attempt(&id.name(), case.threads, Some(case.program.file.clone()))?;
-        let mut attempt = fuzzer.bench.run(case, manner)?;
+        let Measured { mut attempt, calls, growth } = fuzzer.runner.run(case, options)?;
         let mut shared = fuzzer.shared();
-        for (call, times) in std::mem::take(&mut attempt.calls) {
+        for (call, times) in calls {
             *shared.search().calls.entry(call).or_default() += times;
         }
         let harmless = &mut shared.search().harmless_growth;
-        match attempt.growth {
+        match growth {
             Some(growth) if growth > BEYOND_HARMLESS * *harmless => self.growth = growth,
             Some(_) => attempt.outcome = Outcome::new(Status::Pass, ""),
-            None if manner.rigour == Rigour::Leaks && attempt.outcome.status == Status::Pass => {
+            None if options.patience == Patience::LeakProof
+                && attempt.outcome.status == Status::Pass =>
+            {
                 *harmless = harmless.max(self.growth);
             }
             None => {}
         }
         match attempt.outcome.status {
-            Status::Interrupted => Err(Halt::Interrupted),
+            Status::Interrupted => Err(Stopped::Interrupted),
             Status::Error | Status::Exhausted | Status::Crash | Status::Hang if is_wary => {
                 shared.search().end = Some(End::Device);
                 let why = "nothing more is run on a GPU without --keep-going";
                 fuzzer.add_unconfirmed(&mut shared, id, case, attempt.outcome, why)?;
-                Err(Halt::Device)
+                Err(Stopped::Unsafe)
             }
             _ => Ok(attempt),
         }
     }
 }
 
-impl Lab for Worker<'_, '_> {
-    fn run(&mut self, case: &Case, manner: Manner) -> Result<Attempt, Halt> {
+impl Caller for Worker<'_, '_> {
+    fn run(&mut self, probe: &Probe, options: AttemptOptions) -> Result<Attempt, Stopped> {
         if self.fuzzer.must_stop(&mut self.fuzzer.shared()) {
-            return Err(Halt::Interrupted);
+            return Err(Stopped::Interrupted);
         }
-        self.attempt(case, manner)
+        self.attempt(&case_of(probe)?, options)
     }
 
-    fn setting(&self, case: &Case) -> Setting {
-        self.fuzzer.bench.setting(case)
-    }
-
-    fn shrunk(&mut self, best: &Case) -> Result<(), Halt> {
-        self.deadline = Instant::now() + PATIENCE;
+    fn minimised(&mut self, probe: &Probe) -> Result<(), Stopped> {
+        let best = &case_of(probe)?;
+        self.deadline = Instant::now() + LONGEST_STALL;
         let mut shared = self.fuzzer.shared();
-        let (needs, leaks) = (telling(best), self.status == Status::Leak);
+        let (needs, leaks) = (essential_features(best), self.outcome.status == Status::Leak);
         if shared.meets_known(&best.features(), leaks)
-            || shared.search().faults.iter_mut().any(|known| known.absorbs(&needs, self.status))
+            || shared.search().faults.iter_mut().any(|known| known.absorbs(&needs, &self.outcome))
         {
-            return Err(Halt::Known);
+            return Err(Stopped::Duplicate);
         }
         if !leaks {
             shared.suspects.insert(self.id.number, needs);
@@ -195,7 +222,7 @@ impl Lab for Worker<'_, '_> {
         Ok(())
     }
 
-    fn has_time_to_shrink(&self) -> bool {
+    fn has_time_to_minimise(&self) -> bool {
         Instant::now() < self.deadline
             && self.fuzzer.spent_s() < self.fuzzer.budget.as_secs_f64() + GRACE_S
     }

@@ -9,16 +9,16 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use strum::VariantArray;
 
-use super::bench::Bench;
 use super::coverage::is_offered;
 use super::fault::{self, Fault};
 use super::generator::{Case, Recipe};
-use super::investigate::Halt;
+use super::program_runner::ProgramRunner;
 use super::progress::Progress;
 use super::state::{End, ProgramId, Search, State, Unconfirmed};
 use crate::model::{Exploration, Feature, Features, RunInfo};
 use crate::record::{Folder, Journal};
 use crate::supervisor;
+use crate::triage::Stopped;
 
 const SAVE_EVERY: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(100);
@@ -37,7 +37,7 @@ pub struct Request<'a> {
 struct Fuzzer<'a> {
     request: Request<'a>,
     journal: Journal,
-    bench: Bench,
+    runner: ProgramRunner,
     recipe: Recipe,
     budget: Duration,
     /// Of earlier commands, and when this one began.
@@ -51,7 +51,7 @@ struct Shared<'a> {
     folder: &'a mut Folder,
     state: &'a mut State,
     target: usize,
-    /// What the programs under investigation need so far, by their numbers.
+    /// What the programs under triage need so far, by their numbers.
     suspects: BTreeMap<u64, Features>,
     is_proving_leak: bool,
     running: u64,
@@ -65,7 +65,7 @@ impl Shared<'_> {
 
     fn meets_known(&mut self, features: &Features, leaks: bool) -> bool {
         let faults = self.search().faults.iter().filter(|fault| fault.is_leak() == leaks);
-        faults.flat_map(Fault::faces).any(|face| face.is_subset(features))
+        faults.flat_map(Fault::variants).any(|variant| variant.is_subset(features))
     }
 }
 
@@ -75,8 +75,8 @@ pub fn search(request: Request, folder: &mut Folder, state: &mut State) -> Resul
         return Ok(());
     }
     let (began, device) = (Instant::now(), &info.targets[target].device);
-    let mut bench = Bench::new(&info.targets[target], &info.plan.settings)?;
-    bench.calibrate()?;
+    let mut runner = ProgramRunner::new(&info.targets[target], &info.plan.settings)?;
+    runner.calibrate()?;
     let is_allowed = |feature: &Feature| {
         is_offered(*feature, device) && feature.lineage().is_disjoint(&plan.without)
     };
@@ -85,7 +85,7 @@ pub fn search(request: Request, folder: &mut Folder, state: &mut State) -> Resul
     let fuzzer = Fuzzer {
         request,
         journal: folder.journal()?,
-        bench,
+        runner,
         recipe: Recipe {
             seed: info.plan.settings.seed,
             threads,
@@ -146,7 +146,7 @@ impl<'a> Fuzzer<'a> {
             while workers.iter().flatten().any(|worker| !worker.is_finished()) {
                 std::thread::sleep(TICK);
                 let mut shared = self.shared();
-                self.request.progress.show(&self.bench.target.label, shared.search(), self.left());
+                self.request.progress.show(&self.runner.target.label, shared.search(), self.left());
                 if saved.elapsed() >= SAVE_EVERY {
                     saved = Instant::now();
                     let result = self.save(&mut shared);
@@ -170,9 +170,9 @@ impl<'a> Fuzzer<'a> {
             let mut shared = self.shared();
             shared.suspects.remove(&number);
             match result {
-                Err(Halt::Interrupted) => shared.search().again.push(number),
+                Err(Stopped::Interrupted) => shared.search().again.push(number),
                 // Its attempt stays open, so that `resume` runs it again.
-                Err(Halt::Broken(error)) => return Err(error),
+                Err(Stopped::Error(error)) => return Err(error),
                 _ => {}
             }
             drop(shared);
@@ -190,7 +190,7 @@ impl<'a> Fuzzer<'a> {
     /// Whether `--expect`, a freeze or a confirmed fault rules the program out.
     fn is_ruled_out(&self, shared: &mut Shared, case: &Case) -> bool {
         let features = &case.features();
-        let config = fault::config_of(features, &self.bench.target.label);
+        let config = fault::config_of(features, &self.runner.target.label);
         let is_lost = |it: &Unconfirmed| it.is_lost() && it.features.is_subset(features);
         self.request.info.plan.barring(&config).is_some()
             || shared.search().unconfirmed.iter().any(is_lost)

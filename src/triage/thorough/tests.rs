@@ -1,15 +1,17 @@
-//! The search against simulated drivers.
+//! The thorough triage against made-up drivers.
 
 use proptest::prelude::*;
 
 use super::*;
 use crate::analysis::rate::Rate;
-use crate::diagnose::evidence::{
-    Diagnosis, Effect, Follows, SMALLEST_BYTES, Tested, smallest_failure,
-};
 use crate::model::made_up::{self, Noise};
 use crate::model::units::{KIB, MIB};
-use crate::model::{Matmul, Measures, Outcome, Run, Ticket};
+use crate::model::{JobGroup, Matmul, Measures, Outcome, Run, Ticket};
+use crate::runner::MadeUp;
+use crate::triage::Groups;
+use crate::triage::diagnosis::{Diagnosis, Effect, Tested, smallest_failure};
+use crate::triage::follows::{Follows, SMALLEST_BYTES};
+use crate::triage::reduce::made_up::{Letters, crash_in, letters};
 
 const LONGEST_TRIAL_S: f64 = 30.0;
 const AMPLE_S: f64 = 1e6;
@@ -18,15 +20,15 @@ fn config(threads: u32, bytes: u64) -> Config {
     Config { mem_bytes: Some(bytes), ..made_up::config("suspect", threads) }
 }
 
-fn brief(budget_s: f64) -> Brief {
+fn scope(budget_s: f64) -> Scope {
     let other_targets = vec!["other".to_string()];
-    Brief {
+    Scope {
         budget_s,
         threaded: true,
         lockable: true,
         loops: true,
         other_targets,
-        ..Brief::default()
+        ..Scope::default()
     }
 }
 
@@ -38,37 +40,54 @@ fn crashes_if(condition: bool) -> Status {
     if condition { Status::Crash } else { Status::Pass }
 }
 
-fn start(original: &Config, status: Status, brief: Brief) -> Search {
-    Search::new(Run::made_up("run").ended(original.clone(), 1, status).clone(), brief)
+fn failure(config: &Config, status: Status) -> Trial {
+    Run::made_up("run").ended(config.clone(), 1, status).clone()
 }
 
-/// Runs the search to its end, and gives its trials.
-fn drive(search: &mut Search, mut driver: impl FnMut(&Order) -> Status) -> Vec<Trial> {
-    let mut run = Run::made_up("diagnosis");
-    while let Some(order) = search.next() {
-        let status = driver(&order);
-        let Order { round, config, cycles, with_stacks, .. } = order;
-        let trial = run.ended(config, round, status);
-        trial.ticket = Ticket { cycles, with_stacks, ..trial.ticket.clone() };
-        trial.wall_s = match status {
+/// Goes on from the `recorded` trials, and is interrupted once there are `limit`. Gives them all.
+fn resume(
+    failure: &Trial,
+    scope: &Scope,
+    recorded: Vec<Trial>,
+    limit: usize,
+    mut driver: impl FnMut(&Order) -> Outcome,
+) -> (Searched, Vec<Trial>) {
+    let mut run = Run { trials: recorded.clone(), ..Run::made_up("diagnosis") };
+    let driver = |run: &mut Run, order: Order| {
+        assert!(run.trials.len() < 20_000, "the search does not end");
+        let outcome = driver(&order);
+        let Order { round, config, cycles, with_stacks, file, .. } = order;
+        let trial = run.ended(config, round, outcome.status);
+        trial.ticket = Ticket { cycles, with_stacks, file, ..trial.ticket.clone() };
+        trial.wall_s = match outcome.status {
             Status::Hang => LONGEST_TRIAL_S,
             Status::Skipped => 0.0,
             _ => 1.0,
         };
+        trial.outcome = outcome;
         trial.measures = Some(Measures { thread_cycles: vec![40], ..Measures::default() });
-        search.observe(trial);
-        assert!(run.trials.len() < 20_000, "the search does not end");
-    }
-    run.trials
+    };
+    let executor = &mut MadeUp { run: &mut run, driver, limit };
+    let searched = triage(failure, scope, Runner::new(recorded, Some(executor)));
+    (searched, run.trials)
 }
 
-fn diagnosed(original: Config, fails: impl Fn(&Config) -> bool) -> Search {
+/// Runs the search of a crash to its end, and also gives its trials.
+fn drive(
+    original: &Config,
+    scope: Scope,
+    mut driver: impl FnMut(&Order) -> Status,
+) -> (Searched, Vec<Trial>) {
+    let driver = |order: &Order| Outcome::new(driver(order), "");
+    resume(&failure(original, Status::Crash), &scope, Vec::new(), usize::MAX, driver)
+}
+
+fn diagnosed(original: Config, fails: impl Fn(&Config) -> bool) -> Searched {
     assert!(fails(&original));
-    let mut search = start(&original, Status::Crash, brief(AMPLE_S));
-    drive(&mut search, |order| {
+    let (search, _) = drive(&original, scope(AMPLE_S), |order| {
         crashes_if(order.config.target == "suspect" && fails(&order.config))
     });
-    assert_eq!(search.end(), SearchEnd::Complete);
+    assert_eq!(search.end, SearchEnd::Complete);
     search
 }
 
@@ -77,7 +96,7 @@ fn the_least_failing_depth_is_found_and_reproduced() {
     for (original, least) in [(16, 5), (8, 1), (4, 0), (3, 3)] {
         let fails = |config: &Config| config.threads >= 2 && config.depth >= least;
         let search = diagnosed(Config { depth: original, ..config(4, MIB) }, fails);
-        let diagnosis = Diagnosis::of(search.ledger());
+        let diagnosis = Diagnosis::of(&search.history);
         let subject = diagnosis.subject().config();
         assert_eq!((subject.threads, subject.depth), (2, least));
         let passing = diagnosis.passing_depth.as_ref().map(|tested| tested.config().depth);
@@ -170,29 +189,31 @@ proptest! {
         seed: u64, trend in 0.0..=1.0, threads in 1..40u32, bytes in sizes(), budget_s in 0.0..500.0,
     ) {
         let original = config(threads, bytes);
-        let mut search = start(&original, Status::Crash, brief(budget_s));
-        let trials = drive(&mut search, erratic(seed, trend));
+        let (search, trials) = drive(&original, scope(budget_s), erratic(seed, trend));
         let before_last: f64 = trials.iter().rev().skip(1).map(|trial| trial.wall_s).sum();
-        assert!(before_last <= budget_s && search.spent_s() <= budget_s + LONGEST_TRIAL_S);
-        assert_claims_hold(&trials, &original, &Diagnosis::of(search.ledger()));
+        assert!(before_last <= budget_s && search.history.spent_s() <= budget_s + LONGEST_TRIAL_S);
+        assert_claims_hold(&trials, &original, &Diagnosis::of(&search.history));
     }
 
     #[test]
     fn a_resumed_search_goes_the_same_way(seed: u64, trend in 0.0..=1.0, cut in 0.0..1.0) {
-        let fresh = || start(&config(12, MIB), Status::Crash, brief(150.0));
-        let trials = drive(&mut fresh(), erratic(seed, trend));
+        let (_, trials) = drive(&config(12, MIB), scope(150.0), erratic(seed, trend));
         let (done, rest) = trials.split_at((trials.len() as f64 * cut) as usize);
-        let mut resumed = fresh();
-        done.iter().for_each(|trial| resumed.observe(trial));
-        resumed.observe(&Trial { outcome: Outcome::new(Status::Interrupted, ""), ..rest[0].clone() });
+        let interrupted = Trial { outcome: Outcome::new(Status::Interrupted, ""), ..rest[0].clone() };
+        let (recorded, mut next) = ([done, &[interrupted]].concat(), None);
+        let failure = &failure(&config(12, MIB), Status::Crash);
+        resume(failure, &scope(150.0), recorded, done.len() + 2, |order| {
+            next = Some(order.clone());
+            rest[0].outcome.clone()
+        });
         let Ticket { round, config, cycles, with_stacks, .. } = rest[0].ticket.clone();
-        assert_eq!(resumed.next(), Some(Order { round, config, cycles, with_stacks, ..Order::default() }));
+        assert_eq!(next, Some(Order { round, config, cycles, with_stacks, ..Order::default() }));
     }
 
     #[test]
     fn a_thread_limit_is_found_exactly(limit in 2..40u32, above in 0..30u32, bytes in sizes()) {
         let search = diagnosed(config(limit + above, bytes), |c| c.threads >= limit && !c.global_lock);
-        let diagnosis = Diagnosis::of(search.ledger());
+        let diagnosis = Diagnosis::of(&search.history);
         assert_eq!(diagnosis.follows, Follows::Threads);
         assert_eq!(diagnosis.subject().config(), &config(limit, SMALLEST_BYTES));
         assert_eq!(diagnosis.nearest_passing[0].config().threads, limit - 1);
@@ -203,7 +224,7 @@ proptest! {
     #[test]
     fn a_size_limit_is_found_within_an_eighth(limit in 17 * KIB..20 * MIB, threads in 1..40u32) {
         let search = diagnosed(config(threads, 20 * MIB), |c| c.mem_bytes >= Some(limit));
-        let diagnosis = Diagnosis::of(search.ledger());
+        let diagnosis = Diagnosis::of(&search.history);
         let smallest = diagnosis.subject().config();
         assert_eq!((diagnosis.follows, smallest.threads), (Follows::Mem, 1));
         assert!(total(smallest) <= limit + limit / 8 + 2 * KIB);
@@ -214,7 +235,7 @@ proptest! {
         let limit = ((u64::from(threads) * bytes) as f64 * part) as u64 + 1;
         prop_assume!(limit > SMALLEST_BYTES);
         let search = diagnosed(config(threads, bytes), |config| total(config) >= limit);
-        let diagnosis = Diagnosis::of(search.ledger());
+        let diagnosis = Diagnosis::of(&search.history);
         assert_eq!(diagnosis.follows, Follows::TotalMemory);
         assert!((limit..=limit + limit / 7).contains(&diagnosis.total_bytes.unwrap()));
     }
@@ -222,8 +243,8 @@ proptest! {
     #[test]
     fn what_froze_the_machine_is_never_ordered(seed: u64, threads in 1..20u32, bytes in sizes()) {
         let lost = config(threads, bytes);
-        let brief = Brief { lost: vec![lost.clone()], ..brief(200.0) };
-        for trial in drive(&mut start(&config(8, MIB), Status::Crash, brief), erratic(seed, 0.5)) {
+        let scope = Scope { lost: vec![lost.clone()], ..scope(200.0) };
+        for trial in drive(&config(8, MIB), scope, erratic(seed, 0.5)).1 {
             let Config { target, threads, mem_bytes, .. } = trial.ticket.config;
             assert!(target != lost.target || threads < lost.threads || mem_bytes < lost.mem_bytes);
         }
@@ -236,7 +257,7 @@ fn the_founding_report_follows_total_memory() {
         let charged = total(config) + u64::from(config.threads) * 256 * KIB;
         charged > 142 * MIB && config.kernel != Some(Matmul::None)
     });
-    let diagnosis = Diagnosis::of(search.ledger());
+    let diagnosis = Diagnosis::of(&search.history);
     assert_eq!((diagnosis.follows, diagnosis.total_bytes), (Follows::TotalMemory, Some(140 * MIB)));
     let onsets: Vec<String> = diagnosis.onsets.iter().map(|(at, _)| at.config().load()).collect();
     let expected = ["1 thread x 144", "8 threads x 18", "14 threads x 10", "28 threads x 5"];
@@ -246,7 +267,7 @@ fn the_founding_report_follows_total_memory() {
 #[test]
 fn no_load_or_two_conditions_are_not_called_a_limit() {
     let follows = |fails: fn(&Config) -> bool| {
-        Diagnosis::of(diagnosed(config(8, 20 * MIB), fails).ledger()).follows
+        Diagnosis::of(&diagnosed(config(8, 20 * MIB), fails).history).follows
     };
     assert_eq!(follows(|_| true), Follows::Always);
     assert_eq!(follows(|c| c.threads >= 4 && c.mem_bytes >= Some(MIB)), Follows::Unknown);
@@ -256,9 +277,10 @@ fn no_load_or_two_conditions_are_not_called_a_limit() {
 fn luck_is_seldom_taken_for_a_workaround() {
     let fooled = (0..200).filter(|&seed| {
         let mut luck = Noise(seed);
-        let mut search = start(&config(4, SMALLEST_BYTES), Status::Crash, brief(1000.0));
-        drive(&mut search, |order| crashes_if(order.config.threads > 1 && luck.uniform() < 0.3));
-        let diagnosis = Diagnosis::of(search.ledger());
+        let (search, _) = drive(&config(4, SMALLEST_BYTES), scope(1000.0), |order| {
+            crashes_if(order.config.threads > 1 && luck.uniform() < 0.3)
+        });
+        let diagnosis = Diagnosis::of(&search.history);
         assert_eq!(diagnosis.subject().config().threads, 2);
         diagnosis.workarounds().count() > 0
     });
@@ -269,23 +291,21 @@ fn luck_is_seldom_taken_for_a_workaround() {
 
 #[test]
 fn a_failure_that_never_returns_gets_every_attempt() {
-    let mut search = start(&config(8, MIB), Status::Crash, brief(AMPLE_S));
-    drive(&mut search, |_| Status::Pass);
-    let diagnosis = Diagnosis::of(search.ledger());
+    let (search, _) = drive(&config(8, MIB), scope(AMPLE_S), |_| Status::Pass);
+    let diagnosis = Diagnosis::of(&search.history);
     assert_eq!(diagnosis.original.rate, Rate { failed: 0, attempts: 200, other: 0 });
     assert!(diagnosis.smallest.is_none());
 }
 
 #[test]
 fn cycles_shrink_and_another_fault_is_kept_apart() {
-    let mut search = start(&config(8, MIB), Status::Crash, brief(AMPLE_S));
-    drive(&mut search, |order| match order.config.threads {
+    let (search, _) = drive(&config(8, MIB), scope(AMPLE_S), |order| match order.config.threads {
         _ if order.cycles.is_some_and(|cycles| cycles < 10) => Status::Pass,
         1 => Status::Pass,
         2..6 => Status::Wrong,
         _ => Status::Crash,
     });
-    let diagnosis = Diagnosis::of(search.ledger());
+    let diagnosis = Diagnosis::of(&search.history);
     assert_eq!(diagnosis.subject().probe, Probe { cycles: Some(16), ..config(6, 16 * KIB).into() });
     let statuses =
         |groups: &[Vec<&Trial>]| Vec::from_iter(groups.iter().map(|group| group[0].outcome.status));
@@ -312,27 +332,81 @@ fn the_worst_failure_is_the_one_to_diagnose() {
 #[test]
 fn a_slow_hang_still_gets_its_controls_and_more_budget_goes_on() {
     let hangs = |order: &Order| match order.config.threads >= 4 && !order.config.global_lock {
-        true => Status::Hang,
-        false => Status::Pass,
+        true => Outcome::new(Status::Hang, ""),
+        false => Outcome::new(Status::Pass, ""),
     };
-    let mut search = start(&config(16, MIB), Status::Hang, brief(270.0));
-    let trials = drive(&mut search, hangs);
-    assert_eq!(search.end(), SearchEnd::OutOfBudget);
-    let diagnosis = Diagnosis::of(search.ledger());
+    let failure = &failure(&config(16, MIB), Status::Hang);
+    let (search, trials) = resume(failure, &scope(270.0), Vec::new(), usize::MAX, hangs);
+    assert_eq!(search.end, SearchEnd::OutOfBudget);
+    let diagnosis = Diagnosis::of(&search.history);
     assert!(diagnosis.controls.iter().any(|control| control.tested.config().global_lock));
 
-    let mut longer = start(&config(16, MIB), Status::Hang, brief(AMPLE_S));
-    trials.iter().for_each(|trial| longer.observe(trial));
-    drive(&mut longer, hangs);
-    assert_eq!(Diagnosis::of(longer.ledger()).subject().config(), &config(4, 16 * KIB));
+    let (longer, all) = resume(failure, &scope(AMPLE_S), trials, usize::MAX, hangs);
+    assert_eq!(Diagnosis::of(&longer.history).subject().config(), &config(4, 16 * KIB));
+    assert_eq!(longer.history.all_trials().count(), all.len());
+
+    // A smaller budget runs nothing, and still reports all that is known.
+    let (shorter, same) = resume(failure, &scope(1.0), all.clone(), usize::MAX, hangs);
+    assert_eq!(
+        (shorter.end, shorter.history.all_trials().count()),
+        (SearchEnd::Complete, all.len())
+    );
+    assert_eq!(same, all);
 }
 
 #[test]
 fn a_freeze_during_the_search_stops_it_unless_the_user_insists() {
     let trials = |retry_lost| {
-        let mut search = start(&config(8, MIB), Status::Crash, Brief { retry_lost, ..brief(50.0) });
-        (drive(&mut search, |_| Status::Lost).len(), search.end())
+        let scope = Scope { retry_lost, ..scope(50.0) };
+        let (search, trials) = drive(&config(8, MIB), scope, |_| Status::Lost);
+        (trials.len(), search.end)
     };
     assert_eq!(trials(false), (1, SearchEnd::Frozen));
     assert!(trials(true).0 > 1);
+}
+
+#[test]
+fn minimising_keeps_to_one_signature_and_the_example_has_its_stacks() {
+    let original = failure(&config(1, SMALLEST_BYTES), Status::Crash);
+    let original = Trial { outcome: crash_in("clFinish"), ..original };
+    let scope = Scope { reducible: Some(Box::new(Letters("abcd"))), ..scope(AMPLE_S) };
+    let (search, _) = resume(&original, &scope, Vec::new(), usize::MAX, |order| {
+        let text = order.file.as_ref().map_or("abcd", |file| &file.text);
+        let stacks = order.with_stacks.then(|| format!("the stacks of {text}"));
+        match text {
+            _ if text.contains('a') && text.contains('c') => {
+                Outcome { stacks, ..crash_in("clFinish") }
+            }
+            _ if text.contains('d') => Outcome { stacks, ..crash_in("clFlush") },
+            _ => Outcome::new(Status::Pass, ""),
+        }
+    });
+    let diagnosis = Diagnosis::of(&search.history);
+    assert_eq!(letters(&diagnosis.subject().probe), "ac");
+    assert_eq!(diagnosis.symptoms(), [diagnosis.example]);
+    assert_eq!(diagnosis.example.outcome.stacks.as_deref(), Some("the stacks of ac"));
+}
+
+#[test]
+fn a_job_keeps_only_the_groups_that_it_needs() {
+    let group = |name: &str| JobGroup { name: name.into(), config: config(4, MIB), rate: None };
+    let job = Config::of_job("job:app", ["a", "b", "c"].map(group).into());
+    let needs = |needed: &[&str]| {
+        let scope = Scope {
+            reducible: Some(Box::new(Groups)),
+            loops: false,
+            lockable: false,
+            ..scope(AMPLE_S)
+        };
+        let (search, _) = drive(&job, scope, |Order { config, .. }| {
+            let runs = |name: &&str| config.groups.iter().any(|group| group.name == *name);
+            crashes_if(config.threads >= 2 && needed.iter().all(runs))
+        });
+        let diagnosis = Diagnosis::of(&search.history);
+        let least = diagnosis.subject().config();
+        assert!(least.groups.iter().map(|group| &group.name).eq(needed));
+        (diagnosis.needs_several_groups(), least.threads)
+    };
+    assert_eq!(needs(&["a", "c"]), (Some(true), 8));
+    assert_eq!(needs(&["b"]), (Some(false), 2));
 }

@@ -1,10 +1,9 @@
-//! The trials of a diagnosis, filed under what each one tried.
+//! The trials of a triage, filed under what each one tried.
 
 use std::collections::BTreeMap;
 
 use crate::analysis::rate::Rate;
-use crate::analysis::signature::is_same_fault;
-use crate::model::{Config, ScenarioFile, Status, Trial};
+use crate::model::{Config, ScenarioFile, Signature, Status, Trial};
 
 /// Something that can be tried again and again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,49 +50,69 @@ impl Load {
     }
 }
 
-pub struct Ledger {
+pub struct History {
     /// The failure under diagnosis. It counts in no rate, since it was picked for having failed.
     pub failure: Trial,
+    signature: Signature,
     trials: BTreeMap<Probe, Vec<Trial>>,
 }
 
-impl Ledger {
+impl History {
     pub fn new(failure: Trial) -> Self {
-        Self { failure, trials: BTreeMap::new() }
+        let signature = Signature::of_fault(&failure.outcome, failure.ticket.config.threads > 1);
+        Self { failure, signature, trials: BTreeMap::new() }
     }
 
-    pub fn add(&mut self, trial: &Trial) {
-        if trial.outcome.status != Status::Interrupted {
-            self.trials.entry(Probe::of(trial)).or_default().push(trial.clone());
+    pub fn add(&mut self, trial: Trial) {
+        // Another driver has other frames.
+        if trial.ticket.config == self.failure.ticket.config {
+            self.signature.learn_frames(&trial.outcome);
         }
+        self.trials.entry(Probe::of(&trial)).or_default().push(trial);
     }
 
-    /// Those of the scenario's own program.
+    pub fn spent_s(&self) -> f64 {
+        self.all_trials().map(|trial| trial.wall_s).sum()
+    }
+
+    /// Whether it has a smaller program, or a smaller job, than the failure had.
+    fn is_reduced(&self, Probe { config, file, .. }: &Probe) -> bool {
+        let original = &self.failure.ticket.config;
+        let is_smaller_job =
+            config.groups.len() < original.groups.len() || config.threads < original.threads;
+        file.is_some() || original.is_job() && is_smaller_job
+    }
+
+    /// Those that are not reduced.
     pub fn probes(&self) -> impl Iterator<Item = &Probe> {
-        self.trials.keys().filter(|probe| probe.file.is_none())
+        self.trials.keys().filter(|probe| !self.is_reduced(probe))
     }
 
-    /// The smaller program that was the last to begin to fail.
+    /// The reduced probe that was the last to begin to fail.
     pub fn shrunk(&self) -> Option<&Probe> {
         let began = |(probe, trials): (_, &Vec<Trial>)| {
             Some((trials.iter().find(|trial| self.reproduces(trial))?.ticket.id, probe))
         };
-        self.trials
-            .iter()
-            .filter(|(probe, _)| probe.file.is_some())
-            .filter_map(began)
-            .max()
-            .map(|(_, probe)| probe)
+        let reduced = self.trials.iter().filter(|(probe, _)| self.is_reduced(probe));
+        reduced.filter_map(began).max().map(|(_, probe)| probe)
     }
 
-    /// Whether the trial shows the fault under diagnosis. A frozen machine tells nothing of its
-    /// cause, so after one any failure does.
+    /// The smallest probe that has failed in the run's own window, or else the original.
+    pub fn minimised(&self) -> Probe {
+        let load = self.smallest().unwrap_or(self.original());
+        self.shrunk().cloned().or_else(|| self.least_depth(load)).unwrap_or_else(|| self.at(load))
+    }
+
+    /// Each group of the job by itself, if it has several.
+    pub fn groups_alone(&self) -> Vec<Probe> {
+        let job = &self.failure.ticket.config;
+        let groups = job.groups.iter().filter(|_| job.groups.len() > 1);
+        groups.map(|group| job.with_only(group).into()).collect()
+    }
+
+    /// Whether the trial shows the fault under triage. A frozen machine may be any fault.
     pub fn reproduces(&self, trial: &Trial) -> bool {
-        let (asked, status) = (&self.failure, trial.outcome.status);
-        let is_lost = [asked.outcome.status, status].contains(&Status::Lost);
-        status.is_failure()
-            && (is_lost
-                || is_same_fault(&asked.outcome, &trial.outcome, asked.ticket.config.threads > 1))
+        trial.outcome.status == Status::Lost || self.signature.matches(&trial.outcome)
     }
 
     pub fn all_trials(&self) -> impl Iterator<Item = &Trial> + Clone {

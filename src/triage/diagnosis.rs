@@ -1,27 +1,13 @@
 //! What the trials of a diagnosis show. Every claim is read off the trials, never off the search.
 
-mod follows;
-mod ledger;
-
 use serde::Serialize;
 
-pub use follows::{Boundary, Follows, SMALLEST_BYTES};
-pub use ledger::{Ledger, Load, Probe};
-
+use super::follows::{Boundary, Follows};
+use super::history::{History, Load, Probe};
 use crate::analysis::rate::Rate;
-use crate::analysis::signature::{Signature, by_signature};
-use crate::model::{Axis, Config, Evidence, Status, Trial};
+use crate::model::{Config, Evidence, Signature, Status, Trial, by_signature};
 
-/// Why a search stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SearchEnd {
-    Complete,
-    OutOfBudget,
-    Interrupted,
-    /// Going on could freeze the machine again.
-    Frozen,
-}
+pub use super::controls::changed_axes;
 
 /// A probe, and how it went.
 #[derive(Clone, Debug)]
@@ -37,11 +23,11 @@ pub struct Tested<'a> {
 }
 
 impl<'a> Tested<'a> {
-    fn new(ledger: &'a Ledger, probe: Probe) -> Self {
-        let rate = ledger.rate(&probe);
-        let not_run = if rate.attempts == 0 { ledger.trials(&probe).last() } else { None };
+    fn new(history: &'a History, probe: Probe) -> Self {
+        let rate = history.rate(&probe);
+        let not_run = if rate.attempts == 0 { history.trials(&probe).last() } else { None };
         let (own, others): (Vec<_>, Vec<_>) =
-            ledger.evidence(&probe).partition(|trial| ledger.reproduces(trial));
+            history.evidence(&probe).partition(|trial| history.reproduces(trial));
         Self { rate, not_run, failures: by_signature(own), others: by_signature(others), probe }
     }
 
@@ -101,7 +87,7 @@ pub struct Diagnosis<'a> {
     pub least_depth: Option<Tested<'a>>,
     /// The smallest config at the greatest depth that passes, below all that fail.
     pub passing_depth: Option<Tested<'a>>,
-    /// The smallest config with fewer operations.
+    /// The smallest config with fewer operations, or the job with fewer groups.
     pub shrunk: Option<Tested<'a>>,
     /// The failures of the original series that are not the fault under diagnosis, by signature.
     pub other_faults: Vec<Vec<&'a Trial>>,
@@ -117,53 +103,56 @@ pub struct Diagnosis<'a> {
     /// What each control changes one thing in.
     pub control_base: Option<Tested<'a>>,
     pub controls: Vec<Control<'a>>,
-    /// The failed trial to show in full: one with stacks if there is any, and the smallest such.
-    pub exhibit: &'a Trial,
+    /// Each group of a job by itself.
+    pub groups_alone: Vec<Control<'a>>,
+    /// The failed trial to show in full, and to name in the title. It has stacks if it can.
+    pub example: &'a Trial,
 }
 
 impl<'a> Diagnosis<'a> {
-    pub fn of(ledger: &'a Ledger) -> Self {
-        let at = |load| Tested::new(ledger, ledger.at(load));
-        let passes_near = |load| nearest_passing(ledger, load).map(at).collect::<Vec<_>>();
+    pub fn of(history: &'a History) -> Self {
+        let at = |load| Tested::new(history, history.at(load));
+        let passes_near = |load| nearest_passing(history, load).map(at).collect::<Vec<_>>();
         let (failure, original, least) =
-            (&ledger.failure, at(ledger.original()), ledger.smallest());
+            (&history.failure, at(history.original()), history.smallest());
         let smallest = least.map(at);
-        let control_base = ledger.control_load().map(at);
-        let boundary = Boundary::of(ledger);
+        let control_base = history.control_load().map(at);
+        let boundary = Boundary::of(history);
         let follows = boundary.follows();
 
-        let known = original.examples().chain([failure]).map(|t| Signature::of(&t.outcome));
+        let known = original.examples().chain([failure]).map(|t| Signature::exact(&t.outcome));
         let known: Vec<Signature> = known.collect();
-        let is_new = |trial: &Trial| !known.contains(&Signature::of(&trial.outcome));
+        let is_new = |trial: &Trial| !known.iter().any(|it| it.matches(&trial.outcome));
 
         let mut controls = Vec::new();
         if let Some(base) = &control_base {
-            let probes = ledger.probes().filter(|probe| ledger.is_control(&probe.config));
-            controls.extend(probes.map(|p| Control::new(Tested::new(ledger, p.clone()), base)));
+            let probes = history.probes().filter(|probe| history.is_control(&probe.config));
+            controls.extend(probes.map(|p| Control::new(Tested::new(history, p.clone()), base)));
         }
 
-        let shrunk = ledger.shrunk().map(|probe| Tested::new(ledger, probe.clone()));
-        let own_series = ledger.probes().filter(|probe| !ledger.is_control(&probe.config));
+        let shrunk = history.shrunk().map(|probe| Tested::new(history, probe.clone()));
+        let own_series = history.probes().filter(|probe| !history.is_control(&probe.config));
         let others = own_series
-            .flat_map(|probe| ledger.evidence(probe))
-            .filter(|trial| !ledger.reproduces(trial));
-        let failed = smallest.iter().chain([&original]).flat_map(|t| t.failures.concat());
-        let exhibit = failed.min_by_key(|trial| trial.outcome.stacks.is_none()).unwrap_or(failure);
-        let fewest_cycles = least.and_then(|load| ledger.fewest_cycles(load));
-        let least_depth = least.and_then(|load| ledger.least_depth(load));
+            .flat_map(|probe| history.evidence(probe))
+            .filter(|trial| !history.reproduces(trial));
+        let alone = |probe| Control::new(Tested::new(history, probe), &original);
+        let groups_alone = history.groups_alone().into_iter().map(alone).collect();
+        let example = example(history, smallest.iter().chain([&original]));
+        let fewest_cycles = least.and_then(|load| history.fewest_cycles(load));
+        let least_depth = least.and_then(|load| history.least_depth(load));
         let failing_depth =
             least_depth.as_ref().map_or(&failure.ticket.config, |probe| &probe.config).depth;
         let passing_depth = least.and_then(|load| {
-            let mut below = (0..failing_depth).rev().map(|depth| ledger.at_depth(load, depth));
-            below.find(|probe| ledger.rate(probe).passes_unlike(ledger.rate_at(load)))
+            let mut below = (0..failing_depth).rev().map(|depth| history.at_depth(load, depth));
+            below.find(|probe| history.rate(probe).passes_unlike(history.rate_at(load)))
         });
         Self {
             failure,
-            least_depth: least_depth.map(|probe| Tested::new(ledger, probe)),
-            passing_depth: passing_depth.map(|probe| Tested::new(ledger, probe)),
+            least_depth: least_depth.map(|probe| Tested::new(history, probe)),
+            passing_depth: passing_depth.map(|probe| Tested::new(history, probe)),
             shrunk,
             other_faults: by_signature(others),
-            fewest_cycles: fewest_cycles.map(|probe| Tested::new(ledger, probe.clone())),
+            fewest_cycles: fewest_cycles.map(|probe| Tested::new(history, probe.clone())),
             signature_changed: smallest.as_ref().is_some_and(|small| small.examples().all(is_new)),
             nearest_passing: least.map(passes_near).unwrap_or_default(),
             follows,
@@ -177,7 +166,8 @@ impl<'a> Diagnosis<'a> {
             smallest,
             control_base,
             controls,
-            exhibit,
+            groups_alone,
+            example,
         }
     }
 
@@ -193,22 +183,37 @@ impl<'a> Diagnosis<'a> {
         self.shrunk.as_ref().or(self.least_depth.as_ref())
     }
 
-    /// Every way in which the subject's config is known to fail, the commonest first. Never empty.
+    /// The smallest that failed in the run's own window. `None` if none did.
+    pub fn minimised(&self) -> Option<&Tested<'a>> {
+        self.simplified().or(self.smallest.as_ref())
+    }
+
+    /// Every way in which the subject's config is known to fail, that of the example first.
     pub fn symptoms(&self) -> Vec<&'a Trial> {
-        match self.simplified().or(self.smallest.as_ref()) {
-            Some(smallest) => smallest.examples().collect(),
-            None => vec![self.failure],
-        }
+        let shown = Signature::exact(&self.example.outcome);
+        let all = self.minimised().into_iter().flat_map(Tested::examples);
+        [self.example].into_iter().chain(all.filter(|it| !shown.matches(&it.outcome))).collect()
     }
 
     /// The strongest that any trial gives. A checker's report on another device shows a bug in the
     /// user's kernel, and a smaller program that fails without that kernel shows one in the driver.
     pub fn evidence(&self, fails_in_c: bool) -> Evidence {
         let of = |trial: &Trial| Some(trial.outcome.evidence()?.with_reproducer(fails_in_c));
-        let own = self.symptoms().into_iter().filter_map(of).min().unwrap_or(Evidence::Lacking);
+        let failures = self.minimised().map_or(vec![self.failure], |it| it.failures.concat());
+        let own = failures.into_iter().filter_map(of).min().unwrap_or(Evidence::Lacking);
         let controls = self.controls.iter().flat_map(|control| control.tested.others.concat());
         let reported = controls.filter_map(of).find(|&it| it == Evidence::InvalidKernel);
         reported.filter(|_| own == Evidence::AfterUsersKernel).unwrap_or(own)
+    }
+
+    /// `None` unless it is a job of several groups, and the trials tell.
+    pub fn needs_several_groups(&self) -> Option<bool> {
+        let effects = || self.groups_alone.iter().map(|alone| alone.effect);
+        if effects().any(|effect| effect == Effect::StillFails) {
+            return Some(false);
+        }
+        let all_pass = effects().all(|effect| effect == Effect::Avoids);
+        (all_pass && !self.groups_alone.is_empty()).then_some(true)
     }
 
     pub fn workarounds(&self) -> impl Iterator<Item = &Control<'a>> {
@@ -216,16 +221,23 @@ impl<'a> Diagnosis<'a> {
     }
 }
 
-/// The flags by which `control` differs from `base`, besides target and load. The lock has no value.
-pub fn changed_axes(base: &Config, control: &Config) -> Vec<(&'static str, String)> {
-    let changed =
-        Axis::of_series().filter(|&axis| axis != Axis::Mem && control.get(axis) != base.get(axis));
-    changed.filter_map(|axis| Some((axis.flag(), axis.flag_value(control.get(axis)?)))).collect()
+/// A failure of the minimised probe. If none has stacks, a `larger` probe's that ended in the same
+/// way and has them.
+fn example<'a: 't, 't>(
+    history: &'a History,
+    larger: impl Iterator<Item = &'t Tested<'a>>,
+) -> &'a Trial {
+    let own = Tested::new(history, history.minimised()).failures.concat().into_iter();
+    let own = own.min_by_key(|trial| (trial.outcome.stacks.is_none(), !trial.ticket.with_stacks));
+    let own = own.unwrap_or(&history.failure);
+    let signature = Signature::exact(&own.outcome);
+    let mut alike = [own].into_iter().chain(larger.flat_map(|tested| tested.failures.concat()));
+    alike.find(|it| it.outcome.stacks.is_some() && signature.matches(&it.outcome)).unwrap_or(own)
 }
 
 /// The closest load that always passed with fewer threads, then the closest with less memory.
-fn nearest_passing(ledger: &Ledger, failing: Load) -> impl Iterator<Item = Load> {
-    let passing = || ledger.loads().filter(|(_, rate)| rate.always_passes()).map(|(load, _)| load);
+fn nearest_passing(history: &History, failing: Load) -> impl Iterator<Item = Load> {
+    let passing = || history.loads().filter(|(_, rate)| rate.always_passes()).map(|(load, _)| load);
     let below = || passing().filter(|load| load.within(failing));
     let fewer = below().filter(|load| load.mem_bytes == failing.mem_bytes).max();
     fewer.into_iter().chain(below().filter(|load| load.threads == failing.threads).max())

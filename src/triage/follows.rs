@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Ledger, Load};
+use super::history::{History, Load};
 use crate::model::units::KIB;
 
 /// Sizes are not shrunk below this.
@@ -30,10 +30,10 @@ pub struct Boundary {
 }
 
 impl Boundary {
-    pub fn of(ledger: &Ledger) -> Self {
-        let original = ledger.rate_at(ledger.original());
-        let passing = ledger.loads().filter(|(_, rate)| rate.passes_unlike(original));
-        Self { failing: ledger.failing_loads(), passing: passing.map(|(load, _)| load).collect() }
+    pub fn of(history: &History) -> Self {
+        let original = history.rate_at(history.original());
+        let passing = history.loads().filter(|(_, rate)| rate.passes_unlike(original));
+        Self { failing: history.failing_loads(), passing: passing.map(|(load, _)| load).collect() }
     }
 
     /// The highest value among the passes and the lowest among the failures.

@@ -1,10 +1,13 @@
 //! gdb's stacks, cut down to what a driver's maintainer reads.
 
-use crate::model::units::count;
+use super::units::count;
 
 const SIGNAL_FRAME: &str = "<signal handler called>";
 /// In the names of clstress's own frames, below which nothing is the driver's.
 const OURS: [&str; 2] = ["clstress::", "rayon_core::"];
+/// In the names of the frames by which the C library ends a process.
+const ABORTING: [&str; 4] = ["pthread_kill", "raise", "abort", "__assert"];
+const TOP_FRAMES: usize = 3;
 
 struct Stack<'a> {
     crashed: bool,
@@ -28,6 +31,20 @@ impl<'a> Stack<'a> {
     fn places(&self) -> impl Iterator<Item = Option<&str>> {
         self.frames.iter().map(|frame| frame.split(" (").next())
     }
+}
+
+/// The innermost functions of the thread that crashed, without addresses and arguments.
+pub(super) fn top_driver_frames(stacks: &str) -> Option<String> {
+    let crashed = stacks.split("\n\n").map(Stack::parse).find(|stack| stack.crashed)?;
+    let functions = crashed.places().flatten().filter_map(|place| {
+        let (_, function) = place.split_once(" in ").or(place.split_once(' '))?;
+        Some(function.trim())
+    });
+    let is_drivers =
+        |function: &&str| !OURS.iter().chain(&ABORTING).any(|name| function.contains(name));
+    let top: Vec<_> = functions.filter(is_drivers).take(TOP_FRAMES).collect();
+    // gdb prints "??" where a library has no symbols.
+    top.iter().any(|&function| function != "??").then(|| top.join(", "))
 }
 
 /// The thread that crashed comes first, and threads in the same place are shown once.

@@ -15,44 +15,22 @@ use crate::model::{
 use crate::runner::attempts;
 use crate::scenarios::Scenario;
 use crate::supervisor::Observed;
+use crate::triage::quick::{Attempt, AttemptOptions, Patience};
 
 const PLAINEST: &str = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
 /// A program takes milliseconds, so this long a silence is worth a closer look.
 const SHORTEST_SILENCE: Duration = Duration::from_millis(400);
 const QUICK_BUILD: Duration = Duration::from_secs(5);
 
-/// How a program is run.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Manner {
-    pub window: Duration,
-    pub rigour: Rigour,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Rigour {
-    /// A short silence reads as a hang, and growth as a leak. Neither is proof.
-    Quick,
-    /// A hang takes the whole timeout.
-    Patient,
-    /// A hang takes as long as a build may.
-    Lenient,
-    /// Growth is followed until it is known whether it is a leak.
-    Leaks,
-}
-
-#[derive(Clone, Debug)]
-pub struct Attempt {
-    pub outcome: Outcome,
-    pub output: String,
-    /// The most that one thread completed, and about how long that took.
-    pub cycles: u64,
-    pub age: Duration,
+/// An attempt, with what only the search needs to know of it.
+pub struct Measured {
+    pub attempt: Attempt,
     pub calls: Calls,
     /// In bytes for each call, if memory is what makes it a suspect.
     pub growth: Option<f64>,
 }
 
-pub struct Bench {
+pub struct ProgramRunner {
     pub target: Target,
     settings: Settings,
     /// What a process takes to start, run the plainest program and leave.
@@ -64,7 +42,7 @@ pub fn scenario_of(case: &Case) -> Scenario {
     Scenario::of_file_or_illegal(&format!("{EXPLORE_PREFIX}program"), &case.program.file)
 }
 
-impl Bench {
+impl ProgramRunner {
     pub fn new(target: &Target, settings: &Settings) -> Result<Self> {
         let planned = Assignment {
             settings: settings.clone(),
@@ -76,10 +54,10 @@ impl Bench {
 
     /// Learns the start-up, and refuses a target on which nothing can run.
     pub fn calibrate(&mut self) -> Result<()> {
-        let manner = Manner { window: Duration::from_millis(1), rigour: Rigour::Patient };
+        let options = AttemptOptions::new(Duration::from_millis(1), Patience::Timeout);
         for _ in 0..2 {
             let began = Instant::now();
-            let outcome = self.run(&Case::of(PLAINEST.into(), 1)?, manner)?.outcome;
+            let outcome = self.run(&Case::of(PLAINEST.into(), 1)?, options)?.attempt.outcome;
             if matches!(outcome.status, Status::Aborted | Status::Skipped) {
                 bail!("no program can run on {}: {}", self.target.label, outcome.reason);
             }
@@ -95,14 +73,15 @@ impl Bench {
         Setting::of(&Config::default().with_threads(case.threads), &self.target, &self.settings)
     }
 
-    pub fn run(&self, case: &Case, Manner { window, rigour }: Manner) -> Result<Attempt> {
+    pub fn run(&self, case: &Case, options: AttemptOptions) -> Result<Measured> {
+        let AttemptOptions { window, patience, with_stacks } = options;
         let mut settings = Settings { duration: window, ..self.settings.clone() };
-        if rigour == Rigour::Quick {
+        if patience == Patience::Short {
             let start_ups = Duration::from_millis(3 * self.start_up.as_millis() as u64);
             settings.timeout = settings.timeout.min(SHORTEST_SILENCE.max(start_ups));
             settings.build_timeout = settings.build_timeout.min(QUICK_BUILD.max(settings.timeout));
         }
-        if rigour == Rigour::Lenient {
+        if patience == Patience::BuildTimeout {
             settings.timeout = settings.build_timeout;
         }
         let scenario = &scenario_of(case);
@@ -110,10 +89,14 @@ impl Bench {
         let config =
             Config { scenario: scenario.name.clone(), target, threads, ..Config::default() };
         let file = Some(case.program.file.clone());
-        let assignment =
-            &Assignment { file, settings, ..Assignment::of(config, self.target.clone()) };
-        let mut observed = match rigour {
-            Rigour::Leaks => attempts::attempt_for_leaks(scenario, assignment)?,
+        let assignment = &Assignment {
+            file,
+            settings,
+            hold_for_debugger: with_stacks,
+            ..Assignment::of(config, self.target.clone())
+        };
+        let mut observed = match patience {
+            Patience::LeakProof => attempts::attempt_for_leaks(scenario, assignment)?,
             _ => attempts::attempt(scenario, assignment)?,
         };
         if observed.outcome.status == Status::Hang {
@@ -121,24 +104,24 @@ impl Bench {
             let was_in = |call: Call| *failed_call == Some(call.to_string());
             let was_loading = was_in(Call::clGetPlatformIDs) || was_in(Call::clGetDeviceIDs);
             let is_heavy = matches!(phase, Some(Phase::Start | Phase::Setup | Phase::Exit));
-            let again = |rigour| self.run(case, Manner { window, rigour });
+            let again = |patience| self.run(case, AttemptOptions { patience, ..options });
             // These take much CPU time, and so are slow on a busy machine. A build that is cut
             // short also fills no cache.
-            match rigour {
-                Rigour::Quick if was_loading || was_in(Call::clBuildProgram) => {
-                    return again(Rigour::Patient);
+            match patience {
+                Patience::Short if was_loading || was_in(Call::clBuildProgram) => {
+                    return again(Patience::Timeout);
                 }
                 _ if was_loading => {
                     let reason = format!("{reason}, before the program began");
                     observed.outcome = Outcome::new(Status::Aborted, reason);
                 }
-                Rigour::Patient if is_heavy && !was_in(Call::clBuildProgram) => {
-                    return again(Rigour::Lenient);
+                Patience::Timeout if is_heavy && !was_in(Call::clBuildProgram) => {
+                    return again(Patience::BuildTimeout);
                 }
                 _ => {}
             }
         }
-        let may_leak = rigour == Rigour::Quick
+        let may_leak = patience == Patience::Short
             && scenario.counts == Counts::Everything
             && observed.outcome.status == Status::Pass;
         let suspects = leak::suspects(&observed.samples, &observed.readings);
@@ -159,7 +142,7 @@ impl Bench {
         let growth = suspect.filter(|it| it.resource.is_bytes());
         let growth = growth.map(|it| it.per_cycle() / calls_per_cycle.max(1.0));
         let Observed { outcome, output, .. } = observed;
-        Ok(Attempt { outcome, output, cycles, age, calls, growth })
+        Ok(Measured { attempt: Attempt { outcome, output, cycles, age }, calls, growth })
     }
 }
 
@@ -170,10 +153,10 @@ mod tests {
     #[test]
     fn a_program_that_is_not_legal_is_skipped_with_the_lints_reason() {
         let (target, settings) = (Target::default(), Settings::default());
-        let bench = Bench { target, settings, start_up: Duration::ZERO };
+        let runner = ProgramRunner { target, settings, start_up: Duration::ZERO };
         let case = Case::of(PLAINEST.replace(" await", ""), 1).unwrap();
-        let manner = Manner { window: Duration::ZERO, rigour: Rigour::Quick };
-        let Outcome { status, reason, .. } = bench.run(&case, manner).unwrap().outcome;
+        let options = AttemptOptions::new(Duration::ZERO, Patience::Short);
+        let Outcome { status, reason, .. } = runner.run(&case, options).unwrap().attempt.outcome;
         assert_eq!(status, Status::Skipped);
         assert!(reason.contains("line 5: the command on line 5 may not be complete"), "{reason}");
     }

@@ -34,7 +34,10 @@ pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<
         config.queue = config.queue.and(Some(Sharing::Private));
     });
     for target in other_targets {
-        change(true, &|config| config.target.clone_from(target));
+        change(base.and_groups().all(|part| part.target == base.target), &|config| {
+            config.target.clone_from(target);
+            config.groups.iter_mut().for_each(|group| group.config.target.clone_from(target));
+        });
     }
     change(launches, &|config| config.kernel = Some(Matmul::Naive));
     change(base.wait.is_some(), &|config| {
@@ -46,4 +49,11 @@ pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<
         change(control.and(base.get(axis)).is_some(), &|config| config.set(axis, control));
     }
     all
+}
+
+/// The flags by which `control` differs from `base`, besides target and load. The lock has no value.
+pub fn changed_axes(base: &Config, control: &Config) -> Vec<(&'static str, String)> {
+    let changed =
+        Axis::of_series().filter(|&axis| axis != Axis::Mem && control.get(axis) != base.get(axis));
+    changed.filter_map(|axis| Some((axis.flag(), axis.flag_value(control.get(axis)?)))).collect()
 }
