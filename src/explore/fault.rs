@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::generator::Case;
 use crate::analysis::rate::Rate;
-use crate::language::Program;
+use crate::language::{Program, Setting};
 use crate::model::units::count;
 use crate::model::{
     Basis, Cause, Config, EXPLORE_PREFIX, Evidence, Feature, Features, KnownFailure, LEAK_PART,
@@ -178,6 +178,10 @@ impl Fault {
     }
 
     pub fn evidence(&self) -> Evidence {
+        // It may have been saved under a more lenient lint.
+        if !self.case().is_ok_and(|case| case.program.compile(Setting::NOMINAL).is_ok()) {
+            return Evidence::RefusedByLint;
+        }
         let fails_in_c = self.checks.as_ref().is_some_and(|checks| checks.repro.rate.fails());
         self.outcome.evidence().unwrap_or(Evidence::Lacking).with_reproducer(fails_in_c)
     }

@@ -46,6 +46,7 @@ impl Shrinker {
     }
 
     /// The smallest that has failed.
+    #[cfg(test)]
     pub fn best(&self) -> &Program {
         &self.best
     }
