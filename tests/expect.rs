@@ -152,6 +152,10 @@ fn the_failure_of_a_job_can_be_expected() {
         .says("known failure");
     assert!(bench.read("card.xml").contains("<skipped message=\"known failure"));
     bench.clstress(&format!("--job other.toml {flags}")).exits(1);
+
+    let barred = "[[failure]]\nscenario = 'cycle'\nkind = 'lost'\nrun = false";
+    fs::write(bench.path("known.toml"), barred).unwrap();
+    bench.clstress(&format!("--job app.toml {flags}")).exits(3).says("1 skipped");
 }
 
 #[test]

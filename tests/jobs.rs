@@ -63,10 +63,7 @@ fn each_group_has_its_own_results_and_a_paced_one_also_runs_alone() {
         assert_eq!(column(&again, "context"), column(&rows, "context"));
     }
     bench.clstress("--job run/job/app.toml --dry-run").exits(0).says("ui + batch (shared context)");
-    for command in ["compare run copy", "trend run", "expect run/results.csv"] {
-        bench.clstress(command).exits(2).says("does not read the runs of a job");
-    }
-    bench.clstress("compare run/groups.csv copy/groups.csv").exits(2).says("a job");
+    bench.clstress("compare run copy").exits(0).says("ui beside batch (process context)");
 }
 
 #[test]

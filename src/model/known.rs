@@ -109,8 +109,11 @@ impl Plan {
         trial.outcome.status.is_failure() && self.known_as(trial).is_none()
     }
 
-    /// The entry that keeps `config` from running.
+    /// The entry that keeps `config`, or one of its groups, from running.
     pub fn barring(&self, config: &Config) -> Option<&KnownFailure> {
-        self.known_failures.iter().flatten().find(|entry| !entry.run && entry.concerns(config))
+        self.known_failures
+            .iter()
+            .flatten()
+            .find(|entry| !entry.run && config.and_groups().any(|it| entry.concerns(it)))
     }
 }
