@@ -6,6 +6,7 @@ use super::event::failed_wait;
 use super::fault::{code_name, failed_call, record};
 use super::{Result, patiently, program, unchecked};
 use crate::language::code::KERNEL_REFUSALS;
+use crate::model::opencl::with_opencl_calls;
 use crate::model::{Call, Cause, Status};
 
 /// A type of argument.
@@ -35,96 +36,58 @@ impl<F> Argument for Option<F> {
     }
 }
 
+/// A type of result.
+trait Returned {
+    /// What the call made, and its status. `status_out` is what it stored in a status pointer.
+    fn outcome(self, status_out: i32) -> (isize, i32);
+}
+
+impl Returned for i32 {
+    fn outcome(self, _: i32) -> (isize, i32) {
+        (0, self)
+    }
+}
+
+impl Returned for () {
+    fn outcome(self, _: i32) -> (isize, i32) {
+        (0, 0)
+    }
+}
+
+impl Returned for *mut c_void {
+    fn outcome(self, status_out: i32) -> (isize, i32) {
+        (self as isize, status_out)
+    }
+}
+
 /// Gives what the call makes, and its status. `None` if the loader lacks the function.
 ///
 /// # Safety
 /// As for [`invoke`].
 unsafe fn dispatch(api: &cl3::OpenCl, call: Call, words: &[isize]) -> Option<(isize, i32)> {
     let mut words = words.iter().copied();
+    let mut status = 0;
     macro_rules! argument {
-        (_) => {
+        (StatusOut) => {
+            &raw mut status
+        };
+        ($role:ident) => {
             // SAFETY: the caller's promise.
             unsafe { Argument::from_word(words.next().expect("the compiler gives every argument")) }
         };
     }
-    macro_rules! table {
-        (creating: $($creates:ident($($a:tt)*))* ; others: $($other:ident($($b:tt)*))*) => {
+    macro_rules! call_by_name {
+        ($(
+            $name:ident($($parameter:ident: $role:ident),*) -> $result:ident,
+            $kind:ident, since $since:tt, slot $slot:literal;
+        )*) => {
             match call {
-                $(Call::$creates => {
-                    let mut status = 0;
-                    (api.$creates($(argument!($a),)* &raw mut status)? as isize, status)
-                })*
-                $(Call::$other => (0, api.$other($(argument!($b)),*)?),)*
-                Call::clSVMAlloc => (api.clSVMAlloc(argument!(_), argument!(_), argument!(_), argument!(_))? as isize, 0),
-                Call::clSVMFree => api.clSVMFree(argument!(_), argument!(_)).map(|()| (0, 0))?,
-                _ => unreachable!("no operation makes {call}"),
+                $(Call::$name => Some(api.$name($(argument!($role)),*)?.outcome(status)),)*
+                _ => unreachable!("{call} is no call of OpenCL"),
             }
         };
     }
-    Some(table! {
-        creating:
-        clCreateBuffer(_ _ _ _)
-        clCreateCommandQueue(_ _ _)
-        clCreateContext(_ _ _ _ _)
-        clCreateImage(_ _ _ _ _)
-        clCreateImage2D(_ _ _ _ _ _ _)
-        clCreateKernel(_ _)
-        clCreateProgramWithSource(_ _ _ _)
-        clCreateSubBuffer(_ _ _ _)
-        clCreateUserEvent(_)
-        clEnqueueMapBuffer(_ _ _ _ _ _ _ _ _)
-        clEnqueueMapImage(_ _ _ _ _ _ _ _ _ _ _);
-        others:
-        clBuildProgram(_ _ _ _ _ _)
-        clCreateSubDevices(_ _ _ _ _)
-        clEnqueueBarrierWithWaitList(_ _ _ _)
-        clEnqueueCopyBuffer(_ _ _ _ _ _ _ _ _)
-        clEnqueueCopyBufferRect(_ _ _ _ _ _ _ _ _ _ _ _ _)
-        clEnqueueCopyBufferToImage(_ _ _ _ _ _ _ _ _)
-        clEnqueueCopyImage(_ _ _ _ _ _ _ _ _)
-        clEnqueueCopyImageToBuffer(_ _ _ _ _ _ _ _ _)
-        clEnqueueFillBuffer(_ _ _ _ _ _ _ _ _)
-        clEnqueueFillImage(_ _ _ _ _ _ _ _)
-        clEnqueueMarkerWithWaitList(_ _ _ _)
-        clEnqueueMigrateMemObjects(_ _ _ _ _ _ _)
-        clEnqueueNDRangeKernel(_ _ _ _ _ _ _ _ _)
-        clEnqueueReadBuffer(_ _ _ _ _ _ _ _ _)
-        clEnqueueReadBufferRect(_ _ _ _ _ _ _ _ _ _ _ _ _ _)
-        clEnqueueReadImage(_ _ _ _ _ _ _ _ _ _ _)
-        clEnqueueSVMMap(_ _ _ _ _ _ _ _)
-        clEnqueueSVMMemFill(_ _ _ _ _ _ _ _)
-        clEnqueueSVMMemcpy(_ _ _ _ _ _ _ _)
-        clEnqueueSVMMigrateMem(_ _ _ _ _ _ _ _)
-        clEnqueueSVMUnmap(_ _ _ _ _)
-        clEnqueueUnmapMemObject(_ _ _ _ _ _)
-        clEnqueueWriteBuffer(_ _ _ _ _ _ _ _ _)
-        clEnqueueWriteBufferRect(_ _ _ _ _ _ _ _ _ _ _ _ _ _)
-        clEnqueueWriteImage(_ _ _ _ _ _ _ _ _ _ _)
-        clFinish(_)
-        clFlush(_)
-        clGetEventInfo(_ _ _ _ _)
-        clGetEventProfilingInfo(_ _ _ _ _)
-        clGetKernelWorkGroupInfo(_ _ _ _ _ _)
-        clReleaseCommandQueue(_)
-        clReleaseContext(_)
-        clReleaseDevice(_)
-        clReleaseEvent(_)
-        clReleaseKernel(_)
-        clReleaseMemObject(_)
-        clReleaseProgram(_)
-        clRetainCommandQueue(_)
-        clRetainContext(_)
-        clRetainEvent(_)
-        clRetainKernel(_)
-        clRetainMemObject(_)
-        clRetainProgram(_)
-        clSetEventCallback(_ _ _ _)
-        clSetKernelArg(_ _ _ _)
-        clSetKernelArgSVMPointer(_ _ _)
-        clSetMemObjectDestructorCallback(_ _ _)
-        clSetUserEventStatus(_ _)
-        clWaitForEvents(_ _)
-    })
+    with_opencl_calls!(call_by_name)
 }
 
 /// What an error from a call means.
@@ -156,7 +119,7 @@ pub unsafe fn invoke(call: Call, words: &[isize], errors: Errors, device: isize)
         (_, code) => code,
     };
     let stop = match errors {
-        Errors::Ignored => return Ok(if call.creates() { 0 } else { code as isize }),
+        Errors::Ignored => return Ok(if call.takes_status() { 0 } else { code as isize }),
         Errors::MayRefuseKernel(meaning) if KERNEL_REFUSALS.contains(&code) => {
             let message = format!("{meaning}: {} from {call}", code_name(code));
             record(Status::Aborted, message, |fault| fault.cause = Some(Cause::KernelRefused))

@@ -14,6 +14,7 @@ mod known;
 pub mod limits;
 #[cfg(test)]
 pub mod made_up;
+pub mod opencl;
 mod run;
 mod signature;
 pub mod stacks;

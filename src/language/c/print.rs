@@ -10,6 +10,7 @@ use crate::language::code::{
 };
 use crate::language::kernels::BuiltIn;
 use crate::model::Call;
+use crate::model::opencl::Role;
 
 const WIDTH: usize = 116;
 
@@ -314,12 +315,12 @@ impl Printer<'_> {
             self.need(&[Helper::Unchecked]);
             format!("UNCHECKED({result}{call}({arguments}{more}))")
         };
-        let line = match (call, call.creates(), on_error) {
-            (Call::clSVMAlloc, ..) => {
+        let line = match (call.signature().result, call.takes_status(), on_error) {
+            (Role::Svm, ..) => {
                 let made = result.trim_end_matches(" = ");
                 format!("if ({}, !{made}) QUIT(2, \"{call} refused\");", unchecked(""))
             }
-            (Call::clSVMFree, ..) | (_, false, OnError::Ignore) => unchecked("") + ";",
+            (Role::Void, ..) | (_, false, OnError::Ignore) => unchecked("") + ";",
             (_, true, OnError::Ignore) => unchecked(", &(cl_int){0}") + ";",
             (_, true, _) => format!("{result}NEW({call}({arguments}, &status));"),
             (_, false, _) => format!("CL({call}({arguments}));"),

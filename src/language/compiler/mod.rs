@@ -378,7 +378,10 @@ impl<'a> Compiler<'a> {
         arguments: Vec<Expr>,
     ) -> Result<()> {
         self.timed()?;
-        self.code.needs.opencl = self.code.needs.opencl.max(call.since());
+        let signature = call.signature();
+        let given = arguments.len() + usize::from(call.takes_status());
+        assert_eq!(given, signature.parameters.len(), "the arguments of {call}");
+        self.code.needs.opencl = self.code.needs.opencl.max(signature.since);
         self.part.uses_kernel_file |= matches!(on_error, OnError::MayRefuseKernel(_));
         self.part.builds |= call == Call::clBuildProgram;
         self.part.launches |= call == Call::clEnqueueNDRangeKernel;

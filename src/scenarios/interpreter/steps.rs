@@ -8,10 +8,9 @@ use crate::board::{Slot, StageTimes, now_ns};
 use crate::cl::{self, Errors, Result};
 use crate::language::code::{Invocation, OnError, Place, RoutineId, RoutineKind, Step};
 use crate::model::limits::MAX_STAGES;
+use crate::model::opencl::MOST_PARAMETERS;
 use crate::model::{Call, PROFILE_PARTS};
 
-/// The most that any call takes.
-const ARGUMENTS: usize = 14;
 /// Stacks this small stay in the C library's cache, so the threads' own memory is constant.
 const STACK_BYTES: usize = 1 << 20;
 /// Drivers run compilers on the calling thread.
@@ -108,7 +107,7 @@ impl Runner {
             match step {
                 Step::Call(invocation) => self.call(invocation)?,
                 Step::Intrinsic(intrinsic, arguments, result) => {
-                    let mut words = [0; ARGUMENTS];
+                    let mut words = [0; MOST_PARAMETERS];
                     let words = self.arguments(arguments, &mut words);
                     // SAFETY: see the module.
                     let value = unsafe { frame.process.intrinsic(*intrinsic, words) }?;
@@ -203,7 +202,7 @@ impl Runner {
         if *call == Call::clCreateContext && self.joins_common_context(result.as_ref())? {
             return Ok(());
         }
-        let mut words = [0; ARGUMENTS];
+        let mut words = [0; MOST_PARAMETERS];
         let words = self.arguments(arguments, &mut words);
         let process = self.frame.process;
         let errors = match *on_error {

@@ -1,7 +1,8 @@
 //! Every call with its arguments, in words that hold no address, so that two programs compare.
 
-use crate::call::{self, Call, Next, Outcome, Role};
+use crate::call::{self, Call, Next, Outcome};
 use crate::log::CallRecord;
+use crate::opencl::Role;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::Mutex;

@@ -2,8 +2,9 @@
 
 use crate::call::{self, Call, Next, Outcome};
 use crate::fault;
+use crate::opencl::Role;
 use crate::rule::Rule;
-use crate::table::driver;
+use crate::table::{self, driver};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const MEM_SIZE: u32 = 0x1102;
@@ -11,7 +12,7 @@ const MEM_SIZE: u32 = 0x1102;
 static CHARGED: AtomicUsize = AtomicUsize::new(0);
 
 pub fn creates_image(call: &str) -> bool {
-    call.starts_with("clCreateImage")
+    table::is(call, |call| call.takes(Role::Format))
 }
 
 pub fn enforce(rule: &Rule, budget: usize, overhead: usize, call: Call, next: Next) -> Outcome {

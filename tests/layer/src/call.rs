@@ -1,5 +1,6 @@
 //! One intercepted call: its arguments by name, and its result.
 
+use crate::opencl::{Kind, MOST_PARAMETERS, Role};
 use crate::table::driver;
 use std::ffi::CStr;
 
@@ -11,71 +12,6 @@ pub const INVALID_VALUE: i32 = -30;
 pub const INVALID_OPERATION: i32 = -59;
 pub const INVALID_GL_OBJECT: i32 = -60;
 
-const MAX_ARGUMENTS: usize = 14;
-
-/// What a parameter or result holds. A list's length is the parameter before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    /// A size, or a result that is no object.
-    Word,
-    Uint,
-    Int,
-    Flags,
-    /// What it points to is the application's own business.
-    Pointer,
-    /// Host memory, or a place in an SVM allocation.
-    Address,
-    Text,
-    /// An origin or a region.
-    Triple,
-    /// A size for each dimension of a launch.
-    WorkSizes,
-    /// A sub-buffer's origin and size.
-    Part,
-    Format,
-    Shape,
-    Properties,
-    Sources,
-    /// A kernel's argument.
-    Value,
-    Platform,
-    Context,
-    Device,
-    Event,
-    Kernel,
-    Mem,
-    Program,
-    Queue,
-    Sampler,
-    Svm,
-    Devices,
-    Events,
-    Mems,
-    Programs,
-    DevicesOut,
-    EventOut,
-    KernelsOut,
-    StatusOut,
-}
-
-impl Role {
-    pub fn is_object(self) -> bool {
-        use Role::{Context, Device, Event, Kernel, Mem, Program, Queue, Sampler, Svm};
-        matches!(self, Context | Device | Event | Kernel | Mem | Program | Queue | Sampler | Svm)
-    }
-
-    /// The kind of object in a list.
-    pub fn listed(self) -> Option<Self> {
-        match self {
-            Self::Devices => Some(Self::Device),
-            Self::Events => Some(Self::Event),
-            Self::Mems => Some(Self::Mem),
-            Self::Programs => Some(Self::Program),
-            _ => None,
-        }
-    }
-}
-
 impl std::fmt::Display for Role {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())
@@ -85,11 +21,22 @@ impl std::fmt::Display for Role {
 pub struct Signature {
     pub slot: usize,
     pub name: &'static str,
+    pub kind: Kind,
     pub parameters: &'static [(&'static str, Role)],
     pub result: Role,
     /// The address of the layer's version of the call.
     pub entry: fn() -> usize,
     pub forward: unsafe fn(&[usize]) -> usize,
+}
+
+impl Signature {
+    pub fn takes(&self, role: Role) -> bool {
+        self.parameters.iter().any(|&(_, own)| own == role)
+    }
+
+    pub fn creates_context(&self) -> bool {
+        self.result == Role::Context
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -117,14 +64,14 @@ pub type Next<'a> = &'a dyn Fn(Call) -> Outcome;
 #[derive(Clone, Copy)]
 pub struct Call {
     pub signature: &'static Signature,
-    words: [usize; MAX_ARGUMENTS],
+    words: [usize; MOST_PARAMETERS],
 }
 
 impl Call {
     /// # Safety
     /// The arguments are valid for the call for as long as the result is used.
     pub unsafe fn new(signature: &'static Signature, arguments: &[usize]) -> Self {
-        let mut words = [0; MAX_ARGUMENTS];
+        let mut words = [0; MOST_PARAMETERS];
         words[..arguments.len()].copy_from_slice(arguments);
         Self { signature, words }
     }
@@ -226,7 +173,8 @@ impl Call {
     /// Passes the call on, and also gives the kind and handle of each object that it created.
     pub fn creating(self, next: Next) -> (Outcome, Vec<(Role, usize)>) {
         let mut filled = 0u32;
-        let fills_array = matches!(self.name(), "clCreateKernelsInProgram" | "clCreateSubDevices");
+        let fills_array =
+            self.signature.takes(Role::KernelsOut) || self.signature.takes(Role::DevicesOut);
         let outcome =
             next(if fills_array { self.with("count_out", &raw mut filled as usize) } else { self });
         let mut created = Vec::new();

@@ -3,7 +3,8 @@
 //! A release is counted before the driver sees it and a creation after, so an address is free here
 //! before the driver can reuse it. The lock is never held across a call, so callbacks may release.
 
-use crate::call::{self, Call, Next, Outcome, Role};
+use crate::call::{self, Call, Next, Outcome};
+use crate::opencl::{Kind, Role};
 use crate::{fault, log};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -27,6 +28,11 @@ fn check_arguments(call: &Call) {
     let misuse = |kind: Role, handle: usize| {
         log::line(&format!("misuse {} {kind} {handle:#x}", call.name()));
     };
+    // `clSVMFree` also takes a context, which it does not release.
+    let is_released = |kind| {
+        call.signature.kind == Kind::Releases
+            && call.signature.parameters.last().is_some_and(|it| it.1 == kind)
+    };
     for &(name, role) in call.signature.parameters {
         let single = [call.arg(name)];
         let (kind, handles) = match role.listed() {
@@ -39,10 +45,8 @@ fn check_arguments(call: &Call) {
                 // A root device is never created and has no count.
                 None if kind == Role::Device => {}
                 None | Some(0) => misuse(kind, handle),
-                Some(references) if call.name().starts_with("clRetain") => *references += 1,
-                Some(references) if call.name().starts_with("clRelease") || kind == Role::Svm => {
-                    *references -= 1
-                }
+                Some(references) if call.signature.kind == Kind::Retains => *references += 1,
+                Some(references) if is_released(kind) => *references -= 1,
                 Some(_) => {}
             }
         }

@@ -1,6 +1,7 @@
 //! Faults of the process as a whole: crashes, hangs, delays and noise.
 
 use crate::call::{Call, Next, Outcome};
+use crate::opencl::Kind;
 use crate::rule::{MAX_RULES, Rule};
 use std::cell::Cell;
 use std::io::{Write, stderr, stdout};
@@ -67,7 +68,7 @@ pub fn stretch(rule: &Rule, percent: u32, call: Call, next: Next) -> Outcome {
         static LET_GO: [Cell<Option<Instant>>; MAX_RULES] = const { [const { Cell::new(None) }; MAX_RULES] };
     }
     let since = LET_GO.with(|times| times[rule.index].get()).unwrap_or_else(Instant::now);
-    let outcome = (!call.name().starts_with("clEnqueue")).then(|| next(call));
+    let outcome = (call.signature.kind != Kind::Enqueues).then(|| next(call));
     let mut now = Instant::now();
     let until = now + (now - since) * percent / 100;
     while now < until {

@@ -26,14 +26,23 @@ struct Shared {
 static SHARED: Mutex<BTreeMap<usize, Shared>> = Mutex::new(BTreeMap::new());
 
 fn is_sharing_call(call: &str) -> bool {
-    call.contains("GL")
+    matches!(
+        call,
+        "clCreateFromGLBuffer"
+            | "clEnqueueAcquireGLObjects"
+            | "clEnqueueReleaseGLObjects"
+            | "clGetGLContextInfoKHR"
+    )
 }
 
 pub fn applies_to(call: &str) -> bool {
     is_sharing_call(call)
         || matches!(call, "clGetPlatformInfo" | "clGetDeviceInfo")
-        || call.starts_with("clCreateContext")
-        || call.starts_with("clGetExtensionFunctionAddress")
+        || table::is(call, |call| call.creates_context())
+        || matches!(
+            call,
+            "clGetExtensionFunctionAddress" | "clGetExtensionFunctionAddressForPlatform"
+        )
 }
 
 pub fn supply(rule: &Rule, lock_up: Option<usize>, call: Call, next: Next) -> Outcome {

@@ -18,6 +18,8 @@ mod gl_sharing;
 mod growth;
 mod limits;
 mod log;
+#[path = "../../../src/model/opencl.rs"]
+mod opencl;
 mod parse;
 mod quirk;
 mod rule;

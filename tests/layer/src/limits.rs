@@ -52,7 +52,7 @@ impl Limit {
             Self::NoCompiler => {
                 matches!(call, "clBuildProgram" | "clCompileProgram" | "clLinkProgram")
             }
-            Self::Unavailable { .. } => call.starts_with("clCreateContext"),
+            Self::Unavailable { .. } => crate::table::is(call, |call| call.creates_context()),
             Self::Version { .. } => true,
             Self::WorkGroup(_) if call == "clGetKernelWorkGroupInfo" => true,
             _ => transfer::LAUNCHES.contains(&call),

@@ -24,16 +24,20 @@ pub enum Quirk {
     CopyRace,
 }
 
-/// Each with its name, and the beginning of the calls that have it.
-const ALL: [(Quirk, &str, &str); 8] = [
-    (Quirk::ThirdWait, "third-wait", "clEnqueueWriteBuffer"),
-    (Quirk::FillOffset, "fill-offset", "clEnqueueFillBuffer"),
-    (Quirk::RectangleRow, "rectangle-row", "clEnqueueReadBufferRect"),
-    (Quirk::MapCorner, "map-corner", "clEnqueueMapImage"),
-    (Quirk::ShortSvmFill, "short-svm-fill", "clEnqueueSVMMemFill"),
-    (Quirk::MigrateCrash, "migrate-crash", "clEnqueueMigrateMemObjects"),
-    (Quirk::FillHang, "fill-hang", "clEnqueueFillImage"),
-    (Quirk::CopyRace, "copy-race", "clEnqueueCopyBuffer"),
+/// Each with its name, and the calls that have it.
+const ALL: [(Quirk, &str, &[&str]); 8] = [
+    (Quirk::ThirdWait, "third-wait", &["clEnqueueWriteBuffer", "clEnqueueWriteBufferRect"]),
+    (Quirk::FillOffset, "fill-offset", &["clEnqueueFillBuffer"]),
+    (Quirk::RectangleRow, "rectangle-row", &["clEnqueueReadBufferRect"]),
+    (Quirk::MapCorner, "map-corner", &["clEnqueueMapImage"]),
+    (Quirk::ShortSvmFill, "short-svm-fill", &["clEnqueueSVMMemFill"]),
+    (Quirk::MigrateCrash, "migrate-crash", &["clEnqueueMigrateMemObjects"]),
+    (Quirk::FillHang, "fill-hang", &["clEnqueueFillImage"]),
+    (
+        Quirk::CopyRace,
+        "copy-race",
+        &["clEnqueueCopyBuffer", "clEnqueueCopyBufferRect", "clEnqueueCopyBufferToImage"],
+    ),
 ];
 
 impl Quirk {
@@ -42,7 +46,7 @@ impl Quirk {
     }
 
     pub fn applies_to(self, call: &str) -> bool {
-        ALL.iter().any(|row| row.0 == self && call.starts_with(row.2))
+        ALL.iter().any(|row| row.0 == self && row.2.contains(&call))
     }
 
     pub fn show(self, rule: &Rule, call: Call, next: Next) -> Outcome {

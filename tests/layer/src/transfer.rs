@@ -5,6 +5,7 @@ use crate::table::driver;
 
 pub const READS: [&str; 2] = ["clEnqueueReadBuffer", "clEnqueueReadImage"];
 pub const WRITES: [&str; 2] = ["clEnqueueWriteBuffer", "clEnqueueWriteImage"];
+const RECTANGLES: [&str; 2] = ["clEnqueueReadBufferRect", "clEnqueueWriteBufferRect"];
 pub const LAUNCHES: [&str; 2] = ["clEnqueueNDRangeKernel", "clEnqueueTask"];
 
 const IMAGE_ELEMENT_SIZE: u32 = 0x1111;
@@ -14,9 +15,7 @@ const EXEC_NATIVE_KERNEL: usize = 2;
 const COMPLETE: i32 = 0;
 
 pub fn can_drop(call: &str) -> bool {
-    call.starts_with("clEnqueueRead")
-        || call.starts_with("clEnqueueWrite")
-        || LAUNCHES.contains(&call)
+    [READS, WRITES, RECTANGLES, LAUNCHES].as_flattened().contains(&call)
 }
 
 /// How many bytes of host memory a transfer spans.

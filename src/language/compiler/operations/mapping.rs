@@ -49,10 +49,10 @@ pub fn map(c: &mut Compiler, words: &mut Words) -> Result<()> {
         }
         _ => (Call::clEnqueueMapBuffer, [start, vec![region.offset(), region.bytes()]].concat()),
     };
-    command.result = call.creates().then(|| name.variable.into());
+    command.result = call.takes_status().then(|| name.variable.into());
     command.enqueue(c, call, arguments)?;
     let wrong = |message: &str| vec![Step::Wrong { call, message: message.into(), status: None }];
-    if call.creates() {
+    if call.takes_status() {
         let is_null = Expr::get(name.variable).with(Operator::Equals, Expr::null());
         c.step(Step::If(is_null, wrong("a mapping succeeded and gave NULL")));
     }
