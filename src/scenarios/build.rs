@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use askama::Template;
 
-use super::parts::{Input, NewLane, WORDS, checked_lane, workload};
+use super::parts::{Input, NewThread, WORDS, checked_thread, workload};
 use super::{Native, Shape, Workload};
 use crate::cl::{
     self, Access, Context, DeviceHandle, Launch, Memory, Program, Queue, Result, ScratchCache,
@@ -63,13 +63,13 @@ fn start(assignment: &Assignment, step: u32) -> Result<Box<dyn Workload>> {
     )
 }
 
-fn build_and_run(builds: &Builds, thread: u32) -> NewLane<'_> {
+fn build_and_run(builds: &Builds, thread: u32) -> NewThread<'_> {
     let Builds { context, assignment, .. } = builds;
     let answer = builds.first_answer.wrapping_add(thread * builds.step);
     let source = format!("#define ANSWER {answer}u\n{}", SOURCE);
     let queue = Queue::new(context)?;
     let buffer = Memory::buffer(context, Access::ReadWrite, WORDS * 4)?;
-    checked_lane(
+    checked_thread(
         Input::new(assignment, thread, WORDS)?,
         move |times, input, output| {
             // Any call may have to wait for another thread's build.

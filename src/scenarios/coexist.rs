@@ -1,7 +1,7 @@
 //! One thread opens and closes the device through another API, before and after each `reload` round.
 
 use super::Native;
-use super::parts::{NewLane, lane, workload};
+use super::parts::{NewThread, plain_thread, workload};
 use super::reload::{RELOADING, Reloads};
 use crate::cl::Result;
 use crate::foreign::{Cuda, Vulkan};
@@ -39,9 +39,9 @@ pub const VARIANTS: &[Native] = &[
 const RELOAD: usize = 0;
 const OTHER: usize = 1;
 
-fn in_turn<'a>(target: &'a Target, mut visit: impl FnMut() -> Result<()> + 'a) -> NewLane<'a> {
+fn in_turn<'a>(target: &'a Target, mut visit: impl FnMut() -> Result<()> + 'a) -> NewThread<'a> {
     let mut reloads = Reloads::new(target);
-    lane(move |times| {
+    plain_thread(move |times| {
         times.time(RELOAD, || reloads.round())?;
         times.time(OTHER, &mut visit)
     })

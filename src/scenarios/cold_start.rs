@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::parts::{NewLane, WORDS, lane, workload};
+use super::parts::{NewThread, WORDS, plain_thread, workload};
 use super::{Native, Shape};
 use crate::cl::{self, Access, Context, DeviceHandle, Limits, Memory};
 use crate::language::Setting;
@@ -41,10 +41,10 @@ struct Start {
     limits: OnceLock<Limits>,
 }
 
-fn first_calls(start: &Start, _: u32) -> NewLane<'_> {
+fn first_calls(start: &Start, _: u32) -> NewThread<'_> {
     // Kept until all threads are done: releasing beside others is `context-churn`'s subject.
     let mut kept = Vec::new();
-    lane(move |times| {
+    plain_thread(move |times| {
         // The worker's barrier wakes its threads one after another.
         start.arrived.fetch_add(1, Relaxed);
         while start.arrived.load(Relaxed) < start.assignment.config.threads && !cl::has_fault() {

@@ -1,6 +1,6 @@
 //! Every thread has an OpenGL context, acquires many of its buffers and runs a kernel on one.
 
-use super::parts::{Input, NewLane, checked_lane, workload};
+use super::parts::{Input, NewThread, checked_thread, workload};
 use super::{Native, footprint_per_thread};
 use crate::board::StageTimes;
 use crate::cl::{DeviceHandle, Kernel, Launch, Program, Queue, Result};
@@ -68,12 +68,12 @@ struct Objects<'a> {
     shared: SharedBuffers<'a>,
 }
 
-fn shares(sharing: &Sharing, thread: u32) -> NewLane<'_> {
+fn shares(sharing: &Sharing, thread: u32) -> NewThread<'_> {
     let shared = SharedBuffers::new(&sharing.display, sharing.device, sharing.count, WORDS)?;
     let queue = Queue::new(&shared.context)?;
     let kernel = Program::build(&shared.context, INCREMENT, "")?.kernel(c"increment")?;
     let mut objects = Objects { kernel, queue, shared };
-    checked_lane(
+    checked_thread(
         Input::new(&sharing.assignment, thread, WORDS)?,
         move |times, input, output| objects.cycle(times, sharing.per_call, input, output),
         |input, _, at| input[at] + 1,

@@ -22,7 +22,7 @@ pub use cycle::fit_size;
 use native::{Native, footprint_per_thread};
 pub use processes::{Processes, Share};
 pub use scenario::Scenario;
-pub use workload::{Lane, Shape, Workload};
+pub use workload::{Shape, StressThread, Workload};
 
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 const BEFORE_FILES: &[&[Native]] = &[cycle::VARIANTS, cold_start::VARIANTS, build::VARIANTS];

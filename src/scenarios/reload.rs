@@ -1,6 +1,6 @@
 //! One thread loads the OpenCL library, lists the devices and unloads it, again and again.
 
-use super::parts::{lane, workload};
+use super::parts::{plain_thread, workload};
 use super::{Counts, Native};
 use crate::cl::{self, Result};
 use crate::language::c::{Helper, Test};
@@ -15,7 +15,7 @@ pub const VARIANTS: &[Native] = &[Native {
     start: |assignment| {
         workload(assignment.target.clone(), |target, _| {
             let mut reloads = Reloads::new(target);
-            lane(move |times| times.time(0, || reloads.round()))
+            plain_thread(move |times| times.time(0, || reloads.round()))
         })
     },
     in_c: Some(|_, _| Test {

@@ -16,7 +16,7 @@ pub enum Shape {
 /// What the threads share. It is dropped, and so released, after all of them have ended.
 pub trait Workload: Sync {
     /// Runs on stress thread number `thread`.
-    fn lane(&self, thread: u32) -> Result<Box<dyn Lane + '_>>;
+    fn start_thread(&self, thread: u32) -> Result<Box<dyn StressThread + '_>>;
 
     /// The CPU time so far of any threads that the workload keeps for checking.
     fn checking_cpu(&self) -> Duration {
@@ -25,7 +25,7 @@ pub trait Workload: Sync {
 }
 
 /// One thread's work. It is dropped only when every thread has finished.
-pub trait Lane {
+pub trait StressThread {
     /// Runs once, untimed and under the build timeout, before one cycle that is not counted.
     fn prepare(&mut self) -> Result<()> {
         Ok(())

@@ -10,7 +10,7 @@ use crate::board::{Board, Latencies, Slot, StageTimes, now_ns};
 use crate::cl::Result;
 use crate::model::limits::MAX_DEPTH;
 use crate::model::{Assignment, Verify};
-use crate::scenarios::{Lane, Scenario};
+use crate::scenarios::{Scenario, StressThread};
 
 /// A check this long is worth two system calls to learn its CPU time.
 const LONG_CHECK_NS: u64 = 50_000;
@@ -36,7 +36,7 @@ struct Progress<'a> {
 }
 
 impl Loop<'_> {
-    pub fn run(&self, lane: &mut dyn Lane) -> Result<()> {
+    pub fn run(&self, thread: &mut dyn StressThread) -> Result<()> {
         let Self { slot, window, .. } = *self;
         let progress = &mut Progress {
             latencies: self.board.latencies(slot.index),
@@ -47,35 +47,43 @@ impl Loop<'_> {
         };
         let most_cycles = self.assignment.leak_watch.map(|watch| watch.most_cycles);
         let cycles = window.fixed_cycles.or(most_cycles).unwrap_or(u64::MAX);
-        if lane.has_room() {
-            self.overlap(lane, cycles, progress)?;
+        if thread.has_room() {
+            self.overlap(thread, cycles, progress)?;
         } else {
             for done in 0..cycles {
                 let Some(late_ns) = self.wait_for_turn(done) else { break };
-                let ended_ns = self.complete(lane, done, late_ns, progress)?;
-                self.check(lane, ended_ns, progress)?;
+                let ended_ns = self.complete(thread, done, late_ns, progress)?;
+                self.check(thread, ended_ns, progress)?;
             }
         }
         window.extend_to(progress.last_counted_ns);
         slot.set_current_cycle(None);
-        lane.settle()
+        thread.settle()
     }
 
-    /// Keeps as many cycles under way as the lane has room for and as are due. A result is checked
+    /// Keeps as many cycles under way as the thread has room for and as are due. A result is checked
     /// after the next cycle has begun, so that the driver never waits for a check.
-    fn overlap(&self, lane: &mut dyn Lane, cycles: u64, progress: &mut Progress) -> Result<()> {
+    fn overlap(
+        &self,
+        thread: &mut dyn StressThread,
+        cycles: u64,
+        progress: &mut Progress,
+    ) -> Result<()> {
         let mut late_ns = [0; MAX_DEPTH as usize];
         let place = |cycle: u64| (cycle % u64::from(MAX_DEPTH)) as usize;
         let mut begun = 0;
         for done in 0..cycles {
             let mut unchecked = done > 0;
             loop {
-                let turn =
-                    if begun < cycles && lane.has_room() { self.turn(begun) } else { Turn::Never };
+                let turn = if begun < cycles && thread.has_room() {
+                    self.turn(begun)
+                } else {
+                    Turn::Never
+                };
                 let late = match turn {
                     Turn::Now { late_ns } => late_ns,
                     _ if std::mem::take(&mut unchecked) => {
-                        self.check(lane, now_ns(), progress)?;
+                        self.check(thread, now_ns(), progress)?;
                         continue;
                     }
                     _ if begun > done => break,
@@ -87,24 +95,24 @@ impl Loop<'_> {
                 late_ns[place(begun)] = late;
                 begun += 1;
                 self.slot.set_current_cycle(Some(begun));
-                lane.begin()?;
+                thread.begin()?;
             }
-            self.complete(lane, done, late_ns[place(done)], progress)?;
+            self.complete(thread, done, late_ns[place(done)], progress)?;
         }
-        self.check(lane, now_ns(), progress)
+        self.check(thread, now_ns(), progress)
     }
 
     /// Gives the time at which the cycle ended.
     #[inline]
     fn complete(
         &self,
-        lane: &mut dyn Lane,
+        thread: &mut dyn StressThread,
         done: u64,
         late_ns: u64,
         progress: &mut Progress,
     ) -> Result<u64> {
         self.slot.set_current_cycle(Some(done + 1));
-        lane.cycle(&mut progress.times)?;
+        thread.cycle(&mut progress.times)?;
         let ended_ns = now_ns();
         progress.counts = self.window.contains(ended_ns);
         if progress.counts {
@@ -116,12 +124,17 @@ impl Loop<'_> {
     }
 
     #[inline]
-    fn check(&self, lane: &mut dyn Lane, began_ns: u64, progress: &mut Progress) -> Result<()> {
+    fn check(
+        &self,
+        thread: &mut dyn StressThread,
+        began_ns: u64,
+        progress: &mut Progress,
+    ) -> Result<()> {
         if self.assignment.settings.verify == Verify::Off {
             return Ok(());
         }
         let cpu = (progress.last_check_ns > LONG_CHECK_NS).then(ThreadTime::now);
-        lane.check()?;
+        thread.check()?;
         let wall_ns = now_ns() - began_ns;
         progress.last_check_ns = wall_ns;
         if progress.counts {

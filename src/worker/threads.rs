@@ -13,7 +13,7 @@ use super::window::{SHORT_POLL, Window};
 use crate::board::{Board, Call, Slot, StageTimes};
 use crate::cl;
 use crate::model::{Assignment, Phase, THREADS_BEGIN, Verify};
-use crate::scenarios::{Lane, Scenario, Shape, Workload};
+use crate::scenarios::{Scenario, Shape, StressThread, Workload};
 
 /// What a C program's threads get on Linux. Drivers run compilers on the calling thread.
 const STACK_BYTES: usize = 8 << 20;
@@ -101,22 +101,24 @@ pub fn run(board: &'static Board, groups: &[Group], processes: usize) {
         let &Group { assignment, scenario, ref workload, ref window } = group;
         let Assignment { settings, place, .. } = assignment;
         cl::use_slot(slot);
-        let mut lane = workload.lane((slot.index - place.first_slot) as u32).ok();
+        let mut stress_thread = workload.start_thread((slot.index - place.first_slot) as u32).ok();
         // A step's fault is on the board, where the next step sees it.
-        let mut step = |work: &dyn Fn(&mut dyn Lane) -> cl::Result<()>| {
-            if let Some(lane) = lane.as_deref_mut()
+        let mut step = |work: &dyn Fn(&mut dyn StressThread) -> cl::Result<()>| {
+            if let Some(stress_thread) = stress_thread.as_deref_mut()
                 && !cl::has_fault()
             {
-                let _ = work(lane);
+                let _ = work(stress_thread);
             }
             barrier.pass();
         };
         barrier.pass();
-        step(&|lane| if once { Ok(()) } else { warm_up(lane, settings.verify) });
+        step(&|stress_thread| if once { Ok(()) } else { warm_up(stress_thread, settings.verify) });
         while !finished.load(Relaxed) {
-            step(&|lane| Loop { board, slot, window, assignment, scenario }.run(lane));
+            step(&|stress_thread| {
+                Loop { board, slot, window, assignment, scenario }.run(stress_thread)
+            });
         }
-        drop(lane);
+        drop(stress_thread);
         slot.enter(Call::ThreadExit);
     };
 
@@ -202,11 +204,11 @@ pub fn run(board: &'static Board, groups: &[Group], processes: usize) {
     });
 }
 
-fn warm_up(lane: &mut dyn Lane, verify: Verify) -> cl::Result<()> {
-    lane.prepare()?;
-    lane.cycle(&mut StageTimes::default())?;
+fn warm_up(stress_thread: &mut dyn StressThread, verify: Verify) -> cl::Result<()> {
+    stress_thread.prepare()?;
+    stress_thread.cycle(&mut StageTimes::default())?;
     if verify == Verify::Full {
-        lane.check()?;
+        stress_thread.check()?;
     }
-    lane.settle()
+    stress_thread.settle()
 }

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 
-use super::{Axis, Counts, Lane, Native, Shape, Workload};
+use super::{Axis, Counts, Native, Shape, StressThread, Workload};
 use crate::cl::{
     self, Access, Context, DeviceHandle, HostBuffer, Memory, Program, Queue, QueueKind, Result,
 };
@@ -179,7 +179,7 @@ impl Setup {
 }
 
 impl Workload for Cycle {
-    fn lane(&self, thread: u32) -> Result<Box<dyn Lane + '_>> {
+    fn start_thread(&self, thread: u32) -> Result<Box<dyn StressThread + '_>> {
         Ok(Box::new(thread::CycleThread::new(self, thread)?))
     }
 

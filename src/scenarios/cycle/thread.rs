@@ -10,7 +10,7 @@ use super::{ContextObjects, Cycle, Setup, pins_host_buffers};
 use crate::board::StageTimes;
 use crate::cl::{self, HostBuffer, Queue, Result};
 use crate::model::{Transfer, Wait};
-use crate::scenarios::Lane;
+use crate::scenarios::StressThread;
 use crate::scenarios::parts::compare::{Difference, first_difference};
 
 /// Random bits go through again once both have passed, which keeps their cost below 1%.
@@ -137,7 +137,7 @@ fn current_cycle() -> Option<u64> {
     cl::current_slot().and_then(|slot| slot.current_cycle())
 }
 
-impl Lane for CycleThread<'_> {
+impl StressThread for CycleThread<'_> {
     fn prepare(&mut self) -> Result<()> {
         if self.setup.expected.is_some() {
             self.send_random_bits(false)?;

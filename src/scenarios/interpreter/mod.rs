@@ -14,7 +14,7 @@ use std::sync::{Mutex, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::{Lane, Workload};
+use super::{StressThread, Workload};
 use crate::board::StageTimes;
 use crate::cl::{self, Context, DeviceHandle, HostBuffer, HostBytes, Result};
 use crate::language::CheckedCode;
@@ -118,7 +118,7 @@ struct Shared {
 }
 
 impl Workload for Shared {
-    fn lane(&self, thread: u32) -> Result<Box<dyn Lane + '_>> {
+    fn start_thread(&self, thread: u32) -> Result<Box<dyn StressThread + '_>> {
         let roles = &self.process.code.roles;
         Ok(Box::new(PartRunner::start(
             self.process,
@@ -164,7 +164,7 @@ impl PartRunner {
     }
 }
 
-impl Lane for PartRunner {
+impl StressThread for PartRunner {
     fn cycle(&mut self, times: &mut StageTimes) -> Result<()> {
         self.runner.run(&self.part.cycle)?;
         self.runner.clocks.hand_over(times);

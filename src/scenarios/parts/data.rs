@@ -1,11 +1,11 @@
-//! Input that is new in every cycle, and lanes that check their whole output against it.
+//! Input that is new in every cycle, and threads that check their whole output against it.
 
-use super::NewLane;
+use super::NewThread;
 use super::compare::{Difference, first_difference};
 use crate::board::StageTimes;
 use crate::cl::{self, HostBuffer, Result};
 use crate::model::Assignment;
-use crate::scenarios::{Lane, noise};
+use crate::scenarios::{StressThread, noise};
 
 /// The places of the window. A prime, so that no scenario's own period meets the same input again.
 const PLACES: usize = 1021;
@@ -37,12 +37,12 @@ impl Input {
     }
 }
 
-/// A lane whose cycle must leave `expected(input, round, index)` in each word of its output.
-pub fn checked_lane<'a>(
+/// A thread whose cycle must leave `expected(input, round, index)` in each word of its output.
+pub fn checked_thread<'a>(
     input: Input,
     cycle: impl FnMut(&mut StageTimes, &Input, &mut HostBuffer) -> Result<()> + 'a,
     expected: impl Fn(&[u32], usize, usize) -> u32 + 'a,
-) -> NewLane<'a> {
+) -> NewThread<'a> {
     let output = HostBuffer::pageable(input.words)?;
     Ok(Box::new(Checked { cycle, expected, input, output, rounds: 0 }))
 }
@@ -55,7 +55,7 @@ struct Checked<C, E> {
     rounds: usize,
 }
 
-impl<C, E> Lane for Checked<C, E>
+impl<C, E> StressThread for Checked<C, E>
 where
     C: FnMut(&mut StageTimes, &Input, &mut HostBuffer) -> Result<()>,
     E: Fn(&[u32], usize, usize) -> u32,
