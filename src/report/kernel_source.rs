@@ -36,7 +36,7 @@ impl PublicFile {
     /// C that fills the variables in as each program is built.
     pub fn expansion(&self) -> String {
         #[derive(Template)]
-        #[template(path = "../repro/parts/variables.c", escape = "none")]
+        #[template(path = "report/variables.c", escape = "none")]
         struct Expansion<'a> {
             names: Vec<&'a str>,
             bytes: usize,

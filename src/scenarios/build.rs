@@ -96,7 +96,7 @@ fn build_and_run(builds: &Builds, thread: u32) -> NewThread<'_> {
 
 fn in_c(config: &Config, _: &Setting) -> Test {
     #[derive(Template)]
-    #[template(path = "../repro/build.c", escape = "none")]
+    #[template(path = "scenarios/build.c", escape = "none")]
     struct Text {
         source: &'static str,
         distinct: bool,

@@ -67,7 +67,7 @@ fn first_calls(start: &Start, _: u32) -> NewThread<'_> {
 
 fn in_c(config: &Config, _: &Setting) -> Test {
     #[derive(askama::Template)]
-    #[template(path = "../repro/cold_start.c", escape = "none")]
+    #[template(path = "scenarios/cold_start.c", escape = "none")]
     struct Text {
         global_lock: bool,
     }

@@ -20,7 +20,7 @@ pub const VARIANTS: &[Native] = &[Native {
     },
     in_c: Some(|_, _| Test {
         loops: true,
-        ..Test::of(&include_str!("../../repro/reload.c"), &[Helper::Loader])
+        ..Test::of(&include_str!("reload.c"), &[Helper::Loader])
     }),
     ..RELOADING
 }];

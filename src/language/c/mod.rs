@@ -1,4 +1,4 @@
-//! A standalone C program: a test, inside the frame in `repro/` that runs it on many threads.
+//! A standalone C program: a test, inside the frame in `frame/` that runs it on many threads.
 
 mod names;
 mod print;
@@ -159,7 +159,7 @@ impl Test {
 
     pub fn source(&self, run: &Run) -> String {
         #[derive(Template)]
-        #[template(path = "../repro/frame.c", escape = "none")]
+        #[template(path = "language/c/frame/frame.c", escape = "none")]
         struct Frame<'a> {
             test: &'a Test,
             run: &'a Run,

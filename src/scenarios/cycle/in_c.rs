@@ -1,4 +1,4 @@
-//! The cycle's calls in C, from `repro/cycle.c`.
+//! The cycle's calls in C, from `cycle.c`.
 
 use std::borrow::Borrow;
 
@@ -9,7 +9,7 @@ use crate::language::c::{Compiles, Helper, Test, text};
 use crate::model::{Config, Contexts, HostMemory, QueueOrder, Sharing, Transfer, Wait};
 
 #[derive(askama::Template)]
-#[template(path = "../repro/cycle.c", escape = "none")]
+#[template(path = "scenarios/cycle/cycle.c", escape = "none")]
 struct Text<'a> {
     config: &'a Config,
     since_1_2: bool,

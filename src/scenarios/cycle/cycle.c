@@ -41,7 +41,7 @@ static float rows[PERIOD][N], b_values[N][N]{% if verifies %}, expected[PERIOD][
 static void complete(cl_event event) {
     CL(clWaitForEvents(1, &event));
 {%- if profiled %}
-{% include "../repro/parts/stamps.c" %}
+{% include "stamps.c" %}
 {%- endif %}
     CL(clReleaseEvent(event));
 }
@@ -138,7 +138,7 @@ static void set_up(void) {
     open_context();
 {%- endif %}
 }
-{%- if waits %}{% include "../repro/cycle_commands.c" %}{% endif %}
+{%- if waits %}{% include "cycle_commands.c" %}{% endif %}
 {%- if verifies %}
 
 static void check_fractions(const float *data, int thread) {
@@ -208,7 +208,7 @@ static void check_result(const float *result, int thread, long cycle) {
             FAIL("thread %d, cycle %ld: row %lu of the result is wrong", thread, cycle, (unsigned long)row);
 {%- endif %}
 }
-{%- if overlaps %}{% include "../repro/cycle_in_flight.c" %}{% endif %}
+{%- if overlaps %}{% include "cycle_in_flight.c" %}{% endif %}
 
 static void *stress(void *number) {
     int thread = (size_t)number;

@@ -109,7 +109,7 @@ static void check(cl_int status, const char *call) {
     if (!call_returned) call_returned = 1;
 {%- endif %}
 }
-{%- if !test.uses(Helper::Loader) %}{% include "../repro/parts/device.c" %}{% endif %}
+{%- if !test.uses(Helper::Loader) %}{% include "device.c" %}{% endif %}
 {%- if !run.is_plain %}
 {%- if !test.loops || run.leaks.is_some() %}
 /* Gives 1 to one of the threads. */
@@ -119,7 +119,7 @@ static int wait_for_all(void) {
     return ticket % THREADS == 0;
 }
 {%- endif %}
-{%- if let Some(leaks) = run.leaks %}{% include "../repro/parts/leak.c" %}
+{%- if let Some(leaks) = run.leaks %}{% include "leak.c" %}
 {%- else if test.loops %}
 static int next_cycle(long cycle) { /* the threads warm up, start and clean up together */
     int more = cycle <= CYCLES || running_ms < RUN_MS;
@@ -143,8 +143,8 @@ static void *watch_for_hangs(void *unused) {
 static atomic_int finished;
 static void catch_early_exit(void) { if (!finished) FAIL("the driver called exit()"); }
 {%- endif %}
-{%- if run.process_each %}{% include "../repro/parts/processes.c" %}{% endif %}
-{%- include "../repro/parts/helpers.c" %}
+{%- if run.process_each %}{% include "processes.c" %}{% endif %}
+{%- include "helpers.c" %}
 
 {{ test.text.trim_end() }}
 

@@ -3,7 +3,7 @@
 {%- if must_finish %}
     CL(clFinish(queue));
 {%- if profiled %}
-{% include "../repro/parts/stamps.c" %}
+{% include "stamps.c" %}
     CL(clReleaseEvent(event));
 {%- endif %}
 {%- else if events %}
