@@ -158,6 +158,25 @@ mod tests {
         assert_ne!(revisions(1), revisions(2));
     }
 
+    /// tests/repro.rs runs these, and their C. Each adds at least two features to those before it.
+    #[test]
+    fn the_sample_for_comparing_calls() {
+        let mut recipe = Recipe { threads: vec![1], ..recipe(1) };
+        // After these, the calls depend on when and what the driver refuses.
+        recipe.allowed.retain(|feature| ![FailedEvents, Exhaustion].contains(feature));
+        let (mut seen, mut sample) = (Features::new(), Vec::new());
+        for number in 0..200 {
+            let case = recipe.draft(number);
+            if case.features().difference(&seen).count() >= 2 {
+                seen.extend(case.features());
+                sample.push(format!("# program {number}\n{}", case.program.file.text));
+            }
+        }
+        insta::with_settings!({ snapshot_path => "../../../tests/snapshots", prepend_module_to_snapshot => false }, {
+            insta::assert_snapshot!("generated_programs", sample.join("\n"));
+        });
+    }
+
     #[test]
     fn any_feature_can_be_asked_for_or_left_out() {
         for &feature in Feature::VARIANTS {

@@ -24,7 +24,7 @@
 #define ROWS ((size_t){{ self.bytes() / 4 / self.order() }})
 #define BYTES (ROWS * N * sizeof(float))
 #define PERIOD 251 /* the input repeats after this many rows, and each cycle starts at another */
-#define INPUT_BYTES (BYTES + PERIOD * N * sizeof(float))
+#define INPUT_BYTES ((size_t){{ self.input_bytes() }}) /* as in clstress; more than BYTES and PERIOD rows */
 {%- if let Some(recipe) = recipe %}
 
 /* C = A x B */

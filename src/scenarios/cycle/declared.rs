@@ -1,9 +1,8 @@
 //! All that the cycle tells others: how a config fits a device, and what it then needs.
 
-use super::data::Pool;
 use super::matmul::Recipe;
 use super::results::buffer_count;
-use super::{dimensions, layout, matmul};
+use super::{dimensions, input_pool, layout, matmul};
 use crate::cl::HostBuffer;
 use crate::model::limits::MATRIX_ORDERS;
 use crate::model::{Config, Contexts, Device, Footprint, HostMemory, Needs, QueueOrder, Transfer};
@@ -51,8 +50,7 @@ pub fn footprint(config: &Config) -> Footprint {
     let threads = u64::from(config.threads);
     let pinned = pins_host_buffers(config);
     let margins = if pinned { HostBuffer::PINNED_EXTRA_BYTES as u64 } else { 0 };
-    let pool =
-        Pool::new(0, order, config.threads, bytes).for_depth(config.depth).words() as u64 * 4;
+    let pool = input_pool(config, 0).words() as u64 * 4;
     let contexts = if config.context == Some(Contexts::Private) { threads } else { 1 };
     let pools = if pinned { contexts } else { 1 };
     let may_have_checkers = (config.threads as usize) < num_cpus::get();

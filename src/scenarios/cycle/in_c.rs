@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use super::matmul::Recipe;
-use super::{dimensions, image_size, pins_host_buffers, recipe};
+use super::{dimensions, image_size, input_pool, pins_host_buffers, recipe};
 use crate::language::Setting;
 use crate::language::c::{Compiles, Helper, Test, text};
 use crate::model::{Config, Contexts, HostMemory, QueueOrder, Sharing, Transfer, Wait};
@@ -45,6 +45,10 @@ impl Text<'_> {
 
     fn bytes(&self) -> u64 {
         dimensions(self.config).0
+    }
+
+    fn input_bytes(&self) -> usize {
+        4 * input_pool(self.config, 0).words()
     }
 
     fn order(&self) -> u64 {

@@ -60,6 +60,11 @@ pub const VARIANTS: &[Native] = &[Native {
     in_c: Some(in_c::test),
 }];
 
+fn input_pool(config: &Config, seed: u64) -> Pool {
+    let (bytes, order) = dimensions(config);
+    Pool::new(seed, order, config.threads, bytes).for_depth(config.depth)
+}
+
 /// The size and the order of B, which every config of this scenario has.
 fn dimensions(config: &Config) -> (u64, u32) {
     config.mem_bytes.zip(config.matrix).expect("the cycle takes --mem and --matrix")
@@ -100,10 +105,9 @@ impl Cycle {
             return Err(cl::skip("--profile splits the wait for each command; use --depth 0"));
         }
         let device = DeviceHandle::find(target)?;
-        let (bytes, order) = dimensions(config);
         // The warm-up uses only the first of a thread's sets of objects.
         cl::expect_first_uses(config.depth.saturating_sub(1).into());
-        let pool = Pool::new(settings.seed, order, config.threads, bytes).for_depth(config.depth);
+        let pool = input_pool(config, settings.seed);
         let mut setup = Setup {
             assignment: assignment.clone(),
             device,

@@ -110,7 +110,7 @@ static cl_context new_context(void) {
 {%- endif %}
 {%- if test.uses(Helper::Build) %}
 static cl_program build(cl_context context, const char *source, const char *options) {
-    cl_program program = NEW(clCreateProgramWithSource(context, 1, &source, NULL, &status));
+    cl_program program = NEW(clCreateProgramWithSource(context, 1, &source, &(size_t){strlen(source)}, &status));
     CL(clBuildProgram(program, 1, &device, options, NULL, NULL));
     return program;
 }
