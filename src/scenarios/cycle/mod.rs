@@ -105,6 +105,7 @@ impl Cycle {
             return Err(cl::skip("--profile splits the wait for each command; use --depth 0"));
         }
         let device = DeviceHandle::find(target)?;
+        let (bytes, _) = dimensions(config);
         // The warm-up uses only the first of a thread's sets of objects.
         cl::expect_first_uses(config.depth.saturating_sub(1).into());
         let pool = input_pool(config, settings.seed);

@@ -22,6 +22,7 @@ pub struct Signature {
     pub slot: usize,
     pub name: &'static str,
     pub kind: Kind,
+    pub since: (u32, u32),
     pub parameters: &'static [(&'static str, Role)],
     pub result: Role,
     /// The address of the layer's version of the call.

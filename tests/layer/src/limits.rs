@@ -102,7 +102,7 @@ impl Limit {
                 (call.arg("offset") != 0).then_some(INVALID_GLOBAL_OFFSET)
             }
             (&Self::Version { minor, .. }, _) => {
-                (call_since(call.signature.slot) > minor).then_some(INVALID_OPERATION)
+                (call.signature.since > (1, minor.into())).then_some(INVALID_OPERATION)
             }
             (Self::WorkItems(most), _) => {
                 (launch && group().iter().any(|size| size > most)).then_some(INVALID_WORK_ITEM_SIZE)
@@ -126,17 +126,8 @@ pub fn enforce(rule: &Rule, limit: &Limit, call: Call, next: Next) -> Outcome {
     Outcome::status(code)
 }
 
-/// The x of the OpenCL 1.x that brought this call, and 3 for anything later. Slots are in that order.
-fn call_since(slot: usize) -> u8 {
-    match slot {
-        ..=80 => 0,
-        81..=92 => 1,
-        93..=122 => 2,
-        _ => 3,
-    }
-}
-
-/// The same for a device query. Extensions have higher numbers.
+/// The x of the OpenCL 1.x that brought this device query, and 3 for anything later. Extensions have
+/// higher numbers.
 fn device_query_since(query: usize) -> u8 {
     match query {
         0x1034..=0x103D => 1,

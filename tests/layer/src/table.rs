@@ -60,6 +60,7 @@ macro_rules! calls {
                 slot: $slot,
                 name: stringify!($name),
                 kind: Kind::$kind,
+                since: $since,
                 parameters: &[$((stringify!($arg), Role::$role)),*],
                 result: Role::$result,
                 entry: || entry as *const () as usize,

@@ -7,6 +7,7 @@ mod mapping;
 mod memory;
 mod objects;
 
+mod programs;
 mod threads;
 mod transfers;
 
@@ -40,8 +41,8 @@ pub(super) fn compiler_of(verb: Verb) -> Option<Compile> {
         Verb::Map => mapping::map,
         Verb::Unmap => mapping::unmap,
         Verb::Migrate => transfers::migrate,
-        Verb::Program => launch::program,
-        Verb::Kernel => launch::kernel,
+        Verb::Program => programs::program,
+        Verb::Kernel => programs::kernel,
         Verb::Launch => launch::launch,
         Verb::Marker => events::marker,
         Verb::Barrier => events::barrier,
