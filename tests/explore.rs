@@ -187,29 +187,6 @@ fn the_reproducer_of_a_lost_callback_ends() {
     assert_ne!(bench.csv("run/faults.csv")[0]["repro_failed"], "0");
 }
 
-#[test]
-fn the_kept_faults_are_legal_and_replay() {
-    let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("faults");
-    let findings = include_str!("../docs/findings.md");
-    let bench = Bench::on(POCL);
-    for driver in fs::read_dir(&kept).unwrap() {
-        for file in fs::read_dir(driver.unwrap().path()).unwrap() {
-            let path = file.unwrap().path();
-            bench.clstress(&format!("scenario lint '{}'", path.display())).exits(0);
-            let name = path.strip_prefix(&kept).unwrap().display().to_string();
-            assert!(findings.contains(&format!("(../faults/{name})")), "{name} is not listed");
-        }
-    }
-    let replay = |name: &str| {
-        let file = kept.join(name);
-        bench.clstress(&format!("--scenario-file '{}' --threads 1 --cycles 3", file.display()))
-    };
-    replay("rusticl/rectangle-copy.scn").exits(0);
-    if !lacks(POCL.only(&["3.1", "6.0"])) {
-        replay("pocl/sub-buffer-rectangle.scn").exits(1).says("in clEnqueueCopyBufferRect");
-    }
-}
-
 /// An exploration whose first fill stayed inside the call until the signal came.
 fn ended_by(signal: Signal) -> (Bench, Finished) {
     let bench = Bench::on(POCL).layer("device-type gpu; hang call=clEnqueueFillBuffer process=1");

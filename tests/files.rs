@@ -142,7 +142,7 @@ fn the_c_tells_a_long_sleep_and_a_lost_callback_from_a_hang() {
         with_file(Bench::on(POCL).layer("error code=0 call=clSetEventCallback"), "a.scn", text);
     let source = bench.clstress("scenario c a.scn --threads 1 --global-lock").exits(0).stdout;
     // Short only once the program is under way, so that a slow start is no hang.
-    let source = source.replace(">= hang_s", ">= (arrived ? 2 : 30)");
+    let source = source.replace("HANG_S 30", "HANG_S (arrived ? 2 : 30)");
     run_in_c(&bench, &source).exits(1).says("the callback `late` never ran");
 }
 

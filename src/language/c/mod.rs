@@ -140,8 +140,8 @@ impl Test {
     /// The seconds without progress that are a fault, as C.
     fn silence_limit(&self) -> &'static str {
         match self.compiles {
-            Compiles::Never => "hang_s",
-            Compiles::UntilWarm => "(arrived < 2 * THREADS ? BUILD_S : hang_s)",
+            Compiles::Never => "HANG_S",
+            Compiles::UntilWarm => "(arrived < 2 * THREADS ? BUILD_S : HANG_S)",
             Compiles::Always => "BUILD_S",
         }
     }

@@ -128,14 +128,17 @@ static int next_cycle(long cycle) { /* the threads warm up, start and clean up t
 }
 {%- endif %}
 {#- A thread, since drivers take over signals and Windows has none. #}
-static atomic_long hang_s = HANG_S; /* a slow device raises it */
-static void allow_for(long wait_ms) { if ({{ SLOWEST_WAIT_FACTOR }} * wait_ms / 1000 > hang_s && arrived >= THREADS) hang_s = {{ SLOWEST_WAIT_FACTOR }} * wait_ms / 1000; }
 static void *watch_for_hangs(void *unused) {
-    for (long silent_ms = 0;; usleep(10000), silent_ms = atomic_exchange(&call_returned, 0) ? allow_for(silent_ms), 0 : silent_ms + 10) {
+{%- if test.compiles == Compiles::Never %}
+    for (long silent_ms = 0;; usleep(10000), silent_ms = atomic_exchange(&call_returned, 0) ? 0 : silent_ms + 10) {
+{%- else %}
+    for (long silent_ms = 0, slowest_ms = 0;; usleep(10000), silent_ms += 10) { /* a slow kernel raises the limit */
+        if (atomic_exchange(&call_returned, 0)) slowest_ms = arrived >= THREADS && silent_ms > slowest_ms ? silent_ms : slowest_ms, silent_ms = 0;
+{%- endif %}
 {%- if test.loops %}
         if (arrived >= 2 * THREADS) running_ms += 10;
 {%- endif %}
-        if (silent_ms / 1000 >= {{ test.silence_limit() }}) FAIL("hang: no call returned for %ld s", silent_ms / 1000);
+        if (silent_ms / 1000 >= {{ test.silence_limit() }}{% if test.compiles != Compiles::Never %} && silent_ms >= {{ SLOWEST_WAIT_FACTOR }} * slowest_ms{% endif %}) FAIL("hang: no call returned for %ld s", silent_ms / 1000);
     }
 }
 {%- endif %}

@@ -50,14 +50,15 @@ static void CL_CALLBACK free_lent(cl_mem object, void *memory) { free(((void **)
 {%- endif %}
 {%- if test.uses(Helper::AwaitCallback) %}
 static atomic_int callbacks_run; /* while it grows, a missing callback may be only in a backlog */
+static atomic_long slowest_callback_ms;
 static void await_callback(atomic_int *has_run, const char *name) {
     for (int tries = 0; !*has_run && tries < 200; tries++) sched_yield();
     long quiet_ms = 0;
     for (long seen = callbacks_run; !*has_run; usleep(1000), quiet_ms++, call_returned = 1) {
         if (seen != callbacks_run) seen = callbacks_run, quiet_ms = 0;
-        if (quiet_ms / 1000 >= {{ test.silence_limit() }}) FAIL("the callback `%s` never ran", name);
+        if (quiet_ms / 1000 >= {{ test.silence_limit() }} && quiet_ms >= {{ SLOWEST_WAIT_FACTOR }} * slowest_callback_ms) FAIL("the callback `%s` never ran", name);
     }
-    allow_for(quiet_ms);
+    if (quiet_ms > slowest_callback_ms) slowest_callback_ms = quiet_ms;
 }
 {%- endif %}
 {%- if test.uses(Helper::Exclusion) %}
