@@ -4,26 +4,20 @@
 
 mod analysis;
 mod board;
-#[macro_use]
 mod cl;
 mod cli;
 mod compare;
-mod diagnose;
-mod expect;
-mod explore;
 mod files;
-mod foreign;
+mod journal;
 mod kinds;
-mod language;
 mod model;
 mod plan;
-mod record;
+mod program;
 mod report;
 mod runner;
 mod scenarios;
 mod supervisor;
 mod triage;
-mod tune;
 mod vitals;
 mod worker;
 

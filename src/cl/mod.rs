@@ -1,4 +1,4 @@
-//! Checked OpenCL calls, each noted on the board. Its macros serve `foreign` too.
+//! Checked calls of OpenCL and of the `foreign` APIs, each noted on the board.
 //!
 //! The calls are cl3's bare ones, since opencl3's object wrappers make hidden calls and panic in
 //! `Drop`. Here a failed call is on the board before its caller sees [`Stop`], and dropping an
@@ -93,6 +93,7 @@ mod context;
 mod device;
 mod event;
 mod fault;
+pub mod foreign;
 mod host;
 pub mod library;
 mod listing;

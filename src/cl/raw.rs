@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use super::event::failed_wait;
 use super::fault::{code_name, failed_call, record};
 use super::{Result, patiently, program, unchecked};
-use crate::language::code::KERNEL_REFUSALS;
 use crate::model::opencl::with_opencl_calls;
 use crate::model::{Call, Cause, Status};
+use crate::program::code::KERNEL_REFUSALS;
 
 /// A type of argument.
 trait Argument {

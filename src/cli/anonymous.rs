@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use crate::compare::{self, ComparisonReport};
 use crate::files::Dir;
+use crate::journal::{self, Boot, Folder};
 use crate::kinds::{self, Saved};
 use crate::model::{BadInput, Judging, Run};
-use crate::record::{self, Boot, Folder};
 use crate::report::Look;
 use crate::report::anonymous::{self, Anonymiser};
 
@@ -49,7 +49,7 @@ impl AnonymousArgs {
         copy.trials.iter().try_for_each(|trial| folder.end(trial.clone()))?;
         let trials = original.trials.iter();
         for trial in trials.filter(|trial| !anonymous::runs_own_kernel(&original.info, trial)) {
-            if let Some(log) = record::read_log(path, trial.ticket.id) {
+            if let Some(log) = journal::read_log(path, trial.ticket.id) {
                 folder.save_log(trial.ticket.id, &anonymiser.prose(&log))?;
             }
         }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::console::OutputArgs;
 use super::{Exit, parse};
-use crate::diagnose::{Request, diagnose};
+use crate::kinds::diagnose::{Request, diagnose};
 use crate::runner::Options;
 use crate::supervisor;
 

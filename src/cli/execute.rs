@@ -9,9 +9,9 @@ use super::Exit;
 use super::console::{self, OutputArgs};
 use super::junit::JunitArgs;
 use crate::files::Dir;
+use crate::journal::Folder;
 use crate::kinds::{self, Saved};
 use crate::model::{Run, RunInfo};
-use crate::record::Folder;
 use crate::report::{self, Look};
 use crate::runner::{self, Ending, Options};
 

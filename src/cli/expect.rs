@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::{Exit, console};
 use crate::model::RunInfo;
-use crate::{expect, scenarios};
+use crate::scenarios;
+use crate::triage::expect;
 
 #[derive(clap::Args)]
 pub struct Args {

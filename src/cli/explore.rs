@@ -14,12 +14,12 @@ use super::expect::ExpectArgs;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::parse::{self, List, word};
-use crate::explore::is_offered;
+use crate::journal::Folder;
+use crate::kinds::explore::is_offered;
 use crate::model::{
     BadInput, DeviceKind, Exploration, Feature, Features, Plan, Purpose, Settings, Target,
 };
 use crate::plan::{self, Choice};
-use crate::record::Folder;
 use crate::{runner, supervisor};
 
 /// A build may take this many times `--timeout`.

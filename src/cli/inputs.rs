@@ -8,7 +8,7 @@ use super::console;
 use crate::model::units::count;
 use crate::model::{BadInput, Run};
 use crate::report::anonymous;
-use crate::{analysis, kinds, plan, record};
+use crate::{analysis, journal, kinds, plan};
 
 /// For `expect`.
 pub fn with_failures(paths: &[PathBuf]) -> Result<Vec<Run>> {
@@ -38,7 +38,7 @@ fn read(
     objection: fn(&Run) -> Option<&'static str>,
 ) -> Result<Vec<Run>> {
     let (mut runs, mut left_out) = (Vec::new(), Vec::new());
-    for run in record::read_inputs(paths)? {
+    for run in journal::read_inputs(paths)? {
         match objection(&run) {
             Some(why) => left_out.push((run.info.run_id, format!("{command} {why}"))),
             None => runs.push(run),

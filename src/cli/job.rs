@@ -9,11 +9,11 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Cli, axis_flags, parse, scenario};
+use crate::journal::scenario_file;
+use crate::journal::toml_file::{self, Mistake};
 use crate::model::limits::MAX_GROUPS;
 use crate::model::{Axis, BadInput, DEFAULT_SCENARIO, JobFile, ScenarioInfo, Value, Values};
 use crate::plan::{Axes, Choice, GroupAxes, Job};
-use crate::record::scenario_file;
-use crate::record::toml_file::{self, Mistake};
 use crate::report::plain;
 use crate::scenarios::{Scenario, Shape};
 

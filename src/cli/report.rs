@@ -10,8 +10,8 @@ use super::console::{self, OutputArgs};
 use super::execute::Presenter;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
-use crate::record::Folder;
-use crate::{files, kinds, record, runner};
+use crate::journal::Folder;
+use crate::{files, journal, kinds, runner};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +37,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     let folder = (!only_copies).then(|| runner::open(&args.run)).transpose()?;
     let run = match &folder {
         Some(folder) => folder.run(),
-        None => &record::read(&args.run)?,
+        None => &journal::read(&args.run)?,
     };
     let dir = folder.as_ref().map(Folder::dir);
     let presenter = Presenter { output: args.output, junit: &args.junit, look: args.look.look() };

@@ -9,7 +9,7 @@ use super::execute::Presenter;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::{Exit, diagnose};
-use crate::{kinds, record, runner, supervisor};
+use crate::{journal, kinds, runner, supervisor};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    if crate::diagnose::is_diagnosis(&args.run) {
+    if crate::kinds::diagnose::is_diagnosis(&args.run) {
         return diagnose::main(&diagnose::Args::resuming(&args.run, args.retry_lost, args.output));
     }
     supervisor::catch_interrupts()?;
@@ -50,7 +50,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     let damage = folder.damage();
     folder.repair()?;
     if let Some(damage) = damage {
-        console::warn(&format!("{damage}, and has moved to {}", record::DROPPED));
+        console::warn(&format!("{damage}, and has moved to {}", journal::DROPPED));
     }
     presenter.introduce(folder.run())?;
     presenter.complete(&mut folder, args.retry_lost)

@@ -7,11 +7,11 @@ use anyhow::{Result, bail};
 
 use super::axis_flags::AxisFlags;
 use super::{Exit, console, parse};
-use crate::language::{Setting, c};
+use crate::journal::scenario_file;
 use crate::model::units::count;
 use crate::model::{BadInput, Device, FILE_PREFIX, Platform, Settings, Target};
 use crate::plan::Axes;
-use crate::record::scenario_file;
+use crate::program::{Setting, c};
 use crate::report::plain;
 use crate::scenarios::{self, Scenario};
 

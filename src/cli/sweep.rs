@@ -14,10 +14,10 @@ use super::job;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::settings::SettingArgs;
+use crate::journal::Folder;
 use crate::model::limits::MAX_TRIALS;
 use crate::model::{Axis, BadInput, Plan, Purpose, Run, RunInfo, SeriesGroup, Survey, Target};
 use crate::plan::{self, Axes, Choice, Job};
-use crate::record::Folder;
 use crate::{report, runner};
 
 const GATE_OF_JOB: &str = "give it to `clstress compare RUN`, which compares a job's targets";

@@ -1,11 +1,11 @@
 //! The kinds of run. A command learns all that differs between them through [`Kind`].
 
 mod check;
-mod diagnosis;
+pub mod diagnose;
 mod exit;
-mod explore;
+pub mod explore;
 mod sweep;
-mod tune;
+pub mod tune;
 
 use std::path::Path;
 
@@ -16,10 +16,10 @@ pub use exit::Exit;
 
 use crate::analysis::Side;
 use crate::files::Dir;
+use crate::journal::Folder;
 use crate::model::units::count;
 use crate::model::{Purpose, Run, RunInfo, Status};
 use crate::plan::{self, TimeLeft};
-use crate::record::Folder;
 use crate::report::{self, Look, Tables};
 use crate::runner::{self, Ending, Options};
 
@@ -28,7 +28,7 @@ pub fn of(info: &RunInfo) -> Box<dyn Kind> {
         Purpose::Sweep => Box::new(sweep::Sweep),
         Purpose::Check => Box::new(check::Check),
         Purpose::Tune(tuning) => Box::new(tune::Tune(tuning.clone())),
-        Purpose::Diagnosis { .. } => Box::new(diagnosis::Diagnosis),
+        Purpose::Diagnosis { .. } => Box::new(diagnose::Diagnose),
         Purpose::Exploration(plan) => Box::new(explore::Explore(plan.clone())),
     }
 }

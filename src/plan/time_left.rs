@@ -267,7 +267,7 @@ mod tests {
         let reference = Path::new(env!("CARGO_MANIFEST_DIR")).join("results/reference");
         let dirs = ["intel", "nvidia", "pocl", "rusticl"].map(|driver| reference.join(driver));
         for dir in dirs.into_iter().chain(std::env::var_os("CLSTRESS_TIMED_RUN").map(Into::into)) {
-            let ratios = ratios(&crate::record::read(&dir).unwrap());
+            let ratios = ratios(&crate::journal::read(&dir).unwrap());
             println!("{}: estimate over truth before each trial: {ratios:.2?}", dir.display());
             assert_close(&ratios[3..]);
         }

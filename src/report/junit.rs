@@ -12,7 +12,7 @@ use crate::analysis::{self, Health, Side, Standing};
 use crate::model::{Run, Status};
 
 #[derive(Template)]
-#[template(path = "junit.xml")]
+#[template(path = "report/templates/junit.xml")]
 struct Report {
     suites: Vec<Suite>,
 }

@@ -4,9 +4,9 @@
 use askama::Template;
 
 use super::privacy::Privacy;
-use crate::language::grammar::Verb;
-use crate::language::{self, syntax, syntax::Word};
 use crate::model::ScenarioFile;
+use crate::program::grammar::Verb;
+use crate::program::{self, syntax, syntax::Word};
 
 /// A scenario file that can be posted.
 pub struct PublicFile {
@@ -19,7 +19,7 @@ impl PublicFile {
     pub fn of(original: &ScenarioFile, privacy: &Privacy) -> Self {
         let (mut file, mut variables) = (original.clone(), Vec::new());
         let mut hide = |text: &str| hide_paths(text, privacy, &mut variables);
-        for statement in syntax::flatten(&language::parse(&original.text).unwrap_or_default()) {
+        for statement in syntax::flatten(&program::parse(&original.text).unwrap_or_default()) {
             if let (Verb::Program, [_, Word::Text(options), ..]) =
                 (statement.verb, &statement.words[..])
             {

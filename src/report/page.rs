@@ -16,7 +16,7 @@ const FINDINGS: &str = "findings.md";
 const MARKDOWN_ROWS: usize = 64;
 
 #[derive(Template)]
-#[template(path = "report.html")]
+#[template(path = "report/templates/report.html")]
 struct Page<'a> {
     title: &'a str,
     subtitles: &'a [String],

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::kernel_source::PublicFile;
 use super::privacy::Privacy;
 use crate::analysis::leak::{self, Resource};
-use crate::language::c::{self, LeakRule, ResourceRule, Wanted, text};
 use crate::model::{Call, Cause, Config, Outcome, Settings, Status, Target};
+use crate::program::c::{self, LeakRule, ResourceRule, Wanted, text};
 use crate::scenarios::{self, Scenario, Shape};
 
 pub struct Reproducer {

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::plain;
+use crate::journal::scenario_file;
 use crate::model::units::duration_flag;
 use crate::model::{
     Config, DEFAULT_SCENARIO, Driver, FILE_PREFIX, JobGroup, RunInfo, Settings, Target,
 };
-use crate::record::scenario_file;
 
 /// One line for a shell. For a job it runs every mix.
 pub fn rerun_command(info: &RunInfo, config: &Config) -> String {

@@ -6,9 +6,9 @@ use anyhow::{Result, bail};
 
 use super::leaks::LeakRerun;
 use super::other_drivers::OtherDrivers;
+use crate::journal::Folder;
 use crate::model::{Assignment, Config, Outcome, Status, Target, Ticket, Trial};
 use crate::plan;
-use crate::record::Folder;
 use crate::scenarios::{Processes, Scenario};
 use crate::supervisor::{self, Observed, run_trial};
 

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::rate::Rate;
 use crate::files::Dir;
+use crate::journal::{Folder, Journal};
 use crate::model::Driver;
-use crate::record::{Folder, Journal};
 use crate::supervisor::{self, Death, Ran, last_line, run_program};
 
 pub const REPRODUCER: &str = "repro.c";

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 
+use crate::journal::{Boot, Folder};
 use crate::model::{BadInput, Config, FORMAT, Library, Plan, RunInfo, Target, WORKLOAD_VERSION};
-use crate::record::{Boot, Folder};
 use crate::scenarios::{self, Scenario};
-use crate::{language, supervisor};
+use crate::{program, supervisor};
 
 /// `run.json` for a run that starts now.
 pub fn describe(
@@ -67,8 +67,8 @@ pub fn ensure_runnable(info: &RunInfo, dir: &Path) -> Result<()> {
     }
     for (name, scenario) in &info.scenarios {
         let Some(file) = &scenario.file else { continue };
-        let statements = &language::parse(&file.text).unwrap_or_default();
-        let mut kernels = language::kernel_files(statements).map(|(_, kernel)| kernel);
+        let statements = &program::parse(&file.text).unwrap_or_default();
+        let mut kernels = program::kernel_files(statements).map(|(_, kernel)| kernel);
         if let Some(kernel) = kernels.find(|kernel| !file.kernels.contains_key(*kernel)) {
             bail!(BadInput(format!(
                 "{name} cannot run: {} lacks its kernel {kernel}, as an anonymous copy does; \

@@ -9,9 +9,9 @@ use super::{Native, Shape, Workload};
 use crate::cl::{
     self, Access, Context, DeviceHandle, Launch, Memory, Program, Queue, Result, ScratchCache,
 };
-use crate::language::Setting;
-use crate::language::c::{Compiles, Helper, Test, text};
 use crate::model::{Assignment, Config, Needs, Wait};
+use crate::program::Setting;
+use crate::program::c::{Compiles, Helper, Test, text};
 
 pub const VARIANTS: &[Native] = &[
     Native {

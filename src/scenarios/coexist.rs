@@ -4,7 +4,7 @@ use super::Native;
 use super::parts::{NewThread, plain_thread, workload};
 use super::reload::{RELOADING, Reloads};
 use crate::cl::Result;
-use crate::foreign::{Cuda, Vulkan};
+use crate::cl::foreign::{Cuda, Vulkan};
 use crate::model::Target;
 
 pub const VARIANTS: &[Native] = &[

@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::parts::{NewThread, WORDS, plain_thread, workload};
 use super::{Native, Shape};
 use crate::cl::{self, Access, Context, DeviceHandle, Limits, Memory};
-use crate::language::Setting;
-use crate::language::c::{Helper, Test};
 use crate::model::Call;
 use crate::model::{Assignment, Config};
+use crate::program::Setting;
+use crate::program::c::{Helper, Test};
 
 pub const VARIANTS: &[Native] = &[Native {
     name: "cold-start",

@@ -3,8 +3,8 @@
 use super::parts::{Input, NewThread, checked_thread, workload};
 use super::{Native, footprint_per_thread};
 use crate::board::StageTimes;
+use crate::cl::foreign::{GlDisplay, SharedBuffers};
 use crate::cl::{DeviceHandle, Kernel, Launch, Program, Queue, Result};
-use crate::foreign::{GlDisplay, SharedBuffers};
 use crate::model::{Assignment, Needs, Wait};
 
 pub const VARIANTS: &[Native] = &[

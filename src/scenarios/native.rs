@@ -2,8 +2,8 @@
 
 use super::{Shape, Workload};
 use crate::cl::Result;
-use crate::language::{Setting, c};
 use crate::model::{Assignment, Axis, Basis, Config, Counts, Device, Footprint, Needs};
+use crate::program::{Setting, c};
 
 pub struct Native {
     /// `scenario` or `scenario:variant`.

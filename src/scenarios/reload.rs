@@ -3,9 +3,9 @@
 use super::parts::{plain_thread, workload};
 use super::{Counts, Native};
 use crate::cl::{self, Result};
-use crate::language::c::{Helper, Test};
 use crate::model::Call;
 use crate::model::{Basis, Footprint, Target};
+use crate::program::c::{Helper, Test};
 
 pub const VARIANTS: &[Native] = &[Native {
     name: "reload",

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::{Native, Shape, Workload, fit_size, interpreter};
 use crate::cl;
-use crate::language::{Problem, Program, Setting, c};
 use crate::model::{
     Assignment, Axis, Basis, Blame, Config, Contexts, Counts, Device, Footprint, Needs, Outcome,
     ScenarioFile, ScenarioInfo, Settings, Status, Target,
 };
+use crate::program::{Problem, Program, Setting, c};
 
 /// The C program makes and checks its data unoptimised, which must not pass for a hang.
 const SHORTEST_HANG: Duration = Duration::from_secs(5);

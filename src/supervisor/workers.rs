@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::os;
 use super::process::Process;
 use crate::board::{Board, Size, Slot, StageTimes, Timeline};
-use crate::language::Program;
 use crate::model::{Assignment, Config, Legality, Outcome, Status, Task};
+use crate::program::Program;
 use crate::scenarios::{Processes, Share};
 
 pub struct Workers<'a> {

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::files::Dir;
+use crate::journal::Journal;
 use crate::model::{Config, DeviceKind, Evidence, Outcome, RunInfo, Settings, Target, stacks};
-use crate::record::Journal;
 use crate::report::bug_report::{BUG_REPORT, BugReport};
 use crate::report::document::Table;
 use crate::report::privacy::Privacy;

@@ -8,6 +8,7 @@
 mod bisection;
 mod controls;
 pub mod diagnosis;
+pub mod expect;
 mod finding;
 pub mod follows;
 mod history;

@@ -2,8 +2,8 @@
 
 use super::Stopped;
 use super::history::Probe;
-use crate::language::{Program, Setting, Shrinker};
 use crate::model::{Config, JobGroup};
+use crate::program::{Program, Setting, Shrinker};
 
 /// Tries a candidate, and says whether it fails with the signature under triage.
 pub type Test<'a> = &'a mut dyn FnMut(&Probe) -> Result<bool, Stopped>;

@@ -14,10 +14,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::privacy::{Privacy, home_owners};
-use crate::language;
-use crate::language::grammar::Verb;
-use crate::language::syntax::{self, Statement, Word};
 use crate::model::{Config, FILE_PREFIX, JobFile, Run, RunInfo, ScenarioFile, Trial};
+use crate::program;
+use crate::program::grammar::Verb;
+use crate::program::syntax::{self, Statement, Word};
 use names::Names;
 use quotes::Quotes;
 
@@ -167,7 +167,7 @@ impl<'a> Anonymiser<'a> {
 
     /// The same calls, without comments, kernels and build options.
     fn scenario_file(&self, file: &ScenarioFile) -> ScenarioFile {
-        let mut statements = language::parse(&file.text).unwrap_or_default();
+        let mut statements = program::parse(&file.text).unwrap_or_default();
         self.scrub_statements(&mut statements);
         ScenarioFile { text: syntax::print(&statements), kernels: BTreeMap::new() }
     }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::scenario_files;
-use crate::language::grammar::Verb;
-use crate::language::syntax::Word;
-use crate::language::{self, syntax};
 use crate::model::{Config, FILE_PREFIX, JOB_PREFIX, Run};
+use crate::program::grammar::Verb;
+use crate::program::syntax::Word;
+use crate::program::{self, syntax};
 use crate::report::privacy::{Privacy, replace_word};
 
 pub struct Names {
@@ -32,7 +32,7 @@ impl Names {
             all.extend(info.targets.iter().map(|target| target.label.clone()));
             all.extend(info.job.iter().flat_map(|job| job.files.keys().cloned()));
             for file in scenario_files(info) {
-                let statements = language::parse(&file.text).unwrap_or_default();
+                let statements = program::parse(&file.text).unwrap_or_default();
                 for statement in syntax::flatten(&statements) {
                     identifiers.extend(statement.defined_name());
                     for word in &statement.words {

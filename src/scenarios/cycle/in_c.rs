@@ -4,9 +4,9 @@ use std::borrow::Borrow;
 
 use super::matmul::Recipe;
 use super::{dimensions, image_size, input_pool, pins_host_buffers, recipe};
-use crate::language::Setting;
-use crate::language::c::{Compiles, Helper, Test, text};
 use crate::model::{Config, Contexts, HostMemory, QueueOrder, Sharing, Transfer, Wait};
+use crate::program::Setting;
+use crate::program::c::{Compiles, Helper, Test, text};
 
 #[derive(askama::Template)]
 #[template(path = "scenarios/cycle/cycle.c", escape = "none")]

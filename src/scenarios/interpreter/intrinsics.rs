@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use super::Process;
 use crate::cl::{self, Result};
-use crate::language::code::{DIFFERS, Intrinsic, PAGE, PLACES, STRIDE, VARIES};
-use crate::language::kernels::{self, BuiltIn, TRANSPOSED_WORDS};
 use crate::model::Call;
 use crate::model::limits::SLOWEST_WAIT_FACTOR;
+use crate::program::code::{DIFFERS, Intrinsic, PAGE, PLACES, STRIDE, VARIES};
+use crate::program::kernels::{self, BuiltIn, TRANSPOSED_WORDS};
 use crate::scenarios::parts::compare::{Difference, first_difference_where};
 
 /// A wait yields this often before it begins to sleep.

@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Frame;
 use crate::board::{Slot, StageTimes, now_ns};
 use crate::cl::{self, Errors, Result};
-use crate::language::code::{Invocation, OnError, Place, RoutineId, RoutineKind, Step};
 use crate::model::limits::MAX_STAGES;
 use crate::model::opencl::MOST_PARAMETERS;
 use crate::model::{Call, PROFILE_PARTS};
+use crate::program::code::{Invocation, OnError, Place, RoutineId, RoutineKind, Step};
 
 /// Stacks this small stay in the C library's cache, so the threads' own memory is constant.
 const STACK_BYTES: usize = 1 << 20;

@@ -10,7 +10,7 @@ use opencl3::types::{cl_event, cl_image_desc};
 use super::intrinsics::free_lent;
 use super::steps::Runner;
 use super::{CallbackData, Location};
-use crate::language::code::{Expr, Place};
+use crate::program::code::{Expr, Place};
 
 const IMAGE_SHAPE_WORDS: usize = size_of::<cl_image_desc>().div_ceil(size_of::<isize>());
 

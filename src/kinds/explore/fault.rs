@@ -1,0 +1,323 @@
+//! A confirmed fault, and what makes two of them one.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::generator::Case;
+use crate::analysis::rate::Rate;
+use crate::model::units::count;
+use crate::model::{
+    Basis, Cause, Config, EXPLORE_PREFIX, Evidence, Feature, Features, KnownFailure, LEAK_PART,
+    Outcome, PLAIN_PART, ScenarioFile, Signature, Status,
+};
+use crate::program::{Program, Setting};
+use crate::runner::repro::ReproRuns;
+use crate::triage::quick::{Confirmed, FEW_CYCLES, Recheck};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fault {
+    /// The shrunk program.
+    pub text: String,
+    pub threads: u32,
+    pub operations: usize,
+    /// Those of the shrunk program that matter.
+    pub features: Features,
+    /// The same of other shrunk programs that show this fault.
+    #[serde(alias = "other_faces")]
+    pub other_variants: Vec<Features>,
+    pub outcome: Outcome,
+    /// What the driver printed.
+    pub output: String,
+    /// In fresh processes, each of which ran for `window`.
+    pub rate: Rate,
+    pub window: Duration,
+    /// The most cycles that a thread completed before it failed.
+    pub cycles: u64,
+    /// The generated program that it was first shrunk from, and when that was confirmed.
+    pub program: u64,
+    pub found_s: f64,
+    /// `None` until the search has ended.
+    pub checks: Option<Checks>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Checks {
+    pub repro: ReproRuns,
+    /// The machine's other targets.
+    pub others: Vec<OtherTarget>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OtherTarget {
+    pub label: String,
+    pub description: String,
+    /// The worst of its attempts.
+    pub status: Status,
+}
+
+/// The features that decide which programs meet a fault.
+pub fn essential_features(case: &Case) -> Features {
+    let all = case.features();
+    let essential: Features = all.iter().copied().filter(|it| !it.is_incidental()).collect();
+    if essential.is_empty() { all } else { essential }
+}
+
+/// Without those that another implies.
+pub fn principal(features: &Features) -> Vec<Feature> {
+    let is_implied =
+        |it: &Feature| features.iter().any(|other| other != it && other.lineage().contains(it));
+    features.iter().copied().filter(|it| !is_implied(it)).collect()
+}
+
+/// Whether two programs make the same kinds of call, in other places or at other times.
+fn is_rearranged(a: &Features, b: &Features) -> bool {
+    let matters = |feature: &&Feature| !feature.is_arrangement();
+    a.iter().any(|it| matters(&it)) && a.iter().filter(matters).eq(b.iter().filter(matters))
+}
+
+/// A config that every known failure concerns whose features are among these.
+pub fn config_of(features: &Features, target: &str) -> Config {
+    let parts: Vec<&str> = features.iter().map(Into::into).chain([PLAIN_PART]).collect();
+    let scenario = format!("{EXPLORE_PREFIX}{}", parts.join("+"));
+    Config { scenario, target: target.into(), ..Config::default() }
+}
+
+impl Fault {
+    /// `program` is the number of the generated program that `case` was shrunk from.
+    pub fn new(case: &Case, confirmed: Confirmed, program: u64, found_s: f64) -> Self {
+        let Confirmed { example, rate, window, cycles } = confirmed;
+        Self {
+            text: case.program.file.text.clone(),
+            threads: case.threads,
+            operations: case.program.operations().len(),
+            features: essential_features(case),
+            other_variants: Vec::new(),
+            outcome: example.outcome,
+            output: example.output,
+            rate,
+            window,
+            cycles,
+            program,
+            found_s,
+            checks: None,
+        }
+    }
+
+    pub fn recheck(&self) -> Recheck<'_> {
+        let Self { ref outcome, rate, window, .. } = *self;
+        Recheck { outcome, rate, window, concurrent: self.is_racy() }
+    }
+
+    fn is_racy(&self) -> bool {
+        self.needs_threads() || !self.rate.always_fails() || self.cycles > FEW_CYCLES
+    }
+
+    /// For the failures of other programs, which may meet the fault in another call.
+    fn signature(&self) -> Signature {
+        Signature::of_fault(&self.outcome, true)
+    }
+
+    pub fn case(&self) -> anyhow::Result<Case> {
+        Case::of(self.text.clone(), self.threads)
+    }
+
+    pub fn is_leak(&self) -> bool {
+        self.outcome.status == Status::Leak
+    }
+
+    pub fn variants(&self) -> impl Iterator<Item = &Features> {
+        [&self.features].into_iter().chain(&self.other_variants)
+    }
+
+    /// Merges a failure into this fault early, if shrinking it would give a duplicate.
+    pub fn absorbs(&mut self, features: &Features, outcome: &Outcome) -> bool {
+        let is_variant = self.signature().matches(outcome)
+            && self.variants().any(|own| is_rearranged(own, features));
+        self.other_variants.extend(is_variant.then(|| features.clone()));
+        is_variant
+    }
+
+    /// "sub-devices+images". A known failure covers every name that has all the parts of its own.
+    pub fn name(&self) -> String {
+        self.name_of(&self.features)
+    }
+
+    fn name_of(&self, variant: &Features) -> String {
+        let parts = principal(variant).into_iter().map(<&str>::from);
+        let parts: Vec<_> = self.is_leak().then_some(LEAK_PART).into_iter().chain(parts).collect();
+        if parts.is_empty() { PLAIN_PART.into() } else { parts.join("+") }
+    }
+
+    /// Whether the entry covers any of its variants, since another run may name it by another.
+    pub fn is_known_as(&self, entry: &KnownFailure, target: &str) -> bool {
+        self.variants().any(|variant| {
+            let scenario = format!("{EXPLORE_PREFIX}{}", self.name_of(variant));
+            entry.covers(&Config { scenario, ..self.config(target) }, &self.outcome)
+        })
+    }
+
+    pub fn config(&self, target: &str) -> Config {
+        let scenario = format!("{EXPLORE_PREFIX}{}", self.name());
+        Config { scenario, target: target.into(), threads: self.threads, ..Config::default() }
+    }
+
+    pub fn needs_threads(&self) -> bool {
+        self.threads > 1 || self.features.contains(&Feature::ShortLivedThreads)
+    }
+
+    /// Nothing says how soon a callback comes.
+    pub fn is_late(&self) -> bool {
+        self.outcome.cause == Some(Cause::LostCallback)
+    }
+
+    pub fn basis(&self) -> Basis {
+        let program =
+            Program::parse(ScenarioFile { text: self.text.clone(), ..Default::default() });
+        program.map(|program| program.basis()).unwrap_or_default().of(&self.outcome)
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        // It may have been saved under a more lenient lint.
+        if !self.case().is_ok_and(|case| case.program.compile(Setting::NOMINAL).is_ok()) {
+            return Evidence::RefusedByLint;
+        }
+        let fails_in_c = self.checks.as_ref().is_some_and(|checks| checks.repro.rate.fails());
+        self.outcome.evidence().unwrap_or(Evidence::Lacking).with_reproducer(fails_in_c)
+    }
+
+    /// "uses sub-devices and images".
+    pub fn doing(&self) -> String {
+        let mut words: Vec<&str> = principal(&self.features).into_iter().map(Into::into).collect();
+        words.retain(|&word| word != <&str>::from(Feature::Threads));
+        match words.split_last() {
+            None => "writes and reads buffers".into(),
+            Some((only, [])) => format!("uses {only}"),
+            Some((last, others)) => format!("uses {} and {last}", others.join(", ")),
+        }
+    }
+
+    pub fn sentence(&self) -> String {
+        let threads = count(self.threads.into(), "thread");
+        format!(
+            "A program that {}, on {threads}, ends in {}.",
+            self.doing(),
+            self.outcome.summary()
+        )
+    }
+
+    /// One needs no more than the other, or the same in another arrangement, and they fail alike.
+    /// A race fails in any way.
+    fn is_same(&self, other: &Self) -> bool {
+        let signature = self.signature();
+        let fails_alike = signature.matches(&other.outcome) || self.is_racy() && other.is_racy();
+        let is_within = |a: &Features, b: &Features| {
+            a == b || fails_alike && (a.is_subset(b) || b.is_subset(a) || is_rearranged(a, b))
+        };
+        let is_related =
+            self.variants().any(|own| other.variants().any(|theirs| is_within(own, theirs)));
+        self.is_leak() == other.is_leak()
+            && (is_related || signature.has_assertion() && signature.matches(&other.outcome))
+    }
+}
+
+/// Adds a fault, or a variant to one that is known. The smallest program speaks for a fault, and the
+/// earliest dates it. Gives whether it is new.
+pub fn merge(faults: &mut Vec<Fault>, found: Fault) -> bool {
+    let mut same: Vec<_> = faults.extract_if(.., |known| known.is_same(&found)).collect();
+    let is_new = same.is_empty();
+    same.push(found);
+    let (program, found_s) = (same[0].program, same[0].found_s);
+    let matter = |it: &Fault| it.features.iter().filter(|it| !it.is_arrangement()).count();
+    same.sort_by_key(|it| (matter(it), it.operations, it.features.len(), it.threads));
+    let mut smallest = Fault { program, found_s, ..same.remove(0) };
+    for variant in same.iter().flat_map(Fault::variants) {
+        if smallest.variants().all(|known| known != variant) {
+            smallest.other_variants.push(variant.clone());
+        }
+    }
+    faults.push(smallest);
+    faults.sort_by(|a, b| a.found_s.total_cmp(&b.found_s));
+    is_new
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::FailureKind;
+    use crate::model::Feature::*;
+
+    fn fault(features: &[Feature], status: Status, message: &str) -> Fault {
+        Fault {
+            text: String::new(),
+            threads: 1,
+            operations: features.len(),
+            features: features.iter().flat_map(|feature| feature.lineage()).collect(),
+            other_variants: Vec::new(),
+            outcome: Outcome { last_message: Some(message.into()), ..Outcome::new(status, "") },
+            output: String::new(),
+            rate: Rate { failed: 5, attempts: 5, other: 0 },
+            window: Duration::ZERO,
+            cycles: 0,
+            program: 0,
+            found_s: 0.0,
+            checks: None,
+        }
+    }
+
+    fn names(found: impl IntoIterator<Item = Fault>) -> Vec<String> {
+        let mut faults = Vec::new();
+        found.into_iter().for_each(|fault| _ = merge(&mut faults, fault));
+        faults.iter().map(Fault::name).collect()
+    }
+
+    #[test]
+    fn a_smaller_program_that_fails_alike_takes_the_place_of_larger_ones() {
+        let wrong = |features| fault(features, Status::Wrong, "");
+        let larger = [wrong(&[SubBuffers, BufferToImage]), wrong(&[SubBuffers, Rectangles, Copy])];
+        assert_eq!(
+            names(larger.clone()),
+            ["sub-buffers+buffer-to-image", "sub-buffers+rectangles+copy"]
+        );
+        assert_eq!(
+            names(larger.into_iter().chain([wrong(&[SubBuffers, Copy])])),
+            ["sub-buffers+copy"]
+        );
+    }
+
+    #[test]
+    fn the_same_calls_on_other_threads_or_queues_are_one_fault() {
+        let crash = |features| fault(features, Status::Crash, "");
+        let found = [
+            crash(&[Map, SharedMemory]),
+            crash(&[Map, SeveralQueues]),
+            crash(&[Fill, SeveralQueues]),
+        ];
+        assert_eq!(names(found.clone()), ["map+several-queues", "fill+several-queues"]);
+        let [mut known, variant, other] = found;
+        assert!(!known.absorbs(&other.features, &other.outcome));
+        assert!(!known.absorbs(&variant.features, &Outcome::new(Status::Hang, "")));
+        assert!(
+            known.absorbs(&variant.features, &variant.outcome)
+                && known.other_variants == [variant.features]
+        );
+    }
+
+    #[test]
+    fn a_known_failure_covers_a_fault_by_any_variant_that_needs_as_much() {
+        let mut found = fault(&[MapWrite, SeveralQueues], Status::Crash, "");
+        found.other_variants.push(fault(&[MapWrite, SharedMemory], Status::Crash, "").features);
+        let covers = |name| found.is_known_as(&KnownFailure::new(name, FailureKind::Race), "pocl");
+        let names = ["explore:map+several-queues", "explore:map+shared-memory", "explore:map+fill"];
+        assert_eq!(names.map(covers), [true, true, false]);
+    }
+
+    #[test]
+    fn another_way_of_failing_is_another_fault_and_one_assertion_is_one() {
+        let crash = fault(&[SubBuffers, Fill], Status::Crash, "Assertion `size' failed at 12");
+        let others = [Status::Wrong, Status::Leak].map(|status| fault(&[SubBuffers], status, ""));
+        assert_eq!(names(others.into_iter().chain([crash.clone()])).len(), 3);
+        let twin = fault(&[Images], Status::Crash, "Assertion `size' failed at 40");
+        assert_eq!(names([crash, twin]), ["images"]);
+    }
+}

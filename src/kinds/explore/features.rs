@@ -1,0 +1,143 @@
+//! Which features a program has: those that the grammar gives its words, and those of their context.
+
+use std::collections::HashMap;
+
+use crate::model::Feature::{self, *};
+use crate::model::Features;
+use crate::program::grammar::{Keyword, Mode, Verb};
+use crate::program::kernels::BuiltIn;
+use crate::program::syntax::{Atom, Statement, Word, body};
+
+/// From this size on an object is [`Large`].
+const LARGE_BYTES: u64 = 256 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Shared,
+    SetUp,
+    Loop,
+    Callback,
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    features: Features,
+    /// The verb that made each name, and where.
+    names: HashMap<&'a str, (Verb, Place)>,
+    queues_in_role: usize,
+    threads: u32,
+    opencl_3: bool,
+}
+
+pub fn of(statements: &[Statement], threads: u32) -> Features {
+    let opencl_3 = statements.iter().any(|it| it.verb == Verb::Opencl);
+    let mut reader = Reader { threads, opencl_3, ..Reader::default() };
+    reader.note(Threads, threads > 1);
+    reader
+        .note(Roles, threads > 1 && statements.iter().filter(|s| s.verb == Verb::Role).count() > 1);
+    reader.block(statements, Place::Shared);
+    reader.features
+}
+
+/// Its numbers multiplied, so that a width and a height give an area.
+fn amount(word: &Word) -> u64 {
+    let value = |atom| match atom {
+        Atom::Literal(value, unit) => value * unit.map_or(1, |unit| unit.size()),
+        Atom::Parameter(_) => 1,
+    };
+    word.atoms().map(value).product()
+}
+
+impl<'a> Reader<'a> {
+    fn note(&mut self, feature: Feature, is_there: bool) {
+        self.features.extend(is_there.then_some(feature));
+    }
+
+    fn made(&self, word: Option<&Word>) -> Option<(Verb, Place)> {
+        let Some(Word::Name(name)) = word else { return None };
+        self.names.get(name.as_str()).copied()
+    }
+
+    fn block(&mut self, statements: &'a [Statement], place: Place) {
+        for statement in statements {
+            self.options(statement, place);
+            self.verb(statement, place);
+            let verb = statement.verb;
+            let source = self.made(statement.words.first()).filter(|_| verb == Verb::Retain);
+            if let Some(name) = &statement.name {
+                self.names.insert(name, (source.map_or(verb, |(verb, _)| verb), place));
+            }
+            let queues = self.queues_in_role;
+            let inner = match verb {
+                Verb::Each | Verb::Role => Place::SetUp,
+                Verb::Loop => Place::Loop,
+                Verb::On => Place::Callback,
+                _ => place,
+            };
+            self.block(body(statement), inner);
+            if inner == Place::SetUp && place == Place::Shared {
+                self.queues_in_role = queues;
+            }
+        }
+    }
+
+    fn options(&mut self, statement: &Statement, place: Place) {
+        let Statement { verb, words, .. } = statement;
+        let is_shared = place != Place::Shared && self.threads > 1;
+        for (at, word) in words.iter().enumerate() {
+            match self.made(Some(word)) {
+                Some((Verb::Queue, Place::Shared)) => self.note(SharedQueue, is_shared),
+                Some((Verb::Buffer | Verb::Sub | Verb::Image, Place::Shared)) => {
+                    self.note(SharedMemory, is_shared)
+                }
+                _ => {}
+            }
+            let option = word.keyword().filter(|&it| verb.takes(it) && !verb.requires(it));
+            self.features.extend(option.and_then(Keyword::feature));
+            self.note(
+                LongWaitLists,
+                word.is(Keyword::After) && self.made(words.get(at + 2)).is_some(),
+            );
+        }
+        self.features.extend(statement.mode().and_then(Mode::feature));
+        self.note(LocalMemory, statement.built_in() == Some(BuiltIn::Transpose));
+        let is_blocking_write = *verb == Verb::Write && statement.has(Keyword::Blocking);
+        self.note(BlockingWrites, self.opencl_3 && is_blocking_write);
+    }
+
+    fn verb(&mut self, &Statement { verb, ref words, .. }: &Statement, place: Place) {
+        self.features.extend(verb.declaration().feature);
+        let makes =
+            verb.makes_memory() || matches!(verb, Verb::Queue | Verb::Context | Verb::Kernel);
+        self.note(ShortLivedObjects, makes && place == Place::Loop);
+        let size = words.first().map_or(0, amount) * if verb == Verb::Image { 4 } else { 1 };
+        self.note(Large, makes && size >= LARGE_BYTES);
+        let made_by = |at: usize| self.made(words.get(at)).map(|(verb, _)| verb);
+        let is_command = made_by(0) == Some(Verb::Queue);
+        let [from_image, into_image] = [1, 2].map(|at| made_by(at) == Some(Verb::Image));
+        let released = |at| match made_by(at)? {
+            Verb::Context | Verb::SubDevices => Some(ReleaseContexts),
+            Verb::Queue => Some(ReleaseQueues),
+            Verb::Kernel | Verb::Program => Some(ReleaseKernels),
+            verb if verb.makes_memory() => Some(ReleaseMemory),
+            _ => Some(ReleaseEvents),
+        };
+        match verb {
+            Verb::Release => {
+                let features: Vec<_> = (0..words.len()).filter_map(released).collect();
+                self.features.extend(features);
+            }
+            Verb::Copy => {
+                self.note(ImageToBuffer, from_image && !into_image);
+                self.note(BufferToImage, into_image && !from_image);
+            }
+            Verb::Queue => {
+                self.queues_in_role += 1;
+                self.note(SeveralQueues, self.queues_in_role > 1);
+            }
+            Verb::Context => self.note(OwnContexts, words.is_empty()),
+            _ => {}
+        }
+        self.note(CallbackCommands, is_command && place == Place::Callback);
+    }
+}

@@ -1,0 +1,190 @@
+//! Random legal programs. A seed, a number and the features allowed decide each.
+//!
+//! The writer keeps what is sure to happen before what, as the lint does. Before each command it
+//! orders it after those that it conflicts with, in a way that it picks by chance.
+
+mod commands;
+mod cycle;
+mod objects;
+mod order;
+mod random;
+mod writer;
+
+use std::collections::BTreeMap;
+
+use strum::VariantArray;
+
+use super::features;
+use crate::model::Feature::{self, *};
+use crate::model::{Features, ScenarioFile};
+use crate::program::Program;
+use random::Random;
+use writer::Writer;
+
+/// What a device's programs may be made of.
+pub struct Recipe {
+    pub seed: u64,
+    pub threads: Vec<u32>,
+    pub allowed: Features,
+    pub required: Features,
+}
+
+/// A program, and how many threads run it.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub program: Program,
+    pub threads: u32,
+}
+
+impl Case {
+    pub fn of(text: String, threads: u32) -> anyhow::Result<Self> {
+        let file = ScenarioFile { text, ..ScenarioFile::default() };
+        let program = Program::parse(file).map_err(|problem| anyhow::anyhow!("{problem}"))?;
+        Ok(Self { program, threads })
+    }
+
+    pub fn features(&self) -> Features {
+        features::of(&self.program.statements, self.threads)
+    }
+}
+
+/// How often a program has a feature, in per cent. What is slow, or excludes much else, is rare.
+fn share(feature: Feature) -> u32 {
+    match feature {
+        Exhaustion => 1,
+        FailedEvents | ReleaseAtExit | LocalMemory | ReleaseKernels | ReleaseContexts => 2,
+        Large | WorkGroups | OwnContexts | Roles => 4,
+        Kernels | SubDevices | Together | Repeat | CallbackCommands | EarlyCallbacks => 7,
+        Svm | Callbacks | ShortLivedThreads | ReleaseQueues | BufferToImage | ImageToBuffer => 12,
+        Threads => 0,
+        OutOfOrder | SubBuffers | Copy | Offsets | Barriers | CopyHost | SeveralQueues => 35,
+        WaitLists | Finish | Flush | Blocking => 50,
+        _ => 22,
+    }
+}
+
+/// Takes out what cannot stand in one program with the rest.
+fn reconcile(on: &mut Features, threads: u32) {
+    let exclusions: [(bool, &[Feature]); 5] = [
+        (threads == 1, &[Threads]),
+        (threads > 1, &[Exhaustion]),
+        (on.contains(&Exhaustion) && threads == 1, &[ShortLivedThreads, UserEvents, Together]),
+        (on.contains(&FailedEvents), &[ShortLivedThreads, Callbacks, Map]),
+        (on.contains(&ReleaseAtExit), &[UserEvents]),
+    ];
+    for (_, excluded) in exclusions.iter().filter(|(applies, _)| *applies) {
+        on.retain(|feature| !excluded.iter().any(|gone| feature.lineage().contains(gone)));
+    }
+}
+
+impl Recipe {
+    fn draft(&self, number: u64) -> Case {
+        let mut random = Random::new(self.seed, number);
+        // Most faults need no second thread, and are plainer without one.
+        let threads = if random.chance(30) { self.threads[0] } else { *random.pick(&self.threads) };
+        let chosen = Feature::VARIANTS.iter().filter(|&&feature| random.chance(share(feature)));
+        let chosen = chosen.chain(&self.required).map(|feature| feature.lineage());
+        let mut on: Features =
+            chosen.filter(|all| all.is_subset(&self.allowed)).flatten().collect();
+        reconcile(&mut on, threads);
+        let program = Program::of(Writer::new(random, on).program(), BTreeMap::new());
+        Case {
+            program: program.expect("a generated program is short, and its header is valid"),
+            threads,
+        }
+    }
+
+    /// `None` if this number's program came out with other features than those asked for.
+    pub fn case(&self, number: u64) -> Option<Case> {
+        Some(self.draft(number)).filter(|case| {
+            let features = case.features();
+            features.is_subset(&self.allowed) && self.required.is_subset(&features)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::program::grammar::Verb;
+    use crate::program::{Setting, parse, syntax};
+
+    fn recipe(seed: u64) -> Recipe {
+        let allowed = Feature::VARIANTS.iter().copied().collect();
+        Recipe { seed, threads: vec![1, 2, 4], allowed, required: Features::new() }
+    }
+
+    fn assert_legal(case: &Case, number: u64) {
+        if let Err(problem) = case.program.compile(Setting::NOMINAL) {
+            let text = &case.program.file.text;
+            panic!("{text}\n{}", problem.render(&format!("program {number}"), text));
+        }
+    }
+
+    #[test]
+    fn every_program_passes_the_lint_and_together_they_have_everything() {
+        let count = std::env::var("PROPTEST_CASES").map_or(1500, |text| text.parse().unwrap());
+        let mut unused: Vec<_> = Verb::operations().filter(|&verb| verb != Verb::Stage).collect();
+        let mut missing = recipe(1).allowed;
+        for number in 0..count {
+            let case = recipe(1).draft(number);
+            assert_legal(&case, number);
+            assert_eq!(parse(&case.program.file.text).unwrap(), case.program.statements);
+            let lines = syntax::flatten(&case.program.statements);
+            unused.retain(|verb| lines.iter().all(|line| line.verb != *verb));
+            missing = &missing - &case.features();
+        }
+        assert_eq!((unused, missing), (Vec::new(), Features::new()));
+    }
+
+    #[test]
+    fn programs_pass_the_lint_where_rare_features_meet() {
+        for required in [
+            [FailedEvents, Svm, ShortLivedObjects],
+            [FailedEvents, Svm, ReleaseContexts],
+            [Map, Offsets, SharedMemory],
+            [Map, Offsets, ShortLivedThreads],
+        ] {
+            let recipe = Recipe { required: required.into(), ..recipe(7) };
+            (0..60).for_each(|number| assert_legal(&recipe.draft(number), number));
+        }
+    }
+
+    #[test]
+    fn a_seed_gives_the_same_programs_everywhere() {
+        let revisions =
+            |seed| [0, 1, 2].map(|number| recipe(seed).draft(number).program.revision());
+        insta::assert_snapshot!(revisions(1).join(" "), @"d3a31129 7171c661 4569cd25");
+        assert_ne!(revisions(1), revisions(2));
+    }
+
+    /// tests/repro.rs runs these, and their C. Each adds at least two features to those before it.
+    #[test]
+    fn the_sample_for_comparing_calls() {
+        let mut recipe = Recipe { threads: vec![1], ..recipe(1) };
+        // After these, the calls depend on when and what the driver refuses.
+        recipe.allowed.retain(|feature| ![FailedEvents, Exhaustion].contains(feature));
+        let (mut seen, mut sample) = (Features::new(), Vec::new());
+        for number in 0..200 {
+            let case = recipe.draft(number);
+            if case.features().difference(&seen).count() >= 2 {
+                seen.extend(case.features());
+                sample.push(format!("# program {number}\n{}", case.program.file.text));
+            }
+        }
+        insta::with_settings!({ snapshot_path => "../../../tests/snapshots", prepend_module_to_snapshot => false }, {
+            insta::assert_snapshot!("generated_programs", sample.join("\n"));
+        });
+    }
+
+    #[test]
+    fn any_feature_can_be_asked_for_or_left_out() {
+        for &feature in Feature::VARIANTS {
+            let with = Recipe { required: [feature].into(), ..recipe(1) };
+            assert!((0..200).any(|number| with.case(number).is_some()), "with {feature}");
+            let mut without = recipe(1);
+            without.allowed.remove(&feature);
+            assert!((0..20).any(|number| without.case(number).is_some()), "without {feature}");
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! One program, from its first run to a fault or an unconfirmed failure.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{Fuzzer, Shared};
+use crate::kinds::explore::fault::{self, Fault, essential_features};
+use crate::kinds::explore::generator::Case;
+use crate::kinds::explore::program_runner::Measured;
+use crate::kinds::explore::report::FaultFiles;
+use crate::kinds::explore::state::{End, ProgramId, Unconfirmed};
+use crate::kinds::explore::tidy;
+use crate::model::{Config, DeviceKind, Feature, Outcome, Status};
+use crate::runner::attempts;
+use crate::triage::quick::{Attempt, AttemptOptions, Caller, Confirmed, Patience, Triage};
+use crate::triage::{Operations, Probe, Stopped};
+
+/// A failure that gets no smaller for this long is shrunk no further.
+const LONGEST_STALL: Duration = Duration::from_secs(30);
+/// A failure that is being shrunk when the budget ends gets this much more.
+const GRACE_S: f64 = 5.0;
+/// Proving a leak takes this long or longer, and may take this share of the workers' time.
+const LEAK_S: f64 = 20.0;
+const GROWTH_SHARE: f64 = 0.2;
+/// Growth must be this many times what was harmless, or every leak would shrink to that cache.
+const BEYOND_HARMLESS: f64 = 3.0;
+/// A program with more operations says too little to be told from other faults: one that no step
+/// makes smaller, and one with steps left to try.
+const MOST_OPERATIONS: usize = 16;
+const MOST_UNFINISHED: usize = 8;
+
+fn probe_of(case: &Case) -> Probe {
+    let config = Config::default().with_threads(case.threads);
+    Probe { config, cycles: None, file: Some(case.program.file.clone()) }
+}
+
+fn case_of(probe: &Probe) -> Result<Case> {
+    Case::of(probe.file.clone().unwrap_or_default().text, probe.config.threads)
+}
+
+/// The program is tidied before it is confirmed, so that the failure's message has the new names.
+fn conclude(triage: &mut Triage, operations: &Operations) -> Result<Confirmed, Stopped> {
+    triage.reproduce()?;
+    let most = if triage.minimise(operations)? { MOST_OPERATIONS } else { MOST_UNFINISHED };
+    let program = case_of(&triage.best)?.program;
+    if program.operations().len() > most {
+        return Err(Stopped::Unconfirmed("it could not be shrunk in time"));
+    }
+    let tidy = program.with(&tidy::renamed(&program.statements));
+    triage.best.file = Some(tidy.map_err(|problem| anyhow::anyhow!("{problem}"))?.file);
+    triage.confirm()
+}
+
+impl Fuzzer<'_> {
+    /// Long enough to be worth a process. Now and then longer, for rare races and slow growth.
+    fn window(&self, number: u64, case: &Case) -> Duration {
+        let usual =
+            self.runner.start_up.clamp(Duration::from_millis(30), Duration::from_millis(100));
+        usual * if case.threads > 1 { 2 } else { 1 } * if number % 8 == 7 { 4 } else { 1 }
+    }
+
+    pub(super) fn examine(&self, id: ProgramId, case: Case) -> Result<(), Stopped> {
+        let window = self.window(id.number, &case);
+        let mut worker = Worker {
+            fuzzer: self,
+            id,
+            outcome: Outcome::new(Status::Pass, ""),
+            growth: 0.0,
+            deadline: Instant::now() + LONGEST_STALL,
+        };
+        let first = worker.attempt(&case, AttemptOptions::new(window, Patience::Short));
+        if !self.count(&case, first.as_ref().ok().map(|first| &first.outcome)) {
+            return first.map(drop);
+        }
+        let (first, began) = (first?, Instant::now());
+        worker.outcome = first.outcome.clone();
+        let leaks = first.outcome.status == Status::Leak;
+        let starts_threads = case.features().contains(&Feature::ShortLivedThreads);
+        let mut triage = Triage::new(&mut worker, probe_of(&case), starts_threads, first, window);
+        let setting = self.runner.setting(&case);
+        let found = conclude(&mut triage, &Operations { program: case.program, setting });
+        let best = case_of(&triage.best)?;
+        let mut shared = self.shared();
+        if leaks {
+            shared.search().growth_s += began.elapsed().as_secs_f64();
+            shared.is_proving_leak = false;
+        }
+        match found {
+            Ok(confirmed) => {
+                Ok(self.add(&mut shared, Fault::new(&best, confirmed, id.number, self.spent_s()))?)
+            }
+            // Growth that is no leak is no failure.
+            Err(Stopped::Unconfirmed(why)) if !leaks => {
+                Ok(self.add_unconfirmed(&mut shared, id, &best, worker.outcome, why)?)
+            }
+            Err(stopped) => Err(stopped),
+        }
+    }
+
+    /// Counts a program's first run. Gives whether to triage it.
+    fn count(&self, case: &Case, outcome: Option<&Outcome>) -> bool {
+        let (mut shared, features) = (self.shared(), case.features());
+        shared.running -= 1;
+        let (Some(outcome), search) = (outcome, shared.search()) else { return false };
+        // No allocation is promised to succeed.
+        if !outcome.status.is_evidence() || outcome.status == Status::Exhausted {
+            (search.inconclusive, search.inconclusive_reason) =
+                (search.inconclusive + 1, outcome.summary());
+            return false;
+        }
+        search.programs += 1;
+        features.iter().for_each(|&feature| *search.features.entry(feature).or_default() += 1);
+        if outcome.status != Status::Leak {
+            return outcome.status.is_broken_promise();
+        }
+        let share_s = GROWTH_SHARE * self.spent_s() * f64::from(self.request.plan.workers);
+        let has_time =
+            search.growth_s + LEAK_S / 2.0 < share_s && self.left().as_secs_f64() > 2.0 * LEAK_S;
+        let follows = has_time && !shared.is_proving_leak && !shared.meets_known(&features, true);
+        shared.is_proving_leak |= follows;
+        follows
+    }
+
+    fn add_unconfirmed(
+        &self,
+        shared: &mut Shared,
+        id: ProgramId,
+        case: &Case,
+        outcome: Outcome,
+        why: &str,
+    ) -> Result<()> {
+        shared.search().add_unconfirmed(Unconfirmed::new(id.number, case, outcome, why));
+        self.save(shared)?;
+        shared.state.write_unconfirmed(shared.folder.dir())
+    }
+
+    fn add(&self, shared: &mut Shared, fault: Fault) -> Result<()> {
+        let (label, sentence) = (&self.runner.target.label, fault.sentence());
+        attempts::record(shared.folder, fault.config(label), fault.outcome.clone())?;
+        if fault::merge(&mut shared.search().faults, fault) {
+            self.request
+                .progress
+                .say(&format!("fault {}: {sentence}", shared.search().faults.len()));
+        }
+        self.save(shared)?;
+        FaultFiles::write_all(self.request.info, shared.folder.dir(), shared.state)
+    }
+}
+
+/// One worker's work on one program.
+struct Worker<'a, 'b> {
+    fuzzer: &'a Fuzzer<'b>,
+    id: ProgramId,
+    /// Of its first run.
+    outcome: Outcome,
+    /// Of the latest attempt that grew.
+    growth: f64,
+    deadline: Instant,
+}
+
+impl Worker<'_, '_> {
+    fn attempt(&mut self, case: &Case, mut options: AttemptOptions) -> Result<Attempt, Stopped> {
+        let Self { fuzzer, id, .. } = *self;
+        let is_gpu = fuzzer.runner.target.device.kind == DeviceKind::Gpu;
+        let is_wary = is_gpu && !fuzzer.request.plan.keep_going;
+        // A worker that is killed in a short silence could be what upsets the device.
+        if is_wary && options.patience == Patience::Short {
+            options.patience = Patience::Timeout;
+        }
+        fuzzer.journal.start_attempt(&id.name(), case.threads, Some(case.program.file.clone()))?;
+        let Measured { mut attempt, calls, growth } = fuzzer.runner.run(case, options)?;
+        let mut shared = fuzzer.shared();
+        for (call, times) in calls {
+            *shared.search().calls.entry(call).or_default() += times;
+        }
+        let harmless = &mut shared.search().harmless_growth;
+        match growth {
+            Some(growth) if growth > BEYOND_HARMLESS * *harmless => self.growth = growth,
+            Some(_) => attempt.outcome = Outcome::new(Status::Pass, ""),
+            None if options.patience == Patience::LeakProof
+                && attempt.outcome.status == Status::Pass =>
+            {
+                *harmless = harmless.max(self.growth);
+            }
+            None => {}
+        }
+        match attempt.outcome.status {
+            Status::Interrupted => Err(Stopped::Interrupted),
+            Status::Error | Status::Exhausted | Status::Crash | Status::Hang if is_wary => {
+                shared.search().end = Some(End::Device);
+                let why = "nothing more is run on a GPU without --keep-going";
+                fuzzer.add_unconfirmed(&mut shared, id, case, attempt.outcome, why)?;
+                Err(Stopped::Unsafe)
+            }
+            _ => Ok(attempt),
+        }
+    }
+}
+
+impl Caller for Worker<'_, '_> {
+    fn run(&mut self, probe: &Probe, options: AttemptOptions) -> Result<Attempt, Stopped> {
+        if self.fuzzer.must_stop(&mut self.fuzzer.shared()) {
+            return Err(Stopped::Interrupted);
+        }
+        self.attempt(&case_of(probe)?, options)
+    }
+
+    fn minimised(&mut self, probe: &Probe) -> Result<(), Stopped> {
+        let best = &case_of(probe)?;
+        self.deadline = Instant::now() + LONGEST_STALL;
+        let mut shared = self.fuzzer.shared();
+        let (needs, leaks) = (essential_features(best), self.outcome.status == Status::Leak);
+        if shared.meets_known(&best.features(), leaks)
+            || shared.search().faults.iter_mut().any(|known| known.absorbs(&needs, &self.outcome))
+        {
+            return Err(Stopped::Duplicate);
+        }
+        if !leaks {
+            shared.suspects.insert(self.id.number, needs);
+        }
+        Ok(())
+    }
+
+    fn has_time_to_minimise(&self) -> bool {
+        Instant::now() < self.deadline
+            && self.fuzzer.spent_s() < self.fuzzer.budget.as_secs_f64() + GRACE_S
+    }
+}

@@ -1,0 +1,222 @@
+//! All that an exploration has done and found: its checkpoint in the journal. Its size is bounded.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::coverage::Calls;
+use super::fault::Fault;
+use super::generator::Case;
+use crate::files::Dir;
+use crate::journal::{Folder, migrate};
+use crate::model::{BadInput, Feature, Features, Outcome, Run, ScenarioFile, Status, Trial};
+
+const MOST_UNCONFIRMED: usize = 20;
+
+/// A generated program.
+#[derive(Clone, Copy)]
+pub struct ProgramId {
+    /// The target's place in the run.
+    pub target: usize,
+    pub number: u64,
+}
+
+impl ProgramId {
+    /// Of its attempt in the journal, and of its file.
+    pub fn name(self) -> String {
+        format!("program-{}-{}.scn", self.target, self.number)
+    }
+
+    fn of_attempt(attempt: &Trial) -> Option<Self> {
+        let name = &attempt.ticket.config.scenario;
+        let (target, number) =
+            name.strip_prefix("program-")?.strip_suffix(".scn")?.split_once('-')?;
+        Some(Self { target: target.parse().ok()?, number: number.parse().ok()? })
+    }
+
+    /// Within the run folder.
+    pub fn unconfirmed_file(self) -> PathBuf {
+        Path::new("unconfirmed").join(self.name())
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    /// One for each of the run's targets.
+    pub searches: Vec<Search>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    pub spent_s: f64,
+    /// The number of the next program.
+    pub next: u64,
+    /// Earlier ones that were cut short.
+    pub again: Vec<u64>,
+    /// Those that ran to a result, and those that were skipped for a known fault.
+    pub programs: u64,
+    pub avoided: u64,
+    /// Those that neither passed nor failed, and how the last of them ended.
+    #[serde(alias = "idle")]
+    pub inconclusive: u64,
+    #[serde(alias = "idle_reason")]
+    pub inconclusive_reason: String,
+    /// Of shrinking and confirming too.
+    pub calls: Calls,
+    /// How many programs had each.
+    pub features: BTreeMap<Feature, u64>,
+    /// The workers' time that went into proving leaks.
+    pub growth_s: f64,
+    /// The most bytes for each call that have turned out to fill a cache.
+    pub harmless_growth: f64,
+    pub faults: Vec<Fault>,
+    /// The first few, and every one that was lost.
+    #[serde(alias = "apart")]
+    pub unconfirmed: Vec<Unconfirmed>,
+    #[serde(alias = "more_apart")]
+    pub more_unconfirmed: u64,
+    pub end: Option<End>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum End {
+    Budget,
+    Programs,
+    /// Every program that is left would meet a known fault, or cannot run.
+    NothingLeft,
+    /// A GPU gave an error, or a worker on it was lost.
+    Device,
+}
+
+impl End {
+    pub fn is_final(self) -> bool {
+        self != Self::Device
+    }
+}
+
+/// A failure that is not known to be a fault.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unconfirmed {
+    pub program: u64,
+    pub threads: u32,
+    pub features: Features,
+    pub outcome: Outcome,
+    pub why: String,
+    /// The first release kept it only in the program's file.
+    #[serde(default)]
+    pub text: Option<String>,
+}
+
+impl Unconfirmed {
+    pub fn new(program: u64, case: &Case, outcome: Outcome, why: &str) -> Self {
+        let (features, text) = (case.features(), Some(case.program.file.text.clone()));
+        Self { program, threads: case.threads, features, outcome, why: why.into(), text }
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.outcome.status == Status::Lost
+    }
+}
+
+impl Search {
+    pub fn add_unconfirmed(&mut self, program: Unconfirmed) {
+        match self.unconfirmed.len() < MOST_UNCONFIRMED || program.is_lost() {
+            true => self.unconfirmed.push(program),
+            false => self.more_unconfirmed += 1,
+        }
+    }
+
+    /// A program that was running is run again, unless the machine went down meanwhile.
+    fn add_unended(&mut self, number: u64, Trial { ticket, outcome, .. }: &Trial) {
+        self.next = self.next.max(number + 1);
+        self.again.retain(|&other| other != number);
+        self.unconfirmed.retain(|it| it.program != number || !it.is_lost());
+        let lost = ticket.file.as_ref().filter(|_| outcome.status == Status::Lost);
+        match lost.and_then(|file| Case::of(file.text.clone(), ticket.config.threads).ok()) {
+            Some(case) => {
+                let outcome = Outcome::new(Status::Lost, "the machine went down while it ran");
+                let why = "it is not run again without `resume --retry-lost`";
+                self.add_unconfirmed(Unconfirmed::new(number, &case, outcome, why));
+            }
+            None => self.again.push(number),
+        }
+    }
+
+    pub fn all_calls(&self) -> u64 {
+        self.calls.values().sum()
+    }
+}
+
+impl State {
+    pub fn read(run: &Run) -> Result<Self> {
+        let refusal = |why: String| BadInput(format!("the last checkpoint in trials.jsonl {why}"));
+        let targets = run.info.targets.len();
+        let mut state = match &run.checkpoint {
+            None => Self { searches: vec![Search::default(); targets] },
+            Some(saved) => {
+                Self::deserialize(saved).map_err(|error| refusal(format!("is damaged: {error}")))?
+            }
+        };
+        anyhow::ensure!(state.searches.len() == targets, refusal("is another run's".into()));
+        for attempt in &run.unended_attempts {
+            if let Some(id) = ProgramId::of_attempt(attempt)
+                && let Some(search) = state.searches.get_mut(id.target)
+            {
+                search.add_unended(id.number, attempt);
+            }
+        }
+        for fault in state.searches.iter_mut().flat_map(|search| &mut search.faults) {
+            let file = ScenarioFile { text: fault.text.clone(), ..ScenarioFile::default() };
+            migrate::outcome(&mut fault.outcome, [&file]);
+        }
+        Ok(state)
+    }
+
+    /// Reads it, and readies it and the journal for more searching.
+    pub fn resume(folder: &mut Folder, retry_lost: bool) -> Result<Self> {
+        let mut state = Self::read(folder.run())?;
+        state.write_unconfirmed(folder.dir())?;
+        for search in &mut state.searches {
+            let lost = search.unconfirmed.extract_if(.., |it| retry_lost && it.is_lost());
+            search.again.extend(lost.map(|it| it.program));
+            search.end.take_if(|end| *end == End::Device || !search.again.is_empty());
+        }
+        folder.save_checkpoint(&state)?;
+        let unended = folder.run().unended_attempts.iter().filter_map(ProgramId::of_attempt);
+        for id in Vec::from_iter(unended) {
+            folder.end_unended_attempt(&id.name())?;
+        }
+        Ok(state)
+    }
+
+    pub fn write_unconfirmed(&self, dir: &Dir) -> Result<()> {
+        for (target, search) in self.searches.iter().enumerate() {
+            for Unconfirmed { program, threads, text, .. } in &search.unconfirmed {
+                let Some(text) = text else { continue };
+                let file = ProgramId { target, number: *program }.unconfirmed_file();
+                dir.write_editable(file, &format!("# Run it with --threads {threads}\n{text}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_lost_programs(&self) -> bool {
+        self.searches.iter().flat_map(|search| &search.unconfirmed).any(Unconfirmed::is_lost)
+    }
+
+    pub fn is_stopped_by_device(&self) -> bool {
+        self.searches.iter().any(|search| search.end == Some(End::Device))
+    }
+
+    pub fn is_finished(&self) -> bool {
+        let is_done = |search: &Search| {
+            search.end.is_some_and(End::is_final)
+                && search.faults.iter().all(|it| it.checks.is_some())
+        };
+        self.searches.iter().all(is_done)
+    }
+}

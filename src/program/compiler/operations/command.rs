@@ -1,0 +1,220 @@
+//! What all commands share: a queue, a wait list, an event, and perhaps a wait.
+
+use super::counted;
+use crate::model::Call;
+use crate::program::code::{Expr, OnError, Place, Step, VariableId, named};
+use crate::program::compiler::names::{Kind, Name};
+use crate::program::compiler::words::Words;
+use crate::program::compiler::{Compiler, Note};
+use crate::program::grammar::Keyword;
+use crate::program::lint::facts::{self, Access, Event, Fact, Order};
+use crate::program::problem::{Result, Rule, refuse};
+
+pub struct Command {
+    pub queue: Name,
+    after: Vec<Name>,
+    blocking: bool,
+    awaited: bool,
+    /// What the statement calls its event.
+    pub event_name: Option<String>,
+    pub order: Order,
+    pub on_error: OnError,
+    /// Takes the pointer that a mapping gives.
+    pub result: Option<Place>,
+    /// Takes the event of a mapping.
+    pub event: Option<VariableId>,
+    accesses: Vec<Access>,
+}
+
+impl Command {
+    pub fn read(c: &mut Compiler, words: &mut Words) -> Result<Self> {
+        let waiting = words.choice(&[Keyword::Await, Keyword::Blocking])?;
+        if let Some(word) = waiting
+            && c.in_callback()
+        {
+            return Rule::Callbacks.refuse(
+                c.line,
+                format!("`{word}` cannot stand in a callback"),
+                "leave it out",
+            );
+        }
+        let after = words.names_option(Keyword::After)?;
+        let queue = queue(c, words)?;
+        let after = after.into_iter().map(|text| event(c, text)).collect::<Result<Vec<_>>>()?;
+        after.iter().try_for_each(|event| c.same_context(&queue, event))?;
+        c.code.lockable &= !after.iter().any(is_user_event);
+        Ok(Self {
+            queue,
+            after,
+            blocking: waiting == Some(Keyword::Blocking),
+            awaited: waiting == Some(Keyword::Await),
+            event_name: words.statement.name.clone(),
+            order: Order::Plain,
+            on_error: OnError::Fail,
+            result: None,
+            event: None,
+            accesses: Vec::new(),
+        })
+    }
+
+    pub fn blocks(&self) -> Expr {
+        if self.blocking { named!(types::CL_TRUE) } else { named!(types::CL_FALSE) }
+    }
+
+    pub fn accesses(&mut self, c: &Compiler, name: &Name, writes: bool) -> Result<()> {
+        let Kind::Memory(memory) = &name.kind else { return c.wrong_kind(name, "a memory object") };
+        c.same_context(&self.queue, name)?;
+        if writes && memory.root_is_shared && !c.part.shared {
+            let message = format!("every thread would change `{}`, which they share", name.text);
+            return Rule::OrderedAccess.refuse(c.line, message, "make it under `each thread:`");
+        }
+        self.accesses.push(memory.access(writes));
+        Ok(())
+    }
+
+    /// `arguments` stand between the queue and the wait list.
+    pub fn enqueue(self, c: &mut Compiler, call: Call, arguments: Vec<Expr>) -> Result<()> {
+        let Kind::Queue { in_order, profiling } = self.queue.kind else {
+            unreachable!("`read` took a queue")
+        };
+        let (new, old) = self.name_event(c, call)?;
+        let name = new.as_ref().or(old.as_ref());
+        let event = match (&new, self.event) {
+            (Some(name), _) => Some(name.variable),
+            (None, None) if self.awaited || old.is_some() => Some(c.scratch("event", "cl_event")),
+            (None, event) => event,
+        };
+        if let Some(event) = event
+            && c.has_failed_event
+        {
+            c.set(event, Expr::null());
+        }
+        let wait_list = counted("cl_event", self.after.iter().map(event_handle).collect());
+        let mut all = vec![Expr::get(self.queue.variable)];
+        all.extend(
+            arguments
+                .into_iter()
+                .chain(wait_list)
+                .chain([event.map_or(Expr::null(), Expr::address)]),
+        );
+        c.call_for(self.result, self.on_error, call, all)?;
+        c.note_flows(&self.accesses);
+        c.fact(Fact::Enqueued(facts::Command {
+            queue: self.queue.object,
+            in_order,
+            order: self.order,
+            after: self.after.iter().map(|name| Event::Name(name.object)).collect(),
+            accesses: self.accesses,
+            name: name.map_or(c.line, |name| name.object),
+        }));
+        if self.blocking || self.awaited {
+            c.fact(Fact::Flushed(self.queue.object));
+            // OpenCL 1.2 promises of a blocking write only that its source may be used again.
+            let writes = [
+                Call::clEnqueueWriteBuffer,
+                Call::clEnqueueWriteBufferRect,
+                Call::clEnqueueWriteImage,
+            ];
+            if self.awaited || c.program.header.opencl_3 || !writes.contains(&call) {
+                c.fact(Fact::Waited(Event::Command(c.line)));
+                c.last_wait = if self.awaited { Call::clWaitForEvents } else { call };
+            }
+            c.fact(Fact::MayBlock);
+        }
+        if let Some(event) = event
+            && self.awaited
+        {
+            wait(c, event, profiling, name.is_none() && self.event.is_none())?;
+        }
+        if let (Some(old), Some(event)) = (old, event) {
+            c.call(Call::clReleaseEvent, vec![Expr::get(old.variable)])?;
+            c.set(old.variable, Expr::get(event));
+        }
+        new.into_iter().for_each(|name| c.declare(name));
+        Ok(())
+    }
+
+    /// A new name, or else one that gives up the event that it had.
+    fn name_event(&self, c: &mut Compiler, call: Call) -> Result<(Option<Name>, Option<Name>)> {
+        if c.has_failed_event && (self.awaited || self.blocking) {
+            return refuse(
+                c.line,
+                "nothing promises that a wait returns once an event has failed",
+                "use `poll`",
+            );
+        }
+        let Some(text) = &self.event_name else { return Ok((None, None)) };
+        let is_renewable = |name: &Name| {
+            let own = name.shared == c.part.shared && name.context == self.queue.context;
+            own && matches!(name.kind, Kind::Event(_))
+                && !is_user_event(name)
+                && !c.has_failed_event
+        };
+        if c.find(text).is_some_and(|name| is_renewable(name) && !c.is_retained(name)) {
+            let old = c.named(text)?;
+            c.fact(Fact::Renewed(old.line));
+            return Ok((None, Some(old)));
+        }
+        Ok((Some(c.new_name(text, Kind::Event(call), self.queue.context, None)?), None))
+    }
+}
+
+/// Waits for the command that was just enqueued, and reads its stamps if it has any.
+fn wait(c: &mut Compiler, event: VariableId, profiling: bool, releases: bool) -> Result<()> {
+    let stage = c.timed()?;
+    let stage = if c.is_directly_in_loop() { stage } else { None };
+    c.awaited_stages.extend(stage);
+    let split = if c.setting.profile && profiling { stage } else { None };
+    split.into_iter().for_each(|_| c.step(Step::Enqueued));
+    c.call(Call::clWaitForEvents, vec![1.into(), Expr::address(event)])?;
+    if profiling {
+        let stamps = c.host_memory("stamps", 32);
+        c.without_clock(|c| {
+            let names = [
+                named!(event::CL_PROFILING_COMMAND_QUEUED),
+                named!(event::CL_PROFILING_COMMAND_SUBMIT),
+                named!(event::CL_PROFILING_COMMAND_START),
+                named!(event::CL_PROFILING_COMMAND_END),
+            ];
+            (0..).zip(names).try_for_each(|(at, name)| {
+                let place = Expr::get(stamps).offset(2 * at);
+                c.call(
+                    Call::clGetEventProfilingInfo,
+                    vec![Expr::get(event), name, 8.into(), place, Expr::null()],
+                )
+            })
+        })?;
+        split.into_iter().for_each(|stage| c.step(Step::Stamps(stage, stamps)));
+    }
+    if releases {
+        c.without_clock(|c| c.call(Call::clReleaseEvent, vec![Expr::get(event)]))?;
+    }
+    Ok(())
+}
+
+pub fn queue(c: &mut Compiler, words: &mut Words) -> Result<Name> {
+    let name = c.named(words.name("a queue")?)?;
+    if matches!(name.kind, Kind::Queue { .. }) { Ok(name) } else { c.wrong_kind(&name, "a queue") }
+}
+
+/// An event, or a mapping, which stands for its command's.
+pub fn event(c: &mut Compiler, text: &str) -> Result<Name> {
+    let name = c.named(text)?;
+    match name.kind {
+        Kind::Event(_) => {}
+        Kind::Mapping(_) => c.note(Note::MapEvent(name.line)),
+        _ => return c.wrong_kind(&name, "an event"),
+    }
+    Ok(name)
+}
+
+pub fn event_handle(name: &Name) -> Expr {
+    match &name.kind {
+        Kind::Mapping(mapping) => mapping.event.map_or(Expr::null(), Expr::get),
+        _ => Expr::get(name.variable),
+    }
+}
+
+pub fn is_user_event(name: &Name) -> bool {
+    matches!(name.kind, Kind::Event(Call::clCreateUserEvent))
+}

@@ -1,0 +1,371 @@
+//! Making memory objects.
+
+use super::command::queue;
+use super::given_name;
+use super::objects::context_of;
+use crate::model::Call;
+use crate::program::code::{Expr, Intrinsic, OnError, Operator, PAGE, Place, Step, named};
+use crate::program::compiler::names::{Class, Kind, Memory, Name, Region};
+use crate::program::compiler::words::Words;
+use crate::program::compiler::{Compiler, Note, Phase};
+use crate::program::grammar::Keyword;
+use crate::program::limits;
+use crate::program::lint::facts::Fact;
+use crate::program::problem::{Result, Rule, refuse};
+
+const LIMITS: &[Keyword] = &[Keyword::ReadOnly, Keyword::WriteOnly];
+
+/// The options that buffers and images share.
+struct Flags {
+    host: Option<Keyword>,
+    pinned: bool,
+    limit: Option<Keyword>,
+}
+
+impl Flags {
+    fn read(c: &Compiler, words: &mut Words) -> Result<Self> {
+        let host = words.choice(&[Keyword::CopyHost, Keyword::UseHost])?;
+        let pinned = words.flag(Keyword::AllocHost);
+        if pinned && host == Some(Keyword::UseHost) {
+            return words.usage_error("`use-host` and `alloc-host` exclude each other");
+        }
+        let host = host.or(c.compares_with_first_run().then_some(Keyword::CopyHost));
+        Ok(Self { host, pinned, limit: words.choice(LIMITS)? })
+    }
+
+    fn expr(&self) -> Expr {
+        let host = self.host.map(|host| match host {
+            Keyword::UseHost => named!(memory::CL_MEM_USE_HOST_PTR),
+            _ => named!(memory::CL_MEM_COPY_HOST_PTR),
+        });
+        Expr::flags([
+            Some(access_flag(self.limit)),
+            host,
+            self.pinned.then(|| named!(memory::CL_MEM_ALLOC_HOST_PTR)),
+        ])
+    }
+}
+
+fn access_flag(limit: Option<Keyword>) -> Expr {
+    match limit {
+        None => named!(memory::CL_MEM_READ_WRITE),
+        Some(Keyword::ReadOnly) => named!(memory::CL_MEM_READ_ONLY),
+        Some(_) => named!(memory::CL_MEM_WRITE_ONLY),
+    }
+}
+
+fn check_size(c: &Compiler, bytes: u64) -> Result<()> {
+    if bytes == 0 || !bytes.is_multiple_of(4) || bytes > limits::OBJECT_BYTES {
+        return refuse(
+            c.line,
+            format!("no object can have {bytes} bytes"),
+            "give a multiple of 4, up to 1024GiB",
+        );
+    }
+    Ok(())
+}
+
+/// An object that is no part of another.
+fn new_root(
+    c: &mut Compiler,
+    words: &Words,
+    context: &Name,
+    class: Class,
+    bytes: u64,
+    count: Option<u64>,
+) -> Result<(Name, Memory)> {
+    let (text, all_bytes) = (given_name(words)?, bytes.saturating_mul(count.unwrap_or(1)));
+    check_size(c, bytes)?;
+    check_size(c, all_bytes)?;
+    c.part.footprint.device += all_bytes;
+    c.part.footprint.largest_object = c.part.footprint.largest_object.max(bytes);
+    let memory = Memory {
+        class,
+        bytes,
+        root: c.line,
+        root_is_shared: c.part.shared,
+        origins: 0.into(),
+        origin: 0.into(),
+        limit: None,
+        model: c.new_model(text, all_bytes),
+    };
+    Ok((c.new_name(text, Kind::Memory(memory.clone()), context.object, count)?, memory))
+}
+
+/// Makes the objects of `name`, each by `call`, with `shape` between the flags and the host pointer.
+fn create(
+    c: &mut Compiler,
+    (mut name, memory): (Name, Memory),
+    context: &Name,
+    flags: &Flags,
+    call: Call,
+    shape: Vec<Expr>,
+) -> Result<()> {
+    let (count, bytes) = (name.count.unwrap_or(1), memory.bytes);
+    name.kind = Kind::Memory(Memory { limit: flags.limit, ..memory.clone() });
+    if flags.host.is_none() {
+        c.model_nothing(&memory, count * bytes);
+    }
+    c.count_to(count.into(), |c, index| {
+        let place =
+            Place { variable: name.variable, index: name.count.map(|_| index.clone().into()) };
+        let mut host = Expr::null();
+        if flags.host.is_some() {
+            host = c.fresh(bytes);
+            let region = Region::element(c, &name, index)?;
+            c.model_write(&region, &host)?;
+        }
+        let lent = flags.host == Some(Keyword::UseHost);
+        if lent {
+            c.part.footprint.host += count * (bytes + PAGE as u64);
+            host = lend(c, host, bytes);
+        }
+        let arguments =
+            [vec![Expr::get(context.variable), flags.expr()], shape, vec![host.clone()]];
+        c.create(place.clone(), call, arguments.concat())?;
+        if lent {
+            c.call(
+                Call::clSetMemObjectDestructorCallback,
+                vec![Expr::Get(place), Expr::FreeLent, host],
+            )?;
+        }
+        Ok(())
+    })?;
+    c.declare(name);
+    Ok(())
+}
+
+fn lend(c: &mut Compiler, data: Expr, bytes: u64) -> Expr {
+    let lent = c.scratch("lent", "cl_uint *");
+    c.untimed();
+    c.step(Step::Intrinsic(Intrinsic::Lend, vec![data, bytes.into()], Some(lent.into())));
+    Expr::get(lent)
+}
+
+pub fn buffer(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let (flags, count) = (Flags::read(c, words)?, words.constant_option(Keyword::Count)?);
+    let context = context_of(c, words)?;
+    if let Some(count) = count
+        && !(1..=limits::COUNT).contains(&count)
+    {
+        return refuse(
+            c.line,
+            format!("cannot make {count} buffers"),
+            format!("give a count from 1 to {}", limits::COUNT),
+        );
+    }
+    let bytes = words.constant("a size")?;
+    c.code.most_in_turn = c.code.most_in_turn.max(count.unwrap_or(0));
+    let made = new_root(c, words, &context, Class::Buffer, bytes, count)?;
+    create(c, made, &context, &flags, Call::clCreateBuffer, vec![bytes.into()])
+}
+
+pub fn image(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let (flags, context) = (Flags::read(c, words)?, context_of(c, words)?);
+    let size = words.next("a width and a height")?;
+    let sides: Vec<_> = words.numbers_of(size, false)?.iter().map(|side| side.constant()).collect();
+    let [Some(width), Some(height)] = sides[..] else {
+        return words.usage_error(format!("`{size}` is no width and height"));
+    };
+    let bytes = width.saturating_mul(height).saturating_mul(4);
+    let made = new_root(c, words, &context, Class::Image { width, height }, bytes, None)?;
+    let (widest, highest) = c.code.needs.image.unwrap_or_default();
+    c.code.needs.image = Some((width.max(widest), height.max(highest)));
+    let format = Expr::Uints(
+        "cl_image_format",
+        vec![named!(memory::CL_RGBA), named!(memory::CL_UNSIGNED_INT8)],
+    );
+    if c.setting.since_1_2 {
+        create(
+            c,
+            made,
+            &context,
+            &flags,
+            Call::clCreateImage,
+            vec![format, Expr::ImageShape(width, height)],
+        )
+    } else {
+        create(
+            c,
+            made,
+            &context,
+            &flags,
+            Call::clCreateImage2D,
+            vec![format, width.into(), height.into(), 0.into()],
+        )
+    }
+}
+
+pub fn svm(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let context = context_of(c, words)?;
+    let bytes = words.constant("a size")?;
+    let (name, memory) = new_root(c, words, &context, Class::Svm, bytes, None)?;
+    c.code.needs.svm = true;
+    c.model_nothing(&memory, bytes);
+    c.create(
+        name.variable,
+        Call::clSVMAlloc,
+        vec![Expr::get(context.variable), access_flag(None), bytes.into(), 0.into()],
+    )?;
+    c.declare(name);
+    Ok(())
+}
+
+pub fn sub(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let (limit, at, bytes) = (
+        words.choice(LIMITS)?,
+        words.numbers_option(Keyword::At)?,
+        words.constant_option(Keyword::Size)?,
+    );
+    let parent = c.named(words.name("a buffer")?)?;
+    let (Some([origins]), Some(bytes)) = (at.as_deref(), bytes) else {
+        return words.usage_error("`sub` needs one number for `at` and one for `size`");
+    };
+    let whole = match &parent.kind {
+        Kind::Memory(whole)
+            if whole.class == Class::Buffer
+                && whole.root == parent.object
+                && parent.count.is_none() =>
+        {
+            whole
+        }
+        _ => {
+            return refuse(
+                c.line,
+                format!("`{}` cannot have sub-buffers", parent.text),
+                "use a single `buffer`",
+            );
+        }
+    };
+    check_size(c, bytes)?;
+    if origins.most() + bytes > whole.bytes {
+        return refuse(
+            c.line,
+            format!("this is not inside `{}`", parent.text),
+            format!("keep to its {} bytes", whole.bytes),
+        );
+    }
+    if !origins.all(|origin| origin.is_multiple_of(c.setting.align_bytes)) {
+        return refuse(
+            c.line,
+            "a device may refuse a sub-buffer that begins here",
+            "begin at a multiple of $align",
+        );
+    }
+    if limit.zip(whole.limit).is_some_and(|(own, parents)| own != parents) {
+        return refuse(
+            c.line,
+            "a sub-buffer cannot allow kernels more than its parent does",
+            "leave the flag out",
+        );
+    }
+    let text = given_name(words)?;
+    let mut origin = c.value(&origins.map(|origin| origin / 4));
+    if origins.constant().is_none() {
+        let kept = c.variable(&format!("{text}_origin"), "long");
+        c.set(kept, origin);
+        origin = Expr::get(kept);
+    }
+    let region =
+        Expr::List("cl_buffer_region", vec![origin.clone().with(Operator::Times, 4), bytes.into()]);
+    let part = Memory {
+        bytes,
+        origins: origins.clone(),
+        origin,
+        limit: limit.or(whole.limit),
+        ..whole.clone()
+    };
+    let name = c.new_name(text, Kind::Memory(part), parent.context, None)?;
+    let flags = limit.map_or(0.into(), |_| access_flag(limit));
+    let arguments = vec![
+        Expr::get(parent.variable),
+        flags,
+        named!(memory::CL_BUFFER_CREATE_TYPE_REGION),
+        region,
+    ];
+    c.create(name.variable, Call::clCreateSubBuffer, arguments)?;
+    c.declare(name);
+    Ok(())
+}
+
+/// The callback frees a block: if it comes twice that is a crash, and if never, a leak.
+pub fn destructor(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let name = c.named(words.name("a memory object")?)?;
+    let region = Region::whole(c, &name)?;
+    if region.memory.class == Class::Svm {
+        return refuse(c.line, "`svm` memory has no destructor", "use a `buffer`");
+    }
+    if c.phase == Phase::Cycle && c.outlives_cycle(&name) {
+        let message = format!("every cycle would add a callback that `{}` must keep", name.text);
+        let way_out = "set it before `loop:`, or make the memory in the loop";
+        return Rule::NoGrowth.refuse(c.line, message, way_out);
+    }
+    let data = c.fresh(4);
+    let block = lend(c, data, 4);
+    c.call(Call::clSetMemObjectDestructorCallback, vec![region.handle, Expr::FreeLent, block])
+}
+
+/// Makes and writes buffers, with little address space left, until the driver refuses one.
+pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let Some(bytes) = words.constant_option(Keyword::Size)? else {
+        return words.usage_error("`exhaust` lacks a `size`");
+    };
+    let queue = queue(c, words)?;
+    let room = words.constant("the room to leave")?;
+    check_size(c, bytes)?;
+    check_size(c, room)?;
+    let count = room / bytes + 8;
+    if count > limits::COUNT {
+        return refuse(
+            c.line,
+            format!("this takes more than {} buffers", limits::COUNT),
+            "give a larger `size`",
+        );
+    }
+    if !c.program.header.one_thread || c.noted(Note::UserEvents) || c.part.threads > 0 {
+        let way_out = "put `threads 1` at the top, and use no `thread` and no user event";
+        return refuse(c.line, "`exhaust` limits the whole process", way_out);
+    }
+    let context = Expr::get(c.context_name(&queue).variable);
+    c.code.needs.cpu_only = true;
+    c.code.needs_whole_process = true;
+    c.part.footprint.device += room;
+    c.part.footprint.largest_object = c.part.footprint.largest_object.max(bytes);
+    let (buffers, refusal) = (c.variable("buffers", "cl_mem"), c.variable("refusal", "cl_int"));
+    c.code.variables[buffers].length = Some(count as usize);
+    let element = |index: Expr| Place { variable: buffers, index: Some(index.into()) };
+    let data = c.fresh(4);
+    c.intrinsic(Intrinsic::LimitMemory, vec![room.into()]);
+    c.count_to(count.into(), |c, index| {
+        let buffer = element(index);
+        let arguments = vec![context, access_flag(None), bytes.into(), Expr::null()];
+        c.call_for(Some(buffer.clone()), OnError::Ignore, Call::clCreateBuffer, arguments)?;
+        c.step(Step::If(
+            Expr::Get(buffer.clone()).with(Operator::Equals, Expr::null()),
+            vec![Step::Break],
+        ));
+        let start = [
+            Expr::get(queue.variable),
+            Expr::Get(buffer),
+            named!(types::CL_TRUE),
+            0.into(),
+            4.into(),
+            data,
+        ];
+        let arguments = [&start[..], &[0.into(), Expr::null(), Expr::null()]].concat();
+        c.call_for(Some(refusal.into()), OnError::Ignore, Call::clEnqueueWriteBuffer, arguments)?;
+        c.step(Step::If(Expr::Status(refusal), vec![Step::Break]));
+        Ok(())
+    })?;
+    c.call_for(None, OnError::Ignore, Call::clFinish, vec![Expr::get(queue.variable)])?;
+    c.intrinsic(Intrinsic::LimitMemory, vec![0.into()]);
+    c.count_to(count.into(), |c, index| {
+        c.when(Expr::Get(element(index.clone())), |c| {
+            c.call(Call::clReleaseMemObject, vec![Expr::Get(element(index.clone()))])?;
+            c.step(Step::Set(element(index), Expr::null()));
+            Ok(())
+        })
+    })?;
+    c.fact(Fact::MayBlock);
+    Ok(())
+}

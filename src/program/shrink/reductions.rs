@@ -1,0 +1,145 @@
+//! The ways to make a program smaller, and what counts as smaller.
+
+use super::words::{REGION, fewer_words, plainer, smaller};
+use crate::program::grammar::{Keyword, Verb};
+use crate::program::syntax::{Statement, Word, flatten};
+
+/// What nearly every program does. A fault that shows with these alone says the most.
+const ORDINARY: [Verb; 5] = [Verb::Queue, Verb::Buffer, Verb::Write, Verb::Read, Verb::Wait];
+/// Without these, each command that needs it is awaited instead.
+const ORDERING: [Verb; 7] =
+    [Verb::Flush, Verb::Finish, Verb::Wait, Verb::Poll, Verb::Expect, Verb::Marker, Verb::Barrier];
+/// Options to take from all lines at once.
+const OPTIONS: [&[Keyword]; 9] = [
+    &[Keyword::In, Keyword::Device],
+    &[Keyword::OutOfOrder],
+    &[Keyword::Profiling],
+    &[Keyword::AllocHost],
+    &[Keyword::UseHost],
+    &[Keyword::ReadOnly, Keyword::WriteOnly],
+    &[Keyword::Blocking],
+    &[Keyword::After],
+    &REGION,
+];
+
+/// Statements go by their lines.
+#[derive(Clone, Debug)]
+pub enum Reduction {
+    Remove(Vec<usize>),
+    /// Takes these out everywhere.
+    Strip {
+        verbs: Vec<Verb>,
+        options: &'static [Keyword],
+    },
+    /// Each block's lines take its place.
+    Unwrap(Vec<usize>),
+    /// It takes the place of the statement on its line.
+    Replace(Statement),
+    Unname(usize),
+    /// What the line makes gives way to an earlier name.
+    Merge(usize, String),
+    /// What is shared, or made in the loop, is made in each thread's set-up instead.
+    Move(usize),
+}
+
+/// No reduction makes a program heavier.
+pub fn weight(statements: &[Statement]) -> usize {
+    let of = |line: &Statement| {
+        let is_rare = !ORDINARY.contains(&line.verb);
+        let telling = |word: &&Word| !word.is(Keyword::Await) && !word.is(Keyword::CopyHost);
+        60 + 30 * usize::from(is_rare)
+            + line.words.len()
+            + 4 * line.words.iter().filter(telling).count()
+    };
+    flatten(statements).into_iter().map(of).sum()
+}
+
+/// The largest first.
+pub fn reductions(statements: &[Statement]) -> Vec<Reduction> {
+    let mut all = flatten(statements);
+    all.retain(|line| !line.verb.is_header() && ![Verb::Each, Verb::Loop].contains(&line.verb));
+    let lines_of = |verb: Verb| {
+        Vec::from_iter(flatten(statements).iter().filter(|it| it.verb == verb).map(|it| it.line))
+    };
+    let mut reductions = vec![
+        Reduction::Strip { verbs: vec![Verb::Stage, Verb::Stages], options: &[] },
+        Reduction::Strip { verbs: vec![Verb::Processes], options: &[] },
+        Reduction::Strip { verbs: vec![Verb::Opencl], options: &[] },
+    ];
+    reductions.extend(lines_of(Verb::Role).into_iter().map(|line| Reduction::Remove(vec![line])));
+    reductions.extend(
+        [Verb::Thread, Verb::On, Verb::Repeat].map(|verb| Reduction::Unwrap(lines_of(verb))),
+    );
+    let is_rare = |it: &&&Statement| !ORDINARY.contains(&it.verb) && it.body.is_none();
+    reductions.push(Reduction::Remove(all.iter().filter(is_rare).map(|it| it.line).collect()));
+    reductions.push(Reduction::Strip { verbs: vec![Verb::UserEvent, Verb::Sleep], options: &[] });
+    reductions.push(Reduction::Strip {
+        verbs: ORDERING.into(),
+        options: &[Keyword::After, Keyword::Blocking],
+    });
+    let rare = Verb::operations().filter(|verb| !ORDINARY.contains(verb) && *verb != Verb::Sleep);
+    reductions.extend(rare.map(|verb| Reduction::Strip { verbs: vec![verb], options: &[] }));
+    reductions.extend(OPTIONS.map(|options| Reduction::Strip { verbs: vec![], options }));
+    reductions.extend(lines_of(Verb::Thread).into_iter().map(|line| Reduction::Unwrap(vec![line])));
+
+    // A sleep is no call, and without it a sure failure can become a rare one.
+    all.retain(|line| line.verb != Verb::Sleep);
+    // All that uses an object goes with it.
+    let objects = all.iter().filter(|line| line.verb.makes_memory());
+    reductions.extend(objects.rev().map(|line| Reduction::Remove(vec![line.line])));
+    // From the end, since nothing depends on the last lines.
+    let simple: Vec<_> =
+        all.iter().rev().filter(|line| line.body.is_none()).map(|line| line.line).collect();
+    let sizes = std::iter::successors(Some(simple.len() / 2), |size| Some(size / 2))
+        .take_while(|&size| size > 1);
+    reductions.extend(
+        sizes.flat_map(|size| simple.chunks(size)).map(|lines| Reduction::Remove(lines.into())),
+    );
+    reductions.extend(all.iter().rev().map(|line| Reduction::Remove(vec![line.line])));
+    for at in 0..all.len() {
+        reductions.extend(reductions_of_line(all[at], &all[..at]));
+    }
+    reductions.push(Reduction::Remove(spare_sleeps(statements)));
+    reductions.extend([Verb::Counts, Verb::Threads].map(|verb| Reduction::Remove(lines_of(verb))));
+    reductions
+}
+
+/// Those that follow another, or begin a loop.
+fn spare_sleeps(statements: &[Statement]) -> Vec<usize> {
+    let lines = flatten(statements);
+    let is_spare = |pair: &&[&Statement]| {
+        pair[1].verb == Verb::Sleep && [Verb::Sleep, Verb::Loop].contains(&pair[0].verb)
+    };
+    lines.windows(2).filter(is_spare).map(|pair| pair[1].line).collect()
+}
+
+fn reductions_of_line(statement: &Statement, earlier: &[&Statement]) -> Vec<Reduction> {
+    let Statement { line, name, verb, words, .. } = statement;
+    let is_block = [Verb::Repeat, Verb::On].contains(verb);
+    let mut reductions = Vec::from_iter(is_block.then(|| Reduction::Unwrap(vec![*line])));
+    let fewer =
+        fewer_words(statement).into_iter().map(|words| Statement { words, ..statement.clone() });
+    reductions.extend(
+        plainer(statement)
+            .into_iter()
+            .chain(fewer)
+            .chain(smaller(statement))
+            .map(Reduction::Replace),
+    );
+    if name.is_none() {
+        return reductions;
+    }
+    let is_memory = verb.makes_memory();
+    let is_alike =
+        |other: &&&Statement| other.verb == *verb || is_memory && other.verb.makes_memory();
+    let alike = earlier.iter().filter(is_alike).filter_map(|other| other.name.clone());
+    let source = if *verb == Verb::Retain { words.first().map(Word::to_string) } else { None };
+    reductions.push(Reduction::Unname(*line));
+    reductions.extend(
+        source.into_iter().chain(alike.take(3)).map(|other| Reduction::Merge(*line, other)),
+    );
+    reductions.extend(
+        (is_memory || [Verb::Queue, Verb::Kernel].contains(verb)).then_some(Reduction::Move(*line)),
+    );
+    reductions
+}
