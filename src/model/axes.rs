@@ -114,7 +114,7 @@ axes! {
     /// Size per thread: 20MiB, 1MiB,5MiB, 1MiB..64MiB:x2, 5MiB..20MiB:5MiB. 20M is binary, 20MB decimal
     Mem(mem_bytes: Option<u64>) = Declaration::of(Values::Sizes).or("16KiB,20MiB");
 
-    /// The order of the square matrix B, a power of two from 16 to 512
+    /// The size N of the N x N matrix that each input is multiplied by, a power of two from 16 to 512
     Matrix(matrix: Option<u32>) = Declaration::of(Values::Numbers {
         name: "ORDERS",
         allows: |order| order.is_power_of_two() && MATRIX_ORDERS.contains(&order),

@@ -87,7 +87,10 @@ pub fn interference(points: &[GroupPoint], names: &Names, rounds: u32) -> Vec<Fi
 fn beside(point: GroupPoint, alone: GroupPoint, names: &Names) -> Option<(f64, Finding)> {
     let both = [("p99", point.p99_us(), alone.p99_us()), ("p50", point.p50_us(), alone.p50_us())];
     let mut known = both.into_iter().filter_map(|(which, now, then)| Some((which, now?, then?)));
-    let times = |now: f64, then: f64| trim_zeros(significant(now / then, 2));
+    let against_alone = |now: f64, then: f64| match trim_zeros(significant(now / then, 2)) {
+        ratio if ratio == "1" => "the same as alone".to_string(),
+        ratio => format!("{ratio} times what it is alone"),
+    };
     let figures = |now, then| format!("{} against {}", latency(now), latency(then));
     let others =
         Vec::from_iter(point.others().map(|other| names.titled_group(other))).join(" and ");
@@ -98,9 +101,9 @@ fn beside(point: GroupPoint, alone: GroupPoint, names: &Names) -> Option<(f64, F
         varied => format!(" ({varied})"),
     };
     let mut text = format!(
-        "Beside {others}, {}'s {which}{own} is {} times what it is alone: {}.",
+        "Beside {others}, {}'s {which}{own} is {}: {}.",
         point.group().name,
-        times(now, then),
+        against_alone(now, then),
         figures(now, then)
     );
     let load_change = LoadChange::over([(alone.mix, point.mix)]);
@@ -113,7 +116,7 @@ fn beside(point: GroupPoint, alone: GroupPoint, names: &Names) -> Option<(f64, F
     }
     let tone = if is_much && load_change.is_none() { Tone::Caution } else { Tone::Neutral };
     let more = |(which, now, then)| {
-        format!("its {which} is {} times: {}", times(now, then), figures(now, then))
+        format!("its {which} is {}: {}", against_alone(now, then), figures(now, then))
     };
     let details = known.map(more).chain(behind(point, names)).collect();
     Some((now / then, Finding { details, ..Finding::new(tone, text) }))

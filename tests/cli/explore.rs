@@ -50,7 +50,7 @@ fn a_fault_is_found_shrunk_replayed_and_then_expected() {
     let bench = Bench::on(POCL).layer("fill-offset");
     let flags = "--threads 1,2 --with fill --programs 30";
     let told = explore(&bench, &format!("{flags} --out run")).exits(1).says("1 fault in ");
-    let told = told.says("A program that uses fill and offsets, on 1 thread, ends in wrong");
+    let told = told.says("A program that uses fill and offsets, on 1 thread, returns wrong data");
     let [row] = &bench.csv("run/faults.csv")[..] else { panic!("{}", told.stdout) };
     let cells = ["status", "basis", "failed", "attempts", "needs_threads", "folder"];
     assert_eq!(

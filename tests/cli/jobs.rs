@@ -28,7 +28,7 @@ fn each_group_has_its_own_results_and_a_paced_one_also_runs_alone() {
     let bench = Bench::on(POCL).layer("sleep ms=30 call=clEnqueueWriteBuffer");
     let bench = with_job(bench, &format!("{PAIR}transfer = 'buffer'\ncontext = 'shared,process'"));
     let said = bench.sweep("--job app.toml --duration 400ms").exits(0);
-    said.says("Beside batch (process context), ui's p50 is ").says(" times what it is alone: ");
+    said.says("Beside batch (process context), ui's p50 is ").says(" alone: ");
     let rows = bench.csv("run/groups.csv");
     assert_eq!(column(&rows, "trial_id"), ["1", "2", "2", "3", "3"]);
     assert_eq!(column(&rows, "group"), ["ui", "ui", "batch", "ui", "batch"]);

@@ -199,11 +199,16 @@ impl Fault {
 
     pub fn sentence(&self) -> String {
         let threads = count(self.threads.into(), "thread");
-        format!(
-            "A program that {}, on {threads}, ends in {}.",
-            self.doing(),
-            self.outcome.summary()
-        )
+        let Outcome { status, reason, .. } = &self.outcome;
+        let fails = match status {
+            Status::Wrong => "returns wrong data",
+            Status::Crash => "crashes",
+            Status::Hang => "hangs",
+            Status::Leak => "leaks",
+            Status::Error => "gets an error",
+            _ => &format!("ends as {status}"),
+        };
+        format!("A program that {}, on {threads}, {fails}: {reason}.", self.doing())
     }
 
     /// One needs no more than the other, or the same in another arrangement, and they fail alike.

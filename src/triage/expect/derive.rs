@@ -50,7 +50,7 @@ fn is_explored(trials: &[&Trial]) -> bool {
     trials.iter().any(|trial| trial.ticket.config.scenario.starts_with(EXPLORE_PREFIX))
 }
 
-/// Puts `Race` in place of the kinds that may be its faces.
+/// Puts `Race` in place of the kinds that one race may end as.
 ///
 /// A failure keeps its own kind only if every attempt with one thread ended that way.
 fn kinds(mut seen: BTreeSet<FailureKind>, trials: &[&Trial]) -> BTreeSet<FailureKind> {
@@ -61,9 +61,9 @@ fn kinds(mut seen: BTreeSet<FailureKind>, trials: &[&Trial]) -> BTreeSet<Failure
             && alone.peek().is_some()
             && alone.all(|trial| kind.covers(trial.outcome.status))
     };
-    let faces = [Crash, Hang, Error, Wrong];
-    if faces.iter().any(|face| seen.contains(face) && !is_sure(face)) {
-        seen.retain(|kind| !faces.contains(kind) && *kind != Exhausted);
+    let endings = [Crash, Hang, Error, Wrong];
+    if endings.iter().any(|kind| seen.contains(kind) && !is_sure(kind)) {
+        seen.retain(|kind| !endings.contains(kind) && *kind != Exhausted);
         seen.insert(Race);
     }
     seen
@@ -116,7 +116,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_sure_failure_of_one_thread_keeps_its_face() {
+    fn only_a_sure_failure_of_one_thread_keeps_its_kind() {
         assert_eq!(listed(&[&[(1, Wrong), (1, Wrong), (2, Skipped)], &[(1, Wrong)]]), "wrong");
         assert_eq!(listed(&[&[(1, Pass), (2, Crash), (2, Crash)]]), "race?");
         assert_eq!(listed(&[&[(4, Error)]]), "race?");

@@ -158,7 +158,7 @@ mod tests {
         assert_ne!(revisions(1), revisions(2));
     }
 
-    /// tests/repro.rs runs these, and their C. Each adds at least two features to those before it.
+    /// tests/cli/repro.rs runs these, and their C. Each adds at least two features to those before it.
     #[test]
     fn the_sample_for_comparing_calls() {
         let mut recipe = Recipe { threads: vec![1], ..recipe(1) };
@@ -172,7 +172,7 @@ mod tests {
                 sample.push(format!("# program {number}\n{}", case.program.file.text));
             }
         }
-        insta::with_settings!({ snapshot_path => "../../../tests/snapshots", prepend_module_to_snapshot => false }, {
+        insta::with_settings!({ snapshot_path => "../../../../tests/cli/snapshots", prepend_module_to_snapshot => false }, {
             insta::assert_snapshot!("generated_programs", sample.join("\n"));
         });
     }
