@@ -140,7 +140,7 @@ impl ReproTest<'_> {
         let with_words =
             |how: String| said.iter().fold(how, |how, said| format!("{how}, \"{said}\""));
         match death {
-            Some(Death::Exit(0)) => Ok(None),
+            Some(Death::Exit(0)) => Ok(supervisor::report_in(&output)),
             Some(Death::Exit(CANNOT_RUN)) => Err(with_words("it could not run".into())),
             Some(Death::Exit(code)) => Ok(Some(with_words(format!("exit code {code}")))),
             Some(Death::Fault(signal)) => Ok(Some(with_words(signal))),

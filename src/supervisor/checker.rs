@@ -31,6 +31,11 @@ impl<'a> Report<'a> {
     }
 }
 
+/// The first report in a program's output.
+pub fn report_in(output: &str) -> Option<String> {
+    Report::first_in(output).as_ref().map(Report::reason)
+}
+
 /// What a worker printed, without its [`THREADS_BEGIN`].
 pub struct Printed {
     pub text: String,

@@ -23,6 +23,7 @@ mod trial;
 mod watch;
 mod workers;
 
+pub use checker::report_in;
 pub use choice::{can_hide_drivers, ensure_distinct_drivers};
 pub use debugger::has_debugger;
 pub use driver::{drivers_loaded_for, environment, resolve_icd, together};

@@ -195,15 +195,29 @@ impl<'a> Diagnosis<'a> {
         [self.example].into_iter().chain(all.filter(|it| !shown.matches(&it.outcome))).collect()
     }
 
-    /// The strongest that any trial gives. A checker's report on another device shows a bug in the
-    /// user's kernel, and a smaller program that fails without that kernel shows one in the driver.
+    /// A trial in which a checker reported the user's kernel, on any device. It must be of the user's
+    /// own program and size, since a smaller one can send a sound kernel out of its memory.
+    pub fn report_on_kernel(&self) -> Option<&'a Trial> {
+        let own = self.smallest.iter().chain([&self.original]).flat_map(|it| it.failures.concat());
+        let controls = self.controls.iter().flat_map(|control| control.tested.others.concat());
+        own.chain([self.failure]).chain(controls).find(|Trial { ticket, outcome, .. }| {
+            outcome.evidence() == Some(Evidence::InvalidKernel)
+                && ticket.config.mem_bytes == self.failure.ticket.config.mem_bytes
+        })
+    }
+
+    /// The strongest that any trial gives. A smaller program that fails without the user's kernel
+    /// shows a bug in the driver, whatever else is wrong with that kernel.
     pub fn evidence(&self, fails_in_c: bool) -> Evidence {
         let of = |trial: &Trial| Some(trial.outcome.evidence()?.with_reproducer(fails_in_c));
         let failures = self.minimised().map_or(vec![self.failure], |it| it.failures.concat());
-        let own = failures.into_iter().filter_map(of).min().unwrap_or(Evidence::Lacking);
-        let controls = self.controls.iter().flat_map(|control| control.tested.others.concat());
-        let reported = controls.filter_map(of).find(|&it| it == Evidence::InvalidKernel);
-        reported.filter(|_| own == Evidence::AfterUsersKernel).unwrap_or(own)
+        let own = failures.into_iter().filter_map(of).filter(|&it| it != Evidence::InvalidKernel);
+        match own.min().unwrap_or(Evidence::AfterUsersKernel) {
+            Evidence::AfterUsersKernel if self.report_on_kernel().is_some() => {
+                Evidence::InvalidKernel
+            }
+            evidence => evidence,
+        }
     }
 
     /// `None` unless it is a job of several groups, and the trials tell.
@@ -254,4 +268,34 @@ pub fn smallest_failure(trials: &[Trial]) -> Option<&Trial> {
             Load::of(&trial.ticket.config),
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::made_up::config;
+    use crate::model::{Blame, Cause, Legality, Run};
+
+    /// Of a crash at 1 MiB that also comes at `bytes`, where a checker reports the user's kernel.
+    fn blame_with_report_at(bytes: u64) -> Blame {
+        let mut run = Run::made_up("r");
+        let mut trial = |target, bytes, status| {
+            let config = Config { mem_bytes: Some(bytes), ..config(target, 1) };
+            let trial = run.ended(config, 1, status);
+            trial.outcome.legality = Legality::AfterUsersKernel;
+            trial.outcome.cause = (status == Status::Sanitizer).then_some(Cause::InvalidKernel);
+            trial.clone()
+        };
+        let mut history = History::new(trial("a", 1 << 20, Status::Crash));
+        history.add(trial("a", 1 << 20, Status::Crash));
+        history.add(trial("a", bytes, Status::Crash));
+        history.add(trial("checker", bytes, Status::Sanitizer));
+        Diagnosis::of(&history).evidence(false).blame()
+    }
+
+    #[test]
+    fn a_checker_convicts_a_kernel_only_at_the_users_own_size() {
+        assert_eq!(blame_with_report_at(1 << 20), Blame::Application);
+        assert_eq!(blame_with_report_at(1 << 14), Blame::Unknown);
+    }
 }

@@ -157,6 +157,7 @@ fn a_checking_driver_convicts_a_kernel_that_leaves_its_memory() {
     }
     let (wording, json) = all_wording(&bench);
     assert_eq!(json["blame"], "application");
+    assert!(json["repro"]["failure"].as_str().unwrap().starts_with("Invalid read"), "{json}");
     assert!(!wording.contains("specification") && !wording.contains("not safe"), "{wording}");
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Report, ReproRuns};
 use crate::model::units::{bytes, count};
-use crate::model::{Blame, Config, Contexts, Evidence, Matmul, Settings, Transfer, Trial};
+use crate::model::{Config, Contexts, Evidence, Matmul, Settings, Transfer, Trial};
 use crate::report::names::join;
 use crate::report::text::shorten;
 use crate::report::{group_command, rerun_command};
@@ -103,11 +103,12 @@ impl Report<'_> {
         ] {
             lines.extend((!list.is_empty()).then(|| format!("{lead} {list}.")));
         }
-        let convicting = diagnosis.controls.iter().flat_map(|it| it.tested.others.concat());
-        let mut convicting = convicting.filter(|it| it.outcome.blame() == Some(Blame::Application));
-        lines.extend(convicting.next().map(|Trial { ticket, outcome, .. }| {
-            format!("The checker of {} reports: {}.", ticket.config.target, outcome.reason)
-        }));
+        let elsewhere = |trial: &&Trial| trial.ticket.config.target != self.target.label;
+        lines.extend(diagnosis.report_on_kernel().filter(elsewhere).map(
+            |Trial { ticket, outcome, .. }| {
+                format!("The checker of {} reports: {}.", ticket.config.target, outcome.reason)
+            },
+        ));
         lines.extend(match self.end {
             SearchEnd::Complete => None,
             SearchEnd::OutOfBudget => {
