@@ -10,6 +10,8 @@ struct Kept {
     path: PathBuf,
     versions: &'static str,
     statuses: &'static str,
+    /// Growth that ends at `pid_max` may end before it is proved.
+    is_bounded: bool,
 }
 
 fn kept_in(folder: &str) -> Vec<Kept> {
@@ -18,7 +20,12 @@ fn kept_in(folder: &str) -> Vec<Kept> {
         let link = format!("(../faults/{folder}/{})", path.file_name().unwrap().display());
         let row = include_str!("../../docs/findings.md").lines().find(|row| row.contains(&link));
         let cells: Vec<_> = row.unwrap_or_else(|| panic!("no row has {link}")).split('|').collect();
-        Kept { path, versions: cells[2], statuses: cells[4] }
+        Kept {
+            path,
+            versions: cells[2],
+            statuses: cells[4],
+            is_bounded: cells[5].contains("pid_max"),
+        }
     };
     files.unwrap().map(|file| with_row(file.unwrap().path())).collect()
 }
@@ -26,10 +33,11 @@ fn kept_in(folder: &str) -> Vec<Kept> {
 /// In a version that is not listed, a file may end in any way but an abort.
 fn replay_all(folder: &str, driver: Driver) {
     let version = driver.version().unwrap();
-    for Kept { path, versions, statuses } in kept_in(folder) {
+    for Kept { path, versions, statuses, is_bounded } in kept_in(folder) {
         let text = fs::read_to_string(&path).unwrap();
         let threads = text.lines().next().unwrap().strip_prefix("# Run it with ").unwrap();
-        let is_listed = versions.split(',').any(|listed| version.starts_with(listed.trim()));
+        let is_listed =
+            !is_bounded && versions.split(',').any(|listed| version.starts_with(listed.trim()));
         // A leak takes a window to show, and a race several.
         let effort = if is_listed { "--repeat 30 --fail-fast --timeout 5s" } else { "--cycles 3" };
         let bench = Bench::on(driver);
