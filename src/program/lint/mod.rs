@@ -7,6 +7,8 @@ mod commands;
 pub mod facts;
 mod gates;
 mod mappings;
+#[cfg(test)]
+mod tests;
 pub mod time;
 
 use std::collections::HashMap;
