@@ -195,16 +195,6 @@ impl HostBuffer {
         HostBytes::pageable(words * 4).map(Self)
     }
 
-    /// Quicker to read through, where the OS agrees. Only for memory that no driver sees.
-    pub fn in_huge_pages(words: usize) -> Result<Self> {
-        let buffer = Self::pageable(words)?;
-        #[cfg(target_os = "linux")]
-        if let Some(Owner::Pageable { _pages: pages }) = &buffer.0.owner {
-            let _ = pages.advise(memmap2::Advice::HugePage);
-        }
-        Ok(buffer)
-    }
-
     pub fn pinned(context: &Context, words: usize) -> Result<Self> {
         HostBytes::pinned(context, words * 4).map(Self)
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use cpu_time::ThreadTime;
 
-use super::exact::first_difference;
+use super::exact::Rows;
 use crate::cl::{HostBuffer, Result, abort_by_system};
 use crate::model::units::MIB;
 use crate::model::{Device, DeviceKind};
@@ -50,7 +50,7 @@ struct Slot {
 
 /// What the checkers and the stress threads all see.
 struct Shared {
-    expected: Arc<HostBuffer>,
+    expected: Arc<Rows>,
     result_words: usize,
     slots: Vec<Slot>,
     cpu_ns: AtomicU64,
@@ -70,8 +70,8 @@ impl Shared {
         // neither changes nor frees it until `unfinished` is zero.
         let piece =
             unsafe { std::slice::from_raw_parts(slot.result.load(Relaxed).add(first), words) };
-        let expected: &[u16] = bytemuck::cast_slice(&self.expected);
-        if let Some(wrong) = first_difference(piece, &expected[slot.window.load(Relaxed) + first..])
+        if let Some(wrong) =
+            self.expected.first_difference(slot.window.load(Relaxed) + first, piece)
         {
             let wrong = Difference { index: first + wrong.index, ..wrong };
             let mut earliest = slot.first_wrong.lock().expect("a panic ends the process");
@@ -104,7 +104,7 @@ impl Checkers {
         cores: usize,
         threads: u32,
         result_words: usize,
-        expected: Arc<HostBuffer>,
+        expected: Arc<Rows>,
     ) -> Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).build();
         let pool = pool.map_err(|error| {
@@ -177,7 +177,7 @@ impl Drop for Unfinished<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::data::float_bits;
+    use super::super::data::Pool;
     use super::*;
 
     #[test]
@@ -191,14 +191,15 @@ mod tests {
 
     #[test]
     fn a_wrong_word_is_found_in_every_piece() {
-        let words = 3 * PIECE_WORDS + 100;
-        let expected = Arc::new(HostBuffer::pageable(words).unwrap());
-        let checkers = Checkers::start(2, 1, words, expected).unwrap();
+        let words = 3 * PIECE_WORDS + 128;
+        let expected = Arc::new(Pool::new(1, 64, 1, 4 * words as u64).rows());
         let mut result = HostBuffer::pageable(words).unwrap();
+        expected.fill(&mut result);
+        let checkers = Checkers::start(2, 1, words, expected).unwrap();
         for wrong in [0, PIECE_WORDS - 1, PIECE_WORDS, 2 * PIECE_WORDS + 7, words - 1] {
-            for (entry, verdict) in [(1, Some(wrong)), (0, None)] {
-                result[wrong] = float_bits(entry);
-                let (back, found) = checkers.submit(0, result, 64).collect();
+            for verdict in [Some(wrong), None] {
+                result[wrong] ^= 1;
+                let (back, found) = checkers.submit(0, result, 0).collect();
                 assert_eq!(found.map(|wrong| wrong.index), verdict);
                 result = back;
             }

@@ -2,14 +2,19 @@
 //!
 //! One pool of rows is made once. Each cycle uploads another window of it, so fresh input is free.
 
+use std::ops::{Range, RangeInclusive};
+
 use rayon::prelude::*;
 
+use super::exact::{BLOCK_ROWS, Rows};
 use super::results::buffer_count;
 use crate::scenarios::noise;
 
-/// Entries are 1 to 11. Any sum of 512 products is then exact in a float, in any order, and fits
-/// 16 bits, which cuts the memory that checking reads by a quarter.
-const MAX_ENTRY: u32 = 11;
+/// Entries are 1 to 11. Any sum of 512 products is then exact in a float, in any order.
+const ENTRIES_OF_B: RangeInclusive<u32> = 1..=11;
+/// The two terms of an entry of A.
+const TERMS_OF_PLACES: RangeInclusive<u32> = 1..=6;
+const TERMS_OF_BLOCKS: RangeInclusive<u32> = 0..=5;
 /// Enough distinct windows that no cache of recent inputs could serve them.
 const WINDOWS: usize = 4096;
 
@@ -49,61 +54,46 @@ impl Pool {
         (thread as usize * each + cycle % each) * self.order
     }
 
-    fn entry(self, index: usize) -> u16 {
-        (1 + (((noise(self.seed, index) >> 16) * MAX_ENTRY) >> 16)) as u16
+    fn entries(self, indices: Range<usize>, values: RangeInclusive<u32>) -> Vec<f32> {
+        let count = values.end() - values.start() + 1;
+        let entry = |index| values.start() + (((noise(self.seed, index) >> 16) * count) >> 16);
+        indices.map(|index| entry(index) as f32).collect()
     }
 
-    /// B, as floats.
-    pub fn b(self) -> Vec<u32> {
-        self.b_entries().map(float_bits).collect()
+    pub fn b(self) -> Vec<f32> {
+        self.entries(0..self.order * self.order, ENTRIES_OF_B)
     }
 
-    fn b_entries(self) -> impl Iterator<Item = u16> {
-        (0..self.order * self.order).map(move |index| self.entry(self.words() + index))
+    /// The terms of the pool's rows: those of the places in a block, and those of the blocks.
+    fn terms(self) -> (Vec<f32>, Vec<f32>) {
+        let block_words = BLOCK_ROWS * self.order;
+        let places = self.order * self.order;
+        let blocks = places + block_words;
+        let end = blocks + self.words().div_ceil(block_words) * self.order;
+        (self.entries(places..blocks, TERMS_OF_PLACES), self.entries(blocks..end, TERMS_OF_BLOCKS))
     }
 
-    /// Writes the pool, as floats.
-    pub fn fill(self, words: &mut [u32]) {
-        let rows = words.par_chunks_mut(self.order).enumerate().with_min_len(1024);
-        rows.for_each(|(row, words)| {
-            for (column, word) in words.iter_mut().enumerate() {
-                *word = float_bits(self.entry(row * self.order + column));
+    pub fn rows(self) -> Rows {
+        let (of_places, of_blocks) = self.terms();
+        Rows::new(self.order, of_places, &of_blocks)
+    }
+
+    /// The pool's rows times B. The product of a sum is the sum of the terms' products.
+    pub fn products(self) -> Rows {
+        let ((of_places, of_blocks), b) = (self.terms(), self.b());
+        Rows::new(self.order, self.multiply(&of_places, &b), &self.multiply(&of_blocks, &b))
+    }
+
+    fn multiply(self, a: &[f32], b: &[f32]) -> Vec<f32> {
+        let mut product = vec![0.0; a.len()];
+        let rows = product.par_chunks_mut(self.order).zip(a.par_chunks(self.order));
+        rows.with_min_len(256).for_each(|(sums, a_row)| {
+            for (a, b_row) in a_row.iter().zip(b.chunks(self.order)) {
+                sums.iter_mut().zip(b_row).for_each(|(sum, b)| *sum += a * b);
             }
         });
+        product
     }
-
-    /// What must come back for each word of the pool: its product with B, or else itself.
-    pub fn expect(self, multiplied: bool, expected: &mut [u16]) {
-        let b: Vec<u16> = self.b_entries().collect();
-        let rows = expected.par_chunks_mut(self.order).enumerate().with_min_len(256);
-        rows.for_each(|(row, sums)| {
-            let mut a = [0; 512];
-            let a = &mut a[..self.order];
-            a.iter_mut().enumerate().for_each(|(k, a)| *a = self.entry(row * self.order + k));
-            match self.order {
-                _ if !multiplied => sums.copy_from_slice(a),
-                16 | 32 => multiply_row::<16>(a, &b, sums),
-                _ => multiply_row::<64>(a, &b, sums),
-            }
-        });
-    }
-}
-
-/// Takes `COLUMNS` columns at a time, so that their sums stay in vector registers.
-fn multiply_row<const COLUMNS: usize>(a: &[u16], b: &[u16], sums: &mut [u16]) {
-    for (part, sums) in sums.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
-        let mut running = [0u16; COLUMNS];
-        for (&a, b_row) in a.iter().zip(b.chunks_exact(a.len())) {
-            for (sum, &b) in running.iter_mut().zip(&b_row.as_chunks::<COLUMNS>().0[part]) {
-                *sum = sum.wrapping_add(a.wrapping_mul(b));
-            }
-        }
-        *sums = running;
-    }
-}
-
-pub fn float_bits(entry: u16) -> u32 {
-    f32::from(entry).to_bits()
 }
 
 /// Random bits that are a normal float: a driver may rewrite NaNs and denormals in an image.
@@ -120,18 +110,54 @@ mod tests {
 
     use super::*;
 
+    fn words_of(pool: Pool, rows: &Rows) -> Vec<u32> {
+        let mut words = vec![0; pool.words()];
+        rows.fill(&mut words);
+        words
+    }
+
     #[test]
     fn the_expected_values_are_the_product() {
         for order in [16, 64, 512] {
             let pool = Pool::new(7, order, 600, 16384);
-            let (mut a, mut expected) = (vec![0; pool.words()], vec![0; pool.words()]);
-            pool.fill(&mut a);
-            pool.expect(true, &mut expected);
+            let (a, expected) = (words_of(pool, &pool.rows()), words_of(pool, &pool.products()));
+            assert!(a.iter().all(|&word| (1.0..=11.0).contains(&f32::from_bits(word))));
             let (b, n) = (pool.b(), order as usize);
             for index in (0..pool.words()).step_by(997) {
-                let term =
-                    |k| f32::from_bits(a[index / n * n + k]) * f32::from_bits(b[k * n + index % n]);
-                assert_eq!(f32::from(expected[index]), (0..n).map(term).sum::<f32>());
+                let term = |k| f32::from_bits(a[index / n * n + k]) * b[k * n + index % n];
+                assert_eq!(f32::from_bits(expected[index]), (0..n).map(term).sum::<f32>());
+            }
+        }
+    }
+
+    #[test]
+    fn no_two_rows_are_alike() {
+        for order in [16, 64] {
+            let pool = Pool::new(7, order, 4, 4 << 20);
+            for rows in [pool.rows(), pool.products()] {
+                let words = words_of(pool, &rows);
+                let distinct: HashSet<_> = words.chunks(order as usize).collect();
+                assert_eq!(distinct.len(), words.len() / order as usize);
+            }
+        }
+    }
+
+    #[test]
+    fn a_wrong_word_is_found_anywhere_in_any_window() {
+        for (order, window) in [(16, 0), (16, 59), (32, 60), (64, 61), (512, 123)] {
+            let pool = Pool::new(7, order, 1, 4 * 130 * u64::from(order));
+            let (rows, first) = (pool.products(), pool.window(0, window));
+            let mut result = words_of(pool, &rows)[first..][..pool.window_words].to_vec();
+            assert_eq!(rows.first_difference(first, &result), None);
+            assert!(rows.first_difference(pool.window(0, window + BLOCK_ROWS), &result).is_some());
+            for index in (0..result.len()).rev().step_by(order as usize / 8 - 1) {
+                let expected = result[index];
+                result[index] ^= 1;
+                let wrong = rows.first_difference(first, &result).unwrap();
+                assert_eq!(
+                    (wrong.index, wrong.found, wrong.expected),
+                    (index, expected ^ 1, expected)
+                );
             }
         }
     }

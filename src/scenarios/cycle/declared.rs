@@ -60,7 +60,7 @@ pub fn footprint(config: &Config) -> Footprint {
     let mappings = if config.transfer == Some(Transfer::Map) { objects } else { 0 };
     Footprint {
         device: objects + contexts * 4 * u64::from(order * order),
-        host: results * (bytes + margins) + mappings + pools * (pool + margins) + pool / 2,
+        host: results * (bytes + margins) + mappings + pools * (pool + margins),
         largest_object: if pinned { pool + margins } else { bytes },
     }
 }

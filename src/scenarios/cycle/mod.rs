@@ -27,6 +27,7 @@ use checkers::Checkers;
 use data::Pool;
 pub use declared::fit_size;
 use declared::{image_size, pins_host_buffers, recipe};
+use exact::Rows;
 use matmul::Recipe;
 
 pub const VARIANTS: &[Native] = &[Native {
@@ -85,8 +86,8 @@ struct Setup {
     pool: Pool,
     /// The pool, unless it is pinned: pinned memory belongs to a context.
     pageable_input: Option<Arc<HostBuffer>>,
-    /// 16 bits for each word of the pool. `None` with `--verify off`.
-    expected: Option<Arc<HostBuffer>>,
+    /// What must come back for the pool. `None` with `--verify off`.
+    expected: Option<Arc<Rows>>,
 }
 
 /// A context, and what all its threads use. Fields are released in this order.
@@ -128,8 +129,7 @@ impl Cycle {
             setup.pageable_input = Some(setup.filled(HostBuffer::pageable(pool.words())?));
         }
         if settings.verify == Verify::Full {
-            let mut expected = HostBuffer::in_huge_pages(pool.words() / 2)?;
-            pool.expect(setup.recipe.is_some(), bytemuck::cast_slice_mut(&mut expected));
+            let expected = if setup.recipe.is_some() { pool.products() } else { pool.rows() };
             setup.expected = Some(Arc::new(expected));
         }
         let shared = (config.context != Some(Contexts::Private))
@@ -153,7 +153,7 @@ impl Cycle {
 
 impl Setup {
     fn filled(&self, mut input: HostBuffer) -> Arc<HostBuffer> {
-        self.pool.fill(&mut input);
+        self.pool.rows().fill(&mut input);
         Arc::new(input)
     }
 
@@ -172,7 +172,11 @@ impl Setup {
         let shares_queue = self.assignment.config.queue == Some(Sharing::Shared);
         Ok(ContextObjects {
             program: self.recipe.as_ref().map(build).transpose()?,
-            b: Memory::buffer_holding(&context, Access::Read, &self.pool.b())?,
+            b: Memory::buffer_holding(
+                &context,
+                Access::Read,
+                bytemuck::cast_slice(&self.pool.b()),
+            )?,
             queue: shares_queue.then(|| self.queue(&context)).transpose()?,
             input: match &self.pageable_input {
                 Some(input) => Arc::clone(input),

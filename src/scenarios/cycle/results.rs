@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::checkers::{Checkers, Submitted};
-use super::exact::{first_difference, prefetch};
+use super::exact::{Rows, prefetch};
 use crate::cl::{self, HostBuffer, Result};
 use crate::scenarios::parts::compare::Difference;
 
@@ -31,8 +31,8 @@ pub struct Results<'a> {
     latest: Option<(HostBuffer, Origin)>,
     /// They take strict turns, so none is used again for the same window.
     free: VecDeque<HostBuffer>,
-    /// For the whole pool. Empty with `--verify off`.
-    expected: &'a [u16],
+    /// For the whole pool. `None` with `--verify off`.
+    expected: Option<&'a Rows>,
     checkers: Option<&'a Checkers>,
     thread: u32,
 }
@@ -40,7 +40,7 @@ pub struct Results<'a> {
 impl<'a> Results<'a> {
     pub fn new(
         buffers: Vec<HostBuffer>,
-        expected: &'a [u16],
+        expected: Option<&'a Rows>,
         checkers: Option<&'a Checkers>,
         thread: u32,
     ) -> Self {
@@ -61,7 +61,7 @@ impl<'a> Results<'a> {
 
     #[inline]
     pub fn arrived(&mut self, result: HostBuffer, origin: Origin) {
-        if self.expected.is_empty() {
+        if self.expected.is_none() {
             self.free.push_back(result);
         } else {
             assert!(self.latest.replace((result, origin)).is_none(), "every result is checked");
@@ -80,10 +80,12 @@ impl<'a> Results<'a> {
     /// Checks the latest result, or has spare cores begin to.
     #[inline]
     pub fn check(&mut self) -> Result<()> {
-        let Some((result, origin)) = self.latest.take() else { return Ok(()) };
+        let Some(((result, origin), expected)) = self.latest.take().zip(self.expected) else {
+            return Ok(());
+        };
         result.check_ends()?;
         let Some(checkers) = self.checkers else {
-            let first_wrong = first_difference(&result, &self.expected[origin.window..]);
+            let first_wrong = expected.first_difference(origin.window, &result);
             return self.checked(result, first_wrong, origin);
         };
         self.settle()?;

@@ -72,7 +72,7 @@ impl<'a> CycleThread<'a> {
         };
         let checkers = cycle.checkers.as_ref();
         let buffers = (0..buffer_count(config.depth, checkers.is_some())).map(buffer);
-        let expected = setup.expected.as_deref().map_or(&[][..], |all| bytemuck::cast_slice(all));
+        let expected = setup.expected.as_deref();
         Ok(Self {
             results: Results::new(buffers.collect::<Result<_>>()?, expected, checkers, thread),
             flights,
