@@ -95,6 +95,7 @@ impl SettingArgs {
             trace: self.trace,
             rate: self.rate,
             interval: asked_interval.or((self.duration >= SOAK).then_some(usual_interval)),
+            sample_threads: false,
         }
     }
 

@@ -244,6 +244,9 @@ pub struct Settings {
     pub rate: Option<f64>,
     /// The length of an [`Interval`]; `None` saves none.
     pub interval: Option<Duration>,
+    /// The supervisor samples [`super::ThreadStates`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sample_threads: bool,
 }
 
 impl Default for Settings {
@@ -261,6 +264,7 @@ impl Default for Settings {
             trace: false,
             rate: None,
             interval: None,
+            sample_threads: false,
         }
     }
 }

@@ -9,6 +9,9 @@ use super::{Config, Device, Library, Platform, ScenarioFile, Settings, Target};
 /// The hidden first argument that makes this program a worker.
 pub const WORKER_ARGUMENT: &str = "__worker";
 
+/// With its slot's number, the name by which the OS knows a stress thread.
+pub const STRESS_THREAD_PREFIX: &str = "stress ";
+
 /// How a worker leaves after a fault. No driver is likely to leave with this code.
 pub const EXIT_AFTER_FAULT: i32 = 86;
 

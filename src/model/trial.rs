@@ -28,6 +28,9 @@ pub struct Ticket {
     /// A debugger takes the stacks of a crash or a hang.
     #[serde(default)]
     pub with_stacks: bool,
+    /// No result is checked, whatever the plan says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unchecked: bool,
     /// What ran instead of the scenario that the config names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<super::ScenarioFile>,
@@ -173,6 +176,9 @@ pub struct Measures {
     pub device_memory_bytes: Option<u64>,
     /// The scenario's stages in order, then [`CYCLE_STAGE`], then any profile parts.
     pub stages: Vec<StageLatency>,
+    /// Only where the run asks for them, and the system tells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_states: Option<super::ThreadStates>,
     /// One for each of a job's [`Config::groups`]. The job as a whole then has no stages.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<Measures>,

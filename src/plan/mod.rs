@@ -26,6 +26,8 @@ pub struct Order {
     pub cycles: Option<u64>,
     /// A debugger takes the stacks of a crash or a hang.
     pub with_stacks: bool,
+    /// No result is checked, whatever the plan says.
+    pub unchecked: bool,
     /// Runs instead of what the config names.
     pub file: Option<ScenarioFile>,
     /// Record it as skipped for this reason, without running it.

@@ -7,7 +7,7 @@ use crate::analysis::{TrialGroup, groups_of, passing_measures};
 use crate::files::Dir;
 use crate::model::{
     CYCLE_STAGE, Fault, Interval, JobGroup, Measures, Outcome, Run, RunInfo, StageLatency, Status,
-    Ticket, Trial,
+    Ticket, Trial, Verify,
 };
 
 pub const RESULTS: &str = "results.csv";
@@ -146,7 +146,7 @@ fn results(identity: Row, info: &RunInfo, trial: &Trial, rate: Option<f64>) -> R
         .with("outside_cpu_share", measures.and_then(|m| m.outside_cpu_share))
         .word("basis", info.scenarios.get(&config.scenario).map(|it| it.basis.of(outcome)))
         .later_axes(config)
-        .word("verify", Some(settings.verify))
+        .word("verify", Some(if ticket.unchecked { Verify::Off } else { settings.verify }))
         .with("profile", settings.profile)
         .with("rate", rate)
         .with("disturbed", measures.map(|m| m.disturbed))

@@ -9,7 +9,7 @@ use super::other_drivers::OtherDrivers;
 use super::progress::Progress;
 use super::{Executor, Outlook};
 use crate::journal::Folder;
-use crate::model::{Assignment, Interval, RunInfo, Settings, Status, Ticket, Trial};
+use crate::model::{Assignment, Interval, RunInfo, Settings, Status, Ticket, Trial, Verify};
 use crate::plan::{self, Order, Planner};
 use crate::report::{self, Tables};
 use crate::scenarios::{self, Processes};
@@ -85,7 +85,7 @@ impl<'a> FolderExecutor<'a> {
     }
 
     fn carry_out(&mut self, order: Order, other_drivers: &mut OtherDrivers) -> Result<Trial> {
-        let Order { round, config, cycles, with_stacks, file, skip } = order;
+        let Order { round, config, cycles, with_stacks, unchecked, file, skip } = order;
         let scenario = &match &file {
             Some(file) => scenarios::resolve(&config.scenario, Some(file))?,
             None => scenarios::of_run(&self.info, &config.scenario)?,
@@ -94,9 +94,10 @@ impl<'a> FolderExecutor<'a> {
         let target = target
             .with_context(|| format!("the plan names an unknown target, {}", config.target))?;
         let planned = &self.info.plan.settings;
+        let verify = if unchecked { Verify::Off } else { planned.verify };
         let assignment = &Assignment {
             file: scenario.info.file.clone(),
-            settings: Settings { cycles: cycles.or(planned.cycles), ..planned.clone() },
+            settings: Settings { cycles: cycles.or(planned.cycles), verify, ..planned.clone() },
             hold_for_debugger: with_stacks,
             ..Assignment::of(config.clone(), target.clone())
         };
@@ -110,6 +111,7 @@ impl<'a> FolderExecutor<'a> {
             footprint_bytes: Some(footprint.device).filter(|&bytes| bytes > 0),
             cycles,
             with_stacks,
+            unchecked,
             file,
         };
         let refusal = || match processes {

@@ -38,12 +38,14 @@ pub trait Executor {
 struct Key {
     config: Config,
     cycles: Option<u64>,
+    unchecked: bool,
     file: Option<ScenarioFile>,
 }
 
 impl Key {
     fn of(order: &Order) -> Self {
-        Self { config: order.config.clone(), cycles: order.cycles, file: order.file.clone() }
+        let Order { config, cycles, unchecked, file, .. } = order.clone();
+        Self { config, cycles, unchecked, file }
     }
 }
 
@@ -64,8 +66,9 @@ impl<'a> Runner<'a> {
     pub fn new(recorded: Vec<Trial>, executor: Option<&'a mut dyn Executor>) -> Self {
         let mut repeats: BTreeMap<Key, Repeats> = BTreeMap::new();
         for trial in recorded.into_iter().filter(|it| it.outcome.status != Status::Interrupted) {
-            let Ticket { config, cycles, file, .. } = trial.ticket.clone();
-            repeats.entry(Key { config, cycles, file }).or_default().unused.push_back(trial);
+            let Ticket { config, cycles, unchecked, file, .. } = trial.ticket.clone();
+            let key = Key { config, cycles, unchecked, file };
+            repeats.entry(key).or_default().unused.push_back(trial);
         }
         Self { repeats, executor }
     }

@@ -75,11 +75,20 @@ fn attempt_name(folder: &Path) -> String {
 impl ReproTest<'_> {
     pub fn runs(&self) -> ReproRuns {
         let mut runs = ReproRuns::default();
-        runs.obstacle = self.build_and_run(&mut runs).err();
+        runs.obstacle = self.build_and(|program| self.run_repeatedly(program, &mut runs)).err();
         runs
     }
 
-    fn build_and_run(&self, runs: &mut ReproRuns) -> Result<(), String> {
+    /// What it prints in one run, or why that did not end well.
+    pub fn output(&self) -> Result<String, String> {
+        self.build_and(|program| {
+            let ran = self.run_once(program)?;
+            let output = ran.output.clone();
+            self.failure(ran)?.map_or(Ok(output), |how| Err(format!("it failed with {how}")))
+        })
+    }
+
+    fn build_and<T>(&self, run: impl FnOnce(&Path) -> Result<T, String>) -> Result<T, String> {
         let io = |error: std::io::Error| error.to_string();
         // Not the temporary folder, where programs may be forbidden to run.
         let scratch =
@@ -91,17 +100,21 @@ impl ReproTest<'_> {
         self.compile(scratch.path(), &program)?;
         let (name, text) = (&attempt_name(self.folder), |error| format!("{error:#}"));
         self.journal.start_attempt(name, 0, None).map_err(text)?;
-        let ran = self.run_repeatedly(&program, runs);
-        ran.and(self.journal.end_attempt(name).map_err(text))
+        let ran = run(&program);
+        let ended = self.journal.end_attempt(name).map_err(text);
+        ran.and_then(|value| ended.map(|()| value))
+    }
+
+    fn run_once(&self, program: &Path) -> Result<Ran, String> {
+        let mut command = Command::new(program);
+        command.envs(self.variables.iter().cloned());
+        run_program(command, self.only, self.limit).map_err(|error| error.to_string())
     }
 
     fn run_repeatedly(&self, program: &Path, runs: &mut ReproRuns) -> Result<(), String> {
         loop {
             let began = Instant::now();
-            let mut command = Command::new(program);
-            command.envs(self.variables.iter().cloned());
-            let ran = run_program(command, self.only, self.limit).map_err(|it| it.to_string())?;
-            let failure = self.failure(ran)?;
+            let failure = self.failure(self.run_once(program)?)?;
             runs.rate.attempts += 1;
             runs.rate.failed += u32::from(failure.is_some());
             runs.failure = runs.failure.take().or(failure);

@@ -19,6 +19,7 @@ mod program;
 mod sampler;
 mod stall;
 mod survey;
+mod thread_states;
 mod trial;
 mod watch;
 mod workers;

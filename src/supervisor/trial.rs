@@ -113,6 +113,7 @@ pub fn run_trial(
         ..Measures::default()
     };
     observed.measures = measures::of_trial(&workers, &watch.samplers, &surroundings);
+    observed.measures.iter_mut().for_each(|measures| watch.threads.fill_in(&workers, measures));
     observed.outcome.notes.extend(watch.starved.map(|(process, slot)| {
         format!(
             "thread {} was inside one call for longer than --timeout, \

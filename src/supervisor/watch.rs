@@ -10,6 +10,7 @@ use super::naming::Ending;
 use super::process::Process;
 use super::sampler::{Sampler, Slicer};
 use super::stall::Stalls;
+use super::thread_states::ThreadSampler;
 use super::{is_interrupted, os};
 use crate::analysis::schedule::Schedule;
 use crate::board::{Board, Meeting};
@@ -47,6 +48,7 @@ pub struct Watch<'a> {
     pub independent_threads: bool,
     /// Of the latest process on each board.
     pub samplers: Vec<Sampler>,
+    pub threads: ThreadSampler,
     pub limits: LimitWatch,
     slicer: Option<Slicer>,
     /// Of an open loop, whose intervals follow it.
@@ -66,6 +68,7 @@ impl<'a> Watch<'a> {
             settings,
             independent_threads: false,
             samplers: Vec::new(),
+            threads: ThreadSampler::default(),
             limits: LimitWatch::begin(),
             slicer: settings.interval.map(|length| Slicer::new(length, cycle_stage)),
             schedule: None,
@@ -92,6 +95,7 @@ impl<'a> Watch<'a> {
         let mut states = vec![State::Running; workers.len()];
         let ends = loop {
             let mut pause = self.slicer.as_ref().map_or(TICK, Slicer::until_next_cut).min(TICK);
+            pause = pause.min(self.threads.pause());
             for (worker, state) in workers.iter_mut().zip(&mut states) {
                 if *state != State::Exited {
                     *state = worker.wait(std::mem::take(&mut pause));
@@ -192,6 +196,9 @@ impl<'a> Watch<'a> {
         }
         if !is_measuring {
             return None;
+        }
+        if self.settings.sample_threads {
+            self.threads.tick(boards, workers);
         }
         self.rest_while_stuck(stalls);
         let slicer = self.slicer.as_mut()?;

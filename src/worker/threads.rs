@@ -12,7 +12,7 @@ use super::readings::Readings;
 use super::window::{SHORT_POLL, Window};
 use crate::board::{Board, Call, Slot, StageTimes};
 use crate::cl;
-use crate::model::{Assignment, Phase, THREADS_BEGIN, Verify};
+use crate::model::{Assignment, Phase, STRESS_THREAD_PREFIX, THREADS_BEGIN, Verify};
 use crate::scenarios::{Scenario, Shape, StressThread, Workload};
 
 /// What a C program's threads get on Linux. Drivers run compilers on the calling thread.
@@ -124,7 +124,8 @@ pub fn run(board: &'static Board, groups: &[Group], processes: usize) {
 
     std::thread::scope(|scope| {
         let spawn = |(group, slot): (_, Slot<'static>)| {
-            let builder = std::thread::Builder::new().name(format!("stress {}", slot.index));
+            let name = format!("{STRESS_THREAD_PREFIX}{}", slot.index);
+            let builder = std::thread::Builder::new().name(name);
             let spawned =
                 builder.stack_size(STACK_BYTES).spawn_scoped(scope, move || stress(group, slot));
             let handle = spawned.unwrap_or_else(|error| {

@@ -1,5 +1,6 @@
 //! A standalone C program: a test, inside the frame in `frame/` that runs it on many threads.
 
+pub mod arrangements;
 mod names;
 mod print;
 pub mod text;
@@ -31,6 +32,8 @@ pub struct Run {
     pub seed: u32,
     /// One thread makes exactly `cycles`, with nothing that watches for a hang.
     pub is_plain: bool,
+    /// It prints its speed, as a part of [`arrangements::side_by_side`].
+    pub is_timed: bool,
     pub global_lock: bool,
     pub only_crashes: bool,
     /// Catch a driver that calls `exit`.

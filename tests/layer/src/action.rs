@@ -7,7 +7,7 @@ use crate::limits::{self, Limit};
 use crate::quirk::Quirk;
 use crate::rule::Rule;
 use crate::transfer::Damage;
-use crate::{budget, compiler, count, fault, gl_sharing, sub_buffer, transfer};
+use crate::{budget, compiler, count, fault, gl_sharing, lock, sub_buffer, transfer};
 use std::time::Duration;
 
 #[derive(Debug, PartialEq)]
@@ -23,6 +23,7 @@ pub enum Action {
     Stop,
     Sleep(Duration),
     Spin(Duration),
+    Lock { scope: lock::Scope, stall: Duration },
     Slow { percent: u32 },
     Flood { bytes: usize },
     Leak(Leak),
@@ -52,7 +53,7 @@ impl Action {
             }
             Self::FailBuild => compiler::BUILDS.contains(&call),
             Self::ShiftOrigin => call == "clCreateSubBuffer",
-            Self::FlipInput { .. } => transfer::WRITES.contains(&call),
+            Self::FlipInput { .. } | Self::Lock { .. } => transfer::WRITES.contains(&call),
             Self::Drop => transfer::can_drop(call),
             Self::Quirk(quirk) => quirk.applies_to(call),
             Self::Device(disguise) => disguise.applies_to(call),
@@ -112,6 +113,7 @@ pub fn apply(rule: &'static Rule, call: Call, next: Next) -> Outcome {
         Action::Hang => fault::hang(),
         Action::Stop => fault::stop(),
         Action::Sleep(stall) => std::thread::sleep(*stall),
+        &Action::Lock { scope, stall } => lock::stall(scope, stall, &call),
         Action::Spin(stall) => {
             let began = std::time::Instant::now();
             while began.elapsed() < *stall {}

@@ -17,6 +17,7 @@ mod gl_buffer;
 mod gl_sharing;
 mod growth;
 mod limits;
+mod lock;
 mod log;
 #[path = "../../../src/model/opencl.rs"]
 mod opencl;

@@ -32,10 +32,15 @@ pub fn fired(action: &str, call: &str) {
     line(&format!("fired {action} {call}"));
 }
 
+/// A file that all processes share, for a rule that has `key`.
+pub fn open_beside(extension: &str, key: &str) -> File {
+    let Some(log) = &*LOG else { die(&format!("`{key}` needs CLSTRESS_LAYER_LOG")) };
+    open(&log.with_added_extension(extension))
+}
+
 /// Numbers the processes that reach a rule, from 1, by where each one's byte lands in a file.
 pub fn take_process_number(rule_index: usize) -> u64 {
-    let Some(log) = &*LOG else { die("`process=` needs CLSTRESS_LAYER_LOG") };
-    let mut file = open(&log.with_added_extension(format!("processes-{rule_index}")));
+    let mut file = open_beside(&format!("processes-{rule_index}"), "process=");
     append(&file, ".");
     file.stream_position().unwrap_or_else(|error| die(&format!("cannot count processes: {error}")))
 }

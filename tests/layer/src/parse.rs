@@ -63,6 +63,10 @@ fn action(name: &str, keys: &mut Keys) -> Parsed<Action> {
         "stop" => Action::Stop,
         "spin" => Action::Spin(Duration::from_millis(keys.required("ms")?)),
         "sleep" => Action::Sleep(Duration::from_millis(keys.required("ms")?)),
+        "lock" => Action::Lock {
+            scope: keys.required("scope")?,
+            stall: Duration::from_millis(keys.required("ms")?),
+        },
         "slow" => Action::Slow { percent: keys.required("percent")? },
         "flood" => Action::Flood { bytes: keys.required("bytes")? },
         "leak" => Action::Leak(leak(keys)?),

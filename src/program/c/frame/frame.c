@@ -1,9 +1,11 @@
 {#- What every C program shares. The test defines stress, and says which helpers it uses. -#}
 {%- let cold = test.uses(Helper::ColdDevice) -%}
+{%- if !run.is_timed -%}
 {%- for line in run.header -%}
 {% if loop.first %}/*{% else %} *{% endif %}{% if !line.is_empty() %} {{ line }}{% endif %}
 {% endfor %} *     cc repro.c {{ test.libraries().join(" ") }} && ./a.out
  * It exits with 0 if all went well, with 1 or a signal at a fault, and with 2 if it cannot run. */
+{% endif -%}
 #define CL_TARGET_OPENCL_VERSION {{ test.opencl.0 }}{{ test.opencl.1 }}0
 {%- if test.opencl > (1, 2) %}
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
@@ -22,6 +24,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+{%- if run.is_timed %}
+#include <time.h>
+{%- endif %}
 #include <unistd.h>
 {%- if run.processes.is_some() %}
 #ifndef _WIN32
@@ -97,8 +102,11 @@ static atomic_int *counters; /* which all processes share */
 #define call_returned counters[0]
 #define arrived counters[1]
 #define running_ms counters[2]
+{%- if run.is_timed %}
+#define cycles_made counters[3]
+{%- endif %}
 {%- else -%}
-static atomic_int call_returned, arrived{% if test.loops %}, running_ms{% endif %};
+static atomic_int call_returned, arrived{% if test.loops %}, running_ms{% endif %}{% if run.is_timed %}, cycles_made{% endif %};
 {%- endif %}
 static void check(cl_int status, const char *call) {
 {%- if test.uses(Helper::KernelFile) %}
@@ -120,6 +128,7 @@ static int wait_for_all(void) {
 }
 {%- endif %}
 {%- if let Some(leaks) = run.leaks %}{% include "leak.c" %}
+{%- else if run.is_timed %}{% include "timed.c" %}
 {%- else if test.loops %}
 static int next_cycle(long cycle) { /* the threads warm up, start and clean up together */
     int more = cycle <= CYCLES || running_ms < RUN_MS;
@@ -197,7 +206,8 @@ int main({% if run.processes.is_some() %}int argc, char **argv{% else %}void{% e
 {{ test.tear_down }}
 {%- if run.exits_early %}    finished = 1;
 {% endif -%}
-{%- if run.processes.is_none() && !run.process_each %}    puts("passed");
+{%- if run.is_timed %}    return 0;
+{% else if run.processes.is_none() && !run.process_each %}    puts("passed");
 {% endif -%}
 }
 

@@ -4,7 +4,7 @@ static void *end_with_parent(void *byte) { _exit(read(lifeline[0], &byte, 1) ? 2
 /* Returns in a new process for each thread, with that thread's number. The first process only watches. */
 static size_t start_processes(void) {
     pthread_t watcher;
-    counters = mmap(NULL, 3 * sizeof *counters, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    counters = mmap(NULL, 4 * sizeof *counters, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
     if (counters == MAP_FAILED || pipe(lifeline)) QUIT(2, "the processes can share nothing");
     for (size_t thread = 0; thread < THREADS; thread++) {
         pid_t child = fork();
