@@ -63,6 +63,13 @@ fn an_overrun_by_cuda_is_found() {
 }
 
 #[test]
+fn low_bits_are_checked_where_only_some_threads_send_them() {
+    let flags = "--threads 3 --mem 64MiB --kernel none --queue private --cycles 1";
+    let error = wrong("drop-low-bits call=clEnqueueWriteImage from=3", flags);
+    assert!(error["message"].starts_with("a round trip of random bits differs"));
+}
+
+#[test]
 fn low_bits_that_are_lost_after_the_warm_up_are_found() {
     for (call, flags) in [
         ("clEnqueueWriteImage from=3", ""),

@@ -149,6 +149,9 @@ static void check_fractions(const float *data, int thread) {
 
 /* Fractions use the low bits, which small integers leave at zero. They pass through A, then any C. */
 static void round_trip(cl_command_queue queue, cl_mem a, cl_mem c, float *data, int thread) {
+{%- if let Some(threads) = self.round_trip_threads() %}
+    if (thread >= {{ threads }}) return;
+{%- endif %}
     for (size_t i = 0; i < ROWS * N; i++) data[i] = (i + thread) / 3.0;
     write_{{ kind }}(queue, a, data);
     read_{{ kind }}(queue, a, memset(data, 0, BYTES));

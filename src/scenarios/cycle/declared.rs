@@ -5,6 +5,7 @@ use super::results::buffer_count;
 use super::{dimensions, input_pool, layout, matmul};
 use crate::cl::HostBuffer;
 use crate::model::limits::MATRIX_ORDERS;
+use crate::model::units::MIB;
 use crate::model::{Config, Contexts, Device, Footprint, HostMemory, Needs, QueueOrder, Transfer};
 
 /// Rounds the size alone. Other scenarios round alike, so that one `--mem` means one size.
@@ -35,6 +36,13 @@ pub fn recipe(config: &Config) -> Option<Recipe> {
 /// With `--transfer map` it is the mapped buffers that are pinned instead.
 pub fn pins_host_buffers(config: &Config) -> bool {
     config.host_memory == Some(HostMemory::Pinned) && config.transfer != Some(Transfer::Map)
+}
+
+/// How many threads send random bits before and after the window. With dozens of large threads,
+/// those round trips would take longer than the window.
+pub fn round_trip_threads(config: &Config) -> u32 {
+    const TOTAL_BYTES: u64 = 128 * MIB;
+    (TOTAL_BYTES / dimensions(config).0).max(2).min(config.threads.into()) as u32
 }
 
 pub fn needs(config: &Config) -> Needs {

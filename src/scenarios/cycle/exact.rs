@@ -8,7 +8,7 @@ use crate::scenarios::parts::compare::{self, Difference, STRIDE};
 /// The rows of a block. A prime, and few enough that their own terms stay in a core's cache.
 pub const BLOCK_ROWS: usize = 61;
 /// How far ahead the words are asked for. A CPU's own prefetching stops at the end of each page.
-const AHEAD: usize = 1024;
+const AHEAD: usize = 2048;
 const CACHE_LINE: usize = 64;
 
 /// A tall matrix. Each row is the sum of two terms: one for its block, and one for its place in

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use super::matmul::Recipe;
-use super::{dimensions, image_size, input_pool, pins_host_buffers, recipe};
+use super::{dimensions, image_size, input_pool, pins_host_buffers, recipe, round_trip_threads};
 use crate::model::{Config, Contexts, HostMemory, QueueOrder, Sharing, Transfer, Wait};
 use crate::program::Setting;
 use crate::program::c::{Compiles, Helper, Test, text};
@@ -41,6 +41,11 @@ impl Text<'_> {
 
     fn pins_host_buffers(&self) -> bool {
         pins_host_buffers(self.config)
+    }
+
+    /// `None` if all do.
+    fn round_trip_threads(&self) -> Option<u32> {
+        Some(round_trip_threads(self.config)).filter(|&some| some < self.config.threads)
     }
 
     fn bytes(&self) -> u64 {

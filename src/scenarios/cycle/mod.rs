@@ -26,7 +26,7 @@ use crate::model::{
 use checkers::Checkers;
 use data::Pool;
 pub use declared::fit_size;
-use declared::{image_size, pins_host_buffers, recipe};
+use declared::{image_size, pins_host_buffers, recipe, round_trip_threads};
 use exact::Rows;
 use matmul::Recipe;
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::data::random_float;
 use super::flight::Flight;
 use super::results::{Origin, Results, buffer_count};
-use super::{ContextObjects, Cycle, Setup, pins_host_buffers};
+use super::{ContextObjects, Cycle, Setup, pins_host_buffers, round_trip_threads};
 use crate::board::StageTimes;
 use crate::cl::{self, HostBuffer, Queue, Result};
 use crate::model::{Transfer, Wait};
@@ -51,7 +51,7 @@ pub struct CycleThread<'a> {
     depth: usize,
     begun: usize,
     under_way: usize,
-    /// When random bits last went through. `None` before the first time, and with `--verify off`.
+    /// When random bits last went through, or the warm-up began. `None` with `--verify off`.
     random_bits_sent: Option<Instant>,
     /// No cycle begins until they have gone through again, so that they delay none.
     random_bits_due: bool,
@@ -98,6 +98,11 @@ impl<'a> CycleThread<'a> {
         Origin { window, cycle: current_cycle() }
     }
 
+    fn sends_random_bits_outside_window(&self) -> bool {
+        self.random_bits_sent.is_some()
+            && self.thread < round_trip_threads(&self.setup.assignment.config)
+    }
+
     /// A cycle in flight does not wait for its last unmap.
     fn finish_unmaps(&self) -> Result<()> {
         let maps = self.setup.assignment.config.transfer == Some(Transfer::Map);
@@ -139,8 +144,12 @@ fn current_cycle() -> Option<u64> {
 
 impl StressThread for CycleThread<'_> {
     fn prepare(&mut self) -> Result<()> {
-        if self.setup.expected.is_some() {
+        self.random_bits_sent = self.setup.expected.is_some().then(Instant::now);
+        if self.sends_random_bits_outside_window() {
             self.send_random_bits(false)?;
+        } else {
+            // Or its pages would be first touched in the window.
+            self.results.spare().fill(0);
         }
         if self.depth > 0 {
             // With the cycle that follows, every object and buffer is used before the window.
@@ -201,7 +210,7 @@ impl Drop for CycleThread<'_> {
     /// The last random bits go here, since only now are the window and its CPU time closed for all
     /// threads. A failure is on the board.
     fn drop(&mut self) {
-        if self.random_bits_sent.is_some() && !cl::has_fault() {
+        if self.sends_random_bits_outside_window() && !cl::has_fault() {
             let _ = self.send_random_bits(true);
         }
     }
