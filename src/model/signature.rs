@@ -120,7 +120,7 @@ impl Signature {
         }
     }
 
-    fn of_statuses(wanted: impl Fn(Status) -> bool) -> Self {
+    pub fn of_statuses(wanted: impl Fn(Status) -> bool) -> Self {
         let statuses = Status::VARIANTS.iter().copied().filter(|&status| wanted(status)).collect();
         Self { statuses, fields: BTreeMap::new() }
     }

@@ -53,6 +53,13 @@ impl Bisection {
         Self(counts.map(|n| (n, Probe { cycles: Some(n), ..history.at(load) })).collect())
     }
 
+    /// Keeps the top, and below it the values that are `wanted`.
+    pub fn only(mut self, wanted: impl Fn(u64) -> bool) -> Self {
+        let top = self.0.last().map(|(value, _)| *value);
+        self.0.retain(|&(value, _)| wanted(value) || Some(value) == top);
+        self
+    }
+
     /// The probe to try next in order to find the lowest failing one: the top until something
     /// fails, then the bottom, then the geometric middle of the gap, since most faults begin low.
     pub fn next(&self, state: impl Fn(&Probe) -> Verdict) -> Option<Probe> {
@@ -71,6 +78,10 @@ impl Bisection {
         let middle = (below[low].0 as f64 * self.0[high].0 as f64).sqrt() as u64;
         let nearest = below[low + 1..].iter().min_by_key(|(value, _)| value.abs_diff(middle));
         nearest.map(|(_, probe)| probe.clone())
+    }
+
+    pub fn lowest_failure(&self, fails: impl Fn(&Probe) -> bool) -> Option<Probe> {
+        self.0.iter().map(|(_, probe)| probe).find(|probe| fails(probe)).cloned()
     }
 
     /// The probe under the lowest one that fails.

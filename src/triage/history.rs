@@ -1,9 +1,10 @@
 //! The trials of a triage, filed under what each one tried.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::analysis::rate::Rate;
-use crate::model::{Config, ScenarioFile, Signature, Status, Trial};
+use crate::model::{CYCLE_STAGE, Config, ScenarioFile, Signature, Status, Ticket, Trial};
 
 /// Something that can be tried again and again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,11 +20,31 @@ impl Probe {
     pub fn of(Trial { ticket, .. }: &Trial) -> Self {
         Self { config: ticket.config.clone(), cycles: ticket.cycles, file: ticket.file.clone() }
     }
+
+    pub fn ticket(&self, id: u32) -> Ticket {
+        let Self { config, cycles, file } = self.clone();
+        Ticket { id, config, cycles, file, ..Ticket::default() }
+    }
 }
 
 impl From<Config> for Probe {
     fn from(config: Config) -> Self {
         Self { config, cycles: None, file: None }
+    }
+}
+
+/// How soon a failure came.
+impl Trial {
+    /// The most that one thread completed.
+    pub fn most_cycles(&self) -> u64 {
+        self.measures.iter().flat_map(|it| &it.thread_cycles).copied().max().unwrap_or(0)
+    }
+
+    /// About how long those took.
+    pub fn time_in_cycles(&self) -> Duration {
+        let stage = self.measures.as_ref().and_then(|it| it.stage(CYCLE_STAGE));
+        let mean_us = stage.map_or(0.0, |stage| stage.mean_us);
+        Duration::from_secs_f64(self.most_cycles() as f64 * mean_us / 1e6)
     }
 }
 
@@ -51,9 +72,9 @@ impl Load {
 }
 
 pub struct History {
-    /// The failure under diagnosis. It counts in no rate, since it was picked for having failed.
+    /// The failure under triage. It counts in no rate, since it was picked for having failed.
     pub failure: Trial,
-    signature: Signature,
+    pub(super) signature: Signature,
     trials: BTreeMap<Probe, Vec<Trial>>,
 }
 
@@ -71,6 +92,17 @@ impl History {
         self.trials.entry(Probe::of(&trial)).or_default().push(trial);
     }
 
+    /// Makes `probe` the original, and forgets the trials of all others.
+    pub(super) fn restart_at(&mut self, probe: &Probe) {
+        self.trials.retain(|tried, _| tried == probe);
+        let failure = self.failures(probe).next().unwrap_or(&self.failure).clone();
+        self.failure = Trial { ticket: probe.ticket(failure.ticket.id), ..failure };
+    }
+
+    pub(super) fn forget_trials(&mut self) {
+        self.trials.clear();
+    }
+
     pub fn spent_s(&self) -> f64 {
         self.all_trials().map(|trial| trial.wall_s).sum()
     }
@@ -80,7 +112,7 @@ impl History {
         let original = &self.failure.ticket.config;
         let is_smaller_job =
             config.groups.len() < original.groups.len() || config.threads < original.threads;
-        file.is_some() || original.is_job() && is_smaller_job
+        *file != self.failure.ticket.file || original.is_job() && is_smaller_job
     }
 
     /// Those that are not reduced.
@@ -123,6 +155,11 @@ impl History {
         self.trials.get(probe).map_or(&[], Vec::as_slice)
     }
 
+    /// Those that show the fault.
+    pub fn failures(&self, probe: &Probe) -> impl Iterator<Item = &Trial> + use<'_> {
+        self.trials(probe).iter().filter(|trial| self.reproduces(trial))
+    }
+
     pub fn original(&self) -> Load {
         Load::of(&self.failure.ticket.config)
     }
@@ -130,7 +167,9 @@ impl History {
     /// The original config under another load.
     pub fn at(&self, load: Load) -> Probe {
         let Load { threads, mem_bytes } = load;
-        Config { threads, mem_bytes, ..self.failure.ticket.config.clone() }.into()
+        let Ticket { config, file, .. } = &self.failure.ticket;
+        let config = Config { threads, mem_bytes, ..config.clone() };
+        Probe { config, cycles: None, file: file.clone() }
     }
 
     /// Whether `config` differs from the original in more than its load and its depth.
@@ -139,7 +178,8 @@ impl History {
     }
 
     pub fn at_depth(&self, load: Load, depth: u32) -> Probe {
-        Config { depth, ..self.at(load).config }.into()
+        let probe = self.at(load);
+        Probe { config: Config { depth, ..probe.config }, ..probe }
     }
 
     /// The least depth at which `load` failed, if that is less than the original's.

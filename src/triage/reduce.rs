@@ -1,7 +1,7 @@
 //! What can offer smaller candidates of itself.
 
-use super::Stopped;
 use super::history::Probe;
+use super::prober::Stopped;
 use crate::model::{Config, JobGroup};
 use crate::program::{Program, Setting, Shrinker};
 

@@ -22,8 +22,8 @@ use crate::runner::{self, FolderExecutor, Options, Runner};
 use crate::scenarios::{self, Axis, Shape};
 use crate::supervisor;
 use crate::triage::diagnosis::Diagnosis;
-use crate::triage::thorough::{self, Scope, SearchEnd, Searched};
-use crate::triage::{Groups, Operations, Reducible, ReproLimits};
+use crate::triage::thorough::{self, SearchEnd, Searched};
+use crate::triage::{Groups, Operations, Reducible, ReproLimits, Scope};
 use report::{Report, last_budget};
 use subject::Subject;
 
@@ -126,6 +126,7 @@ fn scope(run: &Run, own: &Folder, failure: &Trial, budget: Duration, retry: bool
         lost: lost.map(|trial| trial.ticket.config.clone()).collect(),
         retry_lost: retry,
         reducible,
+        ..Scope::default()
     })
 }
 

@@ -3,17 +3,18 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::fault::{Checks, Fault, OtherTarget};
-use super::program_runner::ProgramRunner;
+use super::generator::Case;
+use super::program_runner::{AttemptOptions, Attempts, Patience, ProgramRunner};
 use super::progress::Progress;
 use super::report::FaultFiles;
 use super::state::State;
 use crate::journal::Folder;
-use crate::model::{DeviceKind, RunInfo, Target};
+use crate::model::{DeviceKind, RunInfo, Signature, Status, Target, Trial};
 use crate::runner::repro::{self, ReproRuns};
-use crate::triage::ReproLimits;
+use crate::triage::{Prober, ReproLimits, Request, Scope, Stopped, Triage};
 use crate::{runner, supervisor};
 
 const REPRO_LIMITS: ReproLimits = ReproLimits {
@@ -40,7 +41,6 @@ pub fn complete(folder: &mut Folder, state: &mut State, progress: &Progress) -> 
         let targets = allowed_targets(info, own)?;
         let runners = targets.iter().map(|target| ProgramRunner::new(target, &info.plan.settings));
         let runners = runners.collect::<Result<Vec<_>>>()?;
-        let (own, others) = (&runners[0], &runners[1..]);
         for at in 0..state.searches[place].faults.len() {
             let fault = &mut state.searches[place].faults[at];
             if fault.checks.is_some() {
@@ -48,13 +48,17 @@ pub fn complete(folder: &mut Folder, state: &mut State, progress: &Progress) -> 
             }
             progress.say(&format!("trying {} as C, and on other drivers", fault.name()));
             let froze = repro::froze(folder, &FaultFiles::new(info, place, fault)?.folder);
-            let repro = if froze {
-                not_run("the machine went down while it ran")
-            } else {
-                take_stacks(own, fault)?;
-                try_repro(folder, &FaultFiles::new(info, place, fault)?, &own.target)?
+            let others = match triage(&runners, fault, !froze && supervisor::has_debugger()) {
+                Ok(others) => others,
+                Err(Stopped::Error(error)) => return Err(error),
+                Err(_) => return Ok(()),
             };
-            let others = others.iter().map(|other| try_on(other, fault)).collect::<Result<_>>()?;
+            let repro = match froze {
+                true => not_run("the machine went down while it ran"),
+                false => {
+                    try_repro(folder, &FaultFiles::new(info, place, fault)?, &runners[0].target)?
+                }
+            };
             if supervisor::is_interrupted() {
                 return Ok(());
             }
@@ -65,17 +69,56 @@ pub fn complete(folder: &mut Folder, state: &mut State, progress: &Progress) -> 
     Ok(())
 }
 
-/// The failure with the stacks becomes the fault's, so that the report describes only one.
-fn take_stacks(own: &ProgramRunner, fault: &mut Fault) -> Result<()> {
-    if !supervisor::has_debugger() {
-        return Ok(());
+/// Runs one fault's program on any target, with the whole timeout.
+struct Rerun<'a> {
+    runners: &'a [ProgramRunner],
+    case: &'a Case,
+    options: AttemptOptions,
+    attempts: Attempts,
+}
+
+impl Prober for Rerun<'_> {
+    fn run(&mut self, Request { probe, with_stacks, .. }: Request) -> Result<Vec<Trial>, Stopped> {
+        let runner = self.runners.iter().find(|it| it.target.label == probe.config.target);
+        let options = AttemptOptions { with_stacks, ..self.options };
+        let observed = runner.context("the target is unknown")?.run(self.case, options)?.observed;
+        if observed.outcome.status == Status::Interrupted {
+            return Err(Stopped::Interrupted);
+        }
+        Ok(vec![self.attempts.add(probe, with_stacks, observed)])
     }
+}
+
+/// The first runner is of the fault's own target. A failure with stacks becomes the fault's, so
+/// that the report describes only one.
+fn triage(
+    runners: &[ProgramRunner],
+    fault: &mut Fault,
+    takes_stacks: bool,
+) -> Result<Vec<OtherTarget>, Stopped> {
     let case = &fault.case()?;
-    let run = |options| Ok(own.run(case, options)?.attempt);
-    if let Some(attempt) = fault.recheck().with_stacks(&run)? {
-        (fault.outcome, fault.output) = (attempt.outcome, attempt.output);
+    let others = runners[1..].iter().map(|runner| &runner.target);
+    let other_targets = others.clone().map(|target| target.label.clone()).collect();
+    let scope = &Scope { budget_s: f64::INFINITY, other_targets, ..Scope::default() };
+    let patience = if fault.is_leak() { Patience::LeakProof } else { Patience::Timeout };
+    let options = AttemptOptions::new(fault.window, patience);
+    let rerun = Rerun { runners, case, options, attempts: Attempts::default() };
+    let ticket = runners[0].probe(case).ticket(0);
+    let failure = Trial { ticket, outcome: fault.outcome.clone(), measures: None, wall_s: 0.0 };
+
+    let mut triage = Triage::quick(failure, scope, rerun);
+    let signature = Signature::of_fault(&fault.outcome, fault.is_racy());
+    let checked = triage.check(signature, fault.rate, takes_stacks)?;
+    if let Some(trial) = checked.with_stacks {
+        fault.output = triage.prober.attempts.output(&trial);
+        fault.outcome = trial.outcome;
     }
-    Ok(())
+    let other = |(target, status): (&Target, Status)| OtherTarget {
+        label: target.label.clone(),
+        description: target.description(),
+        status,
+    };
+    Ok(others.zip(checked.on_others).map(other).collect())
 }
 
 fn not_run(why: &str) -> ReproRuns {
@@ -86,12 +129,4 @@ fn try_repro(run: &mut Folder, files: &FaultFiles, target: &Target) -> Result<Re
     let (journal, finding) = (&run.journal()?, files.finding());
     let runs = finding.run_reproducer(run.dir(), journal, &files.folder, target, REPRO_LIMITS);
     Ok(runs.unwrap_or_else(|| not_run("it cannot be printed")))
-}
-
-fn try_on(other: &ProgramRunner, fault: &Fault) -> Result<OtherTarget> {
-    let case = &fault.case()?;
-    let status =
-        fault.recheck().on_other_driver(&|options| Ok(other.run(case, options)?.attempt))?;
-    let (label, description) = (other.target.label.clone(), other.target.description());
-    Ok(OtherTarget { label, description, status })
 }

@@ -13,7 +13,7 @@ use crate::model::{
 };
 use crate::program::{Program, Setting};
 use crate::runner::repro::ReproRuns;
-use crate::triage::quick::{Confirmed, FEW_CYCLES, Recheck};
+use crate::triage::quick::{Confirmed, FEW_CYCLES};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fault {
@@ -85,8 +85,14 @@ pub fn config_of(features: &Features, target: &str) -> Config {
 
 impl Fault {
     /// `program` is the number of the generated program that `case` was shrunk from.
-    pub fn new(case: &Case, confirmed: Confirmed, program: u64, found_s: f64) -> Self {
-        let Confirmed { example, rate, window, cycles } = confirmed;
+    pub fn new(
+        case: &Case,
+        Confirmed { example, rate, cycles }: Confirmed,
+        output: String,
+        window: Duration,
+        program: u64,
+        found_s: f64,
+    ) -> Self {
         Self {
             text: case.program.file.text.clone(),
             threads: case.threads,
@@ -94,7 +100,7 @@ impl Fault {
             features: essential_features(case),
             other_variants: Vec::new(),
             outcome: example.outcome,
-            output: example.output,
+            output,
             rate,
             window,
             cycles,
@@ -104,12 +110,7 @@ impl Fault {
         }
     }
 
-    pub fn recheck(&self) -> Recheck<'_> {
-        let Self { ref outcome, rate, window, .. } = *self;
-        Recheck { outcome, rate, window, concurrent: self.is_racy() }
-    }
-
-    fn is_racy(&self) -> bool {
+    pub fn is_racy(&self) -> bool {
         self.needs_threads() || !self.rate.always_fails() || self.cycles > FEW_CYCLES
     }
 

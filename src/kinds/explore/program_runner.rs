@@ -8,26 +8,71 @@ use super::coverage::{Calls, count_calls};
 use super::generator::Case;
 use crate::analysis::leak;
 use crate::model::{
-    Assignment, CYCLE_STAGE, Call, Config, Counts, EXPLORE_PREFIX, Measures, Outcome, Phase,
-    Settings, Status, Target,
+    Assignment, Call, Config, Counts, EXPLORE_PREFIX, Outcome, Phase, Settings, Status, Target,
+    Ticket, Trial,
 };
 use crate::program::Setting;
 use crate::runner::attempts;
 use crate::scenarios::Scenario;
 use crate::supervisor::Observed;
-use crate::triage::quick::{Attempt, AttemptOptions, Patience};
+use crate::triage::Probe;
 
 const PLAINEST: &str = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
 /// A program takes milliseconds, so this long a silence is worth a closer look.
 const SHORTEST_SILENCE: Duration = Duration::from_millis(400);
 const QUICK_BUILD: Duration = Duration::from_secs(5);
 
-/// An attempt, with what only the search needs to know of it.
-pub struct Measured {
-    pub attempt: Attempt,
+/// What an attempt waits for before it calls something a hang or a leak.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Patience {
+    /// A short silence reads as a hang, and growth as a leak. Neither is proof.
+    Short,
+    /// A hang takes the whole timeout.
+    Timeout,
+    /// A hang takes as long as a build may.
+    BuildTimeout,
+    /// Growth is followed until it is known whether it is a leak.
+    LeakProof,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct AttemptOptions {
+    pub window: Duration,
+    pub patience: Patience,
+    pub with_stacks: bool,
+}
+
+impl AttemptOptions {
+    pub fn new(window: Duration, patience: Patience) -> Self {
+        Self { window, patience, with_stacks: false }
+    }
+}
+
+pub struct Attempt {
+    pub observed: Observed,
     pub calls: Calls,
     /// In bytes for each call, if memory is what makes it a suspect.
     pub growth: Option<f64>,
+}
+
+/// The attempts of one triage.
+#[derive(Default)]
+pub struct Attempts {
+    /// What the driver printed in each one that failed.
+    outputs: Vec<String>,
+}
+
+impl Attempts {
+    pub fn add(&mut self, probe: &Probe, with_stacks: bool, observed: Observed) -> Trial {
+        let Observed { outcome, measures, output, .. } = observed;
+        let ticket = Ticket { with_stacks, ..probe.ticket(self.outputs.len() as u32) };
+        self.outputs.push(if outcome.status.is_failure() { output } else { String::new() });
+        Trial { ticket, outcome, measures, wall_s: 0.0 }
+    }
+
+    pub fn output(&self, trial: &Trial) -> String {
+        self.outputs[trial.ticket.id as usize].clone()
+    }
 }
 
 pub struct ProgramRunner {
@@ -57,7 +102,7 @@ impl ProgramRunner {
         let options = AttemptOptions::new(Duration::from_millis(1), Patience::Timeout);
         for _ in 0..2 {
             let began = Instant::now();
-            let outcome = self.run(&Case::of(PLAINEST.into(), 1)?, options)?.attempt.outcome;
+            let outcome = self.run(&Case::of(PLAINEST.into(), 1)?, options)?.observed.outcome;
             if matches!(outcome.status, Status::Aborted | Status::Skipped) {
                 bail!("no program can run on {}: {}", self.target.label, outcome.reason);
             }
@@ -69,11 +114,17 @@ impl ProgramRunner {
         Ok(())
     }
 
+    pub fn probe(&self, case: &Case) -> Probe {
+        let (target, threads) = (self.target.label.clone(), case.threads);
+        let config = Config { target, threads, ..Config::default() };
+        Probe { config, cycles: None, file: Some(case.program.file.clone()) }
+    }
+
     pub fn setting(&self, case: &Case) -> Setting {
         Setting::of(&Config::default().with_threads(case.threads), &self.target, &self.settings)
     }
 
-    pub fn run(&self, case: &Case, options: AttemptOptions) -> Result<Measured> {
+    pub fn run(&self, case: &Case, options: AttemptOptions) -> Result<Attempt> {
         let AttemptOptions { window, patience, with_stacks } = options;
         let mut settings = Settings { duration: window, ..self.settings.clone() };
         if patience == Patience::Short {
@@ -85,10 +136,8 @@ impl ProgramRunner {
             settings.timeout = settings.build_timeout;
         }
         let scenario = &scenario_of(case);
-        let (target, threads) = (self.target.label.clone(), case.threads);
-        let config =
-            Config { scenario: scenario.name.clone(), target, threads, ..Config::default() };
-        let file = Some(case.program.file.clone());
+        let Probe { config, file, .. } = self.probe(case);
+        let config = Config { scenario: scenario.name.clone(), ..config };
         let assignment = &Assignment {
             file,
             settings,
@@ -129,20 +178,16 @@ impl ProgramRunner {
         if let Some(growth) = suspect {
             observed.outcome = Outcome::new(Status::Leak, growth.to_string());
         }
-        let measures: Measures = observed.measures.unwrap_or_default();
+        let thread_cycles = observed.measures.as_ref().map_or(&[][..], |it| &it.thread_cycles);
         let mut calls = Calls::new();
         if let Ok(code) = case.program.compile(self.setting(case)) {
-            count_calls(&code, &measures.thread_cycles, &mut calls);
+            count_calls(&code, thread_cycles, &mut calls);
         }
-        let cycles = measures.thread_cycles.iter().copied().max().unwrap_or(0);
-        let mean_us = measures.stage(CYCLE_STAGE).map_or(0.0, |stage| stage.mean_us);
-        let age = Duration::from_secs_f64(cycles as f64 * mean_us / 1e6);
-        let all_cycles = measures.thread_cycles.iter().sum::<u64>().max(1);
+        let all_cycles = thread_cycles.iter().sum::<u64>().max(1);
         let calls_per_cycle = calls.values().sum::<u64>() as f64 / all_cycles as f64;
         let growth = suspect.filter(|it| it.resource.is_bytes());
         let growth = growth.map(|it| it.per_cycle() / calls_per_cycle.max(1.0));
-        let Observed { outcome, output, .. } = observed;
-        Ok(Measured { attempt: Attempt { outcome, output, cycles, age }, calls, growth })
+        Ok(Attempt { observed, calls, growth })
     }
 }
 
@@ -156,7 +201,7 @@ mod tests {
         let runner = ProgramRunner { target, settings, start_up: Duration::ZERO };
         let case = Case::of(PLAINEST.replace(" await", ""), 1).unwrap();
         let options = AttemptOptions::new(Duration::ZERO, Patience::Short);
-        let Outcome { status, reason, .. } = runner.run(&case, options).unwrap().attempt.outcome;
+        let Outcome { status, reason, .. } = runner.run(&case, options).unwrap().observed.outcome;
         assert_eq!(status, Status::Skipped);
         assert!(reason.contains("line 5: the command on line 5 may not be complete"), "{reason}");
     }

@@ -1,93 +1,67 @@
-//! The steps of a thorough triage. Each runs only the trials that the history still lacks.
+//! The steps that only the thorough budget has time for: they find the load at which a failure begins.
 
-use super::{Scope, Search};
-use crate::analysis::rate::{CONVINCING, MAX_ATTEMPTS, Rate};
-use crate::model::Status;
-use crate::triage::Stopped;
-use crate::triage::bisection::{Bisection, Verdict, fitted};
+use crate::analysis::rate::CONVINCING;
+use crate::model::Trial;
+use crate::triage::bisection::{Bisection, fitted};
+use crate::triage::budget::Sample;
 use crate::triage::controls::controls;
 use crate::triage::follows::{Boundary, SMALLEST_BYTES};
 use crate::triage::history::{Load, Probe};
+use crate::triage::prober::{Prober, Step, Stopped};
+use crate::triage::steps::{Scope, Triage};
 
-/// The accepted probability of a false pass in a bisection. Passes that matter are retried later.
-const PLAUSIBLE: f64 = 0.2;
-/// The same for a smaller candidate, where a false pass only leaves a line in.
-const PLAUSIBLE_FOR_CANDIDATE: f64 = 0.1;
-const MOST_ATTEMPTS_OF_CANDIDATE: u32 = 10;
-/// The same for the report's claims, once spare time has gone into them.
-const THOROUGH: f64 = 0.001;
-/// A failure that comes every time is tried this often; with time to spare, twice as often.
-const ATTEMPTS_IF_CERTAIN: u32 = 5;
-/// Any other is tried this often at least, and until it has failed [`FAILURES_WANTED`] times.
-const ATTEMPTS_IF_FLAKY: u32 = 20;
-const FAILURES_WANTED: u32 = 3;
+/// The accepted probability of a false pass in the report's claims, once spare time has gone into them.
+const LUCK_WITH_SPARE_TIME: f64 = 0.001;
 /// Threads are never added beyond this, unless the run itself had more.
 const MAX_THREADS: u32 = 256;
 
-impl Search<'_, '_> {
-    pub(super) fn reproduce(&mut self) -> Result<(), Stopped> {
-        self.measure(&self.history.at(self.history.original()))
-    }
-
-    pub(super) fn minimise_threads(&mut self) -> Result<(), Stopped> {
-        if self.history.smallest().is_none() {
-            return Ok(());
-        }
-        self.bisect(&Bisection::of_threads(&self.history, self.history.original()))
-    }
-
+impl<P: Prober> Triage<'_, P> {
     pub(super) fn minimise_memory(&mut self) -> Result<(), Stopped> {
+        self.step = Step::Memory;
         let Some(Load { threads, .. }) = self.history.smallest() else { return Ok(()) };
         let top = Load { threads, ..self.history.original() };
         self.bisect(&Bisection::of_sizes(&self.history, top))
     }
 
     pub(super) fn confirm_smallest(&mut self) -> Result<(), Stopped> {
+        self.step = Step::Confirm;
         let Some(smallest) = self.history.smallest() else { return Ok(()) };
         self.confirm_passes(self.neighbours(smallest))?;
         if self.history.smallest() != Some(smallest) {
             // A neighbour failed after all, so the bisections go on first.
             return Ok(());
         }
-        self.measure(&self.history.at(smallest))?;
-        self.measure(&self.history.at(self.control_load(smallest)))
+        self.measure(&self.history.at(smallest), self.budget.reproduce)?;
+        self.measure(&self.history.at(self.control_load(smallest)), self.budget.reproduce)
     }
 
     pub(super) fn minimise_depth(&mut self) -> Result<(), Stopped> {
+        self.step = Step::Depth;
         let Some(smallest) = self.history.smallest() else { return Ok(()) };
         self.bisect_and_confirm(&Bisection::of_depths(&self.history, smallest))?;
-        self.history.least_depth(smallest).map_or(Ok(()), |probe| self.measure(&probe))
+        self.history
+            .least_depth(smallest)
+            .map_or(Ok(()), |probe| self.measure(&probe, self.budget.reproduce))
     }
 
-    /// Takes out operations, or a job's groups.
-    pub(super) fn minimise_workload(&mut self) -> Result<(), Stopped> {
-        let Some((reducible, smallest)) =
-            self.scope.reducible.as_ref().zip(self.history.smallest())
-        else {
-            return Ok(());
-        };
-        if !self.is_reduced {
-            let start = self.history.shrunk().cloned().unwrap_or(self.history.at(smallest));
-            let passes = self.history.rate_at(smallest).passes_needed(PLAUSIBLE_FOR_CANDIDATE);
-            reducible.reduce(&start, &mut |candidate| {
-                self.clear(vec![candidate.clone()], passes.min(MOST_ATTEMPTS_OF_CANDIDATE))?;
-                Ok(self.history.rate(candidate).fails())
-            })?;
-            self.is_reduced = true;
+    pub(super) fn confirm_workload(&mut self) -> Result<(), Stopped> {
+        self.step = Step::Confirm;
+        if self.is_reduced {
+            self.confirm_passes(self.history.groups_alone())?;
         }
-        self.confirm_passes(self.history.groups_alone())?;
         let shrunk = self.history.shrunk().cloned();
-        shrunk.map_or(Ok(()), |probe| self.repeat(&probe, ATTEMPTS_IF_CERTAIN))
+        shrunk.map_or(Ok(()), |probe| self.confirm(&probe))
     }
 
-    pub(super) fn try_controls(&mut self) -> Result<(), Stopped> {
+    pub(super) fn try_all_controls(&mut self) -> Result<(), Stopped> {
         let Some(smallest) = self.history.smallest() else { return Ok(()) };
         let base = self.control_load(smallest);
-        self.clear(self.controls(base), self.history.rate_at(base).passes_needed(CONVINCING))
+        self.try_controls(self.controls(base), self.history.rate_at(base))
     }
 
     /// Trades threads for memory, both ways, for as long as their product may be what decides.
     pub(super) fn trade_threads_for_memory(&mut self) -> Result<(), Stopped> {
+        self.step = Step::Follows;
         let Some(smallest) = self.history.smallest() else { return Ok(()) };
         let is_far_above = |probe: &Probe| {
             Load::of(&probe.config).total_bytes() >= smallest.total_bytes().map(well_above)
@@ -110,32 +84,34 @@ impl Search<'_, '_> {
     }
 
     pub(super) fn minimise_cycles(&mut self) -> Result<(), Stopped> {
+        self.step = Step::Cycles;
         let Some(smallest) = self.history.smallest().filter(|_| self.scope.loops) else {
             return Ok(());
         };
-        let trials = self.history.trials(&self.history.at(smallest)).iter();
-        let failed = trials.filter(|trial| self.history.reproduces(trial));
-        let done = failed.flat_map(|trial| &trial.measures).flat_map(|m| &m.thread_cycles).max();
-        let most = done.map_or(1, |done| done + 1);
+        let probe = &self.history.at(smallest);
+        let most = 1 + self.history.failures(probe).map(Trial::most_cycles).max().unwrap_or(0);
         self.bisect(&Bisection::of_cycles(&self.history, smallest, most, self.scope.run_cycles))?;
         let fewest = self.history.fewest_cycles(smallest).cloned();
-        fewest.map_or(Ok(()), |probe| self.repeat(&probe, ATTEMPTS_IF_CERTAIN))
+        fewest.map_or(Ok(()), |probe| self.confirm(&probe))
     }
 
     /// Spends spare time on a figure that the report will quote. Gives whether any needed it.
     pub(super) fn add_attempt(&mut self) -> Result<bool, Stopped> {
+        self.step = Step::SpareTime;
         let Some(smallest) = self.history.smallest() else { return Ok(false) };
         let (history, base) = (&self.history, self.control_load(smallest));
+        let Sample { if_certain, failures, .. } = self.budget.reproduce;
         let thorough = |probes: Vec<Probe>, failing| {
-            let needed = history.rate_at(failing).passes_needed(THOROUGH).max(ATTEMPTS_IF_CERTAIN);
+            let needed =
+                history.rate_at(failing).passes_needed(LUCK_WITH_SPARE_TIME).max(if_certain);
             probes.into_iter().map(move |probe| {
-                let attempts = if history.rate(&probe).fails() { FAILURES_WANTED } else { needed };
+                let attempts = if history.rate(&probe).fails() { failures } else { needed };
                 (probe, attempts)
             })
         };
         let rates = [history.original(), smallest, base];
         let onsets = Boundary::of(history).onsets().into_iter().map(|load| history.at(load));
-        let wanted = (rates.map(|load| (history.at(load), 2 * ATTEMPTS_IF_CERTAIN)).into_iter())
+        let wanted = (rates.map(|load| (history.at(load), 2 * if_certain)).into_iter())
             .chain(thorough(self.controls(base), base))
             .chain(thorough(self.neighbours(smallest), smallest))
             .chain(thorough(self.highest_passes(), history.original()))
@@ -212,58 +188,9 @@ impl Search<'_, '_> {
         passes.iter().filter(is_highest).map(|&load| self.history.at(load)).collect()
     }
 
-    /// Runs `probe` until its failure rate is known well enough.
-    fn measure(&mut self, probe: &Probe) -> Result<(), Stopped> {
-        let wanted = |rate: Rate| match rate {
-            rate if rate.always_fails() => ATTEMPTS_IF_CERTAIN,
-            rate if rate.failed >= FAILURES_WANTED => ATTEMPTS_IF_FLAKY,
-            _ => MAX_ATTEMPTS,
-        };
-        while self.lacks(probe, wanted(self.history.rate(probe))) {
-            self.attempt(probe)?;
-        }
-        Ok(())
-    }
-
-    fn repeat(&mut self, probe: &Probe, attempts: u32) -> Result<(), Stopped> {
-        while self.lacks(probe, attempts) {
-            self.attempt(probe)?;
-        }
-        Ok(())
-    }
-
     /// Runs `probes` until each has failed, or has passed too often for the original's luck.
     fn confirm_passes(&mut self, probes: Vec<Probe>) -> Result<(), Stopped> {
         self.clear(probes, self.history.rate_at(self.history.original()).passes_needed(CONVINCING))
-    }
-
-    /// Runs `probes` in turn, until each has failed or has had so many attempts.
-    fn clear(&mut self, probes: Vec<Probe>, attempts: u32) -> Result<(), Stopped> {
-        loop {
-            let passing = probes.iter().filter(|probe| !self.history.rate(probe).fails());
-            match self.least_tried(passing.map(|probe| (probe.clone(), attempts))) {
-                Some(probe) => self.attempt(&probe)?,
-                None => return Ok(()),
-            }
-        }
-    }
-
-    fn least_tried(&self, wanted: impl Iterator<Item = (Probe, u32)>) -> Option<Probe> {
-        let open = wanted.filter(|(probe, attempts)| self.lacks(probe, *attempts));
-        open.map(|(probe, _)| probe).min_by_key(|probe| self.history.trials(probe).len())
-    }
-
-    fn bisect(&mut self, bisection: &Bisection) -> Result<(), Stopped> {
-        let needed = self.history.rate_at(self.history.original()).passes_needed(PLAUSIBLE);
-        let verdict = |search: &Self, probe: &Probe| match search.history.rate(probe).fails() {
-            true => Verdict::Fails,
-            false if search.lacks(probe, needed) => Verdict::Open,
-            false => Verdict::Cleared,
-        };
-        while let Some(probe) = bisection.next(|probe| verdict(self, probe)) {
-            self.attempt(&probe)?;
-        }
-        Ok(())
     }
 
     /// Also confirms the pass below the lowest failure, so that the edge stands if time runs out.
@@ -277,19 +204,6 @@ impl Search<'_, '_> {
                 return Ok(());
             }
         }
-    }
-
-    fn lacks(&self, probe: &Probe, attempts: u32) -> bool {
-        self.history.rate(probe).attempts < attempts.min(MAX_ATTEMPTS) && self.can_run(probe)
-    }
-
-    /// A config that was refused unrun would be refused again. One that ran without a result is
-    /// given up when that is what it usually does.
-    fn can_run(&self, probe: &Probe) -> bool {
-        let trials = self.history.trials(probe);
-        let results = self.history.evidence(probe).count();
-        let refused = trials.iter().any(|t| t.outcome.status == Status::Skipped && t.wall_s == 0.0);
-        !refused && trials.len() - results < results + 2 && !self.scope.may_freeze(&probe.config)
     }
 }
 

@@ -6,11 +6,13 @@ use super::*;
 use crate::analysis::rate::Rate;
 use crate::model::made_up::{self, Noise};
 use crate::model::units::{KIB, MIB};
-use crate::model::{JobGroup, Matmul, Measures, Outcome, Run, Ticket};
+use crate::model::{Config, JobGroup, Matmul, Measures, Outcome, Run, Status, Ticket};
+use crate::plan::Order;
 use crate::runner::MadeUp;
 use crate::triage::Groups;
 use crate::triage::diagnosis::{Diagnosis, Effect, Tested, smallest_failure};
 use crate::triage::follows::{Follows, SMALLEST_BYTES};
+use crate::triage::history::{Load, Probe};
 use crate::triage::reduce::made_up::{Letters, crash_in, letters};
 
 const LONGEST_TRIAL_S: f64 = 30.0;

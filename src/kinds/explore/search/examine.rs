@@ -4,17 +4,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::timing::Timing;
 use super::{Fuzzer, Shared};
 use crate::kinds::explore::fault::{self, Fault, essential_features};
 use crate::kinds::explore::generator::Case;
-use crate::kinds::explore::program_runner::Measured;
+use crate::kinds::explore::program_runner::{Attempt, AttemptOptions, Attempts, Patience};
 use crate::kinds::explore::report::FaultFiles;
 use crate::kinds::explore::state::{End, ProgramId, Unconfirmed};
 use crate::kinds::explore::tidy;
-use crate::model::{Config, DeviceKind, Feature, Outcome, Status};
+use crate::model::{DeviceKind, Feature, Outcome, Status, Trial};
 use crate::runner::attempts;
-use crate::triage::quick::{Attempt, AttemptOptions, Caller, Confirmed, Patience, Triage};
-use crate::triage::{Operations, Probe, Stopped};
+use crate::supervisor::Observed;
+use crate::triage::quick::Confirmed;
+use crate::triage::{Operations, Probe, Prober, Request, Scope, Step, Stopped, Triage};
 
 /// A failure that gets no smaller for this long is shrunk no further.
 const LONGEST_STALL: Duration = Duration::from_secs(30);
@@ -30,26 +32,21 @@ const BEYOND_HARMLESS: f64 = 3.0;
 const MOST_OPERATIONS: usize = 16;
 const MOST_UNFINISHED: usize = 8;
 
-fn probe_of(case: &Case) -> Probe {
-    let config = Config::default().with_threads(case.threads);
-    Probe { config, cycles: None, file: Some(case.program.file.clone()) }
-}
-
 fn case_of(probe: &Probe) -> Result<Case> {
     Case::of(probe.file.clone().unwrap_or_default().text, probe.config.threads)
 }
 
 /// The program is tidied before it is confirmed, so that the failure's message has the new names.
-fn conclude(triage: &mut Triage, operations: &Operations) -> Result<Confirmed, Stopped> {
-    triage.reproduce()?;
-    let most = if triage.minimise(operations)? { MOST_OPERATIONS } else { MOST_UNFINISHED };
-    let program = case_of(&triage.best)?.program;
+fn conclude(triage: &mut Triage<Worker>) -> Result<Confirmed, Stopped> {
+    let most = if triage.shrink()? { MOST_OPERATIONS } else { MOST_UNFINISHED };
+    let minimised = triage.history.minimised();
+    let program = case_of(&minimised)?.program;
     if program.operations().len() > most {
         return Err(Stopped::Unconfirmed("it could not be shrunk in time"));
     }
     let tidy = program.with(&tidy::renamed(&program.statements));
-    triage.best.file = Some(tidy.map_err(|problem| anyhow::anyhow!("{problem}"))?.file);
-    triage.confirm()
+    let file = tidy.map_err(|problem| anyhow::anyhow!("{problem}"))?.file;
+    triage.confirm_afresh(&Probe { file: Some(file), ..minimised })
 }
 
 impl Fuzzer<'_> {
@@ -66,6 +63,8 @@ impl Fuzzer<'_> {
             fuzzer: self,
             id,
             outcome: Outcome::new(Status::Pass, ""),
+            attempts: Attempts::default(),
+            timing: Timing::new(window),
             growth: 0.0,
             deadline: Instant::now() + LONGEST_STALL,
         };
@@ -73,14 +72,21 @@ impl Fuzzer<'_> {
         if !self.count(&case, first.as_ref().ok().map(|first| &first.outcome)) {
             return first.map(drop);
         }
-        let (first, began) = (first?, Instant::now());
+        let began = Instant::now();
+        let first = worker.attempts.add(&self.runner.probe(&case), false, first?);
         worker.outcome = first.outcome.clone();
         let leaks = first.outcome.status == Status::Leak;
-        let starts_threads = case.features().contains(&Feature::ShortLivedThreads);
-        let mut triage = Triage::new(&mut worker, probe_of(&case), starts_threads, first, window);
         let setting = self.runner.setting(&case);
-        let found = conclude(&mut triage, &Operations { program: case.program, setting });
-        let best = case_of(&triage.best)?;
+        let scope = &Scope {
+            // The worker says when time is up.
+            budget_s: f64::INFINITY,
+            starts_threads: case.features().contains(&Feature::ShortLivedThreads),
+            reducible: Some(Box::new(Operations { program: case.program, setting })),
+            ..Scope::default()
+        };
+        let mut triage = Triage::quick(first, scope, worker);
+        let found = conclude(&mut triage);
+        let (best, worker) = (case_of(&triage.history.minimised())?, triage.prober);
         let mut shared = self.shared();
         if leaks {
             shared.search().growth_s += began.elapsed().as_secs_f64();
@@ -88,7 +94,10 @@ impl Fuzzer<'_> {
         }
         match found {
             Ok(confirmed) => {
-                Ok(self.add(&mut shared, Fault::new(&best, confirmed, id.number, self.spent_s()))?)
+                let output = worker.attempts.output(&confirmed.example);
+                let window = worker.timing.window(Step::Confirm, leaks);
+                let fault = Fault::new(&best, confirmed, output, window, id.number, self.spent_s());
+                Ok(self.add(&mut shared, fault)?)
             }
             // Growth that is no leak is no failure.
             Err(Stopped::Unconfirmed(why)) if !leaks => {
@@ -154,13 +163,15 @@ struct Worker<'a, 'b> {
     id: ProgramId,
     /// Of its first run.
     outcome: Outcome,
+    attempts: Attempts,
+    timing: Timing,
     /// Of the latest attempt that grew.
     growth: f64,
     deadline: Instant,
 }
 
 impl Worker<'_, '_> {
-    fn attempt(&mut self, case: &Case, mut options: AttemptOptions) -> Result<Attempt, Stopped> {
+    fn attempt(&mut self, case: &Case, mut options: AttemptOptions) -> Result<Observed, Stopped> {
         let Self { fuzzer, id, .. } = *self;
         let is_gpu = fuzzer.runner.target.device.kind == DeviceKind::Gpu;
         let is_wary = is_gpu && !fuzzer.request.plan.keep_going;
@@ -169,7 +180,7 @@ impl Worker<'_, '_> {
             options.patience = Patience::Timeout;
         }
         fuzzer.journal.start_attempt(&id.name(), case.threads, Some(case.program.file.clone()))?;
-        let Measured { mut attempt, calls, growth } = fuzzer.runner.run(case, options)?;
+        let Attempt { mut observed, calls, growth } = fuzzer.runner.run(case, options)?;
         let mut shared = fuzzer.shared();
         for (call, times) in calls {
             *shared.search().calls.entry(call).or_default() += times;
@@ -177,33 +188,43 @@ impl Worker<'_, '_> {
         let harmless = &mut shared.search().harmless_growth;
         match growth {
             Some(growth) if growth > BEYOND_HARMLESS * *harmless => self.growth = growth,
-            Some(_) => attempt.outcome = Outcome::new(Status::Pass, ""),
+            Some(_) => observed.outcome = Outcome::new(Status::Pass, ""),
             None if options.patience == Patience::LeakProof
-                && attempt.outcome.status == Status::Pass =>
+                && observed.outcome.status == Status::Pass =>
             {
                 *harmless = harmless.max(self.growth);
             }
             None => {}
         }
-        match attempt.outcome.status {
+        match observed.outcome.status {
             Status::Interrupted => Err(Stopped::Interrupted),
             Status::Error | Status::Exhausted | Status::Crash | Status::Hang if is_wary => {
                 shared.search().end = Some(End::Device);
                 let why = "nothing more is run on a GPU without --keep-going";
-                fuzzer.add_unconfirmed(&mut shared, id, case, attempt.outcome, why)?;
+                fuzzer.add_unconfirmed(&mut shared, id, case, observed.outcome, why)?;
                 Err(Stopped::Unsafe)
             }
-            _ => Ok(attempt),
+            _ => Ok(observed),
         }
+    }
+
+    fn has_time_to_minimise(&self) -> bool {
+        Instant::now() < self.deadline
+            && self.fuzzer.spent_s() < self.fuzzer.budget.as_secs_f64() + GRACE_S
     }
 }
 
-impl Caller for Worker<'_, '_> {
-    fn run(&mut self, probe: &Probe, options: AttemptOptions) -> Result<Attempt, Stopped> {
-        if self.fuzzer.must_stop(&mut self.fuzzer.shared()) {
+impl Prober for Worker<'_, '_> {
+    fn run(&mut self, request: Request) -> Result<Vec<Trial>, Stopped> {
+        if request.step == Step::Workload && !self.has_time_to_minimise() {
+            return Err(Stopped::OutOfTime);
+        } else if self.fuzzer.must_stop(&mut self.fuzzer.shared()) {
             return Err(Stopped::Interrupted);
         }
-        self.attempt(&case_of(probe)?, options)
+        let observed = self.attempt(&case_of(request.probe)?, self.timing.options(request))?;
+        let trial = self.attempts.add(request.probe, false, observed);
+        self.timing.learn(request, &trial)?;
+        Ok(vec![trial])
     }
 
     fn minimised(&mut self, probe: &Probe) -> Result<(), Stopped> {
@@ -220,10 +241,5 @@ impl Caller for Worker<'_, '_> {
             shared.suspects.insert(self.id.number, needs);
         }
         Ok(())
-    }
-
-    fn has_time_to_minimise(&self) -> bool {
-        Instant::now() < self.deadline
-            && self.fuzzer.spent_s() < self.fuzzer.budget.as_secs_f64() + GRACE_S
     }
 }

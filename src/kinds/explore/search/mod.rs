@@ -1,6 +1,7 @@
 //! The fuzzing loop on one target: each worker runs one program after another, and triages failures.
 
 mod examine;
+mod timing;
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
