@@ -11,24 +11,37 @@ use crate::model::{
     BadInput, Cause, Config, Legality, Outcome, Purpose, Run, RunInfo, ScenarioFile, ScenarioInfo,
     Status,
 };
-use crate::program::{Program, Setting};
+use crate::program::{self, Program, Setting};
 
-/// That of a failure in a file, when it is not known how far the trial had come.
-fn legality_of(file: &ScenarioFile) -> Legality {
-    match Program::parse(file.clone()).and_then(|program| program.compile(Setting::NOMINAL)) {
-        Err(_) => Legality::RefusedByLint,
-        Ok(_) if file.kernels.is_empty() => Legality::Checked,
-        Ok(_) => Legality::AfterUsersKernel,
+/// `files` are the scenario files that ran, which a more lenient lint may have passed.
+pub fn outcome<'a>(outcome: &mut Outcome, files: impl IntoIterator<Item = &'a ScenarioFile>) {
+    if !outcome.status.is_failure() {
+        return;
+    }
+    let files = Vec::from_iter(files);
+    if outcome.legality == Legality::Unrecorded {
+        // It is not known how far the trial had come.
+        let has_kernels = files.iter().any(|file| !kernels_named(file).is_empty());
+        outcome.legality = if has_kernels { Legality::AfterUsersKernel } else { Legality::Checked };
+        outcome.cause = cause_in_words(outcome);
+    }
+    if files.into_iter().any(is_refused) {
+        outcome.legality = Legality::RefusedByLint;
     }
 }
 
-/// `files` are the scenario files that ran. The causes were recorded only in words.
-pub fn outcome<'a>(outcome: &mut Outcome, files: impl IntoIterator<Item = &'a ScenarioFile>) {
-    if outcome.legality != Legality::Unrecorded || !outcome.status.is_failure() {
-        return;
-    }
-    let mut legalities = files.into_iter().map(legality_of);
-    outcome.legality = legalities.find(|&it| it != Legality::Checked).unwrap_or(Legality::Checked);
+fn kernels_named(file: &ScenarioFile) -> Vec<String> {
+    let statements = &program::parse(&file.text).unwrap_or_default();
+    program::kernel_files(statements).map(|(_, name)| name.into()).collect()
+}
+
+/// An anonymous copy lacks the user's kernels, and so cannot be judged again.
+fn is_refused(file: &ScenarioFile) -> bool {
+    let is_whole = kernels_named(file).iter().all(|name| file.kernels.contains_key(name));
+    is_whole && Program::parse(file.clone()).and_then(|it| it.compile(Setting::NOMINAL)).is_err()
+}
+
+fn cause_in_words(outcome: &Outcome) -> Option<Cause> {
     let causes = [
         (Status::Wrong, "never ran", Cause::LostCallback),
         (Status::Wrong, "of a host buffer", Cause::StrayWrite),
@@ -38,7 +51,7 @@ pub fn outcome<'a>(outcome: &mut Outcome, files: impl IntoIterator<Item = &'a Sc
     let is_told = |(status, words, _): &(_, &str, _)| {
         outcome.status == *status && outcome.reason.contains(words)
     };
-    outcome.cause = causes.into_iter().find(is_told).map(|(.., cause)| cause);
+    causes.into_iter().find(is_told).map(|(.., cause)| cause)
 }
 
 /// A scenario's revision and basis follow from its file.

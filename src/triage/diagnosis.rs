@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::follows::{Boundary, Follows};
 use super::history::{History, Load, Probe};
 use crate::analysis::rate::Rate;
-use crate::model::{Config, Evidence, Signature, Status, Trial, by_signature};
+use crate::model::{Config, Evidence, Legality, Signature, Status, Trial, by_signature};
 
 pub use super::controls::changed_axes;
 
@@ -258,11 +258,13 @@ fn nearest_passing(history: &History, failing: Load) -> impl Iterator<Item = Loa
 }
 
 /// The failure to diagnose when none is named: the most severe, then the one with the fewest threads,
-/// then the least memory. A frozen machine comes last, since it cannot be run again unasked.
+/// then the least memory. What cannot be run again comes last: a frozen machine, and then a file that
+/// the lint now refuses.
 pub fn smallest_failure(trials: &[Trial]) -> Option<&Trial> {
     trials.iter().filter(|trial| trial.outcome.status.is_failure()).min_by_key(|trial| {
         let status = trial.outcome.status;
         (
+            trial.outcome.legality == Legality::RefusedByLint,
             status == Status::Lost,
             std::cmp::Reverse(status.severity()),
             Load::of(&trial.ticket.config),
@@ -274,7 +276,7 @@ pub fn smallest_failure(trials: &[Trial]) -> Option<&Trial> {
 mod tests {
     use super::*;
     use crate::model::made_up::config;
-    use crate::model::{Blame, Cause, Legality, Run};
+    use crate::model::{Blame, Cause, Run};
 
     /// Of a crash at 1 MiB that also comes at `bytes`, where a checker reports the user's kernel.
     fn blame_with_report_at(bytes: u64) -> Blame {

@@ -94,6 +94,18 @@ impl Finding<'_> {
         })
     }
 
+    /// For when there is no [`Self::reproducer`].
+    pub fn why_no_reproducer(&self) -> String {
+        let why = match self.scenario.illegality() {
+            Some(problem) => &format!("the program is not legal: {problem}"),
+            None if self.config.is_job() => {
+                "a C file holds one group, and no group is known to fail alone"
+            }
+            None => "clstress cannot print this scenario as C",
+        };
+        format!("There is no repro.c, since {why}.")
+    }
+
     /// Builds and runs the reproducer of `folder` on `target`, which may be without other drivers.
     pub fn run_reproducer(
         &self,
@@ -145,8 +157,10 @@ impl Finding<'_> {
             ("Actual", format!("{}.", self.symptoms[0].symptom())),
             ("Rate", self.rate.clone()),
         ])?;
-        if !self.conclusions.is_empty() {
-            report.bullets(&self.conclusions)?;
+        let mut conclusions = self.conclusions.clone();
+        conclusions.extend(reproducer.is_none().then(|| self.why_no_reproducer()));
+        if !conclusions.is_empty() {
+            report.bullets(&conclusions)?;
         }
         let result = runs.map_or("repro.c has not been tried yet.".into(), ToString::to_string);
         report.steps(reproducer.map(|reproducer| (reproducer, result)), &self.command)?;

@@ -196,7 +196,8 @@ fn a_scenario_with_another_api_gives_the_command_instead_of_a_reproducer() {
     bench.sweep("--scenario gl-sharing:128-at-once --threads 1 --cycles 1").exits(1);
     bench.clstress("diagnose run --budget 1ms");
     let report = bench.read("run/diagnosis/bug-report.md");
-    assert!(report.contains("--scenario gl-sharing:128-at-once") && !report.contains("repro.c"));
+    assert!(report.contains("--scenario gl-sharing:128-at-once") && !report.contains("cc repro.c"));
+    assert!(report.contains("There is no repro.c, since clstress cannot print"), "{report}");
     assert!(diagnosis(&bench)["repro"].is_null() && !bench.path("run/diagnosis/repro.c").exists());
 }
 

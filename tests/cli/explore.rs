@@ -86,6 +86,8 @@ fn a_fault_is_found_shrunk_replayed_and_then_expected() {
         .unwrap();
     bench.clstress("resume run").says("1 fault in ");
     assert!(bench.read("run/faults/fill+offsets/bug-report.md").contains("is not legal: line"));
+    assert_eq!(column(&bench.csv("run/faults.csv"), "blame"), ["unknown"]);
+    bench.clstress("diagnose run").exits(2).says("is not legal");
 }
 
 #[test]

@@ -59,6 +59,7 @@ fn a_saved_run_of_a_file_that_the_lint_now_refuses_opens_and_ends() {
     bench.clstress("resume run");
     let rows = bench.results();
     assert_eq!(column(&rows, "status"), ["crash", "skipped"]);
+    assert_eq!(rows[0]["blame"], "unknown");
     assert!(rows[1]["reason"].contains("line 9: every cycle would add a callback"), "{rows:?}");
 }
 

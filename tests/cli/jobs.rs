@@ -113,11 +113,16 @@ fn a_diagnosis_says_whether_a_failure_needs_both_groups() {
         let job = "[group.ui]\nscenario = 'context-churn'\n[group.batch]\nscenario = 'context-churn'\nthreads = 2";
         let bench = with_job(Bench::on(POCL).layer(rules).env("PATH", "/nowhere"), job);
         bench.sweep("--job app.toml --duration 20ms").exits(1);
-        bench.clstress("diagnose run --budget 1h").exits(1).says(verdict);
-        assert!(bench.read("run/diagnosis/bug-report.md").contains(verdict));
+        let told = bench.clstress("diagnose run --budget 1h").exits(1).says(verdict);
+        let has_c = bench.path("run/diagnosis/repro.c").exists();
+        let report = bench.read("run/diagnosis/bug-report.md");
+        assert!(report.contains(verdict));
+        for text in [report, told.stdout] {
+            assert_eq!(text.contains("There is no repro.c, since a C file holds one"), !has_c);
+        }
         let found: serde_json::Value =
             serde_json::from_str(&bench.read("run/diagnosis/diagnosis.json")).unwrap();
-        (bench.path("run/diagnosis/repro.c").exists(), found)
+        (has_c, found)
     };
     let (has_c, found) =
         diagnosed("abort call=clCreateCommandQueue threads=3", "It needs both groups");

@@ -11,7 +11,7 @@ use crate::model::{
     Basis, Cause, Config, EXPLORE_PREFIX, Evidence, Feature, Features, KnownFailure, LEAK_PART,
     Outcome, PLAIN_PART, ScenarioFile, Signature, Status,
 };
-use crate::program::{Program, Setting};
+use crate::program::Program;
 use crate::runner::repro::ReproRuns;
 use crate::triage::quick::{Confirmed, FEW_CYCLES};
 
@@ -179,10 +179,6 @@ impl Fault {
     }
 
     pub fn evidence(&self) -> Evidence {
-        // It may have been saved under a more lenient lint.
-        if !self.case().is_ok_and(|case| case.program.compile(Setting::NOMINAL).is_ok()) {
-            return Evidence::RefusedByLint;
-        }
         let fails_in_c = self.checks.as_ref().is_some_and(|checks| checks.repro.rate.fails());
         self.outcome.evidence().unwrap_or(Evidence::Lacking).with_reproducer(fails_in_c)
     }

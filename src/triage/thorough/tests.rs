@@ -6,7 +6,7 @@ use super::*;
 use crate::analysis::rate::Rate;
 use crate::model::made_up::{self, Noise};
 use crate::model::units::{KIB, MIB};
-use crate::model::{Config, JobGroup, Matmul, Measures, Outcome, Run, Status, Ticket};
+use crate::model::{Config, JobGroup, Legality, Matmul, Measures, Outcome, Run, Status, Ticket};
 use crate::plan::Order;
 use crate::runner::MadeUp;
 use crate::triage::Groups;
@@ -328,6 +328,7 @@ fn the_worst_failure_is_the_one_to_diagnose() {
     ] {
         run.ended(config(threads, MIB), 1, status);
     }
+    run.ended(config(1, MIB), 1, Status::Crash).outcome.legality = Legality::RefusedByLint;
     assert_eq!(smallest_failure(&run.trials).unwrap().ticket.config.threads, 4);
 }
 

@@ -63,8 +63,10 @@ impl Report<'_> {
             details: files.map(|file| dir.join(file).display().to_string()).collect(),
             ..line("Written here, and sent nowhere:".into())
         };
-        let closing = repro.map(ToString::to_string).into_iter().chain(self.way_on());
-        let warning = self.finding(repro)?.reproducer().and_then(|reproducer| reproducer.warning());
+        let finding = self.finding(repro)?;
+        let in_c = repro.map_or_else(|| finding.why_no_reproducer(), ToString::to_string);
+        let closing = [in_c].into_iter().chain(self.way_on());
+        let warning = finding.reproducer().and_then(|reproducer| reproducer.warning());
         let warning = warning.map(|text| Finding::new(Tone::Caution, text));
         Ok(terminal::render(&[
             Section::new("Findings", findings.map(line)),

@@ -97,9 +97,6 @@ impl<'a> FaultFiles<'a> {
         let operations = count(fault.operations as u64, "operation");
         let others = fault.checks.iter().flat_map(|checks| &checks.others);
         let rows = others.map(|it| vec![Cell::text(&it.description), Cell::text(it.status)]);
-        let illegal = self.scenario.illegality().map(|problem| {
-            format!("Nothing is promised, since the program is not legal: {problem}.")
-        });
         Finding {
             info,
             target,
@@ -116,7 +113,7 @@ impl<'a> FaultFiles<'a> {
             symptoms: vec![&fault.outcome],
             evidence: fault.evidence(),
             rate: format!("{} fresh processes with {load}.", fault.rate),
-            conclusions: Vec::from_iter(illegal),
+            conclusions: Vec::new(),
             command: Self::replay(info, target, fault, SHRUNK_FILE.as_ref()),
             listing_lead: format!("{SHRUNK_FILE} has a line for each call:"),
             tables: vec![("Other drivers", Table::new(&["driver", "result"], rows, usize::MAX))],
