@@ -68,14 +68,15 @@ fn count(code: &Code, steps: &[Step], times: u64, calls: &mut Calls) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kinds::explore::generator::Case;
+    use crate::kinds::explore::generator::TestProgram;
     use crate::program::Setting;
 
     #[test]
     fn calls_are_counted_through_repeats_and_threads() {
         let text = "each thread:\n q = queue\n m = buffer 64\n loop:\n  repeat 3:\n   read q m await\n  \
                     thread t:\n   e = write q m\n   flush q\n   poll e\n   finish q\n";
-        let code = Case::of(text.into(), 2).unwrap().program.compile(Setting::NOMINAL).unwrap();
+        let code =
+            TestProgram::of(text.into(), 2).unwrap().program.compile(Setting::NOMINAL).unwrap();
         let mut calls = Calls::new();
         count_calls(&code, &[10, 5], &mut calls);
         let names = ["clCreateContext", "clCreateBuffer", "clEnqueueReadBuffer", "clGetEventInfo"];

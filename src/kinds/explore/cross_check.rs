@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::fault::{Checks, Fault, OtherTarget};
-use super::generator::Case;
+use super::generator::TestProgram;
 use super::program_runner::{AttemptOptions, Attempts, Patience, ProgramRunner};
 use super::progress::Progress;
 use super::report::FaultFiles;
@@ -72,7 +72,7 @@ pub fn complete(folder: &mut Folder, state: &mut State, progress: &Progress) -> 
 /// Runs one fault's program on any target, with the whole timeout.
 struct Rerun<'a> {
     runners: &'a [ProgramRunner],
-    case: &'a Case,
+    test: &'a TestProgram,
     options: AttemptOptions,
     attempts: Attempts,
 }
@@ -81,7 +81,7 @@ impl Prober for Rerun<'_> {
     fn run(&mut self, Request { probe, with_stacks, .. }: Request) -> Result<Vec<Trial>, Stopped> {
         let runner = self.runners.iter().find(|it| it.target.label == probe.config.target);
         let options = AttemptOptions { with_stacks, ..self.options };
-        let observed = runner.context("the target is unknown")?.run(self.case, options)?.observed;
+        let observed = runner.context("the target is unknown")?.run(self.test, options)?.observed;
         if observed.outcome.status == Status::Interrupted {
             return Err(Stopped::Interrupted);
         }
@@ -96,14 +96,14 @@ fn triage(
     fault: &mut Fault,
     takes_stacks: bool,
 ) -> Result<Vec<OtherTarget>, Stopped> {
-    let case = &fault.case()?;
+    let test = &fault.test_program()?;
     let others = runners[1..].iter().map(|runner| &runner.target);
     let other_targets = others.clone().map(|target| target.label.clone()).collect();
     let scope = &Scope { budget_s: f64::INFINITY, other_targets, ..Scope::default() };
     let patience = if fault.is_leak() { Patience::LeakProof } else { Patience::Timeout };
     let options = AttemptOptions::new(fault.window, patience);
-    let rerun = Rerun { runners, case, options, attempts: Attempts::default() };
-    let ticket = runners[0].probe(case).ticket(0);
+    let rerun = Rerun { runners, test, options, attempts: Attempts::default() };
+    let ticket = runners[0].probe(test).ticket(0);
     let failure = Trial { ticket, outcome: fault.outcome.clone(), measures: None, wall_s: 0.0 };
 
     let mut triage = Triage::quick(failure, scope, rerun);

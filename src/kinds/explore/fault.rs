@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::generator::Case;
+use super::generator::TestProgram;
 use crate::analysis::rate::Rate;
 use crate::model::units::count;
 use crate::model::{
@@ -57,8 +57,8 @@ pub struct OtherTarget {
 }
 
 /// The features that decide which programs meet a fault.
-pub fn essential_features(case: &Case) -> Features {
-    let all = case.features();
+pub fn essential_features(test: &TestProgram) -> Features {
+    let all = test.features();
     let essential: Features = all.iter().copied().filter(|it| !it.is_incidental()).collect();
     if essential.is_empty() { all } else { essential }
 }
@@ -84,9 +84,9 @@ pub fn config_of(features: &Features, target: &str) -> Config {
 }
 
 impl Fault {
-    /// `program` is the number of the generated program that `case` was shrunk from.
+    /// `program` is the number of the generated program that `test` was shrunk from.
     pub fn new(
-        case: &Case,
+        test: &TestProgram,
         Confirmed { example, rate, cycles }: Confirmed,
         output: String,
         window: Duration,
@@ -94,10 +94,10 @@ impl Fault {
         found_s: f64,
     ) -> Self {
         Self {
-            text: case.program.file.text.clone(),
-            threads: case.threads,
-            operations: case.program.operations().len(),
-            features: essential_features(case),
+            text: test.program.file.text.clone(),
+            threads: test.threads,
+            operations: test.program.operations().len(),
+            features: essential_features(test),
             other_variants: Vec::new(),
             outcome: example.outcome,
             output,
@@ -119,8 +119,8 @@ impl Fault {
         Signature::of_fault(&self.outcome, true)
     }
 
-    pub fn case(&self) -> anyhow::Result<Case> {
-        Case::of(self.text.clone(), self.threads)
+    pub fn test_program(&self) -> anyhow::Result<TestProgram> {
+        TestProgram::of(self.text.clone(), self.threads)
     }
 
     pub fn is_leak(&self) -> bool {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::coverage::{Calls, count_calls};
-use super::generator::Case;
+use super::generator::TestProgram;
 use crate::analysis::leak;
 use crate::model::{
     Assignment, Call, Config, Counts, EXPLORE_PREFIX, Outcome, Phase, Settings, Status, Target,
@@ -83,8 +83,8 @@ pub struct ProgramRunner {
 }
 
 /// One that is not legal is skipped, and so ends no search.
-pub fn scenario_of(case: &Case) -> Scenario {
-    Scenario::of_file_or_illegal(&format!("{EXPLORE_PREFIX}program"), &case.program.file)
+pub fn scenario_of(test: &TestProgram) -> Scenario {
+    Scenario::of_file_or_illegal(&format!("{EXPLORE_PREFIX}program"), &test.program.file)
 }
 
 impl ProgramRunner {
@@ -102,7 +102,8 @@ impl ProgramRunner {
         let options = AttemptOptions::new(Duration::from_millis(1), Patience::Timeout);
         for _ in 0..2 {
             let began = Instant::now();
-            let outcome = self.run(&Case::of(PLAINEST.into(), 1)?, options)?.observed.outcome;
+            let outcome =
+                self.run(&TestProgram::of(PLAINEST.into(), 1)?, options)?.observed.outcome;
             if matches!(outcome.status, Status::Aborted | Status::Skipped) {
                 bail!("no program can run on {}: {}", self.target.label, outcome.reason);
             }
@@ -114,17 +115,17 @@ impl ProgramRunner {
         Ok(())
     }
 
-    pub fn probe(&self, case: &Case) -> Probe {
-        let (target, threads) = (self.target.label.clone(), case.threads);
+    pub fn probe(&self, test: &TestProgram) -> Probe {
+        let (target, threads) = (self.target.label.clone(), test.threads);
         let config = Config { target, threads, ..Config::default() };
-        Probe { config, cycles: None, file: Some(case.program.file.clone()) }
+        Probe { config, cycles: None, file: Some(test.program.file.clone()) }
     }
 
-    pub fn setting(&self, case: &Case) -> Setting {
-        Setting::of(&Config::default().with_threads(case.threads), &self.target, &self.settings)
+    pub fn setting(&self, test: &TestProgram) -> Setting {
+        Setting::of(&Config::default().with_threads(test.threads), &self.target, &self.settings)
     }
 
-    pub fn run(&self, case: &Case, options: AttemptOptions) -> Result<Attempt> {
+    pub fn run(&self, test: &TestProgram, options: AttemptOptions) -> Result<Attempt> {
         let AttemptOptions { window, patience, with_stacks } = options;
         let mut settings = Settings { duration: window, ..self.settings.clone() };
         if patience == Patience::Short {
@@ -135,8 +136,8 @@ impl ProgramRunner {
         if patience == Patience::BuildTimeout {
             settings.timeout = settings.build_timeout;
         }
-        let scenario = &scenario_of(case);
-        let Probe { config, file, .. } = self.probe(case);
+        let scenario = &scenario_of(test);
+        let Probe { config, file, .. } = self.probe(test);
         let config = Config { scenario: scenario.name.clone(), ..config };
         let assignment = &Assignment {
             file,
@@ -153,7 +154,7 @@ impl ProgramRunner {
             let was_in = |call: Call| *failed_call == Some(call.to_string());
             let was_loading = was_in(Call::clGetPlatformIDs) || was_in(Call::clGetDeviceIDs);
             let is_heavy = matches!(phase, Some(Phase::Start | Phase::Setup | Phase::Exit));
-            let again = |patience| self.run(case, AttemptOptions { patience, ..options });
+            let again = |patience| self.run(test, AttemptOptions { patience, ..options });
             // These take much CPU time, and so are slow on a busy machine. A build that is cut
             // short also fills no cache.
             match patience {
@@ -180,7 +181,7 @@ impl ProgramRunner {
         }
         let thread_cycles = observed.measures.as_ref().map_or(&[][..], |it| &it.thread_cycles);
         let mut calls = Calls::new();
-        if let Ok(code) = case.program.compile(self.setting(case)) {
+        if let Ok(code) = test.program.compile(self.setting(test)) {
             count_calls(&code, thread_cycles, &mut calls);
         }
         let all_cycles = thread_cycles.iter().sum::<u64>().max(1);
@@ -199,9 +200,9 @@ mod tests {
     fn a_program_that_is_not_legal_is_skipped_with_the_lints_reason() {
         let (target, settings) = (Target::default(), Settings::default());
         let runner = ProgramRunner { target, settings, start_up: Duration::ZERO };
-        let case = Case::of(PLAINEST.replace(" await", ""), 1).unwrap();
+        let test = TestProgram::of(PLAINEST.replace(" await", ""), 1).unwrap();
         let options = AttemptOptions::new(Duration::ZERO, Patience::Short);
-        let Outcome { status, reason, .. } = runner.run(&case, options).unwrap().observed.outcome;
+        let Outcome { status, reason, .. } = runner.run(&test, options).unwrap().observed.outcome;
         assert_eq!(status, Status::Skipped);
         assert!(reason.contains("line 5: the command on line 5 may not be complete"), "{reason}");
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::coverage::Calls;
 use super::fault::Fault;
-use super::generator::Case;
+use super::generator::TestProgram;
 use crate::files::Dir;
 use crate::journal::{Folder, migrate};
 use crate::model::{BadInput, Feature, Features, Outcome, Run, ScenarioFile, Status, Trial};
@@ -112,9 +112,9 @@ pub struct Unconfirmed {
 }
 
 impl Unconfirmed {
-    pub fn new(program: u64, case: &Case, outcome: Outcome, why: &str) -> Self {
-        let (features, text) = (case.features(), Some(case.program.file.text.clone()));
-        Self { program, threads: case.threads, features, outcome, why: why.into(), text }
+    pub fn new(program: u64, test: &TestProgram, outcome: Outcome, why: &str) -> Self {
+        let (features, text) = (test.features(), Some(test.program.file.text.clone()));
+        Self { program, threads: test.threads, features, outcome, why: why.into(), text }
     }
 
     pub fn is_lost(&self) -> bool {
@@ -136,11 +136,11 @@ impl Search {
         self.again.retain(|&other| other != number);
         self.unconfirmed.retain(|it| it.program != number || !it.is_lost());
         let lost = ticket.file.as_ref().filter(|_| outcome.status == Status::Lost);
-        match lost.and_then(|file| Case::of(file.text.clone(), ticket.config.threads).ok()) {
-            Some(case) => {
+        match lost.and_then(|file| TestProgram::of(file.text.clone(), ticket.config.threads).ok()) {
+            Some(test) => {
                 let outcome = Outcome::new(Status::Lost, "the machine went down while it ran");
                 let why = "it is not run again without `resume --retry-lost`";
-                self.add_unconfirmed(Unconfirmed::new(number, &case, outcome, why));
+                self.add_unconfirmed(Unconfirmed::new(number, &test, outcome, why));
             }
             None => self.again.push(number),
         }

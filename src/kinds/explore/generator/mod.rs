@@ -22,7 +22,7 @@ use random::Random;
 use writer::Writer;
 
 /// What a device's programs may be made of.
-pub struct Recipe {
+pub struct Generator {
     pub seed: u64,
     pub threads: Vec<u32>,
     pub allowed: Features,
@@ -31,12 +31,12 @@ pub struct Recipe {
 
 /// A program, and how many threads run it.
 #[derive(Clone, Debug)]
-pub struct Case {
+pub struct TestProgram {
     pub program: Program,
     pub threads: u32,
 }
 
-impl Case {
+impl TestProgram {
     pub fn of(text: String, threads: u32) -> anyhow::Result<Self> {
         let file = ScenarioFile { text, ..ScenarioFile::default() };
         let program = Program::parse(file).map_err(|problem| anyhow::anyhow!("{problem}"))?;
@@ -77,8 +77,8 @@ fn reconcile(on: &mut Features, threads: u32) {
     }
 }
 
-impl Recipe {
-    fn draft(&self, number: u64) -> Case {
+impl Generator {
+    fn draft(&self, number: u64) -> TestProgram {
         let mut random = Random::new(self.seed, number);
         // Most faults need no second thread, and are plainer without one.
         let threads = if random.chance(30) { self.threads[0] } else { *random.pick(&self.threads) };
@@ -88,16 +88,16 @@ impl Recipe {
             chosen.filter(|all| all.is_subset(&self.allowed)).flatten().collect();
         reconcile(&mut on, threads);
         let program = Program::of(Writer::new(random, on).program(), BTreeMap::new());
-        Case {
+        TestProgram {
             program: program.expect("a generated program is short, and its header is valid"),
             threads,
         }
     }
 
     /// `None` if this number's program came out with other features than those asked for.
-    pub fn case(&self, number: u64) -> Option<Case> {
-        Some(self.draft(number)).filter(|case| {
-            let features = case.features();
+    pub fn generate(&self, number: u64) -> Option<TestProgram> {
+        Some(self.draft(number)).filter(|test| {
+            let features = test.features();
             features.is_subset(&self.allowed) && self.required.is_subset(&features)
         })
     }
@@ -109,14 +109,14 @@ mod tests {
     use crate::program::grammar::Verb;
     use crate::program::{Setting, parse, syntax};
 
-    fn recipe(seed: u64) -> Recipe {
+    fn generator(seed: u64) -> Generator {
         let allowed = Feature::VARIANTS.iter().copied().collect();
-        Recipe { seed, threads: vec![1, 2, 4], allowed, required: Features::new() }
+        Generator { seed, threads: vec![1, 2, 4], allowed, required: Features::new() }
     }
 
-    fn assert_legal(case: &Case, number: u64) {
-        if let Err(problem) = case.program.compile(Setting::NOMINAL) {
-            let text = &case.program.file.text;
+    fn assert_legal(test: &TestProgram, number: u64) {
+        if let Err(problem) = test.program.compile(Setting::NOMINAL) {
+            let text = &test.program.file.text;
             panic!("{text}\n{}", problem.render(&format!("program {number}"), text));
         }
     }
@@ -125,14 +125,14 @@ mod tests {
     fn every_program_passes_the_lint_and_together_they_have_everything() {
         let count = std::env::var("PROPTEST_CASES").map_or(1500, |text| text.parse().unwrap());
         let mut unused: Vec<_> = Verb::operations().filter(|&verb| verb != Verb::Stage).collect();
-        let mut missing = recipe(1).allowed;
+        let mut missing = generator(1).allowed;
         for number in 0..count {
-            let case = recipe(1).draft(number);
-            assert_legal(&case, number);
-            assert_eq!(parse(&case.program.file.text).unwrap(), case.program.statements);
-            let lines = syntax::flatten(&case.program.statements);
+            let test = generator(1).draft(number);
+            assert_legal(&test, number);
+            assert_eq!(parse(&test.program.file.text).unwrap(), test.program.statements);
+            let lines = syntax::flatten(&test.program.statements);
             unused.retain(|verb| lines.iter().all(|line| line.verb != *verb));
-            missing = &missing - &case.features();
+            missing = &missing - &test.features();
         }
         assert_eq!((unused, missing), (Vec::new(), Features::new()));
     }
@@ -145,15 +145,15 @@ mod tests {
             [Map, Offsets, SharedMemory],
             [Map, Offsets, ShortLivedThreads],
         ] {
-            let recipe = Recipe { required: required.into(), ..recipe(7) };
-            (0..60).for_each(|number| assert_legal(&recipe.draft(number), number));
+            let generator = Generator { required: required.into(), ..generator(7) };
+            (0..60).for_each(|number| assert_legal(&generator.draft(number), number));
         }
     }
 
     #[test]
     fn a_seed_gives_the_same_programs_everywhere() {
         let revisions =
-            |seed| [0, 1, 2].map(|number| recipe(seed).draft(number).program.revision());
+            |seed| [0, 1, 2].map(|number| generator(seed).draft(number).program.revision());
         insta::assert_snapshot!(revisions(1).join(" "), @"d3a31129 7171c661 4569cd25");
         assert_ne!(revisions(1), revisions(2));
     }
@@ -161,15 +161,15 @@ mod tests {
     /// tests/cli/repro.rs runs these, and their C. Each adds at least two features to those before it.
     #[test]
     fn the_sample_for_comparing_calls() {
-        let mut recipe = Recipe { threads: vec![1], ..recipe(1) };
+        let mut generator = Generator { threads: vec![1], ..generator(1) };
         // After these, the calls depend on when and what the driver refuses.
-        recipe.allowed.retain(|feature| ![FailedEvents, Exhaustion].contains(feature));
+        generator.allowed.retain(|feature| ![FailedEvents, Exhaustion].contains(feature));
         let (mut seen, mut sample) = (Features::new(), Vec::new());
         for number in 0..200 {
-            let case = recipe.draft(number);
-            if case.features().difference(&seen).count() >= 2 {
-                seen.extend(case.features());
-                sample.push(format!("# program {number}\n{}", case.program.file.text));
+            let test = generator.draft(number);
+            if test.features().difference(&seen).count() >= 2 {
+                seen.extend(test.features());
+                sample.push(format!("# program {number}\n{}", test.program.file.text));
             }
         }
         insta::with_settings!({ snapshot_path => "../../../../tests/cli/snapshots", prepend_module_to_snapshot => false }, {
@@ -180,11 +180,11 @@ mod tests {
     #[test]
     fn any_feature_can_be_asked_for_or_left_out() {
         for &feature in Feature::VARIANTS {
-            let with = Recipe { required: [feature].into(), ..recipe(1) };
-            assert!((0..200).any(|number| with.case(number).is_some()), "with {feature}");
-            let mut without = recipe(1);
+            let with = Generator { required: [feature].into(), ..generator(1) };
+            assert!((0..200).any(|number| with.generate(number).is_some()), "with {feature}");
+            let mut without = generator(1);
             without.allowed.remove(&feature);
-            assert!((0..20).any(|number| without.case(number).is_some()), "without {feature}");
+            assert!((0..20).any(|number| without.generate(number).is_some()), "without {feature}");
         }
     }
 }

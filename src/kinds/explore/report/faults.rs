@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::files::Dir;
 use crate::kinds::explore::fault::Fault;
-use crate::kinds::explore::generator::Case;
+use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::program_runner::scenario_of;
 use crate::kinds::explore::state::State;
 use crate::model::units::count;
@@ -48,7 +48,7 @@ impl<'a> FaultFiles<'a> {
         let header =
             format!("# Run it with --threads {threads}\nabout \"{doing}\"\nbasis {basis}\n");
         let text = format!("{header}\n{}", fault.text.trim_start());
-        let scenario = scenario_of(&Case::of(text, threads)?);
+        let scenario = scenario_of(&TestProgram::of(text, threads)?);
         let (folder, target) = (folder_of(info, place, fault), &info.targets[place]);
         Ok(Self { folder, info, target, fault, scenario, privacy: Privacy::of([info]) })
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::timing::Timing;
 use super::{Fuzzer, Shared};
 use crate::kinds::explore::fault::{self, Fault, essential_features};
-use crate::kinds::explore::generator::Case;
+use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::program_runner::{Attempt, AttemptOptions, Attempts, Patience};
 use crate::kinds::explore::report::FaultFiles;
 use crate::kinds::explore::state::{End, ProgramId, Unconfirmed};
@@ -32,15 +32,15 @@ const BEYOND_HARMLESS: f64 = 3.0;
 const MOST_OPERATIONS: usize = 16;
 const MOST_UNFINISHED: usize = 8;
 
-fn case_of(probe: &Probe) -> Result<Case> {
-    Case::of(probe.file.clone().unwrap_or_default().text, probe.config.threads)
+fn test_program_of(probe: &Probe) -> Result<TestProgram> {
+    TestProgram::of(probe.file.clone().unwrap_or_default().text, probe.config.threads)
 }
 
 /// The program is tidied before it is confirmed, so that the failure's message has the new names.
 fn conclude(triage: &mut Triage<Worker>) -> Result<Confirmed, Stopped> {
     let most = if triage.shrink()? { MOST_OPERATIONS } else { MOST_UNFINISHED };
     let minimised = triage.history.minimised();
-    let program = case_of(&minimised)?.program;
+    let program = test_program_of(&minimised)?.program;
     if program.operations().len() > most {
         return Err(Stopped::Unconfirmed("it could not be shrunk in time"));
     }
@@ -51,14 +51,14 @@ fn conclude(triage: &mut Triage<Worker>) -> Result<Confirmed, Stopped> {
 
 impl Fuzzer<'_> {
     /// Long enough to be worth a process. Now and then longer, for rare races and slow growth.
-    fn window(&self, number: u64, case: &Case) -> Duration {
+    fn window(&self, number: u64, test: &TestProgram) -> Duration {
         let usual =
             self.runner.start_up.clamp(Duration::from_millis(30), Duration::from_millis(100));
-        usual * if case.threads > 1 { 2 } else { 1 } * if number % 8 == 7 { 4 } else { 1 }
+        usual * if test.threads > 1 { 2 } else { 1 } * if number % 8 == 7 { 4 } else { 1 }
     }
 
-    pub(super) fn examine(&self, id: ProgramId, case: Case) -> Result<(), Stopped> {
-        let window = self.window(id.number, &case);
+    pub(super) fn examine(&self, id: ProgramId, test: TestProgram) -> Result<(), Stopped> {
+        let window = self.window(id.number, &test);
         let mut worker = Worker {
             fuzzer: self,
             id,
@@ -68,25 +68,25 @@ impl Fuzzer<'_> {
             growth: 0.0,
             deadline: Instant::now() + LONGEST_STALL,
         };
-        let first = worker.attempt(&case, AttemptOptions::new(window, Patience::Short));
-        if !self.count(&case, first.as_ref().ok().map(|first| &first.outcome)) {
+        let first = worker.attempt(&test, AttemptOptions::new(window, Patience::Short));
+        if !self.count(&test, first.as_ref().ok().map(|first| &first.outcome)) {
             return first.map(drop);
         }
         let began = Instant::now();
-        let first = worker.attempts.add(&self.runner.probe(&case), false, first?);
+        let first = worker.attempts.add(&self.runner.probe(&test), false, first?);
         worker.outcome = first.outcome.clone();
         let leaks = first.outcome.status == Status::Leak;
-        let setting = self.runner.setting(&case);
+        let setting = self.runner.setting(&test);
         let scope = &Scope {
             // The worker says when time is up.
             budget_s: f64::INFINITY,
-            starts_threads: case.features().contains(&Feature::ShortLivedThreads),
-            reducible: Some(Box::new(Operations { program: case.program, setting })),
+            starts_threads: test.features().contains(&Feature::ShortLivedThreads),
+            reducible: Some(Box::new(Operations { program: test.program, setting })),
             ..Scope::default()
         };
         let mut triage = Triage::quick(first, scope, worker);
         let found = conclude(&mut triage);
-        let (best, worker) = (case_of(&triage.history.minimised())?, triage.prober);
+        let (best, worker) = (test_program_of(&triage.history.minimised())?, triage.prober);
         let mut shared = self.shared();
         if leaks {
             shared.search().growth_s += began.elapsed().as_secs_f64();
@@ -108,8 +108,8 @@ impl Fuzzer<'_> {
     }
 
     /// Counts a program's first run. Gives whether to triage it.
-    fn count(&self, case: &Case, outcome: Option<&Outcome>) -> bool {
-        let (mut shared, features) = (self.shared(), case.features());
+    fn count(&self, test: &TestProgram, outcome: Option<&Outcome>) -> bool {
+        let (mut shared, features) = (self.shared(), test.features());
         shared.running -= 1;
         let (Some(outcome), search) = (outcome, shared.search()) else { return false };
         // No allocation is promised to succeed.
@@ -135,11 +135,11 @@ impl Fuzzer<'_> {
         &self,
         shared: &mut Shared,
         id: ProgramId,
-        case: &Case,
+        test: &TestProgram,
         outcome: Outcome,
         why: &str,
     ) -> Result<()> {
-        shared.search().add_unconfirmed(Unconfirmed::new(id.number, case, outcome, why));
+        shared.search().add_unconfirmed(Unconfirmed::new(id.number, test, outcome, why));
         self.save(shared)?;
         shared.state.write_unconfirmed(shared.folder.dir())
     }
@@ -171,7 +171,11 @@ struct Worker<'a, 'b> {
 }
 
 impl Worker<'_, '_> {
-    fn attempt(&mut self, case: &Case, mut options: AttemptOptions) -> Result<Observed, Stopped> {
+    fn attempt(
+        &mut self,
+        test: &TestProgram,
+        mut options: AttemptOptions,
+    ) -> Result<Observed, Stopped> {
         let Self { fuzzer, id, .. } = *self;
         let is_gpu = fuzzer.runner.target.device.kind == DeviceKind::Gpu;
         let is_wary = is_gpu && !fuzzer.request.plan.keep_going;
@@ -179,8 +183,8 @@ impl Worker<'_, '_> {
         if is_wary && options.patience == Patience::Short {
             options.patience = Patience::Timeout;
         }
-        fuzzer.journal.start_attempt(&id.name(), case.threads, Some(case.program.file.clone()))?;
-        let Attempt { mut observed, calls, growth } = fuzzer.runner.run(case, options)?;
+        fuzzer.journal.start_attempt(&id.name(), test.threads, Some(test.program.file.clone()))?;
+        let Attempt { mut observed, calls, growth } = fuzzer.runner.run(test, options)?;
         let mut shared = fuzzer.shared();
         for (call, times) in calls {
             *shared.search().calls.entry(call).or_default() += times;
@@ -201,7 +205,7 @@ impl Worker<'_, '_> {
             Status::Error | Status::Exhausted | Status::Crash | Status::Hang if is_wary => {
                 shared.search().end = Some(End::Device);
                 let why = "nothing more is run on a GPU without --keep-going";
-                fuzzer.add_unconfirmed(&mut shared, id, case, observed.outcome, why)?;
+                fuzzer.add_unconfirmed(&mut shared, id, test, observed.outcome, why)?;
                 Err(Stopped::Unsafe)
             }
             _ => Ok(observed),
@@ -221,14 +225,15 @@ impl Prober for Worker<'_, '_> {
         } else if self.fuzzer.must_stop(&mut self.fuzzer.shared()) {
             return Err(Stopped::Interrupted);
         }
-        let observed = self.attempt(&case_of(request.probe)?, self.timing.options(request))?;
+        let observed =
+            self.attempt(&test_program_of(request.probe)?, self.timing.options(request))?;
         let trial = self.attempts.add(request.probe, false, observed);
         self.timing.learn(request, &trial)?;
         Ok(vec![trial])
     }
 
     fn minimised(&mut self, probe: &Probe) -> Result<(), Stopped> {
-        let best = &case_of(probe)?;
+        let best = &test_program_of(probe)?;
         self.deadline = Instant::now() + LONGEST_STALL;
         let mut shared = self.fuzzer.shared();
         let (needs, leaks) = (essential_features(best), self.outcome.status == Status::Leak);

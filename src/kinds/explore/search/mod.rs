@@ -12,7 +12,7 @@ use strum::VariantArray;
 
 use super::coverage::is_offered;
 use super::fault::{self, Fault};
-use super::generator::{Case, Recipe};
+use super::generator::{Generator, TestProgram};
 use super::program_runner::ProgramRunner;
 use super::progress::Progress;
 use super::state::{End, ProgramId, Search, State, Unconfirmed};
@@ -39,7 +39,7 @@ struct Fuzzer<'a> {
     request: Request<'a>,
     journal: Journal,
     runner: ProgramRunner,
-    recipe: Recipe,
+    generator: Generator,
     budget: Duration,
     /// Of earlier commands, and when this one began.
     earlier_s: f64,
@@ -87,7 +87,7 @@ pub fn search(request: Request, folder: &mut Folder, state: &mut State) -> Resul
         request,
         journal: folder.journal()?,
         runner,
-        recipe: Recipe {
+        generator: Generator {
             seed: info.plan.settings.seed,
             threads,
             allowed,
@@ -165,9 +165,9 @@ impl<'a> Fuzzer<'a> {
     }
 
     fn work(&self) -> Result<()> {
-        while let Some((number, case)) = self.next_program() {
+        while let Some((number, test)) = self.next_program() {
             let id = ProgramId { target: self.request.target, number };
-            let result = self.examine(id, case);
+            let result = self.examine(id, test);
             let mut shared = self.shared();
             shared.suspects.remove(&number);
             match result {
@@ -189,8 +189,8 @@ impl<'a> Fuzzer<'a> {
     }
 
     /// Whether `--expect`, a freeze or a confirmed fault rules the program out.
-    fn is_ruled_out(&self, shared: &mut Shared, case: &Case) -> bool {
-        let features = &case.features();
+    fn is_ruled_out(&self, shared: &mut Shared, test: &TestProgram) -> bool {
+        let features = &test.features();
         let config = fault::config_of(features, &self.runner.target.label);
         let is_lost = |it: &Unconfirmed| it.is_lost() && it.features.is_subset(features);
         self.request.info.plan.barring(&config).is_some()
@@ -198,7 +198,7 @@ impl<'a> Fuzzer<'a> {
             || shared.meets_known(features, false)
     }
 
-    fn next_program(&self) -> Option<(u64, Case)> {
+    fn next_program(&self) -> Option<(u64, TestProgram)> {
         for _ in 0..MOST_SKIPPED {
             let mut shared = self.shared();
             if self.must_stop(&mut shared) {
@@ -223,13 +223,13 @@ impl<'a> Fuzzer<'a> {
             // It counts while it is generated, or another worker could take the same last place.
             shared.running += 1;
             drop(shared);
-            let case = self.recipe.case(number);
+            let test = self.generator.generate(number);
             let mut shared = self.shared();
-            if let Some(case) = case {
-                let features = case.features();
+            if let Some(test) = test {
+                let features = test.features();
                 let is_suspect = shared.suspects.values().any(|needs| needs.is_subset(&features));
-                if !is_suspect && !self.is_ruled_out(&mut shared, &case) {
-                    return Some((number, case));
+                if !is_suspect && !self.is_ruled_out(&mut shared, &test) {
+                    return Some((number, test));
                 }
                 shared.search().avoided += 1;
             }
