@@ -8,9 +8,11 @@ mod progress;
 mod remembering;
 pub mod repro;
 mod setup;
+mod status_line;
 
 pub use executor::{Ending, FolderExecutor, Options, drive};
 pub use remembering::*;
 pub use setup::{
     create, describe, differences, ensure_runnable, ensure_same_drivers, open, with_other_targets,
 };
+pub use status_line::StatusLine;

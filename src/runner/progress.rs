@@ -1,19 +1,15 @@
 //! Progress on stderr: a bar on a terminal, a line for each trial anywhere else.
 
-use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-
 use super::Outlook;
+use super::status_line::StatusLine;
 use crate::model::units::count;
 use crate::model::{Config, DEFAULT_SCENARIO, Interval, Run, Status, Trial};
 use crate::plan::{Order, TimeLeft, roughly};
 use crate::report::names::{Names, join};
 use crate::report::plain;
 
-/// Few enough that drawing takes nothing from the driver.
-const DRAWS_PER_SECOND: u8 = 4;
 /// An estimate goes through the whole plan, so trials that are quicker than this share one.
 const ESTIMATE_EVERY: Duration = Duration::from_secs(1);
 /// Without a bar, the time left is said after this many trials, and then this often.
@@ -21,8 +17,7 @@ const TRIALS_TO_SETTLE: u64 = 3;
 const SAY_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Progress {
-    bar: ProgressBar,
-    quiet: bool,
+    line: StatusLine,
     names_targets: bool,
     /// Of the plan's series.
     names: Names,
@@ -40,16 +35,9 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(run: &Run, quiet: bool) -> Self {
-        let target = match !quiet && std::io::stderr().is_terminal() {
-            true => ProgressDrawTarget::stderr_with_hz(DRAWS_PER_SECOND),
-            false => ProgressDrawTarget::hidden(),
-        };
-        let style = ProgressStyle::with_template("{bar:20} {pos}/{len}, {prefix} left: {wide_msg}");
         let settings = &run.info.plan.settings;
         Self {
-            bar: ProgressBar::with_draw_target(None, target)
-                .with_style(style.expect("it is valid")),
-            quiet,
+            line: StatusLine::new("{bar:20} {pos}/{len}, {prefix} left: {wide_msg}", quiet),
             names_targets: run.info.targets.len() > 1,
             names: Names::among(run.info.plan.groups.iter().flat_map(|group| &group.series)),
             done: run.trials.len() as u64,
@@ -72,9 +60,9 @@ impl Progress {
             self.estimate_afresh();
         }
         self.stuck_threads = 0;
-        self.bar.set_length(self.done + self.remaining);
-        self.bar.set_position(self.done);
-        self.bar.set_message(self.current.clone());
+        self.line.bar.set_length(self.done + self.remaining);
+        self.line.bar.set_position(self.done);
+        self.line.bar.set_message(self.current.clone());
         self.tick();
     }
 
@@ -83,12 +71,12 @@ impl Progress {
         let paced = Duration::from_secs_f64(self.pace_s * self.remaining as f64);
         self.estimate = Some((planned.unwrap_or(paced), Instant::now()));
         if let Some(left) = planned.filter(|&left| left >= SAY_EVERY)
-            && self.bar.is_hidden()
+            && self.line.bar.is_hidden()
             && self.done >= TRIALS_TO_SETTLE
             && self.said_at.is_none_or(|said| said.elapsed() >= SAY_EVERY)
         {
             self.said_at = Some(Instant::now());
-            self.say(&format!("about {} left", roughly(left)));
+            self.line.say(&format!("about {} left", roughly(left)));
         }
     }
 
@@ -96,14 +84,14 @@ impl Progress {
         let Some((left, made)) = self.estimate else { return };
         // A trial that overruns takes nothing off the others.
         let spent = made.elapsed().min(left.div_f64(self.remaining as f64));
-        self.bar.set_prefix(roughly(left.saturating_sub(spent)));
+        self.line.bar.set_prefix(roughly(left.saturating_sub(spent)));
     }
 
     pub fn interval(&mut self, interval: &Interval) {
         if interval.stuck_threads
             > std::mem::replace(&mut self.stuck_threads, interval.stuck_threads)
         {
-            self.say(&format!(
+            self.line.say(&format!(
                 "{}: {} stuck",
                 self.current,
                 count(interval.stuck_threads.into(), "thread")
@@ -119,16 +107,9 @@ impl Progress {
         if status == Status::Pass {
             self.pace_s += (trial.wall_s - self.pace_s) / self.done.min(8) as f64;
         }
-        if status.is_failure() || self.bar.is_hidden() && status != Status::Skipped {
-            let summary = plain(&trial.outcome.summary());
-            self.say(&format!("[{}/{total}] {}: {summary}", self.done, self.current));
-        }
-    }
-
-    fn say(&self, line: &str) {
-        if !self.quiet {
-            // A closed stderr must not end the run.
-            self.bar.suspend(|| drop(writeln!(std::io::stderr(), "{line}")));
+        if status.is_failure() || self.line.bar.is_hidden() && status != Status::Skipped {
+            let summary = trial.outcome.summary();
+            self.line.say(&format!("[{}/{total}] {}: {summary}", self.done, self.current));
         }
     }
 
@@ -144,11 +125,5 @@ impl Progress {
             Some(self.names.within_size(&Config { queue: None, kernel: None, ..config.clone() })),
         ];
         join(parts.into_iter().flatten())
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
     }
 }
