@@ -1,7 +1,16 @@
-//! Embeds `scenarios/`, so that a new built-in scenario is one new file.
+//! Embeds `scenarios/`, so that a new built-in scenario is one new file, and builds the shim.
 
+#[path = "src/model/opencl.rs"]
+#[allow(unused_imports, reason = "only its list of exports is read here")]
+mod opencl;
+
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, io};
+
+const SHIM_SOURCES: [&str; 4] =
+    ["src/shim", "src/board/application.rs", "src/board/cells.rs", "src/model/opencl.rs"];
 
 /// `flush-finish/private.scn` is the scenario `flush-finish:private`.
 fn collect(folder: &Path, family: &str, found: &mut Vec<(String, PathBuf)>) -> io::Result<()> {
@@ -17,7 +26,7 @@ fn collect(folder: &Path, family: &str, found: &mut Vec<(String, PathBuf)>) -> i
     Ok(())
 }
 
-fn main() -> io::Result<()> {
+fn list_scenarios(out: &Path) -> io::Result<()> {
     println!("cargo::rerun-if-changed=scenarios");
     let mut found = Vec::new();
     collect(Path::new("scenarios"), "", &mut found)?;
@@ -27,9 +36,61 @@ fn main() -> io::Result<()> {
             "({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n"
         )
     };
-    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
     fs::write(
         out.join("built_in.rs"),
         format!("&[\n{}]", found.iter().map(entry).collect::<String>()),
     )
+}
+
+/// Gives each function the symbol version that it has in every loader, and exports nothing else.
+fn version_script() -> String {
+    let mut versions = BTreeMap::<_, String>::new();
+    for (name, since) in opencl::EXPORTS {
+        versions.entry(since).or_default().push_str(&format!("{name}; "));
+    }
+    let node = |((major, minor), names): (&(u32, u32), String)| {
+        let hidden = if (*major, *minor) == (1, 0) { "local: *; " } else { "" };
+        format!("OPENCL_{major}.{minor} {{ global: {names}{hidden}}};\n")
+    };
+    versions.into_iter().map(node).collect()
+}
+
+fn run(command: &mut Command) -> io::Result<()> {
+    match command.status()?.success() {
+        true => Ok(()),
+        false => Err(io::Error::other(format!("{command:?} failed"))),
+    }
+}
+
+/// Writes `shim.so`, which is empty for a system that it does not support.
+fn build_shim(out: &Path) -> io::Result<()> {
+    SHIM_SOURCES.iter().for_each(|path| println!("cargo::rerun-if-changed={path}"));
+    let [archive, script, library] = ["shim.a", "shim.map", "shim.so"].map(|name| out.join(name));
+    let target = env::var("TARGET").unwrap_or_default();
+    let is_known = ["x86_64-", "aarch64-"].iter().any(|arch| target.starts_with(arch));
+    if !is_known || !target.ends_with("-linux-gnu") {
+        return fs::write(library, []);
+    }
+    // As a cdylib it would get rustc's own version script, which names no versions.
+    run(Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
+        .args(["src/shim/lib.rs", "--crate-name=clstress_shim", "--crate-type=staticlib"])
+        .args(["--edition=2024", "--cfg=exported", "--cap-lints=allow", "--target", &target])
+        .args(["-Copt-level=3", "-Clto", "-Ccodegen-units=1", "-Cpanic=abort"])
+        .args(["-Cforce-frame-pointers=yes", "-Cforce-unwind-tables=yes", "-o"])
+        .arg(&archive))?;
+    fs::write(&script, version_script())?;
+    run(Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
+        .args(["-shared", "-Wl,-soname,libOpenCL.so.1,-z,nodelete,-z,now,-z,noexecstack"])
+        .args(["-Wl,--gc-sections,--strip-debug,-Bsymbolic,--undefined,clGetPlatformIDs"])
+        .args(["-Xlinker", "--version-script", "-Xlinker"])
+        .args([&script, &archive])
+        .args(["-static-libgcc", "-Wl,--as-needed", "-ldl", "-lpthread", "-o"])
+        .arg(&library))?;
+    fs::remove_file(archive)
+}
+
+fn main() -> io::Result<()> {
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
+    list_scenarios(&out)?;
+    build_shim(&out)
 }

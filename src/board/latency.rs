@@ -76,6 +76,16 @@ impl Tally {
         tally
     }
 
+    pub fn of_times(times_ns: &[u64]) -> Self {
+        let mut tally = Self::of(std::iter::empty());
+        for &ns in times_ns {
+            tally.histogram.saturating_record(ns);
+            tally.sum_ns += ns as f64;
+            (tally.min_ns, tally.max_ns) = (tally.min_ns.min(ns), tally.max_ns.max(ns));
+        }
+        tally
+    }
+
     /// `None` without a sample.
     pub fn summarise(&self, name: String) -> Option<StageLatency> {
         let samples = self.histogram.len();

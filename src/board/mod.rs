@@ -5,6 +5,8 @@
 //! valid start. Readers bound what they read: a wild driver can write here too.
 #![allow(unsafe_code)]
 
+pub mod application;
+pub mod cells;
 mod latency;
 mod meeting;
 mod slot;
@@ -21,14 +23,15 @@ use strum::VariantArray;
 pub use crate::model::Call;
 pub use latency::{Latencies, Split, StageTimes, Tally};
 pub use meeting::Meeting;
+#[cfg(test)]
+pub use slot::Span;
 pub use slot::{Slot, Timeline};
 
 use crate::model::{Fault, Listing, Phase, Sample, Task, Vitals};
-use slot::{SlotCells, SpanCell};
+use application::ApplicationCells;
+use cells::{SpanCell, TRACE_LENGTH, add};
+use slot::SlotCells;
 use text::Json;
-
-/// How many of its latest calls each thread keeps for `--trace`.
-pub const TRACE_LENGTH: usize = 2048;
 
 /// The dimensions of a board.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -38,9 +41,15 @@ pub struct Size {
     pub short_lived_threads: usize,
     pub stages: usize,
     pub traced: bool,
+    /// The threads are a watched application's, and the board ends with [`ApplicationCells`].
+    pub is_application: bool,
 }
 
 impl Size {
+    pub fn of_application() -> Self {
+        Self { threads: application::THREADS, is_application: true, ..Self::default() }
+    }
+
     /// The stress threads, the main thread, one slot for all threads that are not ours, and then
     /// the short-lived threads.
     fn slots(self) -> usize {
@@ -58,6 +67,15 @@ impl Size {
         let spans = latencies + self.threads * self.stages * size_of::<Latencies>();
         let end = spans + self.slots() * self.spans_per_slot() * size_of::<SpanCell>();
         [slots, latencies, spans, end]
+    }
+
+    fn application_offset(self) -> Option<usize> {
+        self.is_application.then(|| self.offsets()[3].next_multiple_of(application::ALIGNMENT))
+    }
+
+    fn bytes(self) -> usize {
+        let with_application = |offset| offset + size_of::<ApplicationCells>();
+        self.application_offset().map_or(self.offsets()[3], with_application)
     }
 }
 
@@ -93,7 +111,7 @@ pub struct Header {
 /// # Safety
 /// The type must consist of integer atomics alone, and need no alignment above 128.
 unsafe trait Atomics {}
-// SAFETY: each of the four is `repr(C)` and made of integer atomics, arrays and structs of them.
+// SAFETY: each of them is `repr(C)` and made of integer atomics, arrays and structs of them.
 unsafe impl Atomics for Header {}
 // SAFETY: as above.
 unsafe impl Atomics for SlotCells {}
@@ -101,6 +119,8 @@ unsafe impl Atomics for SlotCells {}
 unsafe impl Atomics for Latencies {}
 // SAFETY: as above.
 unsafe impl Atomics for SpanCell {}
+// SAFETY: as above.
+unsafe impl Atomics for ApplicationCells {}
 
 pub struct Board {
     map: MmapRaw,
@@ -111,7 +131,7 @@ pub struct Board {
 impl Board {
     /// Lays out a new board in an empty file.
     pub fn create(file: &File, size: Size) -> io::Result<Self> {
-        file.set_len(size.offsets()[3] as u64)?;
+        file.set_len(size.bytes() as u64)?;
         let board = Self { map: MmapRaw::map_raw(file)?, size };
         board.header().size.store(&size);
         Ok(board)
@@ -138,6 +158,11 @@ impl Board {
         &self.slice(0, 0, 1)[0]
     }
 
+    /// `None` unless the worker runs an application.
+    pub fn application(&self) -> Option<&ApplicationCells> {
+        Some(&self.slice(self.size.application_offset()?, 0, 1)[0])
+    }
+
     fn slot(&self, index: usize) -> Slot<'_> {
         let [slots, _, spans, _] = self.size.offsets();
         let length = self.size.spans_per_slot();
@@ -145,13 +170,13 @@ impl Board {
             Some(short_lived) => Some(short_lived / self.size.short_lived_threads),
             None => (index < self.size.threads).then_some(index),
         };
-        Slot {
-            index,
-            thread: thread.map(|thread| thread as u32),
-            header: self.header(),
-            cells: &self.slice(slots, index, 1)[0],
-            spans: self.slice(spans, index * length, length),
-        }
+        let cells: &SlotCells = &self.slice(slots, index, 1)[0];
+        let (activity, spans) = match self.application().and_then(|all| all.thread(index)) {
+            Some((thread, history)) => (&thread.activity, &history.spans[..]),
+            None => (&cells.activity, self.slice(spans, index * length, length)),
+        };
+        let thread = thread.map(|thread| thread as u32);
+        Slot { index, thread, header: self.header(), activity, cells, spans }
     }
 
     /// In the order that [`Size::slots`] gives.
@@ -260,11 +285,6 @@ impl Header {
     pub fn has_fault(&self) -> bool {
         self.fault_count.load(Relaxed) != 0
     }
-}
-
-/// Adds to a counter that only one thread writes, without the cost of a locked instruction.
-fn add(counter: &AtomicU64, amount: u64) {
-    counter.store(counter.load(Relaxed).wrapping_add(amount), Relaxed);
 }
 
 /// Nanoseconds since this process first asked.

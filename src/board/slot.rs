@@ -3,7 +3,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::{Call, Header, Json, add, now_ns};
+use super::cells::{Activity, SpanCell, add};
+use super::{Call, Header, Json, now_ns};
 use crate::model::Fault;
 
 /// Longer messages are cut, so that a fault fits its slot even if every character is escaped.
@@ -12,27 +13,15 @@ const MESSAGE_CHARS: usize = 300;
 /// On cache lines of its own, so that no thread slows another.
 #[repr(C, align(128))]
 pub(super) struct SlotCells {
-    call: AtomicU32,
-    patient: AtomicU32,
-    /// From a launch until a wait returns.
-    launching: AtomicU32,
-    progress: AtomicU64,
+    pub(super) activity: Activity,
     current_cycle: AtomicU64,
     cycles: AtomicU64,
     window_ns: AtomicU64,
     checking_ns: AtomicU64,
     checking_cpu_ns: AtomicU64,
-    spans_begun: AtomicU64,
     /// The fault's place among all faults, from 1.
     fault_order: AtomicU32,
     fault: Json<2048>,
-}
-
-#[repr(C)]
-pub(super) struct SpanCell {
-    call: AtomicU64,
-    start_ns: AtomicU64,
-    end_ns: AtomicU64,
 }
 
 /// One call in a thread's timeline.
@@ -50,6 +39,8 @@ pub struct Timeline {
     pub process: usize,
     /// `None` for the main thread.
     pub thread: Option<u32>,
+    /// Only a watched application's threads have one.
+    pub name: Option<String>,
     pub spans: Vec<Span>,
 }
 
@@ -60,6 +51,7 @@ pub struct Slot<'a> {
     /// The stress thread that it belongs to, if any.
     pub thread: Option<u32>,
     pub header: &'a Header,
+    pub(super) activity: &'a Activity,
     pub(super) cells: &'a SlotCells,
     pub(super) spans: &'a [SpanCell],
 }
@@ -68,76 +60,67 @@ impl Slot<'_> {
     /// Runs `body` as `call`. Calls nest when a driver runs a callback on the calling thread.
     #[inline]
     pub fn during<T>(self, call: Call, body: impl FnOnce() -> T) -> T {
-        let outer = self.cells.call.load(Relaxed);
+        let outer = self.activity.call.load(Relaxed);
         self.enter(call);
         if call == Call::clEnqueueNDRangeKernel {
-            self.cells.launching.store(1, Relaxed);
+            self.activity.launching.store(1, Relaxed);
         }
-        let span = (!self.spans.is_empty()).then(|| self.begin_span(call));
+        let span = self.activity.begin_span(self.spans, call as u32, now_ns);
         let result = body();
         if let Some(span) = span {
             span.end_ns.store(now_ns(), Relaxed);
         }
         if call.is_wait() {
-            self.cells.launching.store(0, Relaxed);
+            self.activity.launching.store(0, Relaxed);
         }
-        self.cells.call.store(outer, Relaxed);
+        self.activity.call.store(outer, Relaxed);
         self.beat();
         result
     }
 
-    fn begin_span(&self, call: Call) -> &SpanCell {
-        let span = &self.spans[self.cells.spans_begun.load(Relaxed) as usize % self.spans.len()];
-        span.end_ns.store(0, Relaxed);
-        span.start_ns.store(now_ns(), Relaxed);
-        span.call.store(call as u64, Relaxed);
-        add(&self.cells.spans_begun, 1);
-        span
-    }
-
     /// Notes a call that this thread will not see return.
     pub fn enter(self, call: Call) {
-        self.cells.call.store(call as u32, Relaxed);
+        self.activity.call.store(call as u32, Relaxed);
     }
 
     /// Notes that the slot's thread is gone.
     pub fn leave(self) {
-        self.cells.call.store(0, Relaxed);
+        self.activity.call.store(0, Relaxed);
         self.beat();
     }
 
     pub(super) fn clear(self) {
         self.leave();
-        self.cells.launching.store(0, Relaxed);
-        self.cells.spans_begun.store(0, Relaxed);
+        self.activity.launching.store(0, Relaxed);
+        self.activity.spans_begun.store(0, Relaxed);
     }
 
     pub fn call(self) -> Option<Call> {
-        Call::from_repr(self.cells.call.load(Relaxed))
+        Call::from_repr(self.activity.call.load(Relaxed))
     }
 
     /// Shows the supervisor that this thread is alive.
     pub fn beat(self) {
-        add(&self.cells.progress, 1);
+        add(&self.activity.progress, 1);
     }
 
     /// Changes whenever a call returns.
     pub fn progress(self) -> u64 {
-        self.cells.progress.load(Relaxed)
+        self.activity.progress.load(Relaxed)
     }
 
     /// Runs `body` under the build timeout instead of the ordinary one.
     pub fn patiently<T>(self, body: impl FnOnce() -> T) -> T {
-        let outer = self.cells.patient.swap(1, Relaxed);
+        let outer = self.activity.patient.swap(1, Relaxed);
         let result = body();
-        self.cells.patient.store(outer, Relaxed);
+        self.activity.patient.store(outer, Relaxed);
         result
     }
 
     /// Whether the thread is in a call that may be compiling: a build, or a first launch.
     pub fn is_patient(self) -> bool {
-        let first_launch = self.cells.launching.load(Relaxed) != 0 && !self.header.is_warm();
-        self.call().is_some() && (first_launch || self.cells.patient.load(Relaxed) != 0)
+        let first_launch = self.activity.launching.load(Relaxed) != 0 && !self.header.is_warm();
+        self.call().is_some() && (first_launch || self.activity.patient.load(Relaxed) != 0)
     }
 
     pub fn set_current_cycle(self, cycle: Option<u64>) {
@@ -195,7 +178,7 @@ impl Slot<'_> {
 
     /// `None` without `--trace`, or before the first call.
     pub fn timeline(self) -> Option<Timeline> {
-        let begun = self.cells.spans_begun.load(Relaxed) as usize;
+        let begun = self.activity.spans_begun.load(Relaxed) as usize;
         let read = |number: usize| {
             let span = &self.spans[number % self.spans.len()];
             Some(Span {
@@ -208,6 +191,7 @@ impl Slot<'_> {
         (!kept.is_empty()).then(|| Timeline {
             process: 0,
             thread: self.thread,
+            name: None,
             spans: kept.filter_map(read).collect(),
         })
     }

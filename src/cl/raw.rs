@@ -76,13 +76,22 @@ unsafe fn dispatch(api: &cl3::OpenCl, call: Call, words: &[isize]) -> Option<(is
             unsafe { Argument::from_word(words.next().expect("the compiler gives every argument")) }
         };
     }
+    macro_rules! make {
+        // OpenCL 1.1 removed it, and so did cl3.
+        (clSetCommandQueueProperty $($role:ident)*) => {
+            None
+        };
+        ($name:ident $($role:ident)*) => {
+            Some(api.$name($(argument!($role)),*)?.outcome(status))
+        };
+    }
     macro_rules! call_by_name {
         ($(
             $name:ident($($parameter:ident: $role:ident),*) -> $result:ident,
             $kind:ident, since $since:tt, slot $slot:literal;
         )*) => {
             match call {
-                $(Call::$name => Some(api.$name($(argument!($role)),*)?.outcome(status)),)*
+                $(Call::$name => make!($name $($role)*),)*
                 _ => unreachable!("{call} is no call of OpenCL"),
             }
         };

@@ -1,6 +1,6 @@
 //! The places where a thread can be in somebody else's code.
 
-use super::opencl::{Kind, Role, with_opencl_calls};
+use super::opencl::{EXTENSION_NUMBER, Kind, Role, with_opencl_calls};
 
 impl Call {
     /// Whether all that the call does is to wait for commands.
@@ -86,6 +86,9 @@ macro_rules! calls {
             Mapping,
             /// Asks NVIDIA's management library for the device memory in use.
             NVML,
+            /// One that a watched application got from `clGetExtensionFunctionAddress` or its kin.
+            #[strum(to_string = "a function of an extension")]
+            Extension = EXTENSION_NUMBER,
             $($name,)*
             cuCtxCreate_v2,
             cuCtxDestroy_v2,

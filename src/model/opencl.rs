@@ -1,7 +1,7 @@
 //! The table of OpenCL calls. A new call is one row here.
 //!
-//! The `Call` enum, the interpreter's dispatcher, the C printer and the layers are made from it. It
-//! imports nothing, so that a crate without dependencies can include it with `#[path]`.
+//! The `Call` enum, the interpreter's dispatcher, the C printer, the shim and the test layer are made
+//! from it. It imports nothing, so that a crate without dependencies can include it with `#[path]`.
 #![allow(dead_code, reason = "each crate that includes this file uses a part")]
 
 /// What a call does.
@@ -100,6 +100,9 @@ macro_rules! with_opencl_calls {
                 user_data: Pointer) -> Int, Other, since (1, 2), slot 98;
             clCreateBuffer(context: Context, flags: Flags, size: Word, host: Address,
                 status_out: StatusOut) -> Mem, MakesMemory, since (1, 0), slot 14;
+            clCreateBufferWithProperties(context: Context, properties: Properties, flags: Flags,
+                size: Word, host: Address, status_out: StatusOut) -> Mem,
+                MakesMemory, since (3, 0), slot 146;
             clCreateCommandQueue(context: Context, device: Device, properties: Flags,
                 status_out: StatusOut) -> Queue, Creates, since (1, 0), slot 9;
             clCreateCommandQueueWithProperties(context: Context, device: Device,
@@ -111,8 +114,23 @@ macro_rules! with_opencl_calls {
             clCreateContextFromType(properties: Properties, device_type: Flags, callback: Pointer,
                 user_data: Pointer, status_out: StatusOut) -> Context,
                 Creates, since (1, 0), slot 5;
+            clCreateEventFromEGLSyncKHR(context: Context, sync: Pointer, display: Pointer,
+                status_out: StatusOut) -> Event, Creates, since (1, 0), slot 122;
+            clCreateEventFromGLsyncKHR(context: Context, sync: Pointer,
+                status_out: StatusOut) -> Event, Creates, since (1, 1), slot 92;
+            clCreateFromEGLImageKHR(context: Context, display: Pointer, image: Pointer,
+                flags: Flags, properties: Properties, status_out: StatusOut) -> Mem,
+                MakesMemory, since (1, 0), slot 119;
             clCreateFromGLBuffer(context: Context, flags: Flags, gl_name: Uint,
                 status_out: StatusOut) -> Mem, MakesMemory, since (1, 0), slot 66;
+            clCreateFromGLRenderbuffer(context: Context, flags: Flags, gl_name: Uint,
+                status_out: StatusOut) -> Mem, MakesMemory, since (1, 0), slot 69;
+            clCreateFromGLTexture(context: Context, flags: Flags, gl_target: Uint, level: Int,
+                gl_name: Uint, status_out: StatusOut) -> Mem, MakesMemory, since (1, 2), slot 108;
+            clCreateFromGLTexture2D(context: Context, flags: Flags, gl_target: Uint, level: Int,
+                gl_name: Uint, status_out: StatusOut) -> Mem, MakesMemory, since (1, 0), slot 67;
+            clCreateFromGLTexture3D(context: Context, flags: Flags, gl_target: Uint, level: Int,
+                gl_name: Uint, status_out: StatusOut) -> Mem, MakesMemory, since (1, 0), slot 68;
             clCreateImage(context: Context, flags: Flags, format: Format, shape: Shape,
                 host: Address, status_out: StatusOut) -> Mem, MakesMemory, since (1, 2), slot 96;
             clCreateImage2D(context: Context, flags: Flags, format: Format, width: Word,
@@ -121,25 +139,39 @@ macro_rules! with_opencl_calls {
             clCreateImage3D(context: Context, flags: Flags, format: Format, width: Word,
                 height: Word, depth: Word, row_pitch: Word, slice_pitch: Word, host: Address,
                 status_out: StatusOut) -> Mem, MakesMemory, since (1, 0), slot 16;
+            clCreateImageWithProperties(context: Context, properties: Properties, flags: Flags,
+                format: Format, shape: Shape, host: Address, status_out: StatusOut) -> Mem,
+                MakesMemory, since (3, 0), slot 147;
             clCreateKernel(program: Program, name: Text, status_out: StatusOut) -> Kernel,
                 Creates, since (1, 0), slot 34;
             clCreateKernelsInProgram(program: Program, capacity: Uint, out: KernelsOut,
                 count_out: Pointer) -> Int, Creates, since (1, 0), slot 35;
+            clCreatePipe(context: Context, flags: Flags, packet_size: Uint, packets: Uint,
+                properties: Properties, status_out: StatusOut) -> Mem,
+                MakesMemory, since (2, 0), slot 124;
             clCreateProgramWithBinary(context: Context, count: Uint, devices: Devices,
                 lengths: Pointer, binaries: Pointer, binary_status: Pointer,
                 status_out: StatusOut) -> Program, Creates, since (1, 0), slot 27;
             clCreateProgramWithBuiltInKernels(context: Context, count: Uint, devices: Devices,
                 names: Text, status_out: StatusOut) -> Program, Creates, since (1, 2), slot 97;
+            clCreateProgramWithIL(context: Context, il: Pointer, size: Word,
+                status_out: StatusOut) -> Program, Creates, since (2, 1), slot 138;
             clCreateProgramWithSource(context: Context, count: Uint, strings: Sources,
                 lengths: Pointer, status_out: StatusOut) -> Program, Creates, since (1, 0), slot 26;
             clCreateSampler(context: Context, normalized: Uint, addressing: Uint, filter: Uint,
                 status_out: StatusOut) -> Sampler, Creates, since (1, 0), slot 22;
+            clCreateSamplerWithProperties(context: Context, properties: Properties,
+                status_out: StatusOut) -> Sampler, Creates, since (2, 0), slot 133;
             clCreateSubBuffer(mem: Mem, flags: Flags, create_type: Uint, region: Part,
                 status_out: StatusOut) -> Mem, MakesMemory, since (1, 1), slot 82;
             clCreateSubDevices(device: Device, properties: Properties, capacity: Uint,
                 out: DevicesOut, count_out: Pointer) -> Int, Creates, since (1, 2), slot 93;
+            clCreateSubDevicesEXT(device: Device, properties: Pointer, capacity: Uint,
+                out: DevicesOut, count_out: Pointer) -> Int, Creates, since (1, 1), slot 89;
             clCreateUserEvent(context: Context, status_out: StatusOut) -> Event,
                 Creates, since (1, 1), slot 84;
+            clEnqueueAcquireEGLObjectsKHR(queue: Queue, count: Uint, mems: Mems, waits: Uint,
+                wait_list: Events, event_out: EventOut) -> Int, Enqueues, since (1, 0), slot 120;
             clEnqueueAcquireGLObjects(queue: Queue, count: Uint, mems: Mems, waits: Uint,
                 wait_list: Events, event_out: EventOut) -> Int, Enqueues, since (1, 0), slot 72;
             clEnqueueBarrier(queue: Queue) -> Int, Enqueues, since (1, 0), slot 64;
@@ -197,8 +229,13 @@ macro_rules! with_opencl_calls {
             clEnqueueReadImage(queue: Queue, mem: Mem, blocking: Uint, origin: Triple,
                 region: Triple, row_pitch: Word, slice_pitch: Word, host: Address, waits: Uint,
                 wait_list: Events, event_out: EventOut) -> Int, Enqueues, since (1, 0), slot 51;
+            clEnqueueReleaseEGLObjectsKHR(queue: Queue, count: Uint, mems: Mems, waits: Uint,
+                wait_list: Events, event_out: EventOut) -> Int, Enqueues, since (1, 0), slot 121;
             clEnqueueReleaseGLObjects(queue: Queue, count: Uint, mems: Mems, waits: Uint,
                 wait_list: Events, event_out: EventOut) -> Int, Enqueues, since (1, 0), slot 73;
+            clEnqueueSVMFree(queue: Queue, count: Uint, addresses: Pointer, callback: Pointer,
+                user_data: Pointer, waits: Uint, wait_list: Events, event_out: EventOut) -> Int,
+                Enqueues, since (2, 0), slot 128;
             clEnqueueSVMMap(queue: Queue, blocking: Uint, flags: Flags, address: Address,
                 size: Word, waits: Uint, wait_list: Events, event_out: EventOut) -> Int,
                 Enqueues, since (2, 0), slot 131;
@@ -235,6 +272,8 @@ macro_rules! with_opencl_calls {
                 size_out: Pointer) -> Int, Other, since (1, 0), slot 12;
             clGetContextInfo(context: Context, query: Uint, capacity: Word, out: Pointer,
                 size_out: Pointer) -> Int, Other, since (1, 0), slot 8;
+            clGetDeviceAndHostTimer(device: Device, device_time: Pointer,
+                host_time: Pointer) -> Int, Other, since (2, 1), slot 140;
             clGetDeviceIDs(platform: Platform, device_type: Flags, capacity: Uint, out: Pointer,
                 count_out: Pointer) -> Int, Other, since (1, 0), slot 2;
             clGetDeviceInfo(device: Device, query: Uint, capacity: Word, out: Pointer,
@@ -248,16 +287,30 @@ macro_rules! with_opencl_calls {
                 Other, since (1, 2), slot 107;
             clGetGLContextInfoKHR(properties: Properties, query: Uint, capacity: Word, out: Pointer,
                 size_out: Pointer) -> Int, Other, since (1, 0), slot 74;
+            clGetGLObjectInfo(mem: Mem, gl_type: Pointer, gl_name: Pointer) -> Int,
+                Other, since (1, 0), slot 70;
+            clGetGLTextureInfo(mem: Mem, query: Uint, capacity: Word, out: Pointer,
+                size_out: Pointer) -> Int, Other, since (1, 0), slot 71;
+            clGetHostTimer(device: Device, host_time: Pointer) -> Int,
+                Other, since (2, 1), slot 141;
             clGetImageInfo(mem: Mem, query: Uint, capacity: Word, out: Pointer,
                 size_out: Pointer) -> Int, Other, since (1, 0), slot 21;
             clGetKernelArgInfo(kernel: Kernel, index: Uint, query: Uint, capacity: Word,
                 out: Pointer, size_out: Pointer) -> Int, Other, since (1, 2), slot 101;
             clGetKernelInfo(kernel: Kernel, query: Uint, capacity: Word, out: Pointer,
                 size_out: Pointer) -> Int, Other, since (1, 0), slot 39;
+            clGetKernelSubGroupInfo(kernel: Kernel, device: Device, query: Uint, input_size: Word,
+                input: Pointer, capacity: Word, out: Pointer, size_out: Pointer) -> Int,
+                Other, since (2, 1), slot 142;
+            clGetKernelSubGroupInfoKHR(kernel: Kernel, device: Device, query: Uint,
+                input_size: Word, input: Pointer, capacity: Word, out: Pointer,
+                size_out: Pointer) -> Int, Other, since (2, 0), slot 136;
             clGetKernelWorkGroupInfo(kernel: Kernel, device: Device, query: Uint, capacity: Word,
                 out: Pointer, size_out: Pointer) -> Int, Other, since (1, 0), slot 40;
             clGetMemObjectInfo(mem: Mem, query: Uint, capacity: Word, out: Pointer,
                 size_out: Pointer) -> Int, Other, since (1, 0), slot 20;
+            clGetPipeInfo(mem: Mem, query: Uint, capacity: Word, out: Pointer,
+                size_out: Pointer) -> Int, Other, since (2, 0), slot 125;
             clGetPlatformIDs(capacity: Uint, out: Pointer, count_out: Pointer) -> Int,
                 Other, since (1, 0), slot 0;
             clGetPlatformInfo(platform: Platform, query: Uint, capacity: Word, out: Pointer,
@@ -277,6 +330,7 @@ macro_rules! with_opencl_calls {
             clReleaseCommandQueue(queue: Queue) -> Int, Releases, since (1, 0), slot 11;
             clReleaseContext(context: Context) -> Int, Releases, since (1, 0), slot 7;
             clReleaseDevice(device: Device) -> Int, Releases, since (1, 2), slot 95;
+            clReleaseDeviceEXT(device: Device) -> Int, Releases, since (1, 1), slot 91;
             clReleaseEvent(event: Event) -> Int, Releases, since (1, 0), slot 44;
             clReleaseKernel(kernel: Kernel) -> Int, Releases, since (1, 0), slot 37;
             clReleaseMemObject(mem: Mem) -> Int, Releases, since (1, 0), slot 18;
@@ -285,6 +339,7 @@ macro_rules! with_opencl_calls {
             clRetainCommandQueue(queue: Queue) -> Int, Retains, since (1, 0), slot 10;
             clRetainContext(context: Context) -> Int, Retains, since (1, 0), slot 6;
             clRetainDevice(device: Device) -> Int, Retains, since (1, 2), slot 94;
+            clRetainDeviceEXT(device: Device) -> Int, Retains, since (1, 1), slot 90;
             clRetainEvent(event: Event) -> Int, Retains, since (1, 0), slot 43;
             clRetainKernel(kernel: Kernel) -> Int, Retains, since (1, 0), slot 36;
             clRetainMemObject(mem: Mem) -> Int, Retains, since (1, 0), slot 17;
@@ -293,14 +348,26 @@ macro_rules! with_opencl_calls {
             clSVMAlloc(context: Context, flags: Flags, size: Word, alignment: Uint) -> Svm,
                 MakesMemory, since (2, 0), slot 126;
             clSVMFree(context: Context, svm: Svm) -> Void, Releases, since (2, 0), slot 127;
+            clSetCommandQueueProperty(queue: Queue, properties: Flags, enable: Uint,
+                old_out: Pointer) -> Int, Other, since (1, 0), slot 13;
+            clSetContextDestructorCallback(context: Context, callback: Pointer,
+                user_data: Pointer) -> Int, Other, since (3, 0), slot 148;
+            clSetDefaultDeviceCommandQueue(context: Context, device: Device, queue: Queue) -> Int,
+                Other, since (2, 1), slot 143;
             clSetEventCallback(event: Event, when: Int, callback: Pointer,
                 user_data: Pointer) -> Int, Other, since (1, 1), slot 81;
             clSetKernelArg(kernel: Kernel, index: Uint, size: Word, value: Value) -> Int,
                 Other, since (1, 0), slot 38;
             clSetKernelArgSVMPointer(kernel: Kernel, index: Uint, address: Address) -> Int,
                 Other, since (2, 0), slot 134;
+            clSetKernelExecInfo(kernel: Kernel, name: Uint, size: Word, setting: Pointer) -> Int,
+                Other, since (2, 0), slot 135;
             clSetMemObjectDestructorCallback(mem: Mem, callback: Pointer,
                 user_data: Pointer) -> Int, Other, since (1, 1), slot 83;
+            clSetProgramReleaseCallback(program: Program, callback: Pointer,
+                user_data: Pointer) -> Int, Other, since (2, 2), slot 144;
+            clSetProgramSpecializationConstant(program: Program, id: Uint, size: Word,
+                constant: Pointer) -> Int, Other, since (2, 2), slot 145;
             clSetUserEventStatus(event: Event, status: Int) -> Int, Other, since (1, 1), slot 85;
             clUnloadCompiler() -> Int, Other, since (1, 0), slot 31;
             clUnloadPlatformCompiler(platform: Platform) -> Int, Other, since (1, 2), slot 100;
@@ -310,16 +377,22 @@ macro_rules! with_opencl_calls {
 }
 pub(crate) use with_opencl_calls;
 
-macro_rules! most_parameters {
+macro_rules! constants {
     ($(
         $name:ident($($parameter:ident: $role:ident),*) -> $result:ident,
         $kind:ident, since $since:tt, slot $slot:literal;
     )*) => {
         /// Of any one call.
         pub const MOST_PARAMETERS: usize = largest(&[$(<[Role]>::len(&[$(Role::$role),*])),*]);
+
+        /// Each function that a loader exports, with the version of OpenCL in its symbol's version.
+        pub const EXPORTS: &[(&str, (u32, u32))] = &[$((stringify!($name), $since)),*];
     };
 }
-with_opencl_calls!(most_parameters);
+with_opencl_calls!(constants);
+
+/// On the board, this stands for any function of an extension. The rows take the numbers after it.
+pub const EXTENSION_NUMBER: u32 = 7;
 
 pub const fn largest(numbers: &[usize]) -> usize {
     let (mut most, mut rest) = (0, numbers);

@@ -9,15 +9,18 @@ use crate::board::Timeline;
 /// Streams the events, since a trial of many threads has millions.
 pub fn chrome_trace(out: &mut dyn Write, timelines: &[Timeline]) -> io::Result<()> {
     let us = |ns: u64| ns as f64 / 1e3;
-    let process = |index: usize| json!({"ph": "M", "pid": index + 1, "name": "process_name", "args": {"name": "worker"}});
+    let is_application = timelines.iter().any(|timeline| timeline.name.is_some());
+    let title = if is_application { "copy" } else { "worker" };
+    let process = |index: usize| json!({"ph": "M", "pid": index + 1, "name": "process_name", "args": {"name": title}});
     write!(out, "{{\"traceEvents\":[\n{}", process(0))?;
     for index in 1..=timelines.iter().map(|timeline| timeline.process).max().unwrap_or(0) {
         write!(out, ",\n{}", process(index))?;
     }
-    for Timeline { process, thread, spans } in timelines {
+    for Timeline { process, thread, name, spans } in timelines {
         let pid = process + 1;
         let tid = thread.map_or(1, |thread| thread + 2);
-        let name = thread.map_or("main".into(), |thread| format!("stress {thread}"));
+        let usual = || thread.map_or("main".into(), |thread| format!("stress {thread}"));
+        let name = name.clone().unwrap_or_else(usual);
         let naming = json!({"ph": "M", "pid": pid, "tid": tid, "name": "thread_name", "args": {"name": name}});
         write!(out, ",\n{naming}")?;
         for span in spans {

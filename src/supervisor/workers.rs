@@ -31,6 +31,7 @@ impl<'a> Workers<'a> {
                 short_lived_threads: most(|share| share.demands.short_lived_threads),
                 stages: most(|share| stage_names(share).len()),
                 traced: shares.iter().any(|share| share.assignment.settings.trace),
+                is_application: false,
             };
             let file = os::board_file()?;
             Ok((Board::create(&file, size)?, file))
@@ -127,7 +128,7 @@ impl<'a> Workers<'a> {
                         (shifted(span.start_ns), span.end_ns.map(shifted));
                 }
                 let thread = thread.map(|slot| self.thread(process, slot));
-                all.push(Timeline { process, thread, spans });
+                all.push(Timeline { process, thread, name: None, spans });
             }
         }
         all

@@ -1,0 +1,67 @@
+//! Notes which thread crashed and where, and then lets the crash take its course.
+
+use std::ffi::c_int;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use crate::board::application::ApplicationCells;
+use crate::sys::{self, SigAction};
+use crate::thread::Thread;
+use crate::{attach, place};
+
+/// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE and SIGSEGV.
+const FATAL: [c_int; 6] = [4, 5, 6, 7, 8, 11];
+
+/// Acts at a process's first call, before a driver can install handlers that end by calling ours.
+#[inline]
+pub fn watch(board: &ApplicationCells) {
+    static IS_WATCHING: AtomicU32 = AtomicU32::new(0);
+    if attach::raise(&IS_WATCHING) {
+        install(board);
+    }
+}
+
+/// A signal that the application handles is left to it: a virtual machine takes SIGSEGV in its stride.
+#[cold]
+fn install(board: &ApplicationCells) {
+    if board.options.hold_for_debugger.load(Relaxed) != 0 {
+        // SAFETY: this only sets a flag of the process.
+        unsafe { sys::prctl(sys::PR_SET_PTRACER, usize::MAX) };
+    }
+    let handler = on_fatal_signal as *const () as usize;
+    let ours = SigAction { handler, flags: sys::SA_SIGINFO_ONSTACK, ..SigAction::default() };
+    for signal in FATAL {
+        let mut theirs = SigAction::default();
+        // SAFETY: the handler has the signature that `SA_SIGINFO` asks for.
+        unsafe {
+            sys::sigaction(signal, None, Some(&mut theirs));
+            if theirs.handler == sys::SIG_DFL {
+                sys::sigaction(signal, Some(&ours), None);
+            }
+        }
+    }
+}
+
+extern "C" fn on_fatal_signal(signal: c_int, _: usize, context: *const usize) {
+    if let Some(ApplicationCells { crash, options, .. }) = attach::board() {
+        if crash.process_id.compare_exchange(0, std::process::id(), Relaxed, Relaxed).is_ok() {
+            let slot = Thread::known().and_then(|thread| thread.slot);
+            crash.thread_id.store(sys::thread_id(), Relaxed);
+            crash.slot.store(slot.map_or(0, |slot| slot.index as u32 + 1), Relaxed);
+            crash.signal.store(signal as u32, Release);
+            // Should this deadlock, the worker ends the process soon.
+            if !context.is_null() {
+                // SAFETY: it is the handler's third argument.
+                place::store(&crash.place, unsafe { sys::interrupted_address(context) });
+            }
+            crash.has_place.store(1, Release);
+        }
+        // A second thread that crashes must not end the process before the first has written.
+        while options.hold_for_debugger.load(Relaxed) != 0 || crash.has_place.load(Relaxed) == 0 {
+            sys::sleep(1);
+        }
+    }
+    // SAFETY: this restores the default action.
+    unsafe { sys::sigaction(signal, Some(&SigAction::default()), None) };
+    sys::raise(signal);
+}

@@ -1,0 +1,23 @@
+//! The one place before and after each call.
+
+use crate::call::Call;
+use crate::thread::Thread;
+use crate::{callbacks, crash, device, extensions, rules};
+
+/// Makes the call, and gives what the application gets.
+#[inline(never)]
+pub fn intercept(mut call: Call) -> usize {
+    let Some(thread) = Thread::current() else { return call.make().value };
+
+    crash::watch(thread.board);
+    let checked = rules::before(&call, thread);
+    callbacks::wrap(&mut call, thread);
+
+    let entered = thread.enter(&call);
+    let reply = call.make();
+    thread.leave(entered, &call, reply);
+
+    rules::after(&call, thread, checked, reply);
+    device::note(&call, thread.board, reply);
+    extensions::wrap(&call, thread.board, reply)
+}
