@@ -132,6 +132,11 @@ impl std::fmt::Display for Growth {
     }
 }
 
+/// Whether a trial's note is about a [`Growth`]. A record holds notes only as text.
+pub fn tells_of_growth(note: &str) -> bool {
+    note.contains(" grew by ") && note.contains(" per cycle)")
+}
+
 /// The leak that these readings at rest show, one after each period.
 ///
 /// It grew by a step from each reading to the next and by more than pools and caches explain in all,

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::made_up::config;
+use crate::model::made_up::{Noise, config};
 use crate::model::{Run, Status};
 
 #[test]
@@ -17,27 +17,74 @@ fn the_first_failure_is_the_lowest_whatever_the_order() {
     assert_eq!(found, [expected]);
 }
 
-#[test]
-fn scaling_names_the_knee_the_collapse_and_a_starved_thread() {
-    let mut run = Run::made_up("r");
-    for (threads, speed) in [(1, 40.0), (2, 95.0), (4, 100.0), (8, 45.0), (16, 70.0), (32, 30.0)] {
-        run.passed(config("a", threads), 1, speed);
+/// The gain, where the scaling ends, and the loss.
+fn scaling(speeds: impl IntoIterator<Item = (u32, u32, f64)>) -> (Gain, u32, Option<Loss>) {
+    let mut runs = [Run::made_up("r")];
+    for (round, threads, speed) in speeds {
+        runs[0].passed(config("a", threads), round, speed);
     }
-    run.passed(config("a", 64), 1, 20.0).thread_cycles[..2].copy_from_slice(&[3, 1997]);
-    let series = &series(&run.trials)[0];
-    let Scaling { peak_threads, enough_threads, collapse, .. } = series.scaling().unwrap();
-    assert_eq!((peak_threads, enough_threads, collapse), (4, 2, Some((32, 0.2))));
-    let starved = Starvation { threads: 64, fewest_cycles: 3, most_cycles: 1997 };
-    assert_eq!(series.starvation(), Some(starved));
+    let side = &sides(&runs)[0];
+    let Scaling { gain, enough, loss, .. } = Speeds::of(side).scaling(&side.series[0]).unwrap();
+    (gain, enough.threads(), loss)
 }
 
 #[test]
-fn one_low_point_is_no_collapse() {
-    let mut run = Run::made_up("r");
-    for (threads, speed) in [(1, 90.0), (2, 100.0), (4, 30.0)] {
-        run.passed(config("a", threads), 1, speed);
+fn scaling_names_its_end_and_the_loss() {
+    let speeds = [(1, 40.0), (2, 95.0), (4, 100.0), (8, 97.0), (16, 70.0), (32, 50.0), (64, 25.0)];
+    let loss = Loss { share: 0.75, from_threads: 16 };
+    let found = scaling(speeds.map(|(threads, speed)| (1, threads, speed)));
+    assert_eq!(found, (Gain::Clear, 2, Some(loss)));
+}
+
+#[test]
+fn one_stall_among_many_counts_is_neither_a_peak_nor_a_loss() {
+    let speed = |threads| match threads {
+        20 => 200.0,
+        64 => 30.0,
+        _ => 100.0,
+    };
+    assert_eq!(scaling((1..=64).map(|it| (1, it, speed(it)))), (Gain::Nothing, 1, None));
+}
+
+#[test]
+fn noise_is_seldom_a_gain_or_a_loss_and_a_doubling_is_found() {
+    const RUNS: usize = 100;
+    let mut noise = Noise(3);
+    let doubling = Vec::from_iter((0..7).map(|power| 1 << power));
+    for (counts, rounds, deviation) in [
+        (Vec::from_iter(1..=64), 1, 0.03),
+        (Vec::from_iter(1..=64), 1, 0.25),
+        (doubling.clone(), 1, 0.08),
+        (doubling, 3, 0.2),
+        (vec![1, 8], 1, 0.08),
+        (vec![1, 8], 5, 0.15),
+    ] {
+        let mut claims = |gain: f64| {
+            let mut is_claimed = |_: &usize| {
+                let trials =
+                    (1..=rounds).flat_map(|round| counts.iter().map(move |&it| (round, it)));
+                let (found, _, loss) = scaling(trials.map(|(round, threads)| {
+                    let speed = if threads > 1 { 100.0 * gain } else { 100.0 };
+                    (round, threads, speed * (deviation * noise.normal()).exp())
+                }));
+                found == Gain::Clear || loss.is_some()
+            };
+            (0..RUNS).filter(&mut is_claimed).count()
+        };
+        let (false_claims, found) = (claims(1.0), claims(2.0));
+        let case = format!("{} counts, {rounds} rounds, {deviation}", counts.len());
+        assert!(false_claims <= RUNS / 12, "{false_claims} false claims with {case}");
+        assert!(deviation > 0.2 || found >= RUNS * 8 / 10, "{found} found with {case}");
     }
-    assert_eq!(series(&run.trials)[0].scaling().unwrap().collapse, None);
+}
+
+#[test]
+fn a_starved_thread_is_found() {
+    let mut run = Run::made_up("r");
+    run.passed(config("a", 32), 1, 30.0);
+    run.passed(config("a", 64), 1, 20.0).thread_cycles[..2].copy_from_slice(&[3, 1997]);
+    let starved = Starvation { threads: 64, fewest_cycles: 3, most_cycles: 1997 };
+    assert_eq!(series(&run.trials)[0].starvation(), Some(starved));
 }
 
 #[test]

@@ -12,7 +12,6 @@ mod statistics;
 mod answer;
 mod cautions;
 mod charts;
-mod queues;
 mod report;
 mod rows;
 mod run_report;

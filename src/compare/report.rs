@@ -56,7 +56,7 @@ impl<'a> ComparisonReport<'a> {
     }
 
     /// The answer in paragraphs, with tables of up to `rows` rows and fewer sentences of each kind.
-    fn answer(&self, rows: usize) -> Vec<Section> {
+    pub(super) fn answer(&self, rows: usize) -> Vec<Section> {
         let (comparison, names) = (&self.comparison, &self.names);
         let mut lead = vec![answer::headline(comparison)];
         let failures = answer::failures(comparison, names);
@@ -83,6 +83,10 @@ impl<'a> ComparisonReport<'a> {
         sections
     }
 
+    pub(super) fn verdict_of_gate(&self) -> Section {
+        Section::new("", answer::gate(&self.comparison))
+    }
+
     /// At most 40 lines of 100 columns.
     pub fn summary(&self) -> String {
         terminal::one_screen(|rows| {
@@ -90,7 +94,7 @@ impl<'a> ComparisonReport<'a> {
             let devices = devices.map(|line| Finding::new(Tone::Neutral, shorten(&line, 180)));
             let mut sections = self.answer(rows);
             sections.push(Section::new("", at_most((rows / 2).max(1), devices, "devices")));
-            sections.push(Section::new("", answer::gate(&self.comparison)));
+            sections.push(self.verdict_of_gate());
             sections
         })
     }
@@ -99,9 +103,9 @@ impl<'a> ComparisonReport<'a> {
     pub fn details(&self) -> String {
         let mut sections = vec![Section::new("", [machine::differences(self.sides)])];
         sections.extend(self.tables(usize::MAX));
-        sections.push(Section::new("", findings::failures(self.sides, &self.names)));
+        sections.push(Section::new("", findings::failures(self.sides, &self.names, usize::MAX)));
         sections.extend(self.answer(usize::MAX));
-        sections.push(Section::new("", answer::gate(&self.comparison)));
+        sections.push(self.verdict_of_gate());
         terminal::render(&sections)
     }
 
@@ -158,7 +162,8 @@ impl<'a> ComparisonReport<'a> {
         lead.blocks.extend(pictures.first);
         let mut sections = vec![lead];
         sections.extend(pictures.sections);
-        sections.push(Section::new("Failures", findings::failures(sides, names)).folded());
+        let failures = findings::failures(sides, names, usize::MAX);
+        sections.push(Section::new("Failures", failures).folded());
         sections.extend(details);
         sections.extend(machine::sections(sides));
         let title = look.title.as_deref().unwrap_or("clstress comparison");

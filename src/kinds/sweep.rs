@@ -17,7 +17,7 @@ impl Kind for Sweep {
     fn results<'a>(&self, saved: Saved<'a>) -> Result<Box<dyn Results + 'a>> {
         Ok(Box::new(TrialResults {
             run: saved.run,
-            report: RunReport::new(saved.run, saved.sides),
+            report: RunReport::new(saved.run, saved.sides).saved_at(saved.path),
         }))
     }
 }

@@ -1,16 +1,18 @@
 //! A run's outcome in sentences.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use super::document::{Finding, Tone, at_most};
 use super::names::{Names, join, scoped};
-use super::rerun::environment;
+use super::rerun::{environment, short_command};
 use super::text::{percent, shorten};
 use super::{overview, rerun_command};
+use crate::analysis::leak::tells_of_growth;
 use crate::analysis::{FirstFailure, Series, Side, passing_measures};
 use crate::model::units::count;
 use crate::model::{
-    Basis, Blame, Config, DEFAULT_SCENARIO, Outcome, Run, Sharing, Status, Trial, Verify,
+    Basis, Blame, Config, DEFAULT_SCENARIO, Outcome, Run, Sharing, Status, Ticket, Trial, Verify,
 };
 use crate::plan;
 
@@ -54,33 +56,42 @@ pub fn unfinished(run: &Run) -> Option<String> {
         .then(|| format!("The run is unfinished, with {} missing.", count(missing, "trial")))
 }
 
-/// The first failure of each series, and its worst if that is another. Of those alike, the first
-/// has the details.
-pub fn failures(sides: &[Side], names: &Names) -> Vec<Finding> {
-    let mut logs = ShownLogs::default();
+/// The first failure of each series, and its worst if that is another: up to `rows` of them, the
+/// new and the most severe first. Of those alike, the first has the details.
+pub fn failures(sides: &[Side], names: &Names, rows: usize) -> Vec<Finding> {
+    /// The details of one failure take about as much room as this many rows.
+    const ROWS_OF_DETAILS: usize = 4;
     let mut all = Vec::new();
     for side in sides {
-        let mut told = HashSet::new();
         for series in &side.series {
             let mut found = Vec::from_iter(series.first_failure());
             found.extend(series.worst_failure(|_| true).filter(|worst| !found.contains(worst)));
-            for first in found {
-                let scope = join([names.side(side), &names.besides_size(&series.key)]);
-                let Trial { ticket, outcome, .. } = first.trial;
-                let kind = (&ticket.config.scenario, ticket.config.threads, outcome.summary());
-                let said = (&outcome.last_message, &outcome.build_log);
-                let mut whole = failure(side, &first, &scope, &mut logs);
-                if side.run.info.plan.known_as(first.trial).is_some() {
-                    whole.tone = Tone::Caution;
-                    whole.text += " (a known failure)";
-                }
-                let is_new = told.insert((kind, said, first.failed, first.attempts));
-                let brief = format!("{} (trial {})", whole.text, ticket.id);
-                all.push(if is_new { whole } else { Finding::new(whole.tone, brief) });
-            }
+            all.extend(found.into_iter().map(|first| (side, first)));
         }
     }
-    at_most(24, all, "failing series; see first-failure.csv")
+    let is_known = |side: &Side, trial: &Trial| side.run.info.plan.known_as(trial).is_some();
+    all.sort_by_key(|(side, FirstFailure { trial, .. })| {
+        (is_known(side, trial), Reverse(trial.outcome.status.severity()))
+    });
+    let (mut logs, mut told) = (ShownLogs::default(), HashSet::new());
+    let findings = all.iter().map(|(side, first)| {
+        let Trial { ticket: Ticket { id, config, .. }, outcome, .. } = first.trial;
+        let scope = join([names.side(side), &names.besides_size(config)]);
+        let mut whole = failure(side, first, &scope, &mut logs);
+        whole.command = whole.command.map(|_| short_command(&side.run.info, config));
+        if is_known(side, first.trial) {
+            whole.tone = Tone::Caution;
+            whole.text += " (a known failure)";
+        }
+        let kind = (side.position, &config.scenario, config.threads, outcome.summary());
+        let said = (&outcome.last_message, &outcome.build_log);
+        let has_room = told.len() < rows.div_ceil(ROWS_OF_DETAILS);
+        match has_room && told.insert((kind, said, first.failed, first.attempts)) {
+            true => whole,
+            false => Finding::new(whole.tone, format!("{} (trial {id})", whole.text)),
+        }
+    });
+    at_most(rows.min(24), findings, "failing series; see first-failure.csv")
 }
 
 /// The build logs that one list of findings has shown, so that it shows each once.
@@ -228,14 +239,26 @@ pub fn remarks(sides: &[Side], names: &Names) -> Vec<Finding> {
     let mut remarks = Vec::from_iter(kinds.into_iter().flat_map(aborted));
     remarks.extend(grouped(sides, names, Tone::Caution, interrupted, reasons(Status::Interrupted)));
     remarks.extend(grouped(sides, names, Tone::Neutral, "skipped", reasons(Status::Skipped)));
-    remarks.extend(grouped(sides, names, Tone::Neutral, "note", |t| t.outcome.notes.clone()));
+    remarks.extend(grouped(sides, names, Tone::Neutral, "note", |trial| notes(trial, true)));
     if sides.iter().any(|side| overview::is_about_speed(side.run)) {
         remarks.extend(disturbance(sides));
     }
     if sides.iter().any(|side| side.run.info.plan.settings.verify == Verify::Off) {
         remarks.push(Finding::new(Tone::Caution, "Results were not checked (--verify off)."));
     }
+    remarks.sort_by_key(|remark| remark.tone != Tone::Caution);
     remarks
+}
+
+/// The notes that need no action, which only the files show.
+pub fn minor_notes(sides: &[Side], names: &Names) -> Vec<Finding> {
+    grouped(sides, names, Tone::Neutral, "note", |trial| notes(trial, false))
+}
+
+/// Growth in a trial that passed was looked into, and proved no leak.
+fn notes(Trial { outcome, .. }: &Trial, need_action: bool) -> Vec<String> {
+    let is_minor = |note: &str| outcome.status == Status::Pass && tells_of_growth(note);
+    outcome.notes.iter().filter(|note| is_minor(note) != need_action).cloned().collect()
 }
 
 /// One finding for all texts that differ only in their figures.

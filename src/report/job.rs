@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::document::{Cell, Finding, Section, Table, Tone, at_most};
 use super::names::Names;
 use super::overview::status;
-use super::text::{latency, number, percent, significant, trim_zeros};
-use crate::analysis::{GroupPoint, LoadChange};
-use crate::model::{JobGroup, Measures, RunInfo};
+use super::text::{grouped, latency, number, percent, significant, trim_zeros};
+use crate::analysis::{GroupPoint, LoadChange, Point};
+use crate::model::{JobGroup, Measures, RunInfo, Status};
 
 /// A latency that is this many times what it is alone deserves attention.
 const MUCH: f64 = 2.0;
@@ -57,8 +57,32 @@ pub fn table(points: &[GroupPoint], names: &Names, limit: usize) -> Table {
     Table::new(&header, rows, limit)
 }
 
-/// For each paced group in each mix, its latency against what it is alone, the worst first.
-pub fn interference(points: &[GroupPoint], names: &Names, rounds: u32) -> Vec<Finding> {
+/// For each group without a rate, the least and the most that it made.
+pub fn throughputs(points: &[GroupPoint], names: &Names) -> Vec<Finding> {
+    let free = points.iter().filter(|point| point.group().rate.is_none());
+    let passed = free.filter(|point| point.mix.status() == Status::Pass);
+    let speeds = passed.filter_map(|point| {
+        Some((point.group().name.clone(), (point.mix, point.median(Measures::cycles_per_s)?)))
+    });
+    let finding = |(name, mut speeds): (String, Vec<(&Point, f64)>)| {
+        speeds.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let [low, .., high] = &speeds[..] else { return None };
+        let [low, high] = [low, high].map(|(mix, speed)| {
+            format!("{} cycles/s in {}", number(*speed), names.series(mix.config))
+        });
+        Some(Finding::new(Tone::Neutral, format!("{name} measured from {low} to {high}.")))
+    };
+    grouped(speeds).into_iter().filter_map(finding).collect()
+}
+
+/// For each paced group in each mix, its latency against what it is alone, the worst first. Of more
+/// than `limit`, the best is kept too.
+pub fn interference(
+    points: &[GroupPoint],
+    names: &Names,
+    rounds: u32,
+    limit: usize,
+) -> Vec<Finding> {
     let paced = || points.iter().copied().filter(|point| point.group().rate.is_some());
     let alone = Vec::from_iter(paced().filter(|point| point.others().next().is_none()));
     let mut sentences = Vec::from_iter(paced().filter_map(|point| match point.alone(&alone) {
@@ -71,8 +95,10 @@ pub fn interference(points: &[GroupPoint], names: &Names, rounds: u32) -> Vec<Fi
         }
     }));
     sentences.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    let best = if sentences.len() > limit { sentences.pop() } else { None };
     let sentences = sentences.into_iter().map(|(_, sentence)| sentence);
-    let mut findings = at_most(16, sentences, "mixes; see groups.csv");
+    let mut findings = at_most(limit, sentences, "mixes; see groups.csv");
+    findings.extend(best.map(|(_, sentence)| sentence));
     if paced().any(|point| point.p50_us().is_some() && point.p99_us().is_none()) {
         findings.push(Finding::new(Tone::Neutral, "A p99 takes 100 cycles: raise --duration."));
     }
@@ -153,7 +179,7 @@ mod tests {
             whole.groups = vec![whole.clone(); count];
         }
         let sides = sides(std::slice::from_ref(&run));
-        interference(&group_points(&sides), &Names::of(&sides), 1).remove(0)
+        interference(&group_points(&sides), &Names::of(&sides), 1, 1).remove(0)
     }
 
     #[test]

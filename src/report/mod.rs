@@ -1,6 +1,5 @@
 //! Everything a user reads: terminal text, CSV files, charts and the page. It computes no verdict.
 
-pub mod advice;
 pub mod anonymous;
 pub mod bug_report;
 pub mod card;
@@ -23,6 +22,9 @@ pub mod privacy;
 pub mod reproducer;
 pub mod rerun;
 pub mod rollup;
+pub mod speed;
+#[cfg(test)]
+mod summary_tests;
 pub mod tables;
 pub mod terminal;
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::text::shorten;
 use crate::analysis::Side;
 use crate::model::{Axis, Config, JobGroup, units};
 
@@ -169,6 +170,15 @@ impl Names {
         self.series(&Config { scenario: String::new(), mem_bytes: None, ..config.clone() })
     }
 
+    /// "20 MiB": the name of [`Modes::work`](crate::analysis::Modes::work).
+    pub fn work(&self, work: &Config) -> String {
+        let mut names = Self { varies: self.varies, ..Self::default() };
+        for (place, axis) in places() {
+            names.varies[place] &= axis.implied().is_none();
+        }
+        names.series(work)
+    }
+
     /// The side's label, when there is more than one.
     pub fn side<'a>(&self, side: &'a Side) -> &'a str {
         if self.several_sides && !self.has_mixes { &side.label } else { "" }
@@ -214,7 +224,12 @@ impl Names {
 
 /// "[scope] sentence", or the sentence alone.
 pub fn scoped(scope: &str, sentence: &str) -> String {
-    if scope.is_empty() { sentence.to_string() } else { format!("[{scope}] {sentence}") }
+    /// A longer scope would bury its sentence.
+    const LONGEST: usize = 140;
+    match shorten(scope, LONGEST) {
+        none if none.is_empty() => sentence.to_string(),
+        scope => format!("[{scope}] {sentence}"),
+    }
 }
 
 #[cfg(test)]

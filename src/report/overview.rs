@@ -1,6 +1,8 @@
 //! The table of a run's configs.
 
-use super::document::{Cell, PAGE_ROWS, Table, Tone};
+use std::collections::BTreeSet;
+
+use super::document::{Cell, Table, Tone};
 use super::names::Names;
 use super::text::{latency, number};
 use crate::analysis::{Point, Series, Side};
@@ -9,8 +11,8 @@ use crate::model::{Measures, Run, Status};
 const HEADER: [&str; 9] =
     ["target", "series", "threads", "status", "cycles/s", "95% interval", "GB/s", "p50", "p99"];
 
-/// A longer series is thinned in the terminal.
-const SHORT_SERIES: usize = 10;
+/// The most thread counts that fit across the terminal.
+const COUNTS_ACROSS: usize = 7;
 
 pub fn is_about_speed(run: &Run) -> bool {
     run.info.plan.purpose.measures_speed()
@@ -25,38 +27,52 @@ pub fn tone(status: Status) -> Tone {
     }
 }
 
-/// Every config.
-pub fn full(sides: &[Side], names: &Names) -> Table {
+/// Every config, in up to `limit` rows.
+pub fn full(sides: &[Side], names: &Names, limit: usize) -> Table {
     let rows = sides.iter().flat_map(|side| side.points().map(|point| row(side, point, names)));
-    Table::new(&HEADER, rows, PAGE_ROWS)
+    Table::new(&HEADER, rows, limit)
 }
 
-/// The configs that show each series' shape.
-pub fn compact(sides: &[Side], names: &Names) -> Table {
-    let rows = sides.iter().flat_map(|side| {
-        side.series.iter().flat_map(landmarks).map(|point| row(side, point, names))
-    });
-    let mut table = Table::new(&HEADER, rows, 64);
-    let configs: usize = sides.iter().map(|side| side.points().count()).sum();
-    table.note = (table.rows.len() < configs)
-        .then(|| format!("({} of {configs} configs; summary.csv has all)", table.rows.len()));
-    table
+/// A row for each series and a column for some thread counts. `None` where the table of every
+/// config fits `limit` rows, or would be no longer.
+pub fn by_series(sides: &[Side], names: &Names, limit: usize) -> Option<Table> {
+    let points = || sides.iter().flat_map(Side::points);
+    let counts = landmarks(points().map(Point::threads).collect());
+    if points().count() <= limit || counts.len() < 2 {
+        return None;
+    }
+    let is_paced = sides[0].run.info.plan.settings.rate.is_some();
+    let cell = |point: Option<&Point>| match point {
+        None => Cell::default(),
+        Some(point) if point.status() != Status::Pass => Cell::text(point.status()),
+        Some(point) if is_paced => Cell::measure(point.p50_us(), latency),
+        Some(point) => Cell::measure(point.cycles_per_s(), number),
+    };
+    let row = |side: &Side, series: &Series| {
+        let name = names.full(side, &series.key);
+        let name = Cell::text(if name.is_empty() { &side.label } else { &name });
+        [name].into_iter().chain(counts.iter().map(|&count| cell(series.at(count)))).collect()
+    };
+    let rows = sides.iter().flat_map(|side| side.series.iter().map(|series| row(side, series)));
+    let corner = if is_paced { "p50, by threads" } else { "cycles/s, by threads" };
+    let counts_text = Vec::from_iter(counts.iter().map(u32::to_string));
+    let header = [corner].into_iter().chain(counts_text.iter().map(String::as_str));
+    Some(Table::new(&Vec::from_iter(header), rows, limit))
 }
 
-fn landmarks<'s, 'a>(series: &'s Series<'a>) -> impl Iterator<Item = &'s Point<'a>> {
-    let failure = series.first_failure();
-    let marks = [
-        series.points.first().map(Point::threads),
-        series.points.last().map(Point::threads),
-        series.peak().map(|(point, _)| point.threads()),
-        failure.as_ref().map(|failure| failure.trial.ticket.config.threads),
-        failure.and_then(|failure| failure.last_passing_threads),
-    ];
-    series.points.iter().filter(move |point| {
-        series.points.len() <= SHORT_SERIES
-            || point.threads().is_power_of_two()
-            || marks.contains(&Some(point.threads()))
-    })
+/// The first count, the last, and those between that are nearest to an even spread of their logarithms.
+fn landmarks(counts: BTreeSet<u32>) -> BTreeSet<u32> {
+    if counts.len() <= COUNTS_ACROSS {
+        return counts;
+    }
+    let log = |count: &u32| f64::from(*count).ln();
+    let [low, high] = [counts.first(), counts.last()].map(|end| end.map_or(0.0, log));
+    let nearest = |step: usize| {
+        let wanted = low + (high - low) * step as f64 / (COUNTS_ACROSS - 1) as f64;
+        let distance = |count: &u32| (log(count) - wanted).abs();
+        counts.iter().copied().min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    };
+    (0..COUNTS_ACROSS).filter_map(nearest).collect()
 }
 
 /// "crash 2/5", or with `marks_disturbed` perhaps "pass*".

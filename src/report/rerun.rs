@@ -6,8 +6,9 @@ use super::plain;
 use crate::journal::scenario_file;
 use crate::model::units::duration_flag;
 use crate::model::{
-    Config, DEFAULT_SCENARIO, Driver, FILE_PREFIX, JobGroup, RunInfo, Settings, Target,
+    AUTO, Axis, Config, DEFAULT_SCENARIO, Driver, FILE_PREFIX, JobGroup, RunInfo, Settings, Target,
 };
+use crate::scenarios;
 
 /// One line for a shell. For a job it runs every mix.
 pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
@@ -16,6 +17,28 @@ pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
     let mut flags = Vec::from_iter(given("--driver").map(|value| ("driver", value)));
     flags.extend(given("--device").map(|value| ("device", value)));
     flags.push(("job", given("--job").next().unwrap_or(Some(format!("{}.toml", job.stem)))));
+    line(flags, &info.plan.settings)
+}
+
+/// The same without the flags that repeat a default, or what the device would be given anyway.
+pub fn short_command(info: &RunInfo, config: &Config) -> String {
+    if info.job.is_some() {
+        return rerun_command(info, config);
+    }
+    let fitted = scenarios::find(&config.scenario).zip(info.target(&config.target));
+    let goes_without_saying = |axis: Axis, value: &String| match axis.declaration().default {
+        None | Some(AUTO) => fitted.is_some_and(|(scenario, target)| {
+            let mut open = config.clone();
+            open.set(axis, None);
+            scenario.fit(&open, &target.device) == *config
+        }),
+        Some(default) => default == value,
+    };
+    let mut flags = config_flags(info, config);
+    flags.retain(|(flag, value)| match (Axis::of_series().find(|it| it.flag() == *flag), value) {
+        (Some(axis), Some(value)) => !goes_without_saying(axis, value),
+        _ => (*flag, value.as_deref()) != ("scenario", Some(DEFAULT_SCENARIO)),
+    });
     line(flags, &info.plan.settings)
 }
 
@@ -40,6 +63,10 @@ pub fn file_command(info: &RunInfo, config: &Config, file: &Path, settings: &Set
 }
 
 fn command(info: &RunInfo, config: &Config, settings: &Settings) -> String {
+    line(config_flags(info, config), settings)
+}
+
+fn config_flags(info: &RunInfo, config: &Config) -> Vec<Flag> {
     let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
     flags.push(match config.scenario.strip_prefix(FILE_PREFIX) {
         Some(stem) => ("scenario-file", Some(path_of_file(info, stem))),
@@ -48,7 +75,7 @@ fn command(info: &RunInfo, config: &Config, settings: &Settings) -> String {
     flags.push(("threads", Some(config.threads.to_string())));
     let axes = config.axes().into_iter();
     flags.extend(axes.map(|(flag, value)| (flag, Some(value).filter(|value| !value.is_empty()))));
-    line(flags, settings)
+    flags
 }
 
 /// As the command or its job gave it.

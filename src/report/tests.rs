@@ -17,11 +17,11 @@ fn with_results<T>(run: &Run, read: impl FnOnce(&dyn Results) -> T) -> T {
     read(&*kinds::of(&run.info).results(saved).unwrap())
 }
 
-fn summary(run: &Run) -> String {
+pub(super) fn summary(run: &Run) -> String {
     with_results(run, |results| results.summary())
 }
 
-fn write_all(dir: &Path, run: &Run, look: &Look) -> anyhow::Result<()> {
+pub(super) fn write_all(dir: &Path, run: &Run, look: &Look) -> anyhow::Result<()> {
     with_results(run, |results| results.write(&Dir::open(dir)?, look))
 }
 
@@ -39,8 +39,9 @@ fn column(dir: &Path, file: &str, name: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_says(text: &str, sentence: &str) {
-    assert!(text.contains(sentence), "no {sentence:?} in:\n{text}");
+pub(super) fn assert_says(text: &str, sentence: &str) {
+    let unwrapped = text.replace("\n  ", " ");
+    assert!(text.contains(sentence) || unwrapped.contains(sentence), "no {sentence:?} in:\n{text}");
 }
 
 #[test]
@@ -57,7 +58,7 @@ fn a_failure_is_a_sentence_with_its_command() {
     let text = summary(&run);
     assert_says(
         &text,
-        "first failure: 28 threads x 5 MiB, crash (SIGSEGV) in clEnqueueNDRangeKernel; it passes with 27 threads\n",
+        "first failure: 28 threads x 5 MiB, crash (SIGSEGV) in clEnqueueNDRangeKernel;\n  it passes with 27 threads\n",
     );
     assert_eq!(text.matches("not a concurrency fault").count(), 1);
     assert_says(&text, "a limit, not a bug");

@@ -189,8 +189,8 @@ fn a_memory_budget_is_bisected_to_the_exact_thread_count() {
 fn the_rerun_command_fails_in_the_same_way() {
     let bench = Bench::on(POCL).layer("segv call=clEnqueueNDRangeKernel threads=3");
     let finished = bench.sweep(&format!("{SMALL} --threads 1,4 --wait finish")).exits(1);
-    let rerun =
-        finished.stdout.lines().find_map(|line| line.trim().strip_prefix("rerun: clstress"));
+    let said = finished.unwrapped();
+    let rerun = said.lines().find_map(|line| Some(line.split_once("rerun: clstress")?.1));
     bench.clstress(&format!("{} --out again", rerun.unwrap())).exits(1);
     let [row] = bench.csv("again/results.csv").try_into().unwrap();
     assert_cells(&row, &[("threads", "3"), ("wait", "finish"), ("status", "crash")]);

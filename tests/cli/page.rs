@@ -95,7 +95,7 @@ fn the_pages_of_a_run_and_a_comparison_keep_text_as_text() {
     assert_eq!(page["sorted"], json!([["2", "10", "11"], ["11", "10", "2"]]));
     assert_shows(&page, &shown);
     assert_shows(&page, "first failure: 11 threads x 16 KiB, crash (SIGSEGV)");
-    assert_shows(&page, "clstress --device 0 --scenario cycle --threads 11 --mem 16KiB");
+    assert_shows(&page, "clstress --device 0 --threads 11 --mem 16KiB");
 
     let labels = "--label 'pocl=../<i>' --label 'pocl#2=@SUM(1)'";
     bench

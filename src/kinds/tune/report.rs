@@ -15,6 +15,7 @@ use crate::files::{self, Dir};
 use crate::model::units::{count, duration_flag};
 use crate::model::{CYCLE_STAGE, DEFAULT_THRESHOLD, Measures, Run, RunInfo, Status, Trial, Tuning};
 use crate::report::document::{Finding, Section, Tone, at_most};
+use crate::report::rerun::short_command;
 use crate::report::text::{latency, number, percent, span, times};
 use crate::report::{rerun_command, terminal};
 use crate::runner::Runner;
@@ -95,7 +96,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn summary(&self) -> String {
-        terminal::render(&[self.section()])
+        terminal::one_screen(|_| vec![self.section()])
     }
 
     pub fn section(&self) -> Section {
@@ -173,7 +174,9 @@ impl<'a> Report<'a> {
             findings.push(line(text.into()));
         }
         findings.extend(self.disturbance());
-        findings[0].command = self.recommended().and_then(|setting| self.command(setting));
+        let config = self.recommended().map(|setting| self.measured.space.config(setting));
+        findings[0].command =
+            config.filter(|config| !config.is_job()).map(|it| short_command(self.info, &it));
         let failure = |(setting, trial): (&Setting, &Trial)| {
             let (name, id, summary) =
                 (self.name(setting), trial.ticket.id, trial.outcome.summary());

@@ -1,6 +1,6 @@
 //! Throughput, speed-up and latency against what was varied, with a line for each target or mode.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
 
 use super::axis::Axis;
@@ -12,7 +12,7 @@ use super::panel::{
     Along, INTERVALS, Member, Panel, Rate, Shown, caveats, panels, shared_queue_note,
 };
 use super::xy::{Dot, Line, Stroke, Xy, heights};
-use crate::analysis::{Point, Side};
+use crate::analysis::{Gain, Point, Scaling, Side, Speeds};
 use crate::model::Status;
 use crate::model::units::count;
 use crate::report::names::{Names, join};
@@ -43,7 +43,8 @@ pub fn speed_figures<'a>(sides: &'a [Side<'a>], names: &Names) -> Figures {
     let lone: Vec<Shown> =
         all.filter(|(_, p)| p.attempts() > 0 && !on_a_line.contains(&ptr::from_ref(p))).collect();
 
-    let lines = main.iter().filter_map(|panel| throughput(panel, names));
+    let speeds = &Vec::from_iter(sides.iter().map(Speeds::of));
+    let lines = main.iter().filter_map(|panel| throughput(panel, names, speeds));
     let mut first = Figures::of(lines.chain(bars::throughput(&lone, names)));
     let mut second = latency_figures(&main, names);
     if lone.len() > 1 {
@@ -58,7 +59,7 @@ pub fn speed_figures<'a>(sides: &'a [Side<'a>], names: &Names) -> Figures {
         rest.add(by_threads.iter().filter_map(|panel| speed_up(panel, names)));
     }
     if along == Along::Size {
-        rest.add(by_threads.iter().filter_map(|panel| throughput(panel, names)));
+        rest.add(by_threads.iter().filter_map(|panel| throughput(panel, names, speeds)));
         rest.extend(latency_figures(&by_threads, names));
     }
     first = first.folded_after(4);
@@ -111,7 +112,39 @@ fn figure(panel: &Panel, kind: &str, title: &str, plot: Xy, names: &Names) -> Fi
         .with_notes(caveats(panel.shown()))
 }
 
-fn throughput(panel: &Panel, names: &Names) -> Option<Figure> {
+/// Where the lines stop rising, and where they begin to fall.
+fn scaling_marks(panel: &Panel, speeds: &[Speeds]) -> Vec<(f64, String)> {
+    /// More would hide the lines.
+    const MAX_MARKS: usize = 4;
+    let named = Vec::from_iter(panel.members.iter().filter(|member| !member.faint));
+    let (mut ends, mut losses) = (BTreeMap::new(), BTreeMap::new());
+    for member in named.iter().filter(|_| panel.along == Along::Threads) {
+        let scaling = || {
+            let speeds = speeds.iter().find(|it| ptr::eq(it.side, member.side))?;
+            speeds.scaling(speeds.side.series_of(member.points.first()?.config)?)
+        };
+        let Some(scaling) = scaling().filter(Scaling::ends) else { continue };
+        let note = |at: &mut BTreeMap<u32, Vec<String>>, threads: u32| {
+            at.entry(threads).or_default().push(member.name.clone());
+        };
+        if scaling.gain != Gain::Unknown {
+            note(&mut ends, scaling.enough.threads());
+        }
+        if let Some(loss) = scaling.loss {
+            note(&mut losses, loss.from_threads);
+        }
+    }
+    let marks = |what: &'static str, at: BTreeMap<u32, Vec<String>>| {
+        let all = named.len();
+        at.into_iter().map(move |(threads, lines)| match lines.len() == all {
+            true => (threads.into(), format!("{what} at {threads}")),
+            false => (threads.into(), format!("{what} at {threads}: {}", some_of(lines, 1, ""))),
+        })
+    };
+    marks("scaling ends", ends).chain(marks("loss begins", losses)).take(MAX_MARKS).collect()
+}
+
+fn throughput(panel: &Panel, names: &Names, speeds: &[Speeds]) -> Option<Figure> {
     let rate = match panel.along {
         Along::Threads => Rate::Cycles,
         Along::Size => Rate::across_sizes(panel.shown()),
@@ -123,7 +156,10 @@ fn throughput(panel: &Panel, names: &Names) -> Option<Figure> {
     let heights = heights(&lines);
     heights.first()?;
     let banded = lines.iter().flat_map(|line| &line.dots).any(|dot| dot.interval.is_some());
-    let plot = Xy::of_lines(panel.axis(), Axis::fitting(rate.label(), heights), lines);
+    let plot = Xy {
+        marks: scaling_marks(panel, speeds),
+        ..Xy::of_lines(panel.axis(), Axis::fitting(rate.label(), heights), lines)
+    };
     Some(
         figure(panel, "throughput", "Throughput", plot, names)
             .with_notes(rate.note())

@@ -180,10 +180,15 @@ impl Finished {
     pub fn says(self, text: &str) -> Self {
         let Self { stdout, stderr, .. } = &self;
         assert!(
-            stdout.contains(text) || stderr.contains(text),
+            stdout.contains(text) || self.unwrapped().contains(text) || stderr.contains(text),
             "no {text:?} in\n{stdout}\n{stderr}"
         );
         self
+    }
+
+    /// Its standard output, with each indented line joined to the one before it.
+    pub fn unwrapped(&self) -> String {
+        self.stdout.replace(" \\\n    ", " ").replace("\n  ", " ")
     }
 }
 
