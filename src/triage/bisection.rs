@@ -13,7 +13,7 @@ const CYCLES_FACTOR: u64 = 4;
 pub enum Verdict {
     Fails,
     /// It passed often enough to go on, or cannot be run.
-    Cleared,
+    Passes,
     Open,
 }
 
@@ -71,8 +71,7 @@ impl Bisection {
                 .filter(|top| state(top) == Verdict::Open);
         };
         let below = &self.0[..high];
-        let Some(low) = below.iter().rposition(|(_, probe)| state(probe) == Verdict::Cleared)
-        else {
+        let Some(low) = below.iter().rposition(|(_, probe)| state(probe) == Verdict::Passes) else {
             return below.first().map(|(_, bottom)| bottom.clone());
         };
         let middle = (below[low].0 as f64 * self.0[high].0 as f64).sqrt() as u64;

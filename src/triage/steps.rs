@@ -107,7 +107,7 @@ impl<'a, P: Prober> Triage<'a, P> {
         let start = self.history.shrunk().cloned().unwrap_or(self.history.at(smallest));
         let passes = self.budget.candidate.needed(self.history.rate_at(smallest));
         reducible.reduce(&start, &mut |candidate| {
-            self.clear(vec![candidate.clone()], passes)?;
+            self.retry_passes(vec![candidate.clone()], passes)?;
             let fails = self.history.rate(candidate).fails();
             if fails {
                 self.prober.minimised(candidate)?;
@@ -131,7 +131,7 @@ impl<'a, P: Prober> Triage<'a, P> {
         failing: Rate,
     ) -> Result<(), Stopped> {
         self.step = Step::Controls;
-        self.clear(controls, self.budget.control.needed(failing))
+        self.retry_passes(controls, self.budget.control.needed(failing))
     }
 
     /// Runs the minimised probe, which is `failing`, until a crash or a hang has given stacks.
@@ -156,7 +156,11 @@ impl<'a, P: Prober> Triage<'a, P> {
     }
 
     /// Runs `probes` in turn, until each has failed or has had so many attempts.
-    pub(super) fn clear(&mut self, probes: Vec<Probe>, attempts: u32) -> Result<(), Stopped> {
+    pub(super) fn retry_passes(
+        &mut self,
+        probes: Vec<Probe>,
+        attempts: u32,
+    ) -> Result<(), Stopped> {
         loop {
             let passing = probes.iter().filter(|probe| !self.history.rate(probe).fails());
             match self.least_tried(passing.map(|probe| (probe.clone(), attempts))) {
@@ -186,7 +190,7 @@ impl<'a, P: Prober> Triage<'a, P> {
         match self.history.rate(probe).failed {
             failed if failed >= failures => Verdict::Fails,
             failed if self.lacks(probe, failed + passes) => Verdict::Open,
-            _ => Verdict::Cleared,
+            _ => Verdict::Passes,
         }
     }
 

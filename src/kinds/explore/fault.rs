@@ -63,8 +63,7 @@ pub fn essential_features(test: &TestProgram) -> Features {
     if essential.is_empty() { all } else { essential }
 }
 
-/// Without those that another implies.
-pub fn principal(features: &Features) -> Vec<Feature> {
+fn without_implied(features: &Features) -> Vec<Feature> {
     let is_implied =
         |it: &Feature| features.iter().any(|other| other != it && other.lineage().contains(it));
     features.iter().copied().filter(|it| !is_implied(it)).collect()
@@ -132,7 +131,7 @@ impl Fault {
     }
 
     /// Merges a failure into this fault early, if shrinking it would give a duplicate.
-    pub fn absorbs(&mut self, features: &Features, outcome: &Outcome) -> bool {
+    pub fn add_if_variant(&mut self, features: &Features, outcome: &Outcome) -> bool {
         let is_variant = self.signature().matches(outcome)
             && self.variants().any(|own| is_rearranged(own, features));
         self.other_variants.extend(is_variant.then(|| features.clone()));
@@ -145,7 +144,7 @@ impl Fault {
     }
 
     fn name_of(&self, variant: &Features) -> String {
-        let parts = principal(variant).into_iter().map(<&str>::from);
+        let parts = without_implied(variant).into_iter().map(<&str>::from);
         let parts: Vec<_> = self.is_leak().then_some(LEAK_PART).into_iter().chain(parts).collect();
         if parts.is_empty() { PLAIN_PART.into() } else { parts.join("+") }
     }
@@ -184,8 +183,9 @@ impl Fault {
     }
 
     /// "uses sub-devices and images".
-    pub fn doing(&self) -> String {
-        let mut words: Vec<&str> = principal(&self.features).into_iter().map(Into::into).collect();
+    pub fn usage(&self) -> String {
+        let mut words: Vec<&str> =
+            without_implied(&self.features).into_iter().map(Into::into).collect();
         words.retain(|&word| word != <&str>::from(Feature::Threads));
         match words.split_last() {
             None => "writes and reads buffers".into(),
@@ -205,7 +205,7 @@ impl Fault {
             Status::Error => "gets an error",
             _ => &format!("ends as {status}"),
         };
-        format!("A program that {}, on {threads}, {fails}: {reason}.", self.doing())
+        format!("A program that {}, on {threads}, {fails}: {reason}.", self.usage())
     }
 
     /// One needs no more than the other, or the same in another arrangement, and they fail alike.
@@ -223,8 +223,8 @@ impl Fault {
     }
 }
 
-/// Adds a fault, or a variant to one that is known. The smallest program speaks for a fault, and the
-/// earliest dates it. Gives whether it is new.
+/// Adds a fault, or a variant to one that is known. A fault keeps its smallest program, and the
+/// time of its earliest. Gives whether it is new.
 pub fn merge(faults: &mut Vec<Fault>, found: Fault) -> bool {
     let mut same: Vec<_> = faults.extract_if(.., |known| known.is_same(&found)).collect();
     let is_new = same.is_empty();
@@ -297,10 +297,10 @@ mod tests {
         ];
         assert_eq!(names(found.clone()), ["map+several-queues", "fill+several-queues"]);
         let [mut known, variant, other] = found;
-        assert!(!known.absorbs(&other.features, &other.outcome));
-        assert!(!known.absorbs(&variant.features, &Outcome::new(Status::Hang, "")));
+        assert!(!known.add_if_variant(&other.features, &other.outcome));
+        assert!(!known.add_if_variant(&variant.features, &Outcome::new(Status::Hang, "")));
         assert!(
-            known.absorbs(&variant.features, &variant.outcome)
+            known.add_if_variant(&variant.features, &variant.outcome)
                 && known.other_variants == [variant.features]
         );
     }

@@ -190,7 +190,10 @@ impl<P: Prober> Triage<'_, P> {
 
     /// Runs `probes` until each has failed, or has passed too often for the original's luck.
     fn confirm_passes(&mut self, probes: Vec<Probe>) -> Result<(), Stopped> {
-        self.clear(probes, self.history.rate_at(self.history.original()).passes_needed(CONVINCING))
+        self.retry_passes(
+            probes,
+            self.history.rate_at(self.history.original()).passes_needed(CONVINCING),
+        )
     }
 
     /// Also confirms the pass below the lowest failure, so that the edge stands if time runs out.

@@ -413,3 +413,13 @@ fn a_job_keeps_only_the_groups_that_it_needs() {
     assert_eq!(needs(&["a", "c"]), (Some(true), 8));
     assert_eq!(needs(&["b"]), (Some(false), 2));
 }
+
+#[test]
+fn a_probe_that_cannot_be_minimised_still_gets_its_controls() {
+    let whole = Config { target: "suspect".into(), threads: 1, ..Config::default() };
+    let scope = Scope { threaded: false, lockable: false, loops: false, ..scope(AMPLE_S) };
+    let (search, _) = drive(&whole, scope, |order| crashes_if(order.config.target == "suspect"));
+    let diagnosis = Diagnosis::of(&search.history);
+    assert_eq!((search.end, diagnosis.subject().config()), (SearchEnd::Complete, &whole));
+    assert!(diagnosis.workarounds().map(|it| &it.tested.config().target).eq(["other"]));
+}

@@ -169,7 +169,7 @@ impl Report<'_> {
     }
 
     /// What the user can do about a search that is not complete.
-    pub(super) fn way_on(&self) -> Option<String> {
+    pub(super) fn how_to_continue(&self) -> Option<String> {
         match self.end {
             SearchEnd::Complete => None,
             SearchEnd::OutOfBudget => {

@@ -44,9 +44,9 @@ pub fn folder_of(info: &RunInfo, place: usize, fault: &Fault) -> PathBuf {
 
 impl<'a> FaultFiles<'a> {
     pub fn new(info: &'a RunInfo, place: usize, fault: &'a Fault) -> Result<Self> {
-        let (threads, basis, doing) = (fault.threads, fault.basis(), fault.doing());
+        let (threads, basis, usage) = (fault.threads, fault.basis(), fault.usage());
         let header =
-            format!("# Run it with --threads {threads}\nabout \"{doing}\"\nbasis {basis}\n");
+            format!("# Run it with --threads {threads}\nabout \"{usage}\"\nbasis {basis}\n");
         let text = format!("{header}\n{}", fault.text.trim_start());
         let scenario = scenario_of(&TestProgram::of(text, threads)?);
         let (folder, target) = (folder_of(info, place, fault), &info.targets[place]);
@@ -79,7 +79,7 @@ impl<'a> FaultFiles<'a> {
         format!(
             "{}: {symptom}, in a program that {}",
             self.target.platform.name,
-            self.fault.doing()
+            self.fault.usage()
         )
     }
 

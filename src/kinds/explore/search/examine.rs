@@ -126,7 +126,8 @@ impl Fuzzer<'_> {
         let share_s = GROWTH_SHARE * self.spent_s() * f64::from(self.request.plan.workers);
         let has_time =
             search.growth_s + LEAK_S / 2.0 < share_s && self.left().as_secs_f64() > 2.0 * LEAK_S;
-        let follows = has_time && !shared.is_proving_leak && !shared.meets_known(&features, true);
+        let follows =
+            has_time && !shared.is_proving_leak && !shared.would_repeat_fault(&features, true);
         shared.is_proving_leak |= follows;
         follows
     }
@@ -178,9 +179,9 @@ impl Worker<'_, '_> {
     ) -> Result<Observed, Stopped> {
         let Self { fuzzer, id, .. } = *self;
         let is_gpu = fuzzer.runner.target.device.kind == DeviceKind::Gpu;
-        let is_wary = is_gpu && !fuzzer.request.plan.keep_going;
+        let stops_at_first_error = is_gpu && !fuzzer.request.plan.keep_going;
         // A worker that is killed in a short silence could be what upsets the device.
-        if is_wary && options.patience == Patience::Short {
+        if stops_at_first_error && options.patience == Patience::Short {
             options.patience = Patience::Timeout;
         }
         fuzzer.journal.start_attempt(&id.name(), test.threads, Some(test.program.file.clone()))?;
@@ -202,7 +203,9 @@ impl Worker<'_, '_> {
         }
         match observed.outcome.status {
             Status::Interrupted => Err(Stopped::Interrupted),
-            Status::Error | Status::Exhausted | Status::Crash | Status::Hang if is_wary => {
+            Status::Error | Status::Exhausted | Status::Crash | Status::Hang
+                if stops_at_first_error =>
+            {
                 shared.search().end = Some(End::Device);
                 let why = "nothing more is run on a GPU without --keep-going";
                 fuzzer.add_unconfirmed(&mut shared, id, test, observed.outcome, why)?;
@@ -237,13 +240,17 @@ impl Prober for Worker<'_, '_> {
         self.deadline = Instant::now() + LONGEST_STALL;
         let mut shared = self.fuzzer.shared();
         let (needs, leaks) = (essential_features(best), self.outcome.status == Status::Leak);
-        if shared.meets_known(&best.features(), leaks)
-            || shared.search().faults.iter_mut().any(|known| known.absorbs(&needs, &self.outcome))
+        if shared.would_repeat_fault(&best.features(), leaks)
+            || shared
+                .search()
+                .faults
+                .iter_mut()
+                .any(|known| known.add_if_variant(&needs, &self.outcome))
         {
             return Err(Stopped::Duplicate);
         }
         if !leaks {
-            shared.suspects.insert(self.id.number, needs);
+            shared.under_triage.insert(self.id.number, needs);
         }
         Ok(())
     }

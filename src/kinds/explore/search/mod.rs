@@ -53,7 +53,7 @@ struct Shared<'a> {
     state: &'a mut State,
     target: usize,
     /// What the programs under triage need so far, by their numbers.
-    suspects: BTreeMap<u64, Features>,
+    under_triage: BTreeMap<u64, Features>,
     is_proving_leak: bool,
     running: u64,
     error: Option<anyhow::Error>,
@@ -64,7 +64,7 @@ impl Shared<'_> {
         &mut self.state.searches[self.target]
     }
 
-    fn meets_known(&mut self, features: &Features, leaks: bool) -> bool {
+    fn would_repeat_fault(&mut self, features: &Features, leaks: bool) -> bool {
         let faults = self.search().faults.iter().filter(|fault| fault.is_leak() == leaks);
         faults.flat_map(Fault::variants).any(|variant| variant.is_subset(features))
     }
@@ -100,7 +100,7 @@ pub fn search(request: Request, folder: &mut Folder, state: &mut State) -> Resul
             folder,
             state,
             target,
-            suspects: BTreeMap::new(),
+            under_triage: BTreeMap::new(),
             is_proving_leak: false,
             running: 0,
             error: None,
@@ -169,7 +169,7 @@ impl<'a> Fuzzer<'a> {
             let id = ProgramId { target: self.request.target, number };
             let result = self.examine(id, test);
             let mut shared = self.shared();
-            shared.suspects.remove(&number);
+            shared.under_triage.remove(&number);
             match result {
                 Err(Stopped::Interrupted) => shared.search().again.push(number),
                 // Its attempt stays open, so that `resume` runs it again.
@@ -195,7 +195,7 @@ impl<'a> Fuzzer<'a> {
         let is_lost = |it: &Unconfirmed| it.is_lost() && it.features.is_subset(features);
         self.request.info.plan.barring(&config).is_some()
             || shared.search().unconfirmed.iter().any(is_lost)
-            || shared.meets_known(features, false)
+            || shared.would_repeat_fault(features, false)
     }
 
     fn next_program(&self) -> Option<(u64, TestProgram)> {
@@ -227,8 +227,9 @@ impl<'a> Fuzzer<'a> {
             let mut shared = self.shared();
             if let Some(test) = test {
                 let features = test.features();
-                let is_suspect = shared.suspects.values().any(|needs| needs.is_subset(&features));
-                if !is_suspect && !self.is_ruled_out(&mut shared, &test) {
+                let is_under_triage =
+                    shared.under_triage.values().any(|needs| needs.is_subset(&features));
+                if !is_under_triage && !self.is_ruled_out(&mut shared, &test) {
                     return Some((number, test));
                 }
                 shared.search().avoided += 1;

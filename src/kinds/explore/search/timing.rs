@@ -76,3 +76,56 @@ impl Timing {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::explore::program_runner::Attempts;
+    use crate::model::{Config, Outcome};
+    use crate::supervisor::Observed;
+    use crate::triage::{Prober, Scope, Triage};
+
+    /// A driver that hangs in a window of at least `shortest`.
+    struct Hanging {
+        shortest: Duration,
+        timing: Timing,
+        attempts: Attempts,
+        asked: Vec<(u128, Patience)>,
+    }
+
+    impl Prober for Hanging {
+        fn run(&mut self, request: Request) -> Result<Vec<Trial>, Stopped> {
+            let AttemptOptions { window, patience, .. } = self.timing.options(request);
+            self.asked.push((window.as_millis(), patience));
+            let status = if window >= self.shortest { Status::Hang } else { Status::Pass };
+            let observed = Observed::of(Outcome::new(status, ""));
+            let trial = self.attempts.add(request.probe, false, observed);
+            self.timing.learn(request, &trial).map(|()| vec![trial])
+        }
+    }
+
+    /// Whether it was confirmed, and each attempt's window in milliseconds with its patience.
+    fn triage(shortest: Duration) -> (bool, Vec<(u128, Patience)>) {
+        let (mut attempts, probe) =
+            (Attempts::default(), &Config::default().with_threads(1).into());
+        let first = attempts.add(probe, false, Observed::of(Outcome::new(Status::Hang, "")));
+        let timing = Timing::new(Duration::from_millis(30));
+        let scope = &Scope { budget_s: f64::INFINITY, ..Scope::default() };
+        let prober = Hanging { shortest, timing, attempts, asked: Vec::new() };
+        let mut triage = Triage::quick(first, scope, prober);
+        let confirmed = triage.shrink().and_then(|_| triage.confirm_afresh(probe));
+        (confirmed.is_ok(), triage.prober.asked)
+    }
+
+    #[test]
+    fn windows_grow_until_it_fails_and_a_hang_takes_the_whole_timeout_once() {
+        use Patience::*;
+        let reproducing = [(30, Short), (90, Short), (90, Short)];
+        let confirming = [Timeout, Short, Short, Short, Short].map(|patience| (100, patience));
+        let expected = [&reproducing[..], &confirming].concat();
+        assert_eq!(triage(Duration::from_millis(90)), (true, expected));
+
+        let in_vain = [30, 90, 270, 810, 2000].map(|window| (window, Short));
+        assert_eq!(triage(Duration::MAX), (false, in_vain.into()));
+    }
+}
