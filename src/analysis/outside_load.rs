@@ -32,3 +32,6 @@ impl LoadChange {
         self.after < self.before
     }
 }
+
+#[path = "limit/mod.rs"]
+pub mod limit;

@@ -6,17 +6,29 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::console::OutputArgs;
+use super::execute::Presenter;
+use super::junit::JunitArgs;
 use super::{Exit, parse};
 use crate::kinds::diagnose::{Request, diagnose};
+use crate::kinds::speed::{self, Wanted};
+use crate::report::Look;
 use crate::runner::Options;
 use crate::supervisor;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run folder; the results go to RUN/diagnosis
+    /// A run folder; the results go to RUN/diagnosis, or to RUN/speed
     run: PathBuf,
 
-    /// The failure to explain, a trial_id from results.csv [default: the smallest of the most severe]
+    /// Explain what keeps the threads from scaling, instead of a failure
+    #[arg(long, conflicts_with = "fault")]
+    speed: bool,
+
+    /// With --speed, the series that has these values: 20MiB,pinned or queue=shared [default: the one that scales worst]
+    #[arg(long, value_name = "VALUES", value_delimiter = ',', requires = "speed")]
+    series: Vec<String>,
+
+    /// The failure to explain, a trial_id from results.csv; with --speed, a trial that passed [default: the smallest of the most severe]
     #[arg(long, value_name = "ID")]
     trial: Option<u32>,
 
@@ -24,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", conflicts_with = "trial")]
     fault: Option<String>,
 
-    /// The time for all of this diagnosis, counting earlier commands' too [default: 5m, or as before]
+    /// The time for all of this diagnosis, counting earlier commands' too [default: 5m, 1m with --speed, or as before]
     #[arg(long, value_name = "TIME", value_parser = parse::duration)]
     budget: Option<Duration>,
 
@@ -39,14 +51,29 @@ pub struct Args {
 impl Args {
     /// Goes on with the diagnosis in `dir`.
     pub fn resuming(dir: &Path, retry_lost: bool, output: OutputArgs) -> Self {
-        Self { run: dir.into(), trial: None, fault: None, budget: None, retry_lost, output }
+        Self {
+            run: dir.into(),
+            speed: false,
+            series: Vec::new(),
+            trial: None,
+            fault: None,
+            budget: None,
+            retry_lost,
+            output,
+        }
     }
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    let Args { ref run, trial, ref fault, budget, retry_lost, output } = *args;
+    let Args { ref run, trial, ref fault, budget, retry_lost, output, .. } = *args;
     supervisor::catch_interrupts()?;
     let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
+    if args.speed {
+        let mut folder = speed::open(run, Wanted { series: &args.series, trial }, budget, note)?;
+        let presenter = Presenter { output, junit: &JunitArgs::default(), look: Look::default() };
+        presenter.introduce(folder.run())?;
+        return presenter.complete(&mut folder, retry_lost);
+    }
     let fault = fault.as_deref();
     let found = diagnose(&Request { dir: run, trial, fault, budget, retry_lost, options, note })?;
     output.print(|| &found.json, || found.summary.clone())?;

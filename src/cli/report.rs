@@ -1,6 +1,6 @@
 //! `clstress report`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -11,6 +11,7 @@ use super::execute::Presenter;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
 use crate::journal::Folder;
+use crate::kinds::{Saved, speed};
 use crate::{files, journal, kinds, runner};
 
 #[derive(clap::Args)]
@@ -48,7 +49,19 @@ pub fn main(args: &Args) -> Result<Exit> {
     dir.iter().try_for_each(|dir| kinds::of(&run.info).write_tables(run, dir))?;
     args.anonymous.write_run(run, &args.run, &presenter.look)?;
     let presented = presenter.present(run, &args.run, dir)?;
-    let Some(note) = presented.unfinished else { return Ok(presented.exit) };
+    let inner = dir.and(speed::folder_in(&args.run));
+    let exit = presented.exit.despite(inner.map(|inner| rewrite(&inner, &presenter)));
+    let Some(note) = presented.unfinished else { return Ok(exit) };
     console::note(&note);
     Ok(Exit::Interrupted)
+}
+
+/// The files of a run within the run.
+fn rewrite(path: &Path, Presenter { output, look, .. }: &Presenter) -> Result<()> {
+    let folder = runner::open(path)?;
+    let (run, kind) = (folder.run(), kinds::of(&folder.run().info));
+    kind.write_tables(run, folder.dir())?;
+    let sides = &look.sides(std::slice::from_ref(run));
+    let results = kind.results(Saved { run, sides, original: run, path })?;
+    output.write(Some(folder.dir()), |dir| results.write(dir, look))
 }

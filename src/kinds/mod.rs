@@ -4,6 +4,7 @@ mod check;
 pub mod diagnose;
 mod exit;
 pub mod explore;
+pub mod speed;
 mod sweep;
 pub mod tune;
 
@@ -29,6 +30,7 @@ pub fn of(info: &RunInfo) -> Box<dyn Kind> {
         Purpose::Check => Box::new(check::Check),
         Purpose::Tune(tuning) => Box::new(tune::Tune(tuning.clone())),
         Purpose::Diagnosis { .. } => Box::new(diagnose::Diagnose),
+        Purpose::Speed(subject) => Box::new(speed::Speed(subject.clone())),
         Purpose::Exploration(plan) => Box::new(explore::Explore(plan.clone())),
     }
 }

@@ -169,6 +169,8 @@ pub enum Purpose {
     Diagnosis {
         trial: u32,
     },
+    /// The controls that show what limits one series of the run in the parent folder.
+    Speed(Box<super::SpeedSubject>),
     /// Its trials are the faults that it confirmed.
     Exploration(super::Exploration),
 }
@@ -180,7 +182,7 @@ impl Purpose {
             Self::Sweep => "run",
             Self::Check => "check",
             Self::Tune(_) => "tune",
-            Self::Diagnosis { .. } => "diagnose",
+            Self::Diagnosis { .. } | Self::Speed(_) => "diagnose",
             Self::Exploration(_) => "explore",
         }
     }
@@ -195,9 +197,18 @@ impl Purpose {
         *self == Self::Check
     }
 
+    /// Whether growth is followed in a longer rerun. For controls of speed, the sweep has done so.
+    pub fn follows_growth(&self) -> bool {
+        !matches!(self, Self::Speed(_))
+    }
+
     /// The config that it holds, if any.
     pub fn config_mut(&mut self) -> Option<&mut Config> {
-        if let Self::Tune(tuning) = self { Some(&mut tuning.defaults) } else { None }
+        match self {
+            Self::Tune(tuning) => Some(&mut tuning.defaults),
+            Self::Speed(subject) => Some(&mut subject.config),
+            _ => None,
+        }
     }
 }
 

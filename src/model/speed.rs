@@ -19,6 +19,10 @@ impl SpeedSubject {
         group.map_or(&self.config, |group| &group.config)
     }
 
+    pub fn group_name(&self) -> Option<&str> {
+        Some(&self.config.groups.get(self.group?)?.name)
+    }
+
     /// With another config for those threads.
     pub fn with(&self, varied: Config) -> Self {
         let mut groups = self.config.groups.clone();

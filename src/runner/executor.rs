@@ -124,14 +124,17 @@ impl<'a> FolderExecutor<'a> {
 
         let trial_id = ticket.id;
         self.folder.start(&ticket)?;
-        let began = Instant::now();
+        let (began, follows_growth) = (Instant::now(), self.info.plan.purpose.follows_growth());
         let on_tick = &mut |interval: Option<Interval>| {
             self.progress.tick();
             interval
                 .map_or(Ok(()), |interval| self.record_interval(Interval { trial_id, ..interval }))
         };
         let first = other_drivers.run_trial(scenario, assignment, on_tick)?;
-        let observed = LeakRerun { scenario, assignment, other_drivers, on_tick }.settle(first)?;
+        let observed = match follows_growth {
+            true => LeakRerun { scenario, assignment, other_drivers, on_tick }.settle(first)?,
+            false => first,
+        };
         let wall_s = began.elapsed().as_secs_f64();
         let trial = self.record(Trial {
             ticket,

@@ -31,6 +31,7 @@ mod repro;
 mod scenarios;
 mod scenarios_sound;
 mod skips;
+mod speed;
 mod survival;
 mod sweep;
 mod test_layer;

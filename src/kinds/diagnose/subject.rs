@@ -37,7 +37,10 @@ impl Subject {
 fn pick_trial(run: &Run, id: Option<u32>) -> Result<&Trial, BadInput> {
     let smallest = smallest_failure(&run.trials).ok_or_else(|| {
         let trials = count(run.trials.len() as u64, "trial");
-        BadInput(format!("there is nothing to diagnose: this run has {trials} and no failure"))
+        BadInput(format!(
+            "there is nothing to diagnose: this run has {trials} and no failure; \
+             add --speed to find what limits its speed"
+        ))
     })?;
     let Some(id) = id else { return Ok(smallest) };
     let problem = match run.trials.iter().find(|trial| trial.ticket.id == id) {

@@ -25,8 +25,8 @@ use quotes::Quotes;
 const OWN_WORDS: [&str; 9] =
     ["plan", "cause", "legality", "run_id", "kind", "basis", "status", "blame", "phase"];
 /// The same in a checkpoint, whose programs are generated.
-const OWN_WORDS_OF_CHECKPOINT: [&str; 5] =
-    ["features", "other_variants", "other_faces", "end", "text"];
+const OWN_WORDS_OF_CHECKPOINT: [&str; 6] =
+    ["features", "other_variants", "other_faces", "end", "text", "verdict"];
 /// Begins the host's name in a copy.
 const HOST_PREFIX: &str = "host-";
 
