@@ -4,6 +4,7 @@ mod failure;
 mod groups;
 mod health;
 pub mod leak;
+pub mod limit;
 mod modes;
 mod outside_load;
 pub mod rate;

@@ -32,6 +32,3 @@ impl LoadChange {
         self.after < self.before
     }
 }
-
-#[path = "limit/mod.rs"]
-pub mod limit;

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::DISTURBING_SHARE;
-use crate::analysis::stats::{self, ALPHA, Estimate};
+use super::DISTURBING_SHARE;
+use super::stats::{self, ALPHA, Estimate};
 use crate::model::{Measures, words};
 
 /// Threads scale if each makes this part of what one makes alone.

@@ -103,7 +103,12 @@ pub fn sorted<'a>(subject: &SpeedSubject, trials: &'a [Trial]) -> Vec<(Control, 
             (&ticket.config, ticket.unchecked) == (&order.config, order.unchecked)
                 && outcome.status != Status::Interrupted
         };
-        (control, Vec::from_iter(trials.iter().filter(is_its)))
+        let mut own = Vec::from_iter(trials.iter().filter(is_its));
+        // Only `--retry-lost` follows a lost trial, and what it found replaces that one.
+        let last = own.pop();
+        own.retain(|trial| trial.outcome.status != Status::Lost);
+        own.extend(last);
+        (control, own)
     };
     all_orders(subject).map(with_trials).filter(|(_, trials)| !trials.is_empty()).collect()
 }

@@ -49,7 +49,7 @@ impl Kind for Speed {
     fn introduction(&self, run: &Run) -> String {
         let answer = Answer::of(run, &self.0);
         let budget = duration_flag(answer.state.budget);
-        format!("examining {}, for {budget} at most", answer.workload())
+        format!("examining {}, within about {budget}", answer.workload())
     }
 
     fn complete(&self, folder: &mut Folder, retry_lost: bool, options: &Options) -> Result<Ending> {

@@ -2,6 +2,7 @@
 
 use super::answer::Answer;
 use super::controls;
+use super::search::ends_search;
 use crate::analysis::limit::{Control, Doubt, Gain, Limit, SCOPES};
 use crate::model::units::{count, duration_flag};
 use crate::model::{DEFAULT_SCENARIO, Measures};
@@ -138,16 +139,17 @@ impl Answer<'_> {
 
     fn doubt(&self, doubt: Doubt) -> String {
         let more = format!("--budget {} adds trials", duration_flag(self.state.budget * 3));
+        let left_out = self.left_out();
         match doubt {
-            Doubt::Unmeasured(control) if self.left_out().iter().any(|it| it.0 == control) => {
+            Doubt::Unmeasured(control) if left_out.iter().any(|it| it.0 == control) => {
                 format!("It cannot be told without the control with {}.", self.name(control))
             }
-            Doubt::Unmeasured(_)
-                if self.left_out().iter().any(|it| it.1.outcome.status.is_failure()) =>
-            {
-                "A failure ended the controls early.".into()
+            Doubt::Unmeasured(_) if left_out.iter().any(|&(it, trial)| ends_search(it, trial)) => {
+                "A trial that did not pass ended the controls early.".into()
             }
-            Doubt::Unmeasured(_) => format!("The budget ended before two rounds had; {more}."),
+            Doubt::Unmeasured(_) => {
+                format!("The budget ended within the first two rounds; {more}.")
+            }
             Doubt::Noise => format!("The speeds vary too much between trials; {more}."),
             Doubt::NoProcesses => "These threads cannot have a process each, which would tell a \
                                    lock in the driver from a busy device."
