@@ -29,30 +29,42 @@ pub struct RunReport<'a> {
     run: &'a Run,
     sides: &'a [Side<'a>],
     names: Names,
-    card: Option<Card<'a>>,
-    comparison: Option<ComparisonReport<'a>>,
+    layout: Layout<'a>,
     /// As a word for a shell.
     folder: String,
 }
 
+/// What the report is built around.
+enum Layout<'a> {
+    HealthCard(Card<'a>),
+    /// A job's groups.
+    Groups(Vec<GroupPoint<'a>>),
+    /// A sweep's series, and the comparison of its targets if it has several.
+    Series(Option<Box<ComparisonReport<'a>>>),
+    /// Trials that say nothing about speed.
+    Outcomes,
+}
+
 impl<'a> RunReport<'a> {
     pub fn new(run: &'a Run, sides: &'a [Side<'a>]) -> Self {
-        let plan = &run.info.plan;
-        let compares = is_about_speed(run) && run.info.job.is_none();
-        let comparison = if compares { compare(sides, plan.judging) } else { None };
-        Self {
-            run,
-            sides,
-            names: Names::of(sides),
-            card: None,
-            folder: RUN.into(),
-            comparison: comparison.map(|comparison| ComparisonReport::new(sides, comparison)),
-        }
+        let layout = if run.info.job.is_some() {
+            Layout::Groups(group_points(sides))
+        } else if is_about_speed(run) {
+            let comparison = compare(sides, run.info.plan.judging);
+            Layout::Series(comparison.map(|it| ComparisonReport::new(sides, it).into()))
+        } else {
+            Layout::Outcomes
+        };
+        Self { run, sides, names: Names::of(sides), layout, folder: RUN.into() }
     }
 
     /// It leads with the health card.
     pub fn with_card(run: &'a Run, sides: &'a [Side<'a>]) -> Self {
-        Self { card: Some(Card::new(run, sides)), ..Self::new(run, sides) }
+        Self { layout: Layout::HealthCard(Card::new(run, sides)), ..Self::new(run, sides) }
+    }
+
+    fn comparison(&self) -> Option<&ComparisonReport<'a>> {
+        if let Layout::Series(comparison) = &self.layout { comparison.as_deref() } else { None }
     }
 
     /// The summary's commands then name that folder. The page is copied, and never does.
@@ -64,7 +76,7 @@ impl<'a> RunReport<'a> {
 
     /// What ends a run in the terminal. Unless it is a health card, it fits one screen.
     pub fn summary(&self) -> String {
-        if let Some(card) = &self.card {
+        if let Layout::HealthCard(card) = &self.layout {
             return terminal::render(&[
                 Section::new("Health card", [card.table()]),
                 self.remarks(usize::MAX),
@@ -77,19 +89,21 @@ impl<'a> RunReport<'a> {
 
     /// The answer first, unless something failed. A table has up to `rows` rows.
     fn screen(&self, rows: usize) -> Vec<Section> {
-        let mut sections = self.comparison.as_ref().map_or(Vec::new(), |it| it.answer(rows));
+        let mut sections = self.comparison().map_or(Vec::new(), |it| it.answer(rows));
         sections.push(self.speed(rows, &self.folder));
-        if self.run.info.job.is_some() {
-            sections.push(self.groups(&group_points(self.sides), rows));
-        } else if is_about_speed(self.run) {
-            sections.push(match overview::by_series(self.sides, &self.names, rows) {
-                Some(table) => Section::new("Series", [table]),
-                None => self.configs(rows),
-            });
+        match &self.layout {
+            Layout::Groups(points) => sections.push(self.groups(points, rows)),
+            Layout::Series(_) => {
+                sections.push(match overview::by_series(self.sides, &self.names, rows) {
+                    Some(table) => Section::new("Series", [table]),
+                    None => self.configs(rows),
+                });
+            }
+            Layout::HealthCard(_) | Layout::Outcomes => {}
         }
         sections.push(self.remarks((rows / 3).max(1)));
         sections.insert(if self.went_well() { sections.len() } else { 0 }, self.outcome(rows));
-        sections.extend(self.comparison.as_ref().map(ComparisonReport::verdict_of_gate));
+        sections.extend(self.comparison().map(ComparisonReport::verdict_of_gate));
         sections
     }
 
@@ -119,20 +133,22 @@ impl<'a> RunReport<'a> {
     /// What the speeds come to, in more sentences for more `rows`.
     fn speed(&self, rows: usize, folder: &str) -> Section {
         let Self { run, sides, names, .. } = self;
-        let mut findings = Vec::new();
-        if run.info.job.is_some() {
-            let (points, each) = (&group_points(sides), (rows / 3).max(1));
-            findings = job::interference(points, names, run.info.plan.rounds, each);
-            findings.extend(at_most(each, job::throughputs(points, names), "groups"));
-        } else if is_about_speed(run) {
-            findings = speed::answer(sides, names, rows, folder);
-        }
+        let findings = match &self.layout {
+            Layout::Groups(points) => {
+                let each = (rows / 3).max(1);
+                let mut findings = job::interference(points, names, run.info.plan.rounds, each);
+                findings.extend(at_most(each, job::throughputs(points, names), "groups"));
+                findings
+            }
+            Layout::Series(_) => speed::answer(sides, names, rows, folder),
+            Layout::HealthCard(_) | Layout::Outcomes => Vec::new(),
+        };
         Section::new("Speed", findings)
     }
 
     pub fn json(&self) -> Value {
         let mut value = report::json(self.run, self.sides);
-        if let Some(comparison) = &self.comparison {
+        if let Some(comparison) = self.comparison() {
             value["comparison"] = comparison.json();
         }
         value
@@ -140,39 +156,56 @@ impl<'a> RunReport<'a> {
 
     /// Writes every file that derives from the whole run.
     pub fn write(&self, dir: &Dir, look: &Look) -> Result<()> {
-        let Self { run, sides, names, .. } = self;
-        let (mut sections, mut figures) = (vec![self.outcome(usize::MAX)], Figures::default());
-        let mut details = vec![self.configs(PAGE_ROWS)];
-        if let Some(card) = &self.card {
-            figures = chart::card_figures(card);
-            sections = vec![
-                Section::new("Findings", card.totals()),
-                Section::new("Failures", card.failures()),
-            ];
-            let tables = [("Health card", card.table()), ("Scenarios", card.glossary())];
-            details.splice(..0, tables.map(|(heading, table)| Section::new(heading, [table])));
-        } else if let Some(comparison) = &self.comparison {
-            let (mut lead, ratios, tables) = comparison.parts(dir)?;
-            lead.blocks.extend(self.speed(LEAD_ROWS / 2, RUN).blocks);
-            sections.insert(0, lead);
-            figures = ratios;
-            details.splice(..0, tables);
-        } else {
-            let at = if self.went_well() { 0 } else { sections[0].blocks.len() };
-            sections[0].blocks.splice(at..at, self.speed(LEAD_ROWS, RUN).blocks);
-        }
-        if run.info.job.is_some() && self.card.is_none() {
-            let points = &group_points(sides);
-            sections.push(self.groups(points, PAGE_ROWS));
-            (figures, details) = (chart::job_figures(points, sides, names), Vec::new());
-        }
-        if is_about_speed(run) && run.info.job.is_none() {
-            figures.extend(chart::soak_figures(sides, names));
-            figures.extend(chart::sweep_figures(sides, names));
-            figures.extend(chart::stage_figures(sides, names));
-            figures.extend(chart::detail_figures(sides, names));
-        }
+        let Self { sides, names, .. } = self;
+        let (mut sections, mut details) = (Vec::new(), Vec::new());
+        let figures = match &self.layout {
+            Layout::HealthCard(card) => {
+                sections.push(Section::new("Findings", card.totals()));
+                sections.push(Section::new("Failures", card.failures()));
+                details.push(Section::new("Health card", [card.table()]));
+                details.push(Section::new("Scenarios", [card.glossary()]));
+                chart::card_figures(card)
+            }
+            Layout::Groups(points) => {
+                let sections = vec![self.lead(), self.groups(points, PAGE_ROWS)];
+                let figures = chart::job_figures(points, sides, names);
+                return self.write_page(dir, look, sections, figures, details);
+            }
+            Layout::Series(Some(comparison)) => {
+                let (mut lead, ratios, tables) = comparison.parts(dir)?;
+                lead.blocks.extend(self.speed(LEAD_ROWS / 2, RUN).blocks);
+                sections.extend([lead, self.outcome(usize::MAX)]);
+                details.extend(tables);
+                self.with_series_figures(ratios)
+            }
+            Layout::Series(None) => {
+                sections.push(self.lead());
+                self.with_series_figures(Figures::default())
+            }
+            Layout::Outcomes => {
+                sections.push(self.lead());
+                Figures::default()
+            }
+        };
+        details.push(self.configs(PAGE_ROWS));
         self.write_page(dir, look, sections, figures, details)
+    }
+
+    /// The speeds are the answer, unless something failed.
+    fn lead(&self) -> Section {
+        let mut lead = self.outcome(usize::MAX);
+        let at = if self.went_well() { 0 } else { lead.blocks.len() };
+        lead.blocks.splice(at..at, self.speed(LEAD_ROWS, RUN).blocks);
+        lead
+    }
+
+    fn with_series_figures(&self, mut figures: Figures) -> Figures {
+        let Self { sides, names, .. } = self;
+        figures.extend(chart::soak_figures(sides, names));
+        figures.extend(chart::sweep_figures(sides, names));
+        figures.extend(chart::stage_figures(sides, names));
+        figures.extend(chart::detail_figures(sides, names));
+        figures
     }
 
     /// The same for `tune`, whose page leads with its answer. Its trials are no sweep to draw.
@@ -183,9 +216,9 @@ impl<'a> RunReport<'a> {
         answer: Section,
         figures: Figures,
     ) -> Result<()> {
-        let tried = match self.run.info.job {
-            Some(_) => self.groups(&group_points(self.sides), PAGE_ROWS),
-            None => self.configs(PAGE_ROWS),
+        let tried = match &self.layout {
+            Layout::Groups(points) => self.groups(points, PAGE_ROWS),
+            _ => self.configs(PAGE_ROWS),
         };
         self.write_page(dir, look, vec![answer, self.outcome(usize::MAX)], figures, vec![tried])
     }
@@ -224,6 +257,6 @@ impl<'a> RunReport<'a> {
     }
 
     pub fn gate(&self) -> Option<GateResult> {
-        self.comparison.as_ref()?.gate()
+        self.comparison()?.gate()
     }
 }
