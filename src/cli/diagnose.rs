@@ -1,6 +1,6 @@
 //! `clstress diagnose`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,8 +9,9 @@ use super::console::OutputArgs;
 use super::execute::Presenter;
 use super::junit::JunitArgs;
 use super::{Exit, parse};
-use crate::kinds::diagnose::{Request, diagnose};
-use crate::kinds::speed::{self, Wanted};
+use crate::kinds::diagnose::diagnose;
+use crate::kinds::speed;
+use crate::kinds::{Explain, Explanation, Wanted};
 use crate::report::Look;
 use crate::runner::Options;
 use crate::supervisor;
@@ -48,34 +49,22 @@ pub struct Args {
     output: OutputArgs,
 }
 
-impl Args {
-    /// Goes on with the diagnosis in `dir`.
-    pub fn resuming(dir: &Path, retry_lost: bool, output: OutputArgs) -> Self {
-        Self {
-            run: dir.into(),
-            speed: false,
-            series: Vec::new(),
-            trial: None,
-            fault: None,
-            budget: None,
-            retry_lost,
-            output,
-        }
-    }
-}
-
 pub fn main(args: &Args) -> Result<Exit> {
     let Args { ref run, trial, ref fault, budget, retry_lost, output, .. } = *args;
     supervisor::catch_interrupts()?;
     let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
     if args.speed {
-        let mut folder = speed::open(run, Wanted { series: &args.series, trial }, budget, note)?;
+        let wanted = speed::Wanted { series: &args.series, trial };
+        let mut folder = speed::open(run, wanted, budget, note)?;
         let presenter = Presenter { output, junit: &JunitArgs::default(), look: Look::default() };
         presenter.introduce(folder.run())?;
         return presenter.complete(&mut folder, retry_lost);
     }
-    let fault = fault.as_deref();
-    let found = diagnose(&Request { dir: run, trial, fault, budget, retry_lost, options, note })?;
+    let request = &Explain { dir: run, retry_lost, options, note };
+    print(diagnose(request, Wanted { trial, fault: fault.as_deref() }, budget)?, output)
+}
+
+pub fn print(found: Explanation, output: OutputArgs) -> Result<Exit> {
     output.print(|| &found.json, || found.summary.clone())?;
-    Ok(if supervisor::is_interrupted() { Exit::Interrupted } else { Exit::of(&found.run) })
+    Ok(if supervisor::is_interrupted() { Exit::Interrupted } else { found.exit })
 }

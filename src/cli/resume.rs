@@ -9,6 +9,8 @@ use super::execute::Presenter;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::{Exit, diagnose};
+use crate::kinds::Explain;
+use crate::runner::Options;
 use crate::{journal, kinds, runner, supervisor};
 
 #[derive(clap::Args)]
@@ -31,12 +33,15 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    if crate::kinds::diagnose::is_diagnosis(&args.run) {
-        return diagnose::main(&diagnose::Args::resuming(&args.run, args.retry_lost, args.output));
-    }
+    let Args { ref run, retry_lost, output, .. } = *args;
     supervisor::catch_interrupts()?;
-    let mut folder = runner::open(&args.run)?;
-    let presenter = Presenter { output: args.output, junit: &args.junit, look: args.look.look() };
+    let kind = kinds::of(&journal::read_info(run)?);
+    let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
+    if let Some(found) = kind.resume_in_parent(&Explain { dir: run, retry_lost, options, note }) {
+        return diagnose::print(found?, output);
+    }
+    let mut folder = runner::open(run)?;
+    let presenter = Presenter { output, junit: &args.junit, look: args.look.look() };
     presenter.look.check(std::slice::from_ref(folder.run()))?;
     let info = &folder.run().info;
     runner::ensure_runnable(info, folder.path())?;
@@ -44,7 +49,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     for difference in runner::differences(info) {
         console::warn(&difference);
     }
-    if args.retry_lost && !kinds::of(info).has_lost_trials(folder.run()) {
+    if retry_lost && !kind.has_lost_trials(folder.run()) {
         console::warn("--retry-lost does nothing here: no trial was lost");
     }
     let damage = folder.damage();
@@ -53,5 +58,5 @@ pub fn main(args: &Args) -> Result<Exit> {
         console::warn(&format!("{damage}, and has moved to {}", journal::DROPPED));
     }
     presenter.introduce(folder.run())?;
-    presenter.complete(&mut folder, args.retry_lost)
+    presenter.complete(&mut folder, retry_lost)
 }

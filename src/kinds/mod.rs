@@ -4,7 +4,9 @@ mod check;
 pub mod diagnose;
 mod exit;
 pub mod explore;
+mod inner_run;
 pub mod speed;
+mod subject;
 mod sweep;
 pub mod tune;
 
@@ -14,6 +16,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub use exit::Exit;
+pub use subject::{Subject, Wanted};
 
 use crate::analysis::Side;
 use crate::files::Dir;
@@ -29,7 +32,7 @@ pub fn of(info: &RunInfo) -> Box<dyn Kind> {
         Purpose::Sweep => Box::new(sweep::Sweep),
         Purpose::Check => Box::new(check::Check),
         Purpose::Tune(tuning) => Box::new(tune::Tune(tuning.clone())),
-        Purpose::Diagnosis { .. } => Box::new(diagnose::Diagnose),
+        Purpose::Diagnosis { trial } => Box::new(diagnose::Diagnose { trial: *trial }),
         Purpose::Speed(subject) => Box::new(speed::Speed(subject.clone())),
         Purpose::Exploration(plan) => Box::new(explore::Explore(plan.clone())),
     }
@@ -59,7 +62,7 @@ pub trait Kind {
     /// Runs and records what is left.
     fn complete(&self, folder: &mut Folder, retry_lost: bool, options: &Options) -> Result<Ending> {
         let plan = &folder.run().info.plan.clone();
-        runner::drive(folder, &mut plan::Sweep::new(plan, retry_lost), options)
+        runner::drive(folder, plan::Sweep::new(plan, retry_lost), options)
     }
 
     /// Writes afresh the tables that grow while it runs.
@@ -72,7 +75,39 @@ pub trait Kind {
         None
     }
 
+    /// The failure that `diagnose` takes from it.
+    fn subject(&self, folder: &Folder, wanted: Wanted) -> Result<Subject> {
+        Ok(Subject::of_trial(folder.run(), wanted)?)
+    }
+
+    /// The trial that it explains, of the run in the parent folder.
+    fn explained_trial(&self) -> Option<u32> {
+        None
+    }
+
+    /// `resume` for a run that explains the one in its parent folder, and needs that one at hand.
+    fn resume_in_parent(&self, _request: &Explain) -> Option<Result<Explanation>> {
+        None
+    }
+
     fn results<'a>(&self, saved: Saved<'a>) -> Result<Box<dyn Results + 'a>>;
+}
+
+/// What every search that explains a run is given.
+pub struct Explain<'a> {
+    /// The run, or the folder inside it of a search that has begun.
+    pub dir: &'a Path,
+    pub retry_lost: bool,
+    pub options: Options,
+    /// Shows a line of progress.
+    pub note: &'a dyn Fn(&str),
+}
+
+/// What such a search prints, and its exit status.
+pub struct Explanation {
+    pub summary: String,
+    pub json: Value,
+    pub exit: Exit,
 }
 
 /// A run as far as it has come, or an anonymous copy of one.

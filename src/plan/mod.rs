@@ -15,7 +15,7 @@ pub use sweep::{Sweep, missing_trials};
 pub use targets::{Choice, choose};
 pub use time_left::{TimeLeft, roughly};
 
-use crate::model::{Config, ScenarioFile, Trial};
+use crate::model::{Config, ScenarioFile};
 
 /// One trial to make.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,21 +32,4 @@ pub struct Order {
     pub file: Option<ScenarioFile>,
     /// Record it as skipped for this reason, without running it.
     pub skip: Option<String>,
-}
-
-/// Decides on trials. It resumes by observing the recorded ones again, so it must use nothing else.
-pub trait Planner {
-    /// `None` when the work is done.
-    fn next(&mut self) -> Option<Order>;
-
-    /// Never gets an interrupted trial.
-    fn observe(&mut self, trial: &Trial);
-
-    /// About how many trials are still to come.
-    fn remaining(&self) -> usize;
-
-    /// What the next trial is for, if its config does not say.
-    fn activity(&self) -> Option<String> {
-        None
-    }
 }

@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
-use super::{Order, Planner};
+use super::Order;
 use crate::model::units::count;
 use crate::model::{AfterFailure, Config, Plan, Run, SeriesGroup, Status, Ticket, Trial};
 
@@ -149,7 +149,7 @@ pub fn missing_trials(run: &Run) -> u64 {
     let finished = run.trials.iter().filter(|trial| trial.outcome.status != Status::Interrupted);
     finished.for_each(|trial| sweep.observe(trial));
     let mut missing = 0;
-    while let Some(Order { round, config, .. }) = sweep.next() {
+    while let Some(Order { round, config, .. }) = sweep.next_order() {
         // The outcome that leads to no further trial.
         let ticket = Ticket { round, config, ..Ticket::default() };
         sweep.observe(&Trial::unmeasured(ticket, Status::Skipped, ""));
@@ -162,8 +162,10 @@ fn order(round: u32, series: &Config, threads: u32) -> Order {
     Order { round, config: series.with_threads(threads), ..Order::default() }
 }
 
-impl Planner for Sweep {
-    fn next(&mut self) -> Option<Order> {
+/// It resumes by observing the recorded trials again, so it must decide by nothing else.
+impl Sweep {
+    /// `None` when the work is done.
+    pub fn next_order(&mut self) -> Option<Order> {
         if self.retry_lost
             && let Some((series, &(round, threads))) = self.lost.first_key_value()
         {
@@ -198,7 +200,8 @@ impl Planner for Sweep {
         None
     }
 
-    fn observe(&mut self, trial: &Trial) {
+    /// Never gets an interrupted trial.
+    pub fn observe(&mut self, trial: &Trial) {
         let Trial { ticket, outcome, .. } = trial;
         let (series, place) = (ticket.config.series(), (ticket.round, ticket.config.threads));
         if outcome.status == Status::Lost {
@@ -211,7 +214,8 @@ impl Planner for Sweep {
         self.seen.entry((ticket.round, series)).or_default().insert(place.1, seen);
     }
 
-    fn remaining(&self) -> usize {
+    /// About how many trials are still to come.
+    pub fn remaining(&self) -> usize {
         self.plan.trials().saturating_sub(self.passed_slots).max(1)
     }
 }
@@ -237,7 +241,7 @@ mod tests {
     ) -> Vec<Trial> {
         trials.iter().for_each(|trial| sweep.observe(trial));
         while let Some(Order { round, config, skip, .. }) =
-            sweep.next().filter(|_| trials.len() < limit)
+            sweep.next_order().filter(|_| trials.len() < limit)
         {
             let status = if skip.is_some() { Status::Skipped } else { driver(config.threads) };
             let ticket = Ticket { round, config, ..Ticket::default() };

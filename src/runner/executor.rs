@@ -10,7 +10,7 @@ use super::progress::Progress;
 use super::{Executor, Outlook};
 use crate::journal::Folder;
 use crate::model::{Assignment, Interval, RunInfo, Settings, Status, Ticket, Trial, Verify};
-use crate::plan::{self, Order, Planner};
+use crate::plan::{self, Order, Sweep};
 use crate::report::{self, Tables};
 use crate::scenarios::{self, Processes};
 use crate::supervisor;
@@ -26,15 +26,15 @@ pub enum Ending {
     Interrupted,
 }
 
-/// Shows the planner the trials that the folder holds, then runs and records the rest.
-pub fn drive(folder: &mut Folder, planner: &mut dyn Planner, options: &Options) -> Result<Ending> {
+/// Shows the sweep the trials that the folder holds, then runs and records the rest.
+pub fn drive(folder: &mut Folder, mut sweep: Sweep, options: &Options) -> Result<Ending> {
     let finished = folder.run().trials.iter().filter(|t| t.outcome.status != Status::Interrupted);
-    finished.for_each(|trial| planner.observe(trial));
+    finished.for_each(|trial| sweep.observe(trial));
     let mut executor = FolderExecutor::new(folder, options)?;
-    while let Some(order) = planner.next() {
-        let outlook = Outlook { activity: planner.activity(), remaining: planner.remaining() };
+    while let Some(order) = sweep.next_order() {
+        let outlook = Outlook { activity: None, remaining: sweep.remaining() };
         match executor.execute(order, outlook)? {
-            Some(trial) => planner.observe(&trial),
+            Some(trial) => sweep.observe(&trial),
             None => return Ok(Ending::Interrupted),
         }
     }

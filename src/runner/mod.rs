@@ -13,6 +13,7 @@ mod status_line;
 pub use executor::{Ending, FolderExecutor, Options, drive};
 pub use remembering::*;
 pub use setup::{
-    create, describe, differences, ensure_runnable, ensure_same_drivers, open, with_other_targets,
+    create, describe, differences, ensure_runnable, ensure_same_drivers, open,
+    targets_for_generated, with_other_targets,
 };
 pub use status_line::StatusLine;

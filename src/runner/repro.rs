@@ -29,6 +29,12 @@ pub struct ReproRuns {
     pub obstacle: Option<String>,
 }
 
+impl ReproRuns {
+    pub fn not_run(why: &str) -> Self {
+        Self { obstacle: Some(why.into()), ..Self::default() }
+    }
+}
+
 impl std::fmt::Display for ReproRuns {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let ReproRuns { rate, failure, obstacle } = self;

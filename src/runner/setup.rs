@@ -7,7 +7,9 @@ use std::time::SystemTime;
 use anyhow::{Result, bail};
 
 use crate::journal::{Boot, Folder};
-use crate::model::{BadInput, Config, FORMAT, Library, Plan, RunInfo, Target, WORKLOAD_VERSION};
+use crate::model::{
+    BadInput, Config, DeviceKind, FORMAT, Library, Plan, RunInfo, Target, WORKLOAD_VERSION,
+};
 use crate::scenarios::{self, Scenario};
 use crate::{program, supervisor};
 
@@ -165,5 +167,12 @@ pub fn with_other_targets(run: &RunInfo, own: &Target) -> Result<Vec<Target>> {
         }
         targets.push(target);
     }
+    Ok(targets)
+}
+
+/// The same without the GPUs that the user has not chosen, since a generated program can reset one.
+pub fn targets_for_generated(run: &RunInfo, own: &Target) -> Result<Vec<Target>> {
+    let mut targets = with_other_targets(run, own)?;
+    targets.retain(|it| it.device.kind != DeviceKind::Gpu || run.target(&it.label).is_some());
     Ok(targets)
 }

@@ -1,15 +1,14 @@
 //! `RUN/diagnosis/`: a run of its own, inside the run that it explains.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
-use super::subject::Subject;
 use crate::journal::{self, Folder};
-use crate::kinds::explore;
-use crate::model::{BadInput, Plan, Purpose, RunInfo, SeriesGroup, Settings};
-use crate::{files, runner, scenarios};
+use crate::kinds::{self, Subject, inner_run};
+use crate::model::{BadInput, Plan, Purpose, RunInfo, Settings};
+use crate::runner;
 
 const NAME: &str = "diagnosis";
 
@@ -20,10 +19,7 @@ const SHORTEST_WINDOW: Duration = Duration::from_secs(2);
 
 /// The trial that the run in `dir` diagnoses, if it is a diagnosis.
 pub fn diagnosed_trial(dir: &Path) -> Option<u32> {
-    match journal::read_info(dir).ok()?.plan.purpose {
-        Purpose::Diagnosis { trial } => Some(trial),
-        _ => None,
-    }
+    kinds::of(&journal::read_info(dir).ok()?).explained_trial()
 }
 
 /// Opens or starts the diagnosis of `subject`. One of another trial moves aside, and is kept.
@@ -31,43 +27,24 @@ pub fn open(run: &Folder, subject: &Subject, note: &dyn Fn(&str)) -> Result<Fold
     let id = subject.failure.ticket.id;
     let dir = run.path().join(NAME);
     let aside = |trial: u32| run.path().join(format!("{NAME}-trial-{trial}"));
-    if let Some(link) = [dir.clone(), aside(id)].iter().find(|path| path.is_symlink()) {
-        bail!(BadInput(format!(
-            "{} is a link, and may leave the run; move it away",
-            link.display()
-        )));
-    }
+    inner_run::ensure_no_link(&dir)?;
+    inner_run::ensure_no_link(&aside(id))?;
     let begun = [dir.clone(), aside(id)].into_iter().find(|dir| diagnosed_trial(dir) == Some(id));
 
     // Whatever can be refused is refused before anything moves.
     let described = match &begun {
-        Some(begun) => {
-            let own = &journal::read_info(begun)?;
-            runner::ensure_runnable(own, run.path())?;
-            runner::ensure_same_drivers(own).map(|()| None)?
-        }
+        Some(begun) => inner_run::ensure_resumable(begun, run).map(|()| None)?,
         None => Some(describe(subject)?),
     };
     if let Some(other) = diagnosed_trial(&dir).filter(|&other| other != id) {
-        rename(&dir, aside(other))?;
+        inner_run::rename(&dir, &aside(other))?;
         note(&format!("the diagnosis of trial {other} is now in {}", aside(other).display()));
     }
     if let Some(begun) = begun.filter(|begun| *begun != dir) {
-        rename(&begun, dir.clone())?;
+        inner_run::rename(&begun, &dir)?;
     }
     let Some(described) = described else { return runner::open(&dir) };
-    let in_the_way = format!("{} holds no diagnosis that can go on; move it away", dir.display());
-    Folder::ensure_free(&dir).map_err(|_| BadInput(in_the_way))?;
-    runner::create(&dir, described)
-}
-
-fn rename(from: &Path, to: PathBuf) -> Result<()> {
-    if files::is_taken(&to) {
-        let (from, to) = (from.display(), to.display());
-        bail!(BadInput(format!("{from} must move to {to}, which exists; move one of them away")));
-    }
-    std::fs::rename(from, &to)
-        .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
+    inner_run::create(&dir, described, "diagnosis that can go on")
 }
 
 /// The failure's target comes first.
@@ -76,9 +53,7 @@ fn describe(subject: &Subject) -> Result<RunInfo> {
     let config = &failure.ticket.config;
     let unknown = || BadInput(format!("run.json does not describe the target {}", config.target));
     let own = run.target(&config.target).ok_or_else(unknown)?;
-    let mut used = run.targets.clone();
-    used.retain(|target| config.and_groups().any(|part| part.target == target.label));
-    runner::ensure_same_drivers(&RunInfo { targets: used, ..run.clone() })?;
+    inner_run::unchanged_targets(run, config)?;
 
     let planned = &run.plan.settings;
     let enough = Duration::try_from_secs_f64(failure.wall_s * WINDOW_FACTOR).ok();
@@ -87,16 +62,12 @@ fn describe(subject: &Subject) -> Result<RunInfo> {
     let duration = planned.duration.min(Duration::from_secs(enough.as_secs()).max(SHORTEST_WINDOW));
     let plan = Plan {
         purpose: Purpose::Diagnosis { trial: failure.ticket.id },
-        groups: vec![SeriesGroup { series: vec![config.series()], thread_counts: Vec::new() }],
         settings: Settings { duration, trace: false, interval: None, ..planned.clone() },
         ..Plan::default()
     };
-    let scenarios = config.and_groups().map(|part| scenarios::of_run(run, &part.scenario));
-    let scenarios = scenarios.collect::<Result<Vec<_>, _>>()?;
     let targets = match subject.is_generated {
-        true => explore::allowed_targets(run, own)?,
+        true => runner::targets_for_generated(run, own)?,
         false => runner::with_other_targets(run, own)?,
     };
-    let described = runner::describe(plan, &scenarios, targets, run.loader.clone());
-    Ok(RunInfo { job: run.job.clone(), ..described })
+    inner_run::describe(run, config, plan, targets)
 }

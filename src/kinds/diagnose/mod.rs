@@ -3,7 +3,6 @@
 mod folder;
 mod kind;
 mod report;
-mod subject;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,61 +13,42 @@ pub use kind::Diagnose;
 
 use crate::analysis::rate::{CONVINCING, MAX_ATTEMPTS};
 use crate::journal::{self, Folder};
+use crate::kinds::{self, Exit, Explain, Explanation, Subject, Wanted};
 use crate::model::{BadInput, Run, Status, Trial};
 use crate::program::Setting;
 use crate::report::privacy::Privacy;
 use crate::runner::repro::{self, ReproRuns};
-use crate::runner::{self, FolderExecutor, Options, Runner};
+use crate::runner::{self, FolderExecutor, Runner};
 use crate::scenarios::{self, Axis, Shape};
 use crate::supervisor;
 use crate::triage::diagnosis::Diagnosis;
 use crate::triage::thorough::{self, SearchEnd, Searched};
 use crate::triage::{Groups, Operations, Reducible, ReproLimits, Scope};
 use report::{Report, last_budget};
-use subject::Subject;
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(300);
 /// The rest of the budget is for running the reproducer.
 const SEARCH_SHARE: f64 = 0.9;
 
-pub struct Request<'a> {
-    /// A run, or a diagnosis inside one.
-    pub dir: &'a Path,
-    pub trial: Option<u32>,
-    /// The name of a fault of an exploration.
-    pub fault: Option<&'a str>,
-    /// `None` keeps that of a diagnosis that has begun.
-    pub budget: Option<Duration>,
-    pub retry_lost: bool,
-    pub options: Options,
-    /// Shows a line of progress.
-    pub note: &'a dyn Fn(&str),
-}
-
-pub struct Diagnosed {
-    /// The diagnosis's own trials.
-    pub run: Run,
-    pub summary: String,
-    pub json: serde_json::Value,
-}
-
-/// Whether `dir` holds a diagnosis, which only [`diagnose`] can go on with.
-pub fn is_diagnosis(dir: &Path) -> bool {
-    folder::diagnosed_trial(dir).is_some()
-}
-
-pub fn diagnose(request: &Request) -> Result<Diagnosed> {
+/// Without a `budget`, a diagnosis that has begun keeps its own.
+pub fn diagnose(
+    request: &Explain,
+    wanted: Wanted,
+    budget: Option<Duration>,
+) -> Result<Explanation> {
     let begun = folder::diagnosed_trial(request.dir);
     // The run's lock is held throughout, so that no two diagnoses move each other's folders.
     let run =
         runner::open(&if begun.is_some() { parent(request.dir) } else { request.dir.into() })?;
     runner::ensure_runnable(&run.run().info, run.path())?;
-    let subject = &Subject::pick(&run, request.trial.or(begun), request.fault)?;
+    let wanted = Wanted { trial: wanted.trial.or(begun), ..wanted };
+    let subject = &kinds::of(&run.run().info).subject(&run, wanted)?;
     let failure @ Trial { ticket, outcome, .. } = &subject.failure;
     for name in ticket.config.and_groups().map(|part| &part.scenario) {
         if let Some(problem) = scenarios::of_run(&subject.run, name)?.illegality() {
             bail!(BadInput(format!(
-                "{name} is not legal, so its failure says nothing about the driver: {problem}"
+                "{name} is not legal, so its failure says nothing about the driver: {problem}. \
+                 Correct the file until `clstress scenario lint` passes it, and run it again"
             )));
         }
     }
@@ -81,7 +61,7 @@ pub fn diagnose(request: &Request) -> Result<Diagnosed> {
         (request.note)(&format!("warning: {difference}"));
     }
     let mut folder = folder::open(&run, subject, request.note)?;
-    let budget = request.budget.or_else(|| last_budget(folder.path())).unwrap_or(DEFAULT_BUDGET);
+    let budget = budget.or_else(|| last_budget(folder.path())).unwrap_or(DEFAULT_BUDGET);
     let scope = &scope(run.run(), &folder, failure, budget, request.retry_lost)?;
     let privacy = Privacy::of([&run.run().info, &folder.run().info]);
     let files = Files { request, run: &run, subject, budget, privacy };
@@ -132,7 +112,7 @@ fn scope(run: &Run, own: &Folder, failure: &Trial, budget: Duration, retry: bool
 
 /// What writing the files needs, besides the trials.
 struct Files<'a> {
-    request: &'a Request<'a>,
+    request: &'a Explain<'a>,
     run: &'a Folder,
     subject: &'a Subject,
     budget: Duration,
@@ -140,7 +120,12 @@ struct Files<'a> {
 }
 
 impl Files<'_> {
-    fn write(&self, folder: &mut Folder, search: &Searched, try_repro: bool) -> Result<Diagnosed> {
+    fn write(
+        &self,
+        folder: &mut Folder,
+        search: &Searched,
+        try_repro: bool,
+    ) -> Result<Explanation> {
         let (journal, folder) = (&folder.journal()?, &*folder);
         let (dir, here) = (folder.dir(), &folder.run().info);
         let diagnosis = &Diagnosis::of(&search.history);
@@ -171,8 +156,7 @@ impl Files<'_> {
             true => "it was not run, since it may freeze the machine (--retry-lost runs it)",
             false => "it has not been run",
         };
-        let untried = ReproRuns { obstacle: Some(obstacle.into()), ..ReproRuns::default() };
-        let mut runs = finding.reproducer().map(|_| untried);
+        let mut runs = finding.reproducer().map(|_| ReproRuns::not_run(obstacle));
         report.write(dir, runs.as_ref())?;
         if runs.is_some() && try_repro && !may_freeze && !supervisor::is_interrupted() {
             (self.request.note)("building and running repro.c");
@@ -186,7 +170,7 @@ impl Files<'_> {
             report.write(dir, runs.as_ref())?;
         }
         let summary = report.summary(dir.path(), runs.as_ref())?;
-        Ok(Diagnosed { run: folder.run().clone(), summary, json: report.json(runs.as_ref()) })
+        Ok(Explanation { summary, json: report.json(runs.as_ref()), exit: Exit::of(folder.run()) })
     }
 }
 

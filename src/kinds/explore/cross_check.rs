@@ -12,7 +12,7 @@ use super::progress::Progress;
 use super::report::FaultFiles;
 use super::state::State;
 use crate::journal::Folder;
-use crate::model::{DeviceKind, RunInfo, Signature, Status, Target, Trial};
+use crate::model::{Signature, Status, Target, Trial};
 use crate::runner::repro::{self, ReproRuns};
 use crate::triage::{Prober, ReproLimits, Request, Scope, Stopped, Triage};
 use crate::{runner, supervisor};
@@ -23,14 +23,6 @@ const REPRO_LIMITS: ReproLimits = ReproLimits {
     all_runs: Duration::from_secs(3),
 };
 
-/// `own`, then the machine's other targets. A generated program goes to no GPU that the user has not
-/// chosen.
-pub fn allowed_targets(info: &RunInfo, own: &Target) -> Result<Vec<Target>> {
-    let mut targets = runner::with_other_targets(info, own)?;
-    targets.retain(|it| it.device.kind != DeviceKind::Gpu || info.target(&it.label).is_some());
-    Ok(targets)
-}
-
 pub fn complete(folder: &mut Folder, state: &mut State, progress: &Progress) -> Result<()> {
     let (info, dir) = (&folder.run().info.clone(), &folder.dir().clone());
     FaultFiles::write_all(info, dir, state)?;
@@ -38,7 +30,7 @@ pub fn complete(folder: &mut Folder, state: &mut State, progress: &Progress) -> 
         if state.searches[place].faults.iter().all(|fault| fault.checks.is_some()) {
             continue;
         }
-        let targets = allowed_targets(info, own)?;
+        let targets = runner::targets_for_generated(info, own)?;
         let runners = targets.iter().map(|target| ProgramRunner::new(target, &info.plan.settings));
         let runners = runners.collect::<Result<Vec<_>>>()?;
         for at in 0..state.searches[place].faults.len() {
@@ -54,7 +46,7 @@ pub fn complete(folder: &mut Folder, state: &mut State, progress: &Progress) -> 
                 Err(_) => return Ok(()),
             };
             let repro = match froze {
-                true => not_run("the machine went down while it ran"),
+                true => ReproRuns::not_run("the machine went down while it ran"),
                 false => {
                     try_repro(folder, &FaultFiles::new(info, place, fault)?, &runners[0].target)?
                 }
@@ -121,12 +113,8 @@ fn triage(
     Ok(others.zip(checked.on_others).map(other).collect())
 }
 
-fn not_run(why: &str) -> ReproRuns {
-    ReproRuns { obstacle: Some(why.into()), ..ReproRuns::default() }
-}
-
 fn try_repro(run: &mut Folder, files: &FaultFiles, target: &Target) -> Result<ReproRuns> {
     let (journal, finding) = (&run.journal()?, files.finding());
     let runs = finding.run_reproducer(run.dir(), journal, &files.folder, target, REPRO_LIMITS);
-    Ok(runs.unwrap_or_else(|| not_run("it cannot be printed")))
+    Ok(runs.unwrap_or_else(|| ReproRuns::not_run("it cannot be printed")))
 }

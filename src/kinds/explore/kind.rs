@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::files::Dir;
 use crate::journal::Folder;
 use crate::kinds::explore::{self, Report, State};
-use crate::kinds::{Exit, Kind, Results, Saved};
+use crate::kinds::{Exit, Kind, Results, Saved, Subject, Wanted};
 use crate::model::{DeviceKind, Exploration, Run, RunInfo, Target};
 use crate::report::{self, Look};
 use crate::runner::{Ending, Options};
@@ -55,6 +55,10 @@ impl Kind for Explore {
 
     fn why_incomparable(&self) -> Option<&'static str> {
         Some("does not read an exploration; its faults.csv has the results")
+    }
+
+    fn subject(&self, folder: &Folder, wanted: Wanted) -> Result<Subject> {
+        super::saved::subject(folder, wanted)
     }
 
     fn results<'a>(&self, saved: Saved<'a>) -> Result<Box<dyn Results + 'a>> {

@@ -17,9 +17,7 @@ mod tidy;
 use anyhow::Result;
 
 pub use coverage::is_offered;
-pub use cross_check::allowed_targets;
 pub use report::Report;
-pub use saved::{SavedFault, saved_faults};
 use state::End;
 pub use state::State;
 

@@ -1,24 +1,47 @@
 //! A confirmed fault as a failed trial of a scenario file, which `diagnose` can take further.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 
 use super::report::FaultFiles;
 use super::state::State;
 use crate::journal::{Folder, scenario_file};
-use crate::model::{Config, FILE_PREFIX, RunInfo, Ticket, Trial};
+use crate::kinds::{Subject, Wanted};
+use crate::model::{BadInput, Config, FILE_PREFIX, RunInfo, Ticket, Trial};
 use crate::report::bug_report::SHRUNK_FILE;
 
-pub struct SavedFault {
-    pub name: String,
+struct SavedFault {
+    name: String,
     /// With several targets, it begins with the target.
-    pub folder_name: String,
+    folder_name: String,
     /// The exploration's, as if its command had named the fault's file.
-    pub run: RunInfo,
+    run: RunInfo,
     /// With the id of the trial that recorded the fault.
-    pub trial: Trial,
+    trial: Trial,
 }
 
-pub fn saved_faults(folder: &Folder) -> Result<Vec<SavedFault>> {
+/// The most severe fault of those that are wanted.
+pub fn subject(folder: &Folder, wanted: Wanted) -> Result<Subject> {
+    let faults = saved_faults(folder)?;
+    let names = Vec::from_iter(faults.iter().map(|fault| fault.folder_name.as_str())).join(", ");
+    let problem = match wanted.fault {
+        _ if faults.is_empty() => "there is nothing to diagnose: this run has no fault".into(),
+        Some(name) => format!("this run has no fault {name}; its faults are {names}"),
+        None => format!("that trial is none of the faults; give --fault one of {names}"),
+    };
+    let is_wanted = |fault: &SavedFault| match wanted.fault {
+        Some(name) => name == fault.name || name == fault.folder_name,
+        None => wanted.trial.is_none_or(|id| id == fault.trial.ticket.id),
+    };
+    let rank = |SavedFault { trial, .. }: &SavedFault| {
+        (Reverse(trial.outcome.status.severity()), trial.ticket.config.threads)
+    };
+    let fault = faults.into_iter().filter(is_wanted).min_by_key(rank).ok_or(BadInput(problem))?;
+    Ok(Subject { run: fault.run, failure: fault.trial, is_generated: true })
+}
+
+fn saved_faults(folder: &Folder) -> Result<Vec<SavedFault>> {
     let (info, mut saved) = (&folder.run().info, Vec::new());
     let scenario = format!("{FILE_PREFIX}{}", scenario_file::stem(SHRUNK_FILE.as_ref()));
     for (place, search) in State::read(folder.run())?.searches.iter().enumerate() {

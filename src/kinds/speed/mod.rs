@@ -14,14 +14,15 @@ mod vendor;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
 pub use kind::Speed;
 pub use subject::Wanted;
 
 use crate::journal::{self, Folder};
-use crate::model::{BadInput, Plan, Purpose, RunInfo, SeriesGroup, Settings, SpeedSubject};
-use crate::{files, runner, scenarios};
+use crate::kinds::inner_run;
+use crate::model::{Plan, Purpose, RunInfo, Settings, SpeedSubject};
+use crate::{files, runner};
 use state::State;
 
 /// Within the run that it explains.
@@ -70,16 +71,11 @@ pub fn open(
 
 fn open_within(run: &Folder, subject: SpeedSubject, note: &dyn Fn(&str)) -> Result<Folder> {
     let dir = run.path().join(FOLDER);
-    if dir.is_symlink() {
-        let dir = dir.display();
-        bail!(BadInput(format!("{dir} is a link, and may leave the run; move it away")));
-    }
+    inner_run::ensure_no_link(&dir)?;
     let begun = subject_in(&dir);
     if begun.as_ref() == Some(&subject) {
-        let folder = runner::open(&dir)?;
-        runner::ensure_runnable(&folder.run().info, run.path())?;
-        runner::ensure_same_drivers(&folder.run().info)?;
-        return Ok(folder);
+        inner_run::ensure_resumable(&dir, run)?;
+        return runner::open(&dir);
     }
     let described = describe(&run.run().info, subject)?;
     if begun.is_some() {
@@ -87,21 +83,15 @@ fn open_within(run: &Folder, subject: SpeedSubject, note: &dyn Fn(&str)) -> Resu
         drop(runner::open(&dir)?);
         let mut names = (1..).map(|number| run.path().join(format!("{FOLDER}-{number}")));
         let aside = names.find(|name| !files::is_taken(name)).expect("the numbers do not end");
-        let shown = aside.display();
-        std::fs::rename(&dir, &aside)
-            .with_context(|| format!("cannot move {} to {shown}", dir.display()))?;
-        note(&format!("the diagnosis of another series is now in {shown}"));
+        inner_run::rename(&dir, &aside)?;
+        note(&format!("the diagnosis of another series is now in {}", aside.display()));
     }
-    let in_the_way = format!("{} holds no diagnosis of speed; move it away", dir.display());
-    Folder::ensure_free(&dir).map_err(|_| BadInput(in_the_way))?;
-    runner::create(&dir, described)
+    inner_run::create(&dir, described, "diagnosis of speed")
 }
 
 fn describe(run: &RunInfo, subject: SpeedSubject) -> Result<RunInfo> {
     let config = subject.config.clone();
-    let mut targets = run.targets.clone();
-    targets.retain(|target| config.and_groups().any(|part| part.target == target.label));
-    runner::ensure_same_drivers(&RunInfo { targets: targets.clone(), ..run.clone() })?;
+    let targets = inner_run::unchanged_targets(run, &config)?;
     let planned = run.plan.settings.clone();
     let settings = Settings {
         duration: planned.duration.min(LONGEST_WINDOW),
@@ -113,16 +103,9 @@ fn describe(run: &RunInfo, subject: SpeedSubject) -> Result<RunInfo> {
         sample_threads: true,
         ..planned
     };
-    let plan = Plan {
-        purpose: Purpose::Speed(subject.into()),
-        groups: vec![SeriesGroup { series: vec![config.series()], thread_counts: Vec::new() }],
-        rounds: 0,
-        settings,
-        ..run.plan.clone()
-    };
-    let scenarios = config.and_groups().map(|part| scenarios::of_run(run, &part.scenario));
-    let scenarios = scenarios.collect::<Result<Vec<_>, _>>()?;
-    let described = runner::describe(plan, &scenarios, targets, run.loader.clone());
+    let plan =
+        Plan { purpose: Purpose::Speed(subject.into()), rounds: 0, settings, ..run.plan.clone() };
+    let described = inner_run::describe(run, &config, plan, targets)?;
     // The commands that rerun a config take their drivers and files from the sweep's.
-    Ok(RunInfo { job: run.job.clone(), command: run.command.clone(), ..described })
+    Ok(RunInfo { command: run.command.clone(), ..described })
 }
