@@ -28,6 +28,8 @@ pub const LONGEST_REST: Duration = Duration::from_secs(20);
 /// From this length on a window needs no rerun: its own samples and one reading at rest decide.
 pub const LONG_WINDOW: Duration = Duration::from_secs(60);
 
+/// How much faster than at first the same cache may seem to fill in another trial.
+const CACHE_RATE_MARGIN: f64 = 1.25;
 /// A window's samples are cut into this many parts of equal cycles.
 const PARTS: usize = 4;
 /// Fewer cycles in a part cannot show that growth goes with them.
@@ -118,6 +120,20 @@ impl Growth {
     /// Whether a run that is `factor` times as long could show more than pools explain.
     pub fn would_outgrow_pools(&self, factor: f64) -> bool {
         self.amount as f64 * factor > self.allowance as f64
+    }
+
+    /// Whether this growth was all but over in the last period of a rerun with these readings.
+    pub fn has_stopped(&self, readings: &[Sample]) -> bool {
+        let [.., before, last] = readings else { return false };
+        let at_its_rate = self.per_cycle() * last.cycles.saturating_sub(before.cycles) as f64;
+        let change = self.resource.change(&before.vitals, &last.vitals);
+        change.is_some_and(|change| (change as f64) < at_its_rate / 4.0)
+    }
+
+    /// What is left of this growth once a cache is taken out that fills as `cache` did.
+    pub fn without(&self, cache: &Self) -> Self {
+        let filled = cache.per_cycle() * CACHE_RATE_MARGIN * self.cycles as f64;
+        Self { amount: self.amount.saturating_sub(filled as u64), ..*self }
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 
-use super::leaks::LeakRerun;
+use super::leaks::{Caches, LeakRerun};
 use super::other_drivers::OtherDrivers;
 use crate::journal::Folder;
 use crate::model::{Assignment, Config, Outcome, Status, Target, Ticket, Trial};
@@ -31,7 +31,10 @@ pub fn attempt(scenario: &Scenario, assignment: &Assignment) -> Result<Observed>
 pub fn attempt_for_leaks(scenario: &Scenario, assignment: &Assignment) -> Result<Observed> {
     let first = attempt(scenario, assignment)?;
     let (other_drivers, on_tick) = (&mut OtherDrivers::default(), &mut |_| Ok(()));
-    without_survivor(LeakRerun { scenario, assignment, other_drivers, on_tick }.settle(first)?)
+    without_survivor(
+        LeakRerun { scenario, assignment, other_drivers, on_tick }
+            .settle(first, &mut Caches::default())?,
+    )
 }
 
 fn without_survivor(observed: Observed) -> Result<Observed> {

@@ -4,7 +4,7 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
 
-use super::leaks::LeakRerun;
+use super::leaks::{Caches, LeakRerun};
 use super::other_drivers::OtherDrivers;
 use super::progress::Progress;
 use super::{Executor, Outlook};
@@ -53,7 +53,14 @@ pub struct FolderExecutor<'a> {
     info: RunInfo,
     folder: &'a mut Folder,
     progress: Progress,
+    learnt: Learnt,
+}
+
+/// What reruns have shown, so that later trials need none.
+#[derive(Default)]
+struct Learnt {
     other_drivers: OtherDrivers,
+    caches: Caches,
 }
 
 impl Executor for FolderExecutor<'_> {
@@ -63,9 +70,9 @@ impl Executor for FolderExecutor<'_> {
         }
         self.progress.begin(&order, outlook);
         // The trial's ticks need the rest of `self`.
-        let mut other_drivers = std::mem::take(&mut self.other_drivers);
-        let trial = self.carry_out(order, &mut other_drivers);
-        self.other_drivers = other_drivers;
+        let mut learnt = std::mem::take(&mut self.learnt);
+        let trial = self.carry_out(order, &mut learnt);
+        self.learnt = learnt;
         Ok(Some(trial?).filter(|trial| trial.outcome.status != Status::Interrupted))
     }
 }
@@ -77,14 +84,15 @@ impl<'a> FolderExecutor<'a> {
         let executor = Self {
             info: folder.run().info.clone(),
             progress: Progress::new(folder.run(), options.quiet),
-            other_drivers: OtherDrivers::default(),
+            learnt: Learnt::default(),
             folder,
         };
         executor.tables().write()?;
         Ok(executor)
     }
 
-    fn carry_out(&mut self, order: Order, other_drivers: &mut OtherDrivers) -> Result<Trial> {
+    fn carry_out(&mut self, order: Order, learnt: &mut Learnt) -> Result<Trial> {
+        let Learnt { other_drivers, caches } = learnt;
         let Order { round, config, cycles, with_stacks, unchecked, file, skip } = order;
         let scenario = &match &file {
             Some(file) => scenarios::resolve(&config.scenario, Some(file))?,
@@ -132,7 +140,9 @@ impl<'a> FolderExecutor<'a> {
         };
         let first = other_drivers.run_trial(scenario, assignment, on_tick)?;
         let observed = match follows_growth {
-            true => LeakRerun { scenario, assignment, other_drivers, on_tick }.settle(first)?,
+            true => {
+                LeakRerun { scenario, assignment, other_drivers, on_tick }.settle(first, caches)?
+            }
             false => first,
         };
         let wall_s = began.elapsed().as_secs_f64();

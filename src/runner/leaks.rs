@@ -9,9 +9,25 @@ use crate::analysis::leak::{
     self, Growth, LONG_WINDOW, LONGEST_PERIOD, PERIODS, Resource, SHORTEST_PERIOD,
 };
 use crate::model::units::GIB;
-use crate::model::{Assignment, Device, LeakWatch, Measures, Phase, Settings, Status};
+use crate::model::{Assignment, Config, Device, LeakWatch, Measures, Phase, Settings, Status};
 use crate::scenarios::{Counts, Scenario};
 use crate::supervisor::{self, Observed, OnTick, run_trial};
+
+/// Growth that a rerun has seen to stop, each with the config of the trial that showed it.
+#[derive(Default)]
+pub struct Caches(Vec<(Config, Growth)>);
+
+impl Caches {
+    /// The config of this series that filled a cache which leaves too little of `growth` for a
+    /// rerun `factor` times as long to prove.
+    fn explaining(&self, config: &Config, growth: &Growth, factor: f64) -> Option<&Config> {
+        let explains = |(earlier, cache): &&(Config, Growth)| {
+            (earlier.series(), cache.resource) == (config.series(), growth.resource)
+                && !growth.without(cache).would_outgrow_pools(factor)
+        };
+        self.0.iter().find(explains).map(|(earlier, _)| earlier)
+    }
+}
 
 pub struct LeakRerun<'a> {
     pub scenario: &'a Scenario,
@@ -22,18 +38,23 @@ pub struct LeakRerun<'a> {
 
 impl LeakRerun<'_> {
     /// What the trial that gave `first` comes to.
-    pub fn settle(self, first: Observed) -> Result<Observed> {
+    pub fn settle(self, first: Observed, caches: &mut Caches) -> Result<Observed> {
         let window_s = first.measures.as_ref().and_then(|measures| measures.window_s);
         match (first.outcome.status, window_s) {
             (Status::Pass, Some(seconds)) => {
-                self.after_pass(first, Duration::from_secs_f64(seconds))
+                self.after_pass(first, Duration::from_secs_f64(seconds), caches)
             }
             _ if first.reached_limit => self.after_limit(first),
             _ => Ok(first),
         }
     }
 
-    fn after_pass(self, first: Observed, window: Duration) -> Result<Observed> {
+    fn after_pass(
+        self,
+        first: Observed,
+        window: Duration,
+        caches: &mut Caches,
+    ) -> Result<Observed> {
         let suspects = leak::suspects(&first.samples, &first.readings);
         let Some(suspect) = suspects.first() else { return Ok(first) };
         if self.scenario.counts != Counts::Everything {
@@ -46,11 +67,18 @@ impl LeakRerun<'_> {
         }
         // A suspect grew over half a window. The rerun is for one that half its periods would prove.
         let factor = PERIODS as f64 * SHORTEST_PERIOD.div_duration_f64(window).max(1.0);
-        let Some(suspect) = suspects.iter().find(|growth| growth.would_outgrow_pools(factor))
-        else {
+        let mut provable = suspects.iter().filter(|growth| growth.would_outgrow_pools(factor));
+        let Some(first_provable) = provable.clone().next() else {
             return Ok(
                 first.noting(format!("{suspect}, too little to tell from a pool that fills"))
             );
+        };
+        let config = &self.assignment.config;
+        let cache = |growth| caches.explaining(config, growth, factor);
+        let Some(suspect) = provable.find(|growth| cache(growth).is_none()) else {
+            let load = cache(first_provable).map(Config::load).unwrap_or_default();
+            let note = format!("{first_provable}, as a cache did with {load} until it was full");
+            return Ok(first.noting(note));
         };
         let cycles = affordable_cycles(&suspects, &self.assignment.target.device);
         let Some(rerun) = self.run(window, cycles)? else {
@@ -59,6 +87,8 @@ impl LeakRerun<'_> {
         Ok(match (rerun.outcome.status, leak_in(&rerun)) {
             (Status::Pass, Some(leak)) => leaking(first, &leak),
             (Status::Pass, None) => {
+                let stopped = suspects.iter().filter(|growth| growth.has_stopped(&rerun.readings));
+                caches.0.extend(stopped.map(|growth| (config.clone(), *growth)));
                 first.noting(format!("{suspect}, but a longer run did not confirm a leak"))
             }
             _ if rerun.reached_limit => {
