@@ -214,11 +214,11 @@ fn a_sweep_keeps_its_gate() {
     bench.clstress("resume run").exits(4).says("Regression gate inconclusive");
 }
 
-/// If `results/reference` is made again, keep these runs as a fixture: they pin the power of the verdicts.
+/// These runs are noisy and have three rounds, so they pin the power of the verdicts.
 #[test]
 fn four_drivers_fit_one_screen() {
     let bench = Bench::on(POCL);
-    let runs = concat!(env!("CARGO_MANIFEST_DIR"), "/results/reference");
+    let runs = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1-four-drivers");
     let output = bench.command("compare").arg(runs).output().unwrap();
     insta::assert_snapshot!(String::from_utf8(output.stdout).unwrap());
 }

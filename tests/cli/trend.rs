@@ -10,7 +10,8 @@ use crate::common::{Bench, POCL, column};
 /// Three hosts and eight nights in `lab/`. On night 6, `node2` gets a driver that is half as fast.
 fn lab() -> Bench {
     let bench = Bench::on(POCL);
-    let real = Path::new(env!("CARGO_MANIFEST_DIR")).join("results/reference/pocl");
+    let real =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1-four-drivers/pocl");
     let read = |name| fs::read_to_string(real.join(name)).unwrap();
     let lines = read("trials.jsonl");
     for (host, night) in (1..=3).flat_map(|host| (1..=8).map(move |night| (host, night))) {
