@@ -55,7 +55,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
     if args.speed {
         let wanted = speed::Wanted { series: &args.series, trial };
-        let mut folder = speed::open(run, wanted, budget, note)?;
+        let mut folder = speed::open(run, wanted, budget, retry_lost, note)?;
         let presenter = Presenter { output, junit: &JunitArgs::default(), look: Look::default() };
         presenter.introduce(folder.run())?;
         return presenter.complete(&mut folder, retry_lost);

@@ -14,14 +14,14 @@ mod vendor;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub use kind::Speed;
 pub use subject::Wanted;
 
 use crate::journal::{self, Folder};
-use crate::kinds::inner_run;
-use crate::model::{Plan, Purpose, RunInfo, Settings, SpeedSubject};
+use crate::kinds::{self, inner_run};
+use crate::model::{BadInput, Plan, Purpose, RunInfo, Settings, SpeedSubject};
 use crate::{files, runner};
 use state::State;
 
@@ -50,6 +50,7 @@ pub fn open(
     dir: &Path,
     wanted: Wanted,
     budget: Option<Duration>,
+    retry_lost: bool,
     note: &dyn Fn(&str),
 ) -> Result<Folder> {
     let run = runner::open(dir)?;
@@ -59,6 +60,13 @@ pub fn open(
     let mut folder = match run.run().info.plan.purpose {
         Purpose::Speed(_) if names_none => {
             runner::ensure_same_drivers(&run.run().info).map(|()| run)?
+        }
+        _ if !retry_lost && kinds::of(&run.run().info).has_lost_trials(run.run()) => {
+            bail!(BadInput(
+                "the machine went down during this run, and a control may do that again; \
+                 --retry-lost runs them anyway"
+                    .into()
+            ))
         }
         // The run's lock is held meanwhile, so that no two commands move each other's folders.
         _ => open_within(&run, subject::pick(run.run(), wanted)?, note)?,

@@ -173,7 +173,9 @@ impl Answer<'_> {
             (format!("{place} ({}, {state})", percent(share)), share)
         });
         let mut places = Vec::from_iter(calls);
-        if places.is_empty() {
+        // A thread that is blocked between calls waits for short-lived ones, which are not sampled.
+        if places.is_empty() || states.get(&None).is_some_and(|between| between.blocked > 0.5) {
+            places.clear();
             let stages = self.measured.lost_by_stage().into_iter();
             places.extend(
                 stages.map(|(name, it)| (format!("in the stage {name} ({})", percent(it)), it)),

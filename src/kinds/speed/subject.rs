@@ -6,7 +6,7 @@ use super::controls::{MOST_PROCESSES, processes};
 use crate::analysis::limit::SCALES;
 use crate::analysis::stats::median;
 use crate::analysis::{groups_of, passing_measures};
-use crate::model::{Axis, BadInput, Purpose, Run, Sharing, SpeedSubject, Trial};
+use crate::model::{Axis, BadInput, Measures, Purpose, Run, Sharing, SpeedSubject, Trial};
 use crate::report::text::some_of;
 use crate::scenarios;
 
@@ -77,35 +77,54 @@ fn with_private_queues<'a>(shared: &Candidate, all: &'a [Candidate]) -> Option<&
     (is_as_bad || speedup < CLEARLY_BETTER && private.efficiency < SCALES).then_some(private)
 }
 
-/// Each group of a passing trial that runs as fast as it can, with its speed.
-fn subjects_in(trial: &Trial) -> Vec<(SpeedSubject, f64)> {
+/// Each group of the trial that runs as fast as it can, with its speed if the trial passed.
+fn subjects_in(trial: &Trial) -> Vec<(SpeedSubject, Option<f64>)> {
     let config = &trial.ticket.config;
     let parts = groups_of(trial).into_iter().enumerate().filter(|(_, part)| {
         part.group.is_none_or(|group| group.rate.is_none()) && !part.config.global_lock
     });
-    let subjects = parts.filter_map(|(index, part)| {
-        passing_measures(trial)?;
+    let subjects = parts.map(|(index, part)| {
         let subject = SpeedSubject { config: config.clone(), group: part.group.and(Some(index)) };
-        Some((subject, part.measures?.cycles_per_s().filter(|&speed| speed > 0.0)?))
+        let speed = passing_measures(trial).and(part.measures).and_then(Measures::cycles_per_s);
+        (subject, speed.filter(|&speed| speed > 0.0))
     });
     subjects.collect()
 }
 
+/// What the run found for one series.
+#[derive(Default)]
+struct Points {
+    speeds: BTreeMap<u32, Vec<f64>>,
+    failed: BTreeSet<u32>,
+}
+
 fn candidates(run: &Run) -> Vec<Candidate> {
-    let mut series: BTreeMap<SpeedSubject, BTreeMap<u32, Vec<f64>>> = BTreeMap::new();
-    for (subject, speed) in run.trials.iter().flat_map(subjects_in) {
-        let points = series.entry(subject.with_threads(0)).or_default();
-        points.entry(subject.varied().threads).or_default().push(speed);
+    let mut series: BTreeMap<SpeedSubject, Points> = BTreeMap::new();
+    for trial in &run.trials {
+        for (subject, speed) in subjects_in(trial) {
+            let (points, threads) =
+                (series.entry(subject.with_threads(0)).or_default(), subject.varied().threads);
+            speed
+                .into_iter()
+                .for_each(|speed| points.speeds.entry(threads).or_default().push(speed));
+            points.failed.extend(trial.outcome.status.is_failure().then_some(threads));
+        }
     }
     let is_threaded = |name: &&String| {
         scenarios::of_run(&run.info, name).is_ok_and(|scenario| scenario.has(Axis::Threads))
     };
     let threaded = BTreeSet::from_iter(run.info.scenarios.keys().filter(is_threaded));
     series.retain(|series, _| threaded.contains(&series.varied().scenario));
-    let candidate = |(series, points): (SpeedSubject, BTreeMap<u32, Vec<f64>>)| {
-        let speeds = points.into_iter().filter_map(|(threads, all)| Some((threads, median(all)?)));
+    let candidate = |(series, points): (SpeedSubject, Points)| {
+        // The controls stay below a count that failed.
+        let first_failed = points.failed.first().copied().unwrap_or(u32::MAX);
+        let speeds = points.speeds.into_iter().take_while(|&(threads, _)| threads < first_failed);
+        let speeds = speeds.filter_map(|(threads, all)| Some((threads, median(all)?)));
         let (threads, efficiency) = telling_count(&Vec::from_iter(speeds))?;
-        Some(Candidate { subject: within_limits(&series, threads)?, efficiency })
+        Some(Candidate {
+            subject: within_limits(&series, threads.min(first_failed - 1))?,
+            efficiency,
+        })
     };
     series.into_iter().filter_map(candidate).collect()
 }
@@ -140,7 +159,8 @@ fn telling_count(speeds: &[(u32, f64)]) -> Option<(u32, f64)> {
 fn of_trial(run: &Run, id: u32, all: Vec<Candidate>) -> Result<Vec<Candidate>, BadInput> {
     let trial = run.trials.iter().find(|trial| trial.ticket.id == id);
     let trial = trial.ok_or_else(|| BadInput(format!("this run has no trial {id}")))?;
-    let own = subjects_in(trial).into_iter().filter_map(|(subject, _)| {
+    let own = subjects_in(trial).into_iter().filter_map(|(subject, speed)| {
+        speed?;
         let series = all.iter().find(|it| it.subject.with_threads(0) == subject.with_threads(0))?;
         let subject = within_limits(&subject, subject.varied().threads);
         Some(Candidate { subject: subject.unwrap_or(series.subject.clone()), ..*series })
@@ -170,7 +190,7 @@ fn names(asked: &str, word: &str) -> bool {
 mod tests {
     use super::*;
     use crate::model::made_up::config;
-    use crate::model::{Config, Contexts, DEFAULT_SCENARIO, HostMemory};
+    use crate::model::{Config, Contexts, DEFAULT_SCENARIO, HostMemory, Status};
 
     /// Each series has a speed at 1, 2, 4 and so on.
     fn sweep(series: &[(Config, &[f64])]) -> Run {
@@ -206,6 +226,15 @@ mod tests {
         assert_eq!(picked(&run, &["5mib", "queue=shared"]), shared);
         assert_eq!(picked(&run, &["pinned"]), pinned);
         assert_eq!(picked(&sweep(&[(private, LINEAR_TO_16), (shared.clone(), FLAT)]), &[]), shared);
+    }
+
+    #[test]
+    fn the_controls_stay_below_a_count_that_failed() {
+        let mut run = sweep(&[(config("gpu", 0), FLAT)]);
+        run.ended(config("gpu", 8), 2, Status::Crash);
+        assert_eq!(picked(&run, &[]).threads, 4);
+        run.ended(config("gpu", 2), 2, Status::Crash);
+        assert!(pick(&run, Wanted::default()).is_err());
     }
 
     #[test]
