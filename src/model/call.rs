@@ -1,6 +1,6 @@
 //! The places where a thread can be in somebody else's code.
 
-use super::opencl::{EXTENSION_NUMBER, Kind, Role, with_opencl_calls};
+use super::opencl::{EXIT_NUMBER, EXTENSION_NUMBER, Kind, Role, with_opencl_calls};
 
 impl Call {
     /// Whether all that the call does is to wait for commands.
@@ -77,7 +77,7 @@ macro_rules! calls {
             dlopen = 1,
             dlclose,
             /// Runs the driver's exit handlers and destructors.
-            exit,
+            exit = EXIT_NUMBER,
             /// Runs the driver's thread-local destructors.
             #[strum(to_string = "thread exit")]
             ThreadExit,

@@ -391,6 +391,8 @@ macro_rules! constants {
 }
 with_opencl_calls!(constants);
 
+/// On the board, this stands for the driver's exit handlers.
+pub const EXIT_NUMBER: u32 = 3;
 /// On the board, this stands for any function of an extension. The rows take the numbers after it.
 pub const EXTENSION_NUMBER: u32 = 7;
 

@@ -23,6 +23,7 @@ mod call;
 mod callbacks;
 mod crash;
 mod device;
+mod exit;
 pub mod exports;
 mod extensions;
 mod intercept;

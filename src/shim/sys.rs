@@ -44,6 +44,7 @@ unsafe extern "C" {
     pub fn pthread_key_create(key: &mut c_uint, destructor: extern "C" fn(usize)) -> c_int;
     pub fn pthread_setspecific(key: c_uint, value: usize) -> c_int;
     pub fn pthread_atfork(prepare: usize, parent: usize, child: extern "C" fn()) -> c_int;
+    pub fn __cxa_atexit(handler: extern "C" fn(usize), argument: usize, library: usize) -> c_int;
     pub fn sigaction(signal: c_int, new: Option<&SigAction>, old: Option<&mut SigAction>) -> c_int;
     pub fn prctl(option: c_int, ...) -> c_int;
     pub safe fn raise(signal: c_int) -> c_int;
