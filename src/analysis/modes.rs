@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Change, Level, Series, Side, Speeds, stats};
 use crate::model::{Axis, Config, Value};
 
-/// The axes that change how a cycle's work is done, and not what it is.
+/// The built-in axes that change how a cycle's work is done, and not what it is.
 const MODES: [Axis; 8] = [
     Axis::HostMemory,
     Axis::Context,
@@ -46,6 +46,7 @@ impl<'a> Side<'a> {
             for axis in MODES.into_iter().filter(|&axis| axis != Axis::Kernel) {
                 work.set(axis, None);
             }
+            work.file_axes.clear();
             by_work.entry(work).or_default().push(series);
         }
         let modes = |(work, mut series): (Config, Vec<&'a Series<'a>>)| {
@@ -86,7 +87,7 @@ impl<'a> Speeds<'a> {
             let all = others.iter().filter_map(choice);
             all.max_by(|a, b| rank(a).cmp(&rank(b)).then(size(a).total_cmp(&size(b))))
         };
-        let mut choices = Vec::from_iter(MODES.into_iter().filter_map(on_axis));
+        let mut choices = Vec::from_iter(baseline.key.own_axes().chain(MODES).filter_map(on_axis));
         choices.sort_by(|a, b| size(b).total_cmp(&size(a)));
         choices
     }

@@ -141,6 +141,19 @@ impl<'a> Series<'a> {
     }
 }
 
+/// A measure of speed.
+type Speed = fn(&Measures) -> Option<f64>;
+
+/// The unit and the measure of these configs' work if they agree on one, or else of their cycles.
+pub fn common_speed<'a>(points: impl IntoIterator<Item = &'a Point<'a>>) -> (&'static str, Speed) {
+    let mut units =
+        points.into_iter().filter_map(|point| Some(point.passing().next()?.work_unit()));
+    match units.next() {
+        Some(unit) if units.all(|other| other == unit) => (unit, Measures::work_per_s),
+        _ => ("cycles/s", Measures::cycles_per_s),
+    }
+}
+
 /// Groups trials that come in any order.
 pub fn series<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Vec<Series<'a>> {
     let mut configs: BTreeMap<&Config, Vec<&Trial>> = BTreeMap::new();

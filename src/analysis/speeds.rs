@@ -22,7 +22,7 @@ pub struct Speeds<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Level<'a> {
     pub point: &'a Point<'a>,
-    /// Cycles per second; at a fixed rate, the inverse of the p50 latency.
+    /// See [`Measures::work_per_s`]. At a fixed rate, it is the inverse of the p50 latency.
     pub speed: f64,
     /// Of the speed's logarithm.
     error: Variance,
@@ -71,7 +71,7 @@ impl<'a> Speeds<'a> {
     fn speed(&self, measures: &Measures) -> Option<f64> {
         let speed = match self.is_paced() {
             true => 1.0 / measures.stage(CYCLE_STAGE)?.p50_us?,
-            false => measures.cycles_per_s()?,
+            false => measures.work_per_s()?,
         };
         speed.is_normal().then_some(speed)
     }

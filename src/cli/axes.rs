@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::builder::ArgPredicate;
 
 use super::axis_flags::AxisFlags;
+use super::file_axes::SetArgs;
 use super::scenario;
 use crate::model::BadInput;
 use crate::plan::Axes;
@@ -23,6 +24,9 @@ pub struct AxisArgs {
     /// A pattern of your own, instead of the default --scenario. May be repeated
     #[arg(long, value_name = "FILE")]
     scenario_file: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub set: SetArgs,
 }
 
 fn scenario_name(text: &str) -> Result<String, String> {
@@ -35,8 +39,13 @@ pub fn scenario_help() -> String {
 }
 
 impl AxisArgs {
+    /// The built-in axes, without any scenario.
+    pub fn built_in(&self) -> Axes {
+        Axes { scenarios: Vec::new(), values: self.declared.0.clone() }
+    }
+
     pub fn axes(&self) -> Result<Axes, BadInput> {
-        let mut axes = Axes { scenarios: Vec::new(), values: self.declared.0.clone() };
+        let mut axes = self.built_in();
         for built_in in self.scenario.iter().flat_map(|name| scenario::named(name)).flatten() {
             axes.add_scenario(built_in);
         }
@@ -51,6 +60,7 @@ impl AxisArgs {
             }
             axes.add_scenario(&new);
         }
+        self.set.apply(&mut [&mut axes])?;
         Ok(axes)
     }
 }

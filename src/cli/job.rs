@@ -164,12 +164,12 @@ impl Reader<'_> {
                     entry
                         .values(built_in)?
                         .into_iter()
-                        .for_each(|one| group.axes.add_scenario(one));
+                        .for_each(|one| group.axes.add_scenario(&one.in_job()));
                 }
                 ("scenario-file", _) => {
                     for name in entry.texts()? {
                         let file = self.file(&name).map_err(|why| entry.bad_value(&why))?;
-                        group.axes.add_scenario(&file);
+                        group.axes.add_scenario(&file.in_job());
                     }
                 }
                 ("rate", _) => group.rates = entry.values(parse::rates)?,

@@ -11,6 +11,7 @@ mod diagnose;
 mod execute;
 mod expect;
 mod explore;
+mod file_axes;
 mod gate;
 mod idle;
 mod inputs;

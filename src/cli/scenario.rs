@@ -5,12 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::axis_flags::AxisFlags;
+use super::axis_flags::{self, AxisFlags};
+use super::file_axes::{self, SetArgs};
 use super::{Exit, console, parse};
 use crate::journal::scenario_file;
-use crate::model::units::count;
-use crate::model::{BadInput, Device, FILE_PREFIX, Platform, Settings, Target};
+use crate::model::units::{self, count};
+use crate::model::{
+    Axis, BadInput, Device, FILE_PREFIX, FileAxis, Platform, Settings, Target, Value,
+};
 use crate::plan::Axes;
+use crate::program::syntax::Parameter;
 use crate::program::{Setting, c};
 use crate::report::plain;
 use crate::scenarios::{self, Scenario};
@@ -53,6 +57,9 @@ pub struct CArgs {
 
     #[command(flatten, next_help_heading = "Axes (one value each)")]
     axes: AxisFlags,
+
+    #[command(flatten)]
+    set: SetArgs,
 }
 
 pub fn main(command: &Command) -> Result<Exit> {
@@ -122,14 +129,35 @@ fn built_in(name: &str) -> Result<&'static Scenario, BadInput> {
 /// A user's file, as the scenario `file:STEM`.
 pub fn load(path: &Path) -> Result<Scenario, BadInput> {
     let file = scenario_file::read(path)?;
-    Scenario::of_file(&format!("{FILE_PREFIX}{}", scenario_file::stem(path)), file.clone())
-        .map_err(|problem| BadInput(problem.render(&path.to_string_lossy(), &file.text)))
+    let name = format!("{FILE_PREFIX}{}", scenario_file::stem(path));
+    let scenario = Scenario::of_file(&name, file.clone())
+        .map_err(|problem| BadInput(problem.render(&path.to_string_lossy(), &file.text)))?;
+    file_axes::check_columns(&scenario)
+        .map_err(|why| BadInput(format!("{}: {why}", path.display())))?;
+    Ok(scenario)
+}
+
+/// It must be legal with every value of its own axes and each kind of queue that it follows.
+fn load_and_lint(path: &Path) -> Result<Scenario, BadInput> {
+    let scenario = load(path)?;
+    let Setting { threads, mem_bytes, .. } = Setting::NOMINAL;
+    let lists = [
+        (Axis::Threads, &*threads.to_string()),
+        (Axis::Mem, &units::bytes_flag(mem_bytes)),
+        (Axis::Queue, "private,shared"),
+        (Axis::Order, "in-order,out-of-order"),
+        (Axis::Context, "shared"),
+        (Axis::GlobalLock, "false"),
+    ];
+    let values = |(axis, list)| (axis, axis_flags::choices(axis, list).expect("it is valid"));
+    Axes { scenarios: vec![scenario.clone()], values: lists.map(values).into() }.lint()?;
+    Ok(scenario)
 }
 
 fn lint(paths: &[PathBuf]) -> Result<Exit> {
     let mut exit = Exit::Success;
     for path in paths {
-        match load(path) {
+        match load_and_lint(path) {
             Ok(scenario) => {
                 let operations = scenario.program().map_or(0, |program| program.operations().len());
                 let operations = count(operations as u64, "operation");
@@ -137,7 +165,14 @@ fn lint(paths: &[PathBuf]) -> Result<Exit> {
                 let unchecked = code.and_then(|code| code.unchecked.clone());
                 let remark =
                     unchecked.map(|why| format!("; its kernels' output is not checked: {why}"));
-                let said = format!("legal, with {operations}{}", remark.unwrap_or_default());
+                let is_unused = |axis: &&FileAxis| {
+                    scenario.program().is_some_and(|it| !it.uses(Parameter::Own(**axis)))
+                };
+                let unused = scenario.info.axes.iter().filter(is_unused);
+                let unused =
+                    String::from_iter(unused.map(|axis| format!("; no line uses ${axis}")));
+                let said =
+                    format!("legal, with {operations}{unused}{}", remark.unwrap_or_default());
                 console::print(&plain(&format!("{}: {said}", path.display())))?;
             }
             Err(BadInput(why)) => {
@@ -149,7 +184,7 @@ fn lint(paths: &[PathBuf]) -> Result<Exit> {
     Ok(exit)
 }
 
-fn in_c(CArgs { scenario, duration, cycles, axes }: &CArgs) -> Result<String> {
+fn in_c(CArgs { scenario, duration, cycles, axes, set }: &CArgs) -> Result<String> {
     let is_file = scenario.is_file() || scenario.extension().is_some();
     let scenario =
         if is_file { load(scenario)? } else { built_in(&scenario.to_string_lossy())?.clone() };
@@ -160,8 +195,12 @@ fn in_c(CArgs { scenario, duration, cycles, axes }: &CArgs) -> Result<String> {
         ..Device::default()
     };
     let target = Target { device, platform: Platform::default(), ..Target::default() };
-    let groups = Axes { scenarios: vec![scenario.clone()], values: axes.0.clone() }
-        .groups(std::slice::from_ref(&target))?;
+    let mut axes = Axes { scenarios: vec![scenario.clone()], values: axes.0.clone() };
+    for (axis, list) in scenario.program().iter().flat_map(|program| &program.header.axes) {
+        axes.values.insert(Axis::File(*axis), vec![Some(Value::Number(list[0]))]);
+    }
+    set.apply(&mut [&mut axes])?;
+    let groups = axes.groups(std::slice::from_ref(&target))?;
     let config = match &groups[..] {
         [only] if only.thread_counts.len() == 1 => {
             only.series[0].with_threads(only.thread_counts[0])

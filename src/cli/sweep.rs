@@ -90,6 +90,7 @@ impl SweepArgs {
             bail!(BadInput(format!("--job takes no --{flag}: {why}")));
         }
         let mut job = job::load(path)?;
+        self.axes.set.apply(&mut Vec::from_iter(job.groups.iter_mut().map(|it| &mut it.axes)))?;
         edit(&mut job)?;
         let (survey, usual) = self.targets()?;
         let (targets, mixes) = (job.plan(&usual, &survey.targets))

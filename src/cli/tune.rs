@@ -79,7 +79,7 @@ impl Args {
 
     /// What a group does not name is searched over this command's defaults.
     fn of_job(&self, path: &Path) -> Result<(RunInfo, Vec<Knob>)> {
-        let usual = self.sweep.axes.axes()?.values;
+        let usual = self.sweep.axes.built_in().values;
         let mut knobs = Vec::new();
         let info = self.sweep.prepare_job(path, |job: &mut Job| {
             for (index, group) in job.groups.iter_mut().enumerate() {

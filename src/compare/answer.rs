@@ -196,7 +196,10 @@ fn dividing_line(ours: &[Placed], theirs: &[Placed]) -> Option<(String, String)>
         };
         let others = shared(theirs);
         shared(ours).into_iter().find_map(|(flag, a)| {
-            let (_, b) = others.iter().find(|(other, b)| *other == flag && *b != a)?;
+            // Each `--set` is of another axis.
+            let name = |value: &str| value.split_once('=').map(|(name, _)| name.to_string());
+            let is_rival = |b: &String| *b != a && name(b) == name(&a);
+            let (_, b) = others.iter().find(|(other, b)| *other == flag && is_rival(b))?;
             Some((format!(" with --{flag} {a}"), format!(" with --{flag} {b}")))
         })
     };

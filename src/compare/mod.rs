@@ -31,3 +31,8 @@ pub use comparison::compare;
 pub use gate::GateResult;
 pub use report::ComparisonReport;
 pub use run_report::RunReport;
+
+/// A row of each CSV file, for its columns.
+pub fn sample_rows() -> impl Iterator<Item = crate::report::columns::Row> {
+    rows::samples().into_iter().chain([trend::sample_row()])
+}

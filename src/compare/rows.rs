@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::comparison::{Comparison, ConfigPair};
 use super::ratio::{Measure, Pairing, Ratio, Ratios, Verdict};
-use crate::analysis::{Point, Side};
+use crate::analysis::{Point, Side, sides};
 use crate::files::Dir;
-use crate::model::{CYCLE_STAGE, Config};
+use crate::model::{CYCLE_STAGE, Config, Run, Target};
 use crate::report::columns::{Row, write_csv};
 use crate::report::names::Names;
 use crate::report::tables::blank_trial;
@@ -14,17 +14,25 @@ use crate::report::tables::blank_trial;
 pub const CONFIGS: &str = "comparison.csv";
 
 pub fn write(dir: &Dir, comparison: &Comparison, names: &Names) -> Result<()> {
-    let (trial, side) = (&blank_trial(), comparison.reference);
-    let point = &Point { config: &trial.ticket.config, trials: vec![trial] };
+    let [of_configs, of_series, of_unmatched] =
+        samples().map(|row| row.measured_group(&Config::default(), names));
+    write_csv(dir, CONFIGS, of_configs, configs(comparison, names))?;
+    write_csv(dir, "comparison-series.csv", of_series, series(comparison, names))?;
+    write_csv(dir, "unmatched.csv", of_unmatched, unmatched(comparison, names))
+}
+
+/// A row of each file, for its columns.
+pub fn samples() -> [Row; 3] {
+    let mut run = Run { trials: vec![blank_trial()], ..Run::default() };
+    run.info.targets.push(Target::default());
+    let side = &sides(std::slice::from_ref(&run))[0];
+    let point = &side.series[0].points[0];
     let pair = ConfigPair::new((point, point), Ratios::default());
-    let sample =
-        config_row(side, side, Pairing::Separate, &pair).measured_group(point.config, names);
-    write_csv(dir, CONFIGS, sample, configs(comparison, names))?;
-    let sample = series_row(side, side, point.config, CYCLE_STAGE, Ratios::default())
-        .measured_group(point.config, names);
-    write_csv(dir, "comparison-series.csv", sample, series(comparison, names))?;
-    let sample = unmatched_row(side, side, point).measured_group(point.config, names);
-    write_csv(dir, "unmatched.csv", sample, unmatched(comparison, names))
+    [
+        config_row(side, side, Pairing::Separate, &pair),
+        series_row(side, side, point.config, CYCLE_STAGE, Ratios::default()),
+        unmatched_row(side, side, point),
+    ]
 }
 
 pub fn configs<'a>(comparison: &'a Comparison, names: &'a Names) -> impl Iterator<Item = Row> + 'a {

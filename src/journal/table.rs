@@ -302,6 +302,10 @@ fn trial(cells: &Cells) -> Result<Trial, Flaw> {
     for axis in Axis::of_series() {
         config.set(axis, cells.axis(axis)?);
     }
+    for name in cells.text(FILE_AXES_COLUMN)?.split_whitespace() {
+        let axis: FileAxis = name.parse().map_err(|why| cells.flaw(format!("{name:?}: {why}")))?;
+        config.file_axes.insert(axis, cells.needed(axis.name(), Cells::whole)?);
+    }
     let ticket = Ticket {
         id: cells.needed("trial_id", Cells::whole)?,
         round: cells.needed("round", Cells::whole)?,

@@ -6,12 +6,16 @@
 //! A field is an `Option`, which is `None` where the scenario lacks the axis. An axis that older
 //! records lack has a plain field instead, like `global_lock`, whose `Default` is what those runs
 //! did. Its column may then be missing, and commands and titles leave that value out.
+//!
+//! A scenario file adds axes of its own, as [`Axis::File`].
+
+use std::collections::BTreeMap;
 
 use strum::VariantNames;
 
 use super::axis::{Declaration, Field, Value, Values};
 use super::limits::{MATRIX_ORDERS, MAX_DEPTH};
-use super::words;
+use super::{FileAxis, words};
 
 words!(
     /// Whether each thread has its own queue, or all use one.
@@ -50,6 +54,9 @@ impl Wait {
     }
 }
 
+const OF_FILE: Declaration =
+    Declaration::of(Values::Numbers { name: "LIST", allows: |_| true, rule: "" });
+
 macro_rules! axes {
     ($(
         #[doc = $help:literal]
@@ -59,7 +66,7 @@ macro_rules! axes {
         /// What a sweep can vary. A scenario without `Threads` runs on one.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
         #[strum(serialize_all = "kebab-case")]
-        pub enum Axis { $($axis),* }
+        pub enum Axis { $($axis,)* File(FileAxis) }
 
         /// One value on every axis.
         #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -70,37 +77,53 @@ macro_rules! axes {
             /// `scenario` or `scenario:variant`.
             pub scenario: String,
             $(#[doc = $help] $(#[$serde])? pub $field: $type,)*
+            /// The value of each axis that its scenario file declares.
+            #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+            pub file_axes: BTreeMap<FileAxis, u32>,
             /// What runs side by side, if the scenario is a job. See [`Config::of_job`].
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             pub groups: Vec<super::JobGroup>,
         }
 
         impl Axis {
-            /// In the order of their columns.
+            /// The built-in ones, in the order of their columns.
             pub const ALL: &[Self] = &[$(Self::$axis),*];
 
             pub fn column(self) -> &'static str {
-                match self { $(Self::$axis => stringify!($field)),* }
+                match self {
+                    $(Self::$axis => stringify!($field),)*
+                    Self::File(axis) => axis.name(),
+                }
             }
 
             pub fn help(self) -> &'static str {
-                match self { $(Self::$axis => $help.trim()),* }
+                match self { $(Self::$axis => $help.trim(),)* Self::File(_) => "" }
             }
 
             pub fn declaration(self) -> &'static Declaration {
-                match self { $(Self::$axis => &const { $declaration }),* }
+                match self {
+                    $(Self::$axis => &const { $declaration },)*
+                    Self::File(_) => &OF_FILE,
+                }
             }
         }
 
         impl Config {
             pub fn get(&self, axis: Axis) -> Option<Value> {
-                match axis { $(Axis::$axis => self.$field.value()),* }
+                match axis {
+                    $(Axis::$axis => self.$field.value(),)*
+                    Axis::File(axis) => self.file_axes.get(&axis).copied().value(),
+                }
             }
 
             /// `value` must be one of the axis's. `None` gives the field its `Default`.
             pub fn set(&mut self, axis: Axis, value: Option<Value>) {
                 match axis {
-                    $(Axis::$axis => self.$field = value.map(Field::of).unwrap_or_default()),*
+                    $(Axis::$axis => self.$field = value.map(Field::of).unwrap_or_default(),)*
+                    Axis::File(axis) => match value {
+                        Some(value) => _ = self.file_axes.insert(axis, Field::of(value)),
+                        None => _ = self.file_axes.remove(&axis),
+                    },
                 }
             }
         }

@@ -67,9 +67,9 @@ impl Declaration {
 }
 
 impl Axis {
-    /// Without its dashes. It is also the key in a job's file.
+    /// Without its dashes. It is also the key in a job's file. A file's axis has its name.
     pub fn flag(self) -> &'static str {
-        self.into()
+        if let Self::File(axis) = self { axis.name() } else { self.into() }
     }
 
     /// In the order of help, labels and commands.
@@ -101,10 +101,19 @@ impl Axis {
         }
     }
 
+    /// The flag that gives this value, and what follows the flag.
+    pub fn as_flag(self, value: Value) -> (&'static str, String) {
+        match self {
+            Self::File(axis) => ("set", format!("{axis}={value}")),
+            _ => (self.flag(), self.flag_value(value)),
+        }
+    }
+
     /// "5 MiB", "shared queue". Empty for a switch that is off.
     pub fn label(self, value: Value) -> String {
         let Declaration { values, label, .. } = self.declaration();
         match (values, value) {
+            _ if matches!(self, Self::File(_)) => format!("{} {value}", self.flag()),
             (_, Value::Switch(false)) => String::new(),
             (Values::Sizes, Value::Number(bytes)) => label.replace("{}", &units::bytes(bytes)),
             _ => label.replace("{}", &value.to_string()),

@@ -38,6 +38,10 @@ impl Config {
                 work.set(axis, None);
             }
         }
+        // A file runs in a shared context unless `--context` says otherwise, and then records none.
+        if self.scenario != DEFAULT_SCENARIO && self.groups.is_empty() {
+            work.context = work.context.filter(|&context| context != Contexts::Shared);
+        }
         work.groups.iter_mut().for_each(|group| group.config = group.config.work());
         work
     }
@@ -55,9 +59,14 @@ impl Config {
     pub fn axes(&self) -> Vec<(&'static str, String)> {
         let flag = |axis: Axis| {
             let value = self.get(axis).filter(|&value| Some(value) != axis.implied())?;
-            Some((axis.flag(), axis.flag_value(value)))
+            Some(axis.as_flag(value))
         };
-        Axis::of_series().filter_map(flag).collect()
+        Axis::of_series().chain(self.own_axes()).filter_map(flag).collect()
+    }
+
+    /// Those that its scenario file declares.
+    pub fn own_axes(&self) -> impl Iterator<Item = Axis> {
+        self.file_axes.keys().copied().map(Axis::File)
     }
 }
 

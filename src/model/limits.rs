@@ -12,6 +12,11 @@ pub const MAX_MEM_BYTES: u64 = 1 << 40;
 pub const MATRIX_ORDERS: std::ops::RangeInclusive<u32> = 16..=512;
 pub const MAX_DEPTH: u32 = 64;
 pub const MAX_CONFIGS: usize = 100_000;
+/// Of one scenario file: its own axes, the values of each, their combinations, and a name's length.
+pub const MAX_FILE_AXES: usize = 6;
+pub const MAX_AXIS_VALUES: usize = 256;
+pub const MAX_COMBINATIONS: usize = 1024;
+pub const MAX_AXIS_NAME: usize = 24;
 pub const MAX_TRIALS: usize = 1_000_000;
 pub const MAX_CYCLES: u64 = 1_000_000_000_000;
 pub const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);

@@ -107,6 +107,9 @@ pub struct ScenarioInfo {
     /// What `--scenario-file` named.
     #[serde(default)]
     pub file: Option<ScenarioFile>,
+    /// Those that its file declares.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub axes: Vec<super::FileAxis>,
 }
 
 /// The text of a scenario file, with the kernel files that it names.

@@ -162,6 +162,9 @@ pub struct Measures {
     pub thread_cycles: Vec<u64>,
     /// Written plus read.
     pub bytes_per_cycle: Option<u64>,
+    /// For a scenario file whose cycles may differ in size from config to config.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work_per_cycle: Option<Work>,
     /// The part of the stress threads' time that checking took.
     pub verify_share: Option<f64>,
     /// The part of the machine's CPU time that other programs and the hypervisor took.
@@ -184,7 +187,39 @@ pub struct Measures {
     pub groups: Vec<Measures>,
 }
 
+/// What a cycle gets done.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Work {
+    /// As the file's `work` line counts them.
+    Items(u64),
+    /// Written plus read.
+    Bytes(u64),
+}
+
 impl Measures {
+    /// The speed that ranks configs, in [`Self::work_unit`].
+    pub fn work_per_s(&self) -> Option<f64> {
+        let each = match self.work_per_cycle {
+            None => 1.0,
+            Some(Work::Items(items)) => items as f64,
+            Some(Work::Bytes(bytes)) => bytes as f64 / 1e9,
+        };
+        Some(self.cycles_per_s()? * each)
+    }
+
+    pub fn work_unit(&self) -> &'static str {
+        match self.work_per_cycle {
+            None => "cycles/s",
+            Some(Work::Items(_)) => "items/s",
+            Some(Work::Bytes(_)) => "GB/s",
+        }
+    }
+
+    pub fn items_per_s(&self) -> Option<f64> {
+        self.work_per_s().filter(|_| matches!(self.work_per_cycle, Some(Work::Items(_))))
+    }
+
     pub fn cycles(&self) -> u64 {
         self.thread_cycles.iter().sum()
     }

@@ -48,7 +48,8 @@ impl TryFrom<KnobText> for Knob {
 
     fn try_from(KnobText { group, axis: flag, values }: KnobText) -> Result<Self, String> {
         let read = || {
-            let axis = *Axis::ALL.iter().find(|axis| axis.flag() == flag)?;
+            let built_in = Axis::ALL.iter().copied().find(|axis| axis.flag() == flag);
+            let axis = built_in.or_else(|| flag.parse().ok().map(Axis::File))?;
             let value = |text: &String| {
                 let number = |allows: fn(u32) -> bool| {
                     text.parse().ok().filter(|&n| allows(n)).map(|n: u32| Value::Number(n.into()))

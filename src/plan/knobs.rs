@@ -3,7 +3,8 @@
 use super::Axes;
 use crate::model::{Axis, BadInput, Knob, Value, Values};
 
-/// In the order of the search, those that usually matter most first. The others would change the work.
+/// In the order of the search, after a file's own: those that usually matter most first. The others
+/// would change the work.
 const SEARCHED: [Axis; 9] = [
     Axis::HostMemory,
     Axis::Depth,
@@ -34,7 +35,14 @@ impl Axes {
     /// `group` is their place in a job, where every scenario has a context.
     pub fn take_knobs(&mut self, group: Option<usize>) -> Result<Vec<Knob>, BadInput> {
         let mut knobs = Vec::new();
-        for axis in SEARCHED {
+        let mut own = Vec::new();
+        for scenario in &self.scenarios {
+            for axis in scenario.info.axes.iter().copied().map(Axis::File) {
+                self.values.insert(axis, self.values_for(scenario, axis));
+                own.push(axis);
+            }
+        }
+        for axis in own.into_iter().chain(SEARCHED) {
             let is_taken = self.scenarios.iter().all(|scenario| {
                 scenario.has(axis)
                     || axis == Axis::Context && group.is_some() && scenario.can_share_process

@@ -23,7 +23,7 @@ impl std::ops::Deref for CheckedCode {
 impl Program {
     /// Gives code only for a program that the lint finds legal.
     pub fn compile(&self, setting: Setting) -> Result<CheckedCode> {
-        let (code, facts) = compiler::compile(self, setting)?;
+        let (code, facts) = compiler::compile(self, setting.for_axes(&self.header.axes))?;
         lint::check(&facts)?;
         Ok(CheckedCode(code))
     }

@@ -75,6 +75,8 @@ pub struct Code {
     pub thread_footprint: Footprint,
     /// Written plus read by one cycle of the first role.
     pub cycle_bytes: u64,
+    /// The items that the file counts one cycle as.
+    pub work: Option<u64>,
     /// No call waits for another thread's, so one lock around every call cannot deadlock.
     pub lockable: bool,
     /// It relies on what all threads of the process do, or changes the process itself.

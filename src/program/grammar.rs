@@ -138,7 +138,7 @@ pub enum Category {
     Control,
     /// A header line that changes how the program runs.
     Header,
-    /// A header line that changes nothing in a run.
+    /// A header line that changes nothing in the calls of a given config.
     Description,
     /// A block around the threads' lines.
     Structure,
@@ -213,7 +213,10 @@ verbs! {
     }
     Calls("Command-Queues") => {
         Queue: OutsideCallbacks, Object("q"),
-            [Options(&[OutOfOrder]), Options(&[Profiling]), IN, Options(&[Device])];
+            [
+                Options(&[OutOfOrder]), OptionalOperand("$order"), OptionalOperand("$queue"),
+                Options(&[Profiling]), Options(&[Count]), IN, Options(&[Device]),
+            ];
     }
     Calls("Buffer Objects") => {
         Buffer: OutsideCallbacks, Memory("buf"),
@@ -298,6 +301,8 @@ verbs! {
         Meaning: Fixed, Nothing, [Operand("\"WHAT TO DO IF IT FAILS\"")];
         LeakMeaning: Fixed, Nothing, [Operand("\"WHAT TO DO IF IT LEAKS\"")];
         Basis: Fixed, Nothing, [Operand("spec|robustness"), OptionalOperand("\"SECTION\"")];
+        Axis: Fixed, Nothing, [Operand("NAME = LIST")];
+        Work: Fixed, Nothing, [Operand("N")];
     }
     Header => {
         Opencl: Fixed, Nothing, [Operand("3")];

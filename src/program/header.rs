@@ -4,7 +4,8 @@ use super::grammar::{Mode, Verb};
 use super::limits;
 use super::problem::{Result, refuse};
 use super::syntax::{Statement, Word};
-use crate::model::{Basis, CYCLE_STAGE, Counts};
+use crate::model::limits::MAX_FILE_AXES;
+use crate::model::{Basis, CYCLE_STAGE, Counts, FileAxis};
 
 #[derive(Clone, Debug)]
 pub struct Header {
@@ -22,6 +23,8 @@ pub struct Header {
     pub varies: bool,
     /// In the order of their columns. Others follow in the order of the text.
     pub stages: Vec<String>,
+    /// Each with its values.
+    pub axes: Vec<(FileAxis, Vec<u64>)>,
 }
 
 impl Header {
@@ -38,13 +41,14 @@ impl Header {
             one_thread: false,
             varies: false,
             stages: Vec::new(),
+            axes: Vec::new(),
         };
         for (at, statement) in statements.iter().enumerate() {
             let Statement { line, verb, .. } = statement;
             if !verb.is_header() {
                 continue;
             }
-            if statements[..at].iter().any(|earlier| earlier.verb == *verb) {
+            if *verb != Verb::Axis && statements[..at].iter().any(|earlier| earlier.verb == *verb) {
                 return refuse(*line, format!("a second `{verb}` line"), "keep one");
             }
             let plain = statement.name.is_none() && statement.body.is_none();
@@ -97,6 +101,17 @@ impl Header {
                 }
             },
             (Verb::Threads, [count]) if whole(count, 1).is_some() => self.one_thread = true,
+            (Verb::Axis, _) => {
+                let Some((axis, values)) = statement.declared_axis() else { return Ok(None) };
+                if self.axes.iter().any(|(earlier, _)| *earlier == axis) {
+                    return refuse(*line, format!("a second axis `{axis}`"), "keep one");
+                } else if self.axes.len() == MAX_FILE_AXES {
+                    let message = format!("more than {MAX_FILE_AXES} axes");
+                    return refuse(*line, message, "write a number in the place of one");
+                }
+                self.axes.push((axis, values));
+            }
+            (Verb::Work, [Word::Numbers(_)]) => {}
             (Verb::Varies, []) => self.varies = true,
             (Verb::Stages, [_, ..]) => {
                 for word in words {

@@ -4,6 +4,9 @@
 //! turns those into both the plain [`Code`] that is run or printed and the facts that the lint reads.
 //! Nothing here does I/O or loads OpenCL.
 
+mod axes;
+#[cfg(test)]
+mod axes_tests;
 pub mod c;
 mod checked;
 pub mod code;

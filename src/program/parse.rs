@@ -12,7 +12,8 @@ use winnow::token::{one_of, rest, take_till, take_while};
 use super::grammar::Verb;
 use super::limits;
 use super::problem::{Result, hint, refuse};
-use super::syntax::{Atom, Number, Statement, Sum, Word, lines};
+use super::syntax::{Atom, Number, Parameter, Statement, Sum, Word, lines};
+use crate::model::FileAxis;
 
 type Parsed<T> = std::result::Result<T, ContextError>;
 
@@ -54,6 +55,10 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
             continue;
         }
         let indent = &line[..line.len() - line.trim_start().len()];
+        if let Some(rest) = after_axis(code) {
+            parsed.push((indent, axis(index + 1, rest)?));
+            continue;
+        }
         match self::line.parse(code) {
             Ok(line) => parsed.push((indent, line.statement(index + 1)?)),
             Err(error) => return unreadable(index + 1, &code[error.offset()..]),
@@ -64,11 +69,41 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
     parsed.next().map_or(Ok(statements), |(_, stray)| misaligned(stray.line))
 }
 
+/// What follows the verb of an `axis` line. An object may have that word as its name.
+fn after_axis(code: &str) -> Option<&str> {
+    let (verb, rest) = code.split_once([' ', '\t']).unwrap_or((code, ""));
+    (verb.eq_ignore_ascii_case("axis") && !rest.trim_start().starts_with('='))
+        .then(|| rest.split('#').next().unwrap_or_default())
+}
+
+/// Its list is spelt as a flag's is.
+fn axis(line: usize, rest: &str) -> Result<Statement> {
+    const EXAMPLE: &str =
+        "write `axis NAME = LIST`, such as `axis batch = 1,8` or `axis batch = 1..64:x2`";
+    let Some((name, list)) = rest.split_once('=') else {
+        return refuse(line, "cannot read this `axis` line", EXAMPLE);
+    };
+    let name = name.trim().trim_start_matches('$');
+    let axis = match name.parse() {
+        Ok(Parameter::Queue | Parameter::Order) => {
+            let way_out =
+                format!("write `queue ${name}` to follow --{name}, or choose another name");
+            return refuse(line, format!("{name} is a built-in axis"), way_out);
+        }
+        Ok(_) => Err(format!("${name} is a built-in parameter")),
+        Err(_) => name.parse::<FileAxis>(),
+    };
+    let axis = axis.or_else(|why| refuse(line, why, "choose another name"))?;
+    let values = FileAxis::values(list).or_else(|why| refuse(line, why, EXAMPLE))?;
+    let statement = Statement::new(Verb::Axis).with(Parameter::Own(axis));
+    Ok(Statement { line, ..statement.with(Word::numbers(&values)) })
+}
+
 fn unreadable<T>(line: usize, rest: &str) -> Result<T> {
     let way_out = match rest.chars().next() {
         Some('"') => "close the text with \" on the same line",
         Some('\'' | '‘' | '“' | '„') => "put text between plain double quotes: \"like this\"",
-        Some('$') => "the parameters are $threads, $mem and $align",
+        Some('$') => "the parameters are $threads, $mem, $align and those of the `axis` lines",
         Some('0'..='9' | '-') if rest.split(' ').next().is_some_and(|word| word.contains(',')) => {
             "only whole numbers make a list, and no kernel argument is a vector; put just a space between arguments"
         }
@@ -153,6 +188,8 @@ fn sum(input: &mut &str) -> Parsed<Sum> {
 fn atom(input: &mut &str) -> Parsed<Atom> {
     let unit = opt(preceded(space0, take_while(1.., char::is_alphanumeric).parse_to()));
     let literal = (terminated(digit1, not('.')).parse_to(), unit);
-    let parameter = preceded('$', alpha1.parse_to()).map(Atom::Parameter);
+    let name = take_while(1.., |c: char| c.is_ascii_alphanumeric() || c == '_');
+    let known = |name: &str| name.parse().ok().or_else(|| name.parse().ok().map(Parameter::Own));
+    let parameter = preceded('$', name.verify_map(known)).map(Atom::Parameter);
     alt((literal.map(|(value, unit)| Atom::Literal(value, unit)), parameter)).parse_next(input)
 }

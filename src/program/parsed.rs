@@ -6,7 +6,7 @@ use super::grammar::{Category, Keyword, Verb};
 use super::header::Header;
 use super::parse::{check_length, parse};
 use super::problem::Result;
-use super::syntax::{self, Atom, Parameter, Statement, Word};
+use super::syntax::{self, Statement, Word};
 use crate::model::{Basis, ScenarioFile};
 
 /// A scenario file that is well formed. Whether it is legal can depend on its [`super::Setting`].
@@ -20,8 +20,12 @@ pub struct Program {
 
 impl Program {
     pub fn parse(file: ScenarioFile) -> Result<Self> {
-        let statements = parse(&file.text)?;
-        Ok(Self { header: Header::read(&statements)?, statements, file })
+        Self::checked(parse(&file.text)?, file)
+    }
+
+    fn checked(statements: Vec<Statement>, file: ScenarioFile) -> Result<Self> {
+        let program = Self { header: Header::read(&statements)?, statements, file };
+        program.check_parameters().map(|()| program)
     }
 
     /// A program that was built and not read. Its text is its statements, printed.
@@ -29,7 +33,7 @@ impl Program {
         syntax::number_lines(&mut statements);
         let file = ScenarioFile { text: syntax::print(&statements), kernels };
         check_length(&file.text)?;
-        Ok(Self { header: Header::read(&statements)?, statements, file })
+        Self::checked(statements, file)
     }
 
     /// The same program with other statements.
@@ -37,11 +41,6 @@ impl Program {
         let mut kernels = self.file.kernels.clone();
         kernels.retain(|name, _| kernel_files(statements).any(|(_, named)| named == name));
         Self::of(statements.into(), kernels)
-    }
-
-    pub fn takes_mem(&self) -> bool {
-        let words = syntax::flatten(&self.statements).into_iter().flat_map(|line| &line.words);
-        words.flat_map(Word::atoms).any(|atom| atom == Atom::Parameter(Parameter::Mem))
     }
 
     /// The statements that make calls, as opposed to the header and the blocks around them.

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::grammar::{Defines, Keyword, Mode, Verb};
 use super::kernels::BuiltIn;
+use crate::model::FileAxis;
 
 /// `[name =] verb word...`, with an indented body if it ends in a colon.
 #[derive(Clone, Debug, Eq)]
@@ -50,6 +51,13 @@ impl Statement {
     pub fn mode(&self) -> Option<Mode> {
         let (operands, modes) = self.verb.modes()?;
         self.words.iter().skip(operands).filter_map(Word::mode).find(|mode| modes.contains(mode))
+    }
+
+    /// The axis and the values of an `axis` line, whose words are `$NAME` and the values.
+    pub fn declared_axis(&self) -> Option<(FileAxis, Vec<u64>)> {
+        let (Verb::Axis, [name, values]) = (self.verb, &self.words[..]) else { return None };
+        let Atom::Parameter(Parameter::Own(axis)) = name.atoms().next()? else { return None };
+        Some((axis, values.literals()?))
     }
 
     /// The built-in kernel that a `program` line builds.
@@ -129,6 +137,20 @@ pub enum Parameter {
     Threads,
     Mem,
     Align,
+    /// With the next, an option of `queue` and no number.
+    Queue,
+    Order,
+    #[strum(disabled)]
+    Own(FileAxis),
+}
+
+impl From<Parameter> for Word {
+    fn from(parameter: Parameter) -> Self {
+        Self::Numbers(vec![Number(vec![Sum {
+            first: Atom::Parameter(parameter),
+            rest: Vec::new(),
+        }])])
+    }
 }
 
 impl Word {
@@ -175,6 +197,13 @@ impl Word {
             _ => None,
         };
         numbers.iter().map(literal).collect()
+    }
+
+    pub fn atoms_mut(&mut self) -> impl Iterator<Item = &mut Atom> {
+        let numbers = if let Self::Numbers(numbers) = self { &mut numbers[..] } else { &mut [] };
+        numbers.iter_mut().flat_map(|number| &mut number.0).flat_map(|Sum { first, rest }| {
+            [first].into_iter().chain(rest.iter_mut().map(|(_, atom)| atom))
+        })
     }
 
     pub fn atoms(&self) -> impl Iterator<Item = Atom> {
@@ -269,6 +298,9 @@ pub fn number_lines(statements: &mut [Statement]) {
 /// Its own line, without its body.
 impl Display for Statement {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        if let Some((axis, _)) = self.declared_axis() {
+            return write!(out, "{} {axis} = {}", self.verb, self.words[1]);
+        }
         self.name.iter().try_for_each(|name| write!(out, "{name} = "))?;
         self.verb.fmt(out)?;
         self.words.iter().try_for_each(|word| write!(out, " {word}"))?;
@@ -313,6 +345,7 @@ impl Display for Atom {
         match self {
             Self::Literal(value, Some(unit)) => write!(out, "{value}{unit}"),
             Self::Literal(value, None) => write!(out, "{value}"),
+            Self::Parameter(Parameter::Own(axis)) => write!(out, "${axis}"),
             Self::Parameter(parameter) => write!(out, "${parameter}"),
         }
     }

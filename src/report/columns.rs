@@ -1,5 +1,6 @@
 //! Rows of named values: the one definition behind a CSV file's header, its cells and the JSON.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
@@ -8,16 +9,41 @@ use serde_json::Value;
 use super::names::Names;
 use super::text;
 use crate::files::Dir;
-use crate::model::{self, Axis, Config};
+use crate::model::{self, Axis, Config, FILE_AXES_COLUMN, FileAxis};
 
 /// A value that was not measured is `Null`, and its cell is empty.
 #[derive(Default)]
-pub struct Row(Vec<(&'static str, Value)>);
+pub struct Row {
+    cells: Vec<(&'static str, Value)>,
+    /// The file axes that its table has columns for, after all the others.
+    table_axes: BTreeSet<FileAxis>,
+    file_axes: BTreeMap<FileAxis, u32>,
+}
 
 impl Row {
     pub fn with(mut self, column: &'static str, value: impl Into<Value>) -> Self {
-        self.0.push((column, value.into()));
+        self.cells.push((column, value.into()));
         self
+    }
+
+    /// Every row of one table needs the same `axes`.
+    pub fn with_columns_for(self, axes: impl IntoIterator<Item = FileAxis>) -> Self {
+        Self { table_axes: axes.into_iter().collect(), ..self }
+    }
+
+    pub fn has(&self, column: &str) -> bool {
+        column == FILE_AXES_COLUMN || self.cells.iter().any(|(own, _)| *own == column)
+    }
+
+    fn into_cells(self) -> Vec<(&'static str, Value)> {
+        let Self { mut cells, table_axes, file_axes } = self;
+        if !table_axes.is_empty() {
+            let names = Vec::from_iter(file_axes.keys().map(|axis| axis.name()));
+            cells.push((FILE_AXES_COLUMN, names.join(" ").into()));
+            cells
+                .extend(table_axes.iter().map(|it| (it.name(), file_axes.get(it).copied().into())));
+        }
+        cells
     }
 
     pub fn word(self, column: &'static str, word: Option<impl ToString>) -> Self {
@@ -29,8 +55,9 @@ impl Row {
         self.size(config).axes(config).later_axes(config)
     }
 
-    /// A job's group and its mix. Where `names` has no groups, these columns are left out.
-    pub fn measured_group(self, config: &Config, names: &Names) -> Self {
+    /// The columns that only some comparisons have: a job's group and its mix, and files' axes.
+    pub fn measured_group(mut self, config: &Config, names: &Names) -> Self {
+        self = self.with_columns_for(names.file_axes());
         if !names.has_groups() {
             return self;
         }
@@ -39,7 +66,8 @@ impl Row {
             .with("rate", config.group_rate())
     }
 
-    pub fn size(self, config: &Config) -> Self {
+    pub fn size(mut self, config: &Config) -> Self {
+        self.file_axes.clone_from(&config.file_axes);
         self.with("scenario", &*config.scenario)
             .with("threads", Some(config.threads).filter(|&threads| threads > 0))
             .with("mem_bytes", config.mem_bytes)
@@ -69,7 +97,7 @@ impl Row {
     }
 
     pub fn into_json(self) -> Value {
-        self.0.into_iter().collect()
+        self.into_cells().into_iter().collect()
     }
 }
 
@@ -87,7 +115,7 @@ fn cell(value: &Value) -> String {
 fn write_rows(out: impl Write, rows: impl IntoIterator<Item = Row>) -> Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     for row in rows {
-        writer.write_record(row.0.iter().map(|(_, value)| cell(value)))?;
+        writer.write_record(row.into_cells().iter().map(|(_, value)| cell(value)))?;
     }
     Ok(writer.flush()?)
 }
@@ -99,7 +127,8 @@ pub fn write_csv(
     sample: Row,
     rows: impl IntoIterator<Item = Row>,
 ) -> Result<()> {
-    let header = Row(sample.0.into_iter().map(|(column, _)| (column, column.into())).collect());
+    let cells = sample.into_cells().into_iter().map(|(column, _)| (column, column.into()));
+    let header = Row { cells: cells.collect(), ..Row::default() };
     dir.write_table(name, |file| write_rows(file, [header].into_iter().chain(rows)))
 }
 

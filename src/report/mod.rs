@@ -39,3 +39,8 @@ pub use rerun::{group_command, quote, rerun_command};
 pub use tables::Tables;
 pub use text::plain;
 pub use trace::chrome_trace;
+
+/// A row of each of a run's CSV files that has a config, for its columns.
+pub fn sample_rows() -> Vec<columns::Row> {
+    tables::sample_rows().into_iter().chain(rollup::sample_rows(&Default::default())).collect()
+}

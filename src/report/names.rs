@@ -1,10 +1,10 @@
 //! Short names for configs: only the axes on which they differ.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::text::shorten;
 use crate::analysis::Side;
-use crate::model::{Axis, Config, JobGroup, units};
+use crate::model::{Axis, Config, FileAxis, JobGroup, Value, units};
 
 /// The scenario's phrase comes first, in place of the threads'.
 const AXES: usize = Axis::ALL.len();
@@ -12,6 +12,10 @@ const AXES: usize = Axis::ALL.len();
 fn phrases(config: &Config) -> impl Iterator<Item = Option<String>> {
     let labels = Axis::of_series().map(|axis| config.get(axis).map(|value| axis.label(value)));
     [Some(config.scenario.clone())].into_iter().chain(labels)
+}
+
+fn file_label(axis: FileAxis, value: u32) -> String {
+    Axis::File(axis).label(Value::Number(value.into()))
 }
 
 /// Each axis with its place among the phrases.
@@ -29,6 +33,8 @@ pub fn join<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
 pub struct Names {
     varies: [bool; AXES],
     first: [Option<String>; AXES],
+    /// The values of each file axis.
+    file_axes: BTreeMap<FileAxis, BTreeSet<u32>>,
     several_sides: bool,
     /// The thread count, if all configs have the same.
     only_threads: Option<u32>,
@@ -66,6 +72,9 @@ impl Names {
         for (axis, phrase) in phrases(config).enumerate() {
             let Some(phrase) = phrase else { continue };
             self.varies[axis] |= *self.first[axis].get_or_insert(phrase.clone()) != phrase;
+        }
+        for (&axis, &value) in &config.file_axes {
+            self.file_axes.entry(axis).or_default().insert(value);
         }
         self.has_mixes |= config.is_job();
         for group in &config.groups {
@@ -157,7 +166,16 @@ impl Names {
             return self.mix(&config.groups);
         }
         let phrases = phrases(config).zip(self.varies);
-        join(phrases.filter_map(|(phrase, varies)| if varies { phrase } else { None }))
+        let built_in = phrases.filter_map(|(phrase, varies)| if varies { phrase } else { None });
+        let varies = |axis: &FileAxis| self.file_axes.get(axis).is_some_and(|all| all.len() > 1);
+        let own = config.file_axes.iter().filter(|(axis, _)| varies(axis));
+        join(built_in.chain(own.map(|(&axis, &value)| file_label(axis, value))))
+    }
+
+    /// Those of any config, or of any group of one.
+    pub fn file_axes(&self) -> impl Iterator<Item = FileAxis> {
+        let of_groups = self.groups.values().flat_map(|group| group.axes.file_axes.keys());
+        self.file_axes.keys().chain(of_groups).copied()
     }
 
     /// The series' name, for a sentence that gives the size itself.
@@ -217,7 +235,9 @@ impl Names {
         let implied: Vec<_> = phrases(&Config::default()).flatten().collect();
         let phrases = self.first.iter().zip(self.varies);
         let shared = phrases.filter(|(_, varies)| !varies).filter_map(|(phrase, _)| phrase.clone());
-        let shared = shared.filter(|phrase| !implied.contains(phrase));
+        let own = self.file_axes.iter().filter(|(_, values)| values.len() == 1);
+        let own = own.filter_map(|(&axis, values)| Some(file_label(axis, *values.first()?)));
+        let shared = shared.filter(|phrase| !implied.contains(phrase)).chain(own);
         join(shared.chain(self.only_threads.map(|threads| units::count(threads.into(), "thread"))))
     }
 }

@@ -5,11 +5,21 @@ use std::collections::BTreeSet;
 use super::document::{Cell, Table, Tone};
 use super::names::Names;
 use super::text::{latency, number};
-use crate::analysis::{Point, Series, Side};
+use crate::analysis::{Point, Series, Side, common_speed};
 use crate::model::{Measures, Run, Status};
 
-const HEADER: [&str; 9] =
-    ["target", "series", "threads", "status", "cycles/s", "95% interval", "GB/s", "p50", "p99"];
+const HEADER: [&str; 10] = [
+    "target",
+    "series",
+    "threads",
+    "status",
+    "cycles/s",
+    "95% interval",
+    "items/s",
+    "GB/s",
+    "p50",
+    "p99",
+];
 
 /// The most thread counts that fit across the terminal.
 const COUNTS_ACROSS: usize = 7;
@@ -42,11 +52,12 @@ pub fn by_series(sides: &[Side], names: &Names, limit: usize) -> Option<Table> {
         return None;
     }
     let is_paced = sides[0].run.info.plan.settings.rate.is_some();
+    let (unit, speed) = common_speed(points());
     let cell = |point: Option<&Point>| match point {
         None => Cell::default(),
         Some(point) if point.status() != Status::Pass => Cell::text(point.status()),
         Some(point) if is_paced => Cell::measure(point.p50_us(), latency),
-        Some(point) => Cell::measure(point.cycles_per_s(), number),
+        Some(point) => Cell::measure(point.median(speed), number),
     };
     let row = |side: &Side, series: &Series| {
         let name = names.full(side, &series.key);
@@ -54,9 +65,9 @@ pub fn by_series(sides: &[Side], names: &Names, limit: usize) -> Option<Table> {
         [name].into_iter().chain(counts.iter().map(|&count| cell(series.at(count)))).collect()
     };
     let rows = sides.iter().flat_map(|side| side.series.iter().map(|series| row(side, series)));
-    let corner = if is_paced { "p50, by threads" } else { "cycles/s, by threads" };
+    let corner = format!("{}, by threads", if is_paced { "p50" } else { unit });
     let counts_text = Vec::from_iter(counts.iter().map(u32::to_string));
-    let header = [corner].into_iter().chain(counts_text.iter().map(String::as_str));
+    let header = [&*corner].into_iter().chain(counts_text.iter().map(String::as_str));
     Some(Table::new(&Vec::from_iter(header), rows, limit))
 }
 
@@ -93,6 +104,7 @@ fn row(side: &Side, point: &Point, names: &Names) -> Vec<Cell> {
         status(point, is_about_speed(side.run)),
         Cell::measure(point.cycles_per_s(), number),
         Cell::interval(point.cycles_per_s_interval(), number),
+        Cell::measure(point.median(Measures::items_per_s), number),
         Cell::measure(point.median(Measures::gb_per_s), number),
         Cell::measure(point.p50_us(), latency),
         Cell::measure(point.p99_us(), latency),

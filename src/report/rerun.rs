@@ -16,6 +16,7 @@ pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
     let given = |flag| values_of(flag, &info.command).map(|value| Some(value.to_string()));
     let mut flags = Vec::from_iter(given("--driver").map(|value| ("driver", value)));
     flags.extend(given("--device").map(|value| ("device", value)));
+    flags.extend(given("--set").map(|value| ("set", value)));
     flags.push(("job", given("--job").next().unwrap_or(Some(format!("{}.toml", job.stem)))));
     line(flags, &info.plan.settings)
 }

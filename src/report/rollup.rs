@@ -10,12 +10,17 @@ use crate::files::Dir;
 use crate::model::{CYCLE_STAGE, Measures, RunInfo};
 
 pub fn write(dir: &Dir, info: &RunInfo, sides: &[Side]) -> Result<()> {
+    let [failure, summary] = sample_rows(info);
+    write_csv(dir, "first-failure.csv", failure, failure_rows(info, sides))?;
+    write_csv(dir, "summary.csv", summary, summary_rows(info, sides))
+}
+
+/// One of each file, for their columns.
+pub(super) fn sample_rows(info: &RunInfo) -> [Row; 2] {
     let trial = &blank_trial();
-    let blank = FirstFailure { trial, last_passing_threads: None, failed: 0, attempts: 0 };
-    let sample = failure_row(info, &blank);
-    write_csv(dir, "first-failure.csv", sample, failure_rows(info, sides))?;
-    let blank = Point { config: &trial.ticket.config, trials: vec![trial] };
-    write_csv(dir, "summary.csv", summary_row(info, &blank), summary_rows(info, sides))
+    let failure = FirstFailure { trial, last_passing_threads: None, failed: 0, attempts: 0 };
+    let point = Point { config: &trial.ticket.config, trials: vec![trial] };
+    [failure_row(info, &failure), summary_row(info, &point)]
 }
 
 pub fn failure_rows<'a>(info: &'a RunInfo, sides: &'a [Side]) -> impl Iterator<Item = Row> + 'a {
@@ -60,4 +65,5 @@ fn summary_row(info: &RunInfo, point: &Point) -> Row {
         .with("p999_us", point.stage_median(CYCLE_STAGE, |stage| stage.p999_us))
         .with("verify_share", point.median(|measures| measures.verify_share))
         .with("cpu_s_per_cycle", point.median(|measures| measures.cpu_s_per_cycle))
+        .with("items_per_s", point.median(Measures::items_per_s))
 }

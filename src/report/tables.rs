@@ -72,8 +72,24 @@ pub fn blank_trial() -> Trial {
     Trial::unmeasured(Ticket::default(), Status::Skipped, "")
 }
 
-pub fn identity(info: &RunInfo, trial_id: u32) -> Row {
+/// One of each kind, for their columns.
+pub(super) fn sample_rows() -> [Row; 3] {
+    let (info, blank) = (&RunInfo::default(), &blank_trial());
+    [
+        group_row(info, blank, &JobGroup::default(), &blank.ticket),
+        latency_row(info, blank, None, &StageLatency::default()),
+        error_row(info, blank, None),
+    ]
+}
+
+fn trial_key(info: &RunInfo, trial_id: u32) -> Row {
     Row::default().with("run_id", &*info.run_id).with("trial_id", trial_id)
+}
+
+/// Begins a row that has a config.
+pub fn identity(info: &RunInfo, trial_id: u32) -> Row {
+    let axes = info.scenarios.values().flat_map(|scenario| scenario.axes.iter().copied());
+    trial_key(info, trial_id).with_columns_for(axes)
 }
 
 fn percentiles(row: Row, stage: Option<&StageLatency>) -> Row {
@@ -158,6 +174,7 @@ fn results(identity: Row, info: &RunInfo, trial: &Trial, rate: Option<f64>) -> R
         .with("target_order", info.targets.iter().position(|t| t.label == config.target))
         .word("scenario_revision", info.scenarios.get(&config.scenario).map(|of| &of.revision))
         .word("blame", outcome.blame())
+        .with("items_per_s", passing.and_then(Measures::items_per_s))
 }
 
 fn trial_columns(info: &RunInfo, Trial { ticket, .. }: &Trial, group: Option<&JobGroup>) -> Row {
@@ -214,7 +231,7 @@ fn error_row(info: &RunInfo, trial: &Trial, fault: Option<&Fault>) -> Row {
 }
 
 fn interval_row(info: &RunInfo, interval: &Interval) -> Row {
-    identity(info, interval.trial_id)
+    trial_key(info, interval.trial_id)
         .with("start_s", interval.start_s)
         .with("length_s", interval.length_s)
         .with("cycles", interval.cycles)

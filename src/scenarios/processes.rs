@@ -42,9 +42,13 @@ impl<'a> Processes<'a> {
         };
         let (mut together, mut apart) = (Vec::<Vec<Share>>::new(), Vec::new());
         let mut next_thread = 0;
-        for (group, (scenario, whole)) in groups.into_iter().enumerate() {
+        for (group, (scenario, mut whole)) in groups.into_iter().enumerate() {
             let is_apart = whole.config.context == Some(Contexts::Process);
-            for mut assignment in split(scenario, whole)? {
+            if !scenario.has(Axis::Context) {
+                // Such a group either joins the job's context, or makes one for all its threads.
+                whole.config.context.take_if(|context| *context != Contexts::Shared);
+            }
+            for mut assignment in split(whole)? {
                 assignment.settings.profile &= scenario.can_profile;
                 let Assignment { config, target, settings, .. } = &assignment;
                 let demands = (scenario.demands(config, target, settings)).map_err(|problem| {
@@ -128,14 +132,9 @@ fn of_group<'a>(
 }
 
 /// One assignment for each thread that has a process of its own, or else the whole.
-///
-/// The threads of a scenario without the axis share objects, and so stay together.
-fn split(scenario: &Scenario, whole: Assignment) -> Result<Vec<Assignment>, String> {
+fn split(whole: Assignment) -> Result<Vec<Assignment>, String> {
     let Config { threads, .. } = whole.config;
-    let config = match whole.config.of_each_process() {
-        Some(each) if scenario.has(Axis::Context) => each,
-        _ => return Ok(vec![whole]),
-    };
+    let Some(config) = whole.config.of_each_process() else { return Ok(vec![whole]) };
     if threads as usize > MAX_PROCESSES {
         return Err(too_many());
     }

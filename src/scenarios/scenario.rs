@@ -7,8 +7,9 @@ use super::{Native, Shape, Workload, fit_size, interpreter};
 use crate::cl;
 use crate::model::{
     Assignment, Axis, Basis, Blame, Config, Contexts, Counts, Device, Footprint, Needs, Outcome,
-    ScenarioFile, ScenarioInfo, Settings, Status, Target,
+    ScenarioFile, ScenarioInfo, Settings, Status, Target, Work,
 };
+use crate::program::syntax::Parameter;
 use crate::program::{Problem, Program, Setting, c};
 
 /// The C program makes and checks its data unoptimised, which must not pass for a hang.
@@ -54,6 +55,7 @@ pub struct Demands {
     pub footprint: Footprint,
     /// Written plus read by one cycle, where that is what the scenario is about.
     pub bytes_per_cycle: Option<u64>,
+    pub work_per_cycle: Option<Work>,
     /// Beside each stress thread.
     pub short_lived_threads: usize,
 }
@@ -87,9 +89,15 @@ impl Scenario {
         let (code, header) = (program.compile(Setting::NOMINAL)?, program.header.clone());
         let axes = [
             (Axis::Threads, !header.one_thread),
-            (Axis::Mem, program.takes_mem()),
+            (Axis::Mem, program.uses(Parameter::Mem)),
+            (Axis::Queue, program.uses(Parameter::Queue)),
+            (Axis::Order, program.uses(Parameter::Order)),
+            (Axis::Context, program.allows_context_each()),
             (Axis::GlobalLock, code.lockable && !header.one_thread),
         ];
+        let own = Vec::from_iter(header.axes.iter().map(|&(axis, _)| axis));
+        let axes = axes.into_iter().filter_map(|(axis, has)| has.then_some(axis));
+        let axes = axes.chain(own.iter().copied().map(Axis::File)).collect();
         Ok(Self {
             name: name.into(),
             info: ScenarioInfo {
@@ -102,13 +110,14 @@ impl Scenario {
                 section: header.section.unwrap_or_default(),
                 revision: program.revision(),
                 file: Some(program.file.clone()),
+                axes: own,
             },
             counts: header.counts,
             shape: Shape::Loop { processes: header.processes },
             stages: code.stages.clone(),
             can_profile: code.splittable,
             can_share_process: !code.needs_whole_process && header.counts != Counts::OnlyCrashes,
-            axes: axes.into_iter().filter_map(|(axis, has)| has.then_some(axis)).collect(),
+            axes,
             body: Body::File(program.into()),
         })
     }
@@ -139,6 +148,7 @@ impl Scenario {
 
     /// A job whose groups run these scenarios on these targets.
     pub fn of_job(name: &str, scenarios: Vec<Self>, targets: &[Target]) -> Self {
+        let scenarios = Vec::from_iter(scenarios.iter().map(Self::in_job));
         let all_count = scenarios.iter().all(|scenario| scenario.counts == Counts::Everything);
         Self {
             name: name.into(),
@@ -156,6 +166,13 @@ impl Scenario {
             axes: Vec::new(),
             body: Body::Job(Members { scenarios, targets: targets.into() }.into()),
         }
+    }
+
+    /// In a job, `context` says how a file's group stands to the others, and its threads stay together.
+    pub fn in_job(&self) -> Self {
+        let mut member = self.clone();
+        member.axes.retain(|&axis| axis != Axis::Context || self.program().is_none());
+        member
     }
 
     pub(super) fn members(&self) -> Option<&Members> {
@@ -245,6 +262,7 @@ impl Scenario {
                     needs: (native.needs)(config),
                     footprint: (native.footprint)(config),
                     bytes_per_cycle: (native.bytes_per_cycle)(config),
+                    work_per_cycle: None,
                     short_lived_threads: 0,
                 });
             }
@@ -254,6 +272,8 @@ impl Scenario {
         let all = |shared: u64, own: u64| {
             own.saturating_mul(config.threads.into()).saturating_add(shared)
         };
+        let has_own_axes = !self.info.axes.is_empty();
+        let bytes = Some(code.cycle_bytes).filter(|&bytes| bytes > 0 && code.roles.len() == 1);
         Ok(Demands {
             needs: code.needs,
             footprint: Footprint {
@@ -261,8 +281,9 @@ impl Scenario {
                 host: all(shared.host, own.host),
                 largest_object: shared.largest_object.max(own.largest_object),
             },
-            bytes_per_cycle: (self.has(Axis::Mem) && code.roles.len() == 1 && code.cycle_bytes > 0)
-                .then_some(code.cycle_bytes),
+            bytes_per_cycle: bytes.filter(|_| self.has(Axis::Mem) || has_own_axes),
+            work_per_cycle: (code.work.map(Work::Items))
+                .or(bytes.filter(|_| has_own_axes).map(Work::Bytes)),
             short_lived_threads: code.short_lived_threads,
         })
     }

@@ -89,6 +89,7 @@ fn of_group(
         measures.stages =
             stage_names(first).into_iter().enumerate().filter_map(summarise).collect();
         measures.bytes_per_cycle = first.demands.bytes_per_cycle;
+        measures.work_per_cycle = first.demands.work_per_cycle;
         measures.cpu_s_per_cycle = (cpu_ns > 0.0 && cycles > 0.0).then(|| cpu_ns / 1e9 / cycles);
         let config = group.map_or(workers.config, |group| &workers.config.groups[group].config);
         let rate = shares.iter().map(|(_, share)| share.assignment.settings.rate).sum();

@@ -12,6 +12,7 @@ mod diagnose;
 mod expect;
 mod explore;
 mod faults;
+mod file_axes;
 mod files;
 mod founding;
 mod hidden_faults;

@@ -11,4 +11,5 @@ mod track;
 mod tests;
 
 pub use report::TrendReport;
+pub(super) use report::sample_row;
 pub use track::in_order;

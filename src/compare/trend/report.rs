@@ -243,6 +243,10 @@ impl<'a> TrendReport<'a> {
     }
 }
 
+pub fn sample_row() -> Row {
+    row(None, &Names::default())
+}
+
 /// `None` gives only the columns.
 fn row(found: Option<Found>, names: &Names) -> Row {
     let (side, step) = found.map(|(series, step)| (&series.track.runs[step.run], step)).unzip();

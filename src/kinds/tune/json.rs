@@ -74,6 +74,7 @@ impl Report<'_> {
             json!({
                 "group": name,
                 "cycles_per_s": geometric_mean(trials, group, Measures::cycles_per_s),
+                "items_per_s": geometric_mean(trials, group, Measures::items_per_s),
                 "p99_us": geometric_mean(trials, group, p99_us),
             })
         };

@@ -62,7 +62,7 @@ impl<'a> Measurements<'a> {
         let has_rate = self.plan.settings.rate.is_some();
         let (mut free, mut paced) = (Vec::new(), Vec::new());
         for TrialGroup { group, measures, .. } in groups_of(trial) {
-            let (speed, p99) = (measures?.cycles_per_s()?.ln(), p99_us(measures?)?.ln());
+            let (speed, p99) = (measures?.work_per_s()?.ln(), p99_us(measures?)?.ln());
             match group.map_or(has_rate, |group| group.rate.is_some()) {
                 true => paced.push(Sample { objective: -p99, p99 }),
                 false => free.push(Sample { objective: speed, p99 }),

@@ -31,7 +31,7 @@ pub fn plan_of(plan: &Plan) -> Option<&Tuning> {
 pub fn outlook(tuning: &Tuning) -> String {
     let knob = |(index, knob): (usize, &Knob)| {
         let values: Vec<_> = knob.values.iter().map(ToString::to_string).collect();
-        format!("{} {}", Space(tuning).name(index), values.join(","))
+        Space(tuning).with_value(index, values.join(",")).replace(" = ", " ")
     };
     let knobs: Vec<_> = tuning.knobs.iter().enumerate().map(knob).collect();
     format!("searching {}, for {} at most", knobs.join(" "), duration_flag(tuning.budget))

@@ -139,10 +139,11 @@ impl<'a> Report<'a> {
     /// "2,070 cycles/s with a p99 of 1.20 ms", for each group.
     fn figures(&self, trials: &[&Trial]) -> String {
         let of_group = |(group, name): (usize, Option<&str>)| {
-            let (speed, p99) = geometric_mean(trials, group, Measures::cycles_per_s)
+            let (speed, p99) = geometric_mean(trials, group, Measures::work_per_s)
                 .zip(geometric_mean(trials, group, p99_us))?;
             let name = name.map(|name| format!("{name} ")).unwrap_or_default();
-            Some(format!("{name}{} cycles/s with a p99 of {}", number(speed), latency(p99)))
+            let unit = trials.iter().find_map(|it| groups_of(it).get(group)?.measures)?.work_unit();
+            Some(format!("{name}{} {unit} with a p99 of {}", number(speed), latency(p99)))
         };
         let groups = self.measured.space.group_names().into_iter().enumerate();
         groups.filter_map(of_group).collect::<Vec<_>>().join(", and ")

@@ -1,5 +1,7 @@
 //! The settings that can be tried, and the steps between them.
 
+use std::fmt::Display;
+
 use crate::model::{Axis, Config, Knob, Tuning, Value};
 
 /// The threads, or the depth, at which a knob is tried that has no effect with one.
@@ -114,13 +116,24 @@ impl<'a> Space<'a> {
         let Knob { group, axis, .. } = self.knobs()[knob];
         match group.and_then(|group| self.0.defaults.groups.get(group)) {
             Some(group) => format!("{}.{}", group.name, axis.flag()),
+            None if matches!(axis, Axis::File(_)) => format!("--set {}", axis.flag()),
             None => format!("--{}", axis.flag()),
         }
     }
 
+    /// The knob with a value or a list: "--depth 4", "--set batch=4", or "batch.depth = 4" in a job.
+    pub fn with_value(self, knob: usize, value: impl Display) -> String {
+        let equals = match self.knobs()[knob].axis {
+            _ if self.0.defaults.is_job() => " = ",
+            Axis::File(_) => "=",
+            _ => " ",
+        };
+        format!("{}{equals}{value}", self.name(knob))
+    }
+
     /// The name as `tune.json` has it, without a flag's dashes.
     pub fn key(self, knob: usize) -> String {
-        self.name(knob).trim_start_matches("--").into()
+        self.name(knob).trim_start_matches("--set ").trim_start_matches("--").into()
     }
 
     /// The name of each of a job's groups, or else one `None`.
@@ -139,16 +152,14 @@ impl<'a> Space<'a> {
 
     /// "--depth 4 --order out-of-order", or "batch.depth = 4, ui.context = private" in a job.
     pub fn changes(self, from: &Setting, to: &Setting) -> String {
-        let (equals, comma) = if self.0.defaults.is_job() { (" = ", ", ") } else { (" ", " ") };
+        let comma = if self.0.defaults.is_job() { ", " } else { " " };
         let mut changed: Vec<_> =
             (0..to.0.len()).filter(|&knob| from.0[knob] != to.0[knob]).collect();
         changed.sort_by_key(|&knob| {
             let Knob { group, axis, .. } = self.knobs()[knob];
-            (group, Axis::in_reading_order().position(|other| other == axis))
+            (group, Axis::in_reading_order().take_while(|&other| other != axis).count())
         });
-        let text = |knob: usize| {
-            format!("{}{equals}{}", self.name(knob), self.knobs()[knob].values[to.0[knob]])
-        };
+        let text = |knob: usize| self.with_value(knob, self.knobs()[knob].values[to.0[knob]]);
         changed.into_iter().map(text).collect::<Vec<_>>().join(comma)
     }
 }

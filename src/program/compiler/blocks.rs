@@ -26,8 +26,8 @@ fn role_name(statement: &Statement) -> Result<&str> {
 
 impl Compiler<'_> {
     pub(super) fn file(&mut self) -> Result<Facts> {
-        let all = self.program.statements.iter().filter(|line| !line.verb.is_header());
-        let all: Vec<_> = all.cloned().collect();
+        self.code.work = self.work()?;
+        let all = self.program.arranged(&self.setting)?;
         let first_role = all.iter().position(|line| line.verb.is_role()).unwrap_or(all.len());
         let (set_up, rest) = all.split_at(first_role);
         let (roles, tear_down) =
@@ -64,6 +64,15 @@ impl Compiler<'_> {
         self.code.splittable =
             !self.mixed_stages && self.awaited_stages.iter().copied().eq(0..self.code.stages.len());
         Ok(Facts { shared_set_up: set_up.facts, roles, shared_tear_down: tear_down.facts })
+    }
+
+    fn work(&self) -> Result<Option<u64>> {
+        let line = self.program.statements.iter().find(|line| line.verb == Verb::Work);
+        let items = |line: &Statement| match Words::new(line, self.setting).constant("a count")? {
+            0 => refuse(line.line, "a cycle cannot count as 0 items", "give a count from 1"),
+            items => Ok(items),
+        };
+        line.map(items).transpose()
     }
 
     fn role(&mut self, role: &Statement) -> Result<[Vec<LineFact>; 3]> {

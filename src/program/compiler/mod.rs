@@ -310,6 +310,17 @@ impl<'a> Compiler<'a> {
         Expr::get(self.counter.or(self.part.turn).expect("one of them was just made"))
     }
 
+    /// The stress thread's number, in a variable that its callbacks and threads can read too.
+    pub fn thread_number(&mut self) -> Expr {
+        let key = ("thread_number", None);
+        if !self.part.scratch.contains_key(&key) {
+            let number = self.variable(key.0, "long");
+            self.part.prelude.push(Step::Set(number.into(), Expr::Thread));
+            self.part.scratch.insert(key, number);
+        }
+        Expr::get(self.part.scratch[&key])
+    }
+
     pub fn value(&mut self, values: &Values) -> Expr {
         values.expr(|| self.turn())
     }

@@ -80,6 +80,8 @@ fn evaluate(sum: &Sum, setting: &Setting) -> Option<u64> {
             Atom::Parameter(Parameter::Threads) => setting.threads.into(),
             Atom::Parameter(Parameter::Mem) => setting.mem_bytes,
             Atom::Parameter(Parameter::Align) => setting.align_bytes,
+            Atom::Parameter(Parameter::Own(axis)) => setting.own(axis)?,
+            Atom::Parameter(Parameter::Queue | Parameter::Order) => return None,
         };
         value.try_into().ok()
     };

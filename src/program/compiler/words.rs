@@ -3,7 +3,7 @@
 use super::values::{Values, common_period};
 use crate::program::grammar::{Keyword, Mode};
 use crate::program::problem::{Result, nearest, refuse};
-use crate::program::syntax::{Atom, Statement, Word};
+use crate::program::syntax::{Atom, Parameter, Statement, Word};
 use crate::program::{Setting, limits};
 
 pub struct Words<'a> {
@@ -37,6 +37,12 @@ impl<'a> Words<'a> {
 
     pub fn flag(&mut self, keyword: Keyword) -> bool {
         self.take_keyword(keyword).is_some()
+    }
+
+    /// Whether the line has this parameter as a word of its own.
+    pub fn parameter(&mut self, parameter: Parameter) -> bool {
+        let at = self.rest.iter().position(|word| **word == parameter.into());
+        at.map(|at| self.rest.remove(at)).is_some()
     }
 
     /// Which of some flags that exclude each other is given.
@@ -174,6 +180,12 @@ impl<'a> Words<'a> {
             return self.usage_error(format!("`{word}` stands where a whole number belongs"));
         };
         let line = self.statement.line;
+        if word
+            .atoms()
+            .any(|atom| matches!(atom, Atom::Parameter(Parameter::Queue | Parameter::Order)))
+        {
+            return refuse(line, format!("`{word}` is no number"), "give it only to `queue`");
+        }
         let has_time =
             word.atoms().any(|atom| matches!(atom, Atom::Literal(_, Some(unit)) if unit.is_time()));
         if has_time != is_time {

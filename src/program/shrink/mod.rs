@@ -33,7 +33,7 @@ impl Shrinker {
     /// Every candidate is legal in `setting`.
     pub fn new(program: &Program, setting: Setting) -> Self {
         let mut shrinker = Self {
-            setting,
+            setting: setting.for_axes(&program.header.axes),
             best: program.clone(),
             reductions: reductions(&program.statements),
             place: 0,
@@ -86,7 +86,7 @@ impl Shrinker {
     }
 
     fn legal(&self, statements: &[Statement]) -> Option<Program> {
-        let mut program = self.best.with(statements).ok()?;
+        let mut program = self.best.with(&self.best.narrowed(statements, &self.setting)).ok()?;
         for _ in 0..=MOST_REPAIRS {
             let Err(problem) = program.compile(self.setting) else {
                 return program.compile(Setting::NOMINAL).is_ok().then_some(program);

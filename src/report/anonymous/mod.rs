@@ -14,10 +14,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::privacy::{Privacy, home_owners};
-use crate::model::{Config, FILE_PREFIX, JobFile, Run, RunInfo, ScenarioFile, Trial};
+use crate::model::{
+    Axis, Config, FILE_PREFIX, JobFile, Purpose, Run, RunInfo, ScenarioFile, Trial,
+};
 use crate::program;
 use crate::program::grammar::Verb;
-use crate::program::syntax::{self, Statement, Word};
+use crate::program::syntax::{self, Atom, Parameter, Statement, Word};
 use names::Names;
 use quotes::Quotes;
 
@@ -130,7 +132,15 @@ impl<'a> Anonymiser<'a> {
                     *text = self.prose(text);
                 }
             }
+            scenario.axes.iter_mut().for_each(|axis| *axis = self.names.axis(*axis));
             copy.scenarios.insert(self.names.scenario(name), scenario);
+        }
+        if let Purpose::Tune(tuning) = &mut copy.plan.purpose {
+            for knob in &mut tuning.knobs {
+                if let Axis::File(axis) = &mut knob.axis {
+                    *axis = self.names.axis(*axis);
+                }
+            }
         }
         copy.job = info.job.as_ref().map(|job| self.job(job, info));
         for entry in copy.plan.known_failures.iter_mut().flatten() {
@@ -159,6 +169,8 @@ impl<'a> Anonymiser<'a> {
     fn rename_in(&self, config: &mut Config) {
         config.target = self.names.rename(&config.target);
         config.scenario = self.names.scenario(&config.scenario);
+        let axes = config.file_axes.iter().map(|(&axis, &value)| (self.names.axis(axis), value));
+        config.file_axes = axes.collect();
         for group in &mut config.groups {
             group.name = self.names.rename(&group.name);
             self.rename_in(&mut group.config);
@@ -183,6 +195,11 @@ impl<'a> Anonymiser<'a> {
                     Word::Name(name) => *name = self.names.identifier(name),
                     Word::Text(text) => *text = self.prose(text),
                     _ => {}
+                }
+                for atom in word.atoms_mut() {
+                    if let Atom::Parameter(Parameter::Own(axis)) = atom {
+                        *axis = self.names.axis(*axis);
+                    }
                 }
             }
             body.iter_mut().for_each(|body| self.scrub_statements(body));

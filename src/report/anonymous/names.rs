@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::scenario_files;
-use crate::model::{Config, FILE_PREFIX, JOB_PREFIX, Run};
+use crate::model::limits::MAX_AXIS_NAME;
+use crate::model::{Config, FILE_PREFIX, FileAxis, JOB_PREFIX, Run};
 use crate::program::grammar::Verb;
 use crate::program::syntax::Word;
 use crate::program::{self, syntax};
@@ -35,6 +36,7 @@ impl Names {
                 let statements = program::parse(&file.text).unwrap_or_default();
                 for statement in syntax::flatten(&statements) {
                     identifiers.extend(statement.defined_name());
+                    identifiers.extend(statement.declared_axis().map(|(axis, _)| axis.to_string()));
                     for word in &statement.words {
                         match (statement.verb, word) {
                             (Verb::Stage | Verb::Stages, Word::Name(stage)) => {
@@ -74,6 +76,14 @@ impl Names {
     /// A word of a scenario file.
     pub fn identifier(&self, word: &str) -> String {
         if self.identifiers.contains(word) { self.rename(word).to_lowercase() } else { word.into() }
+    }
+
+    pub fn axis(&self, axis: FileAxis) -> FileAxis {
+        let name = self.identifier(axis.name()).replace('-', "_");
+        // The end tells names apart that are alike otherwise.
+        let short =
+            || format!("a{}", &name[name.len().saturating_sub(MAX_AXIS_NAME - 1)..]).parse();
+        name.parse().or_else(|_| short()).expect("it has only the characters of an axis's name")
     }
 
     /// `STAGE` or `STAGE/PART`.

@@ -69,13 +69,20 @@ impl Axis {
         }
     }
 
-    /// Logarithmic when the counts thin out as they grow.
     pub fn threads(counts: impl IntoIterator<Item = u32>) -> Self {
+        Self::counts("threads", counts)
+    }
+
+    /// Logarithmic when the counts thin out as they grow.
+    pub fn counts(label: &str, counts: impl IntoIterator<Item = u32>) -> Self {
         let counts: BTreeSet<u32> = counts.into_iter().collect();
         let values = || counts.iter().map(|&count| f64::from(count));
+        if counts.contains(&0) {
+            return Self::linear(label, values());
+        }
         let (low, high) = bounds(values()).unwrap_or((1.0, 1.0));
         let lower_half = values().filter(|&count| count < (low + high) / 2.0).count();
-        let mut axis = Self::log("threads", values());
+        let mut axis = Self::log(label, values());
         if high / low < 4.0 || lower_half * 5 < counts.len() * 3 {
             let margin = ((high - low) * 0.04).max(0.5);
             axis = Self { logarithmic: false, min: low - margin, max: high + margin, ..axis };

@@ -33,9 +33,12 @@ pub fn speed_figures<'a>(sides: &'a [Side<'a>], names: &Names) -> Figures {
     };
     let along = Along::of(sides);
     let (main, by_threads) = (lined(along), lined(Along::Threads));
+    let file_axes = BTreeSet::from_iter(names.file_axes());
+    let by_file_axes = Vec::from_iter(file_axes.into_iter().map(|axis| lined(Along::File(axis))));
     let on_a_line: BTreeSet<*const Point> = main
         .iter()
         .chain(&by_threads)
+        .chain(by_file_axes.iter().flatten())
         .flat_map(Panel::shown)
         .map(|(_, p)| ptr::from_ref(p))
         .collect();
@@ -63,6 +66,10 @@ pub fn speed_figures<'a>(sides: &'a [Side<'a>], names: &Names) -> Figures {
         rest.extend(latency_figures(&by_threads, names));
     }
     first = first.folded_after(4);
+    for panels in &by_file_axes {
+        let figures = panels.iter().filter_map(|panel| throughput(panel, names, speeds));
+        first.extend(Figures::of(figures).folded_after(2));
+    }
     first.extend(second.folded_after(if sides.len() > 1 { 0 } else { 2 }));
     first.extend(rest.folded_after(if sides.len() > 1 { 0 } else { 2 }));
     first
@@ -146,7 +153,7 @@ fn scaling_marks(panel: &Panel, speeds: &[Speeds]) -> Vec<(f64, String)> {
 
 fn throughput(panel: &Panel, names: &Names, speeds: &[Speeds]) -> Option<Figure> {
     let rate = match panel.along {
-        Along::Threads => Rate::Cycles,
+        Along::Threads | Along::File(_) => Rate::of_work(panel.shown()),
         Along::Size => Rate::across_sizes(panel.shown()),
     };
     let lines = lines(panel, Stroke::Solid, |_, point| Dot {
@@ -160,8 +167,10 @@ fn throughput(panel: &Panel, names: &Names, speeds: &[Speeds]) -> Option<Figure>
         marks: scaling_marks(panel, speeds),
         ..Xy::of_lines(panel.axis(), Axis::fitting(rate.label(), heights), lines)
     };
+    let by =
+        if let Along::File(axis) = panel.along { format!(" by {axis}") } else { String::new() };
     Some(
-        figure(panel, "throughput", "Throughput", plot, names)
+        figure(panel, &format!("throughput{by}"), &format!("Throughput{by}"), plot, names)
             .with_notes(rate.note())
             .with_notes(banded.then_some(INTERVALS)),
     )

@@ -7,7 +7,7 @@ use super::palette::{self, MAX_LINES, Style};
 use crate::analysis::stats::median;
 use crate::analysis::{Point, Side, passing_measures};
 use crate::model::units::{self, count};
-use crate::model::{Config, Matmul, Measures, Sharing, Status};
+use crate::model::{Config, FileAxis, Matmul, Measures, Sharing, Status, Work};
 use crate::report::findings::SHARED_QUEUE;
 use crate::report::names::{Names, join};
 use crate::report::text::some_of;
@@ -20,6 +20,7 @@ pub type Shown<'a> = (&'a Side<'a>, &'a Point<'a>);
 pub enum Along {
     Threads,
     Size,
+    File(FileAxis),
 }
 
 impl Along {
@@ -44,12 +45,13 @@ impl Along {
         match self {
             Self::Threads => Some(config.threads.into()),
             Self::Size => config.mem_bytes,
+            Self::File(axis) => config.file_axes.get(&axis).map(|&value| value.into()),
         }
     }
 
     pub fn word(self, value: u64) -> String {
         match self {
-            Self::Threads => value.to_string(),
+            Self::Threads | Self::File(_) => value.to_string(),
             Self::Size => units::bytes(value),
         }
     }
@@ -59,6 +61,11 @@ impl Along {
         match self {
             Self::Threads => names.series(config),
             Self::Size => join([names.threads(config), names.besides_size(config)]),
+            Self::File(axis) => {
+                let mut rest = config.clone();
+                rest.file_axes.remove(&axis);
+                join([names.threads(config), names.series(&rest)])
+            }
         }
     }
 }
@@ -99,10 +106,17 @@ pub fn panels<'a>(sides: &'a [Side<'a>], along: Along, names: &Names) -> Vec<Pan
         for point in side.points().filter(|point| along.value(point.config).is_some()) {
             let Config { scenario, mem_bytes, threads, .. } = point.config.clone();
             let work = match along {
-                Along::Threads => Config { scenario, mem_bytes, ..Config::default() },
+                Along::Threads | Along::File(_) => {
+                    Config { scenario, mem_bytes, ..Config::default() }
+                }
                 Along::Size => Config { scenario, threads, ..Config::default() },
             };
             let (scope, name) = match sides.len() {
+                1 if matches!(along, Along::File(_)) => {
+                    let mode =
+                        Config { scenario: String::new(), mem_bytes: None, ..point.config.clone() };
+                    (names.work(&work), along.rest(&mode, names))
+                }
                 1 => (along.rest(&work, names), names.within_size(point.config)),
                 _ => (along.rest(point.config, names), side.label.clone()),
             };
@@ -188,6 +202,9 @@ impl<'a> Panel<'a> {
         match self.along {
             Along::Threads => Axis::threads(configs.map(|config| config.threads)),
             Along::Size => Axis::sizes(configs.filter_map(|config| config.mem_bytes)),
+            Along::File(axis) => {
+                Axis::counts(axis.name(), configs.filter_map(|it| it.file_axes.get(&axis).copied()))
+            }
         }
     }
 }
@@ -197,9 +214,21 @@ impl<'a> Panel<'a> {
 pub enum Rate {
     Cycles,
     Bytes,
+    Items,
 }
 
 impl Rate {
+    /// What the configs' work is counted in, if they agree.
+    pub fn of_work<'a>(shown: impl IntoIterator<Item = Shown<'a>>) -> Self {
+        let works = shown.into_iter().filter_map(|(_, point)| point.passing().next());
+        let mut rates = works.map(|measures| match measures.work_per_cycle {
+            None => Self::Cycles,
+            Some(Work::Bytes(_)) => Self::Bytes,
+            Some(Work::Items(_)) => Self::Items,
+        });
+        rates.next().filter(|&first| rates.all(|rate| rate == first)).unwrap_or(Self::Cycles)
+    }
+
     /// Cycles of different sizes are not alike, so GB/s, if every speed has it.
     pub fn across_sizes<'a>(shown: impl IntoIterator<Item = Shown<'a>>) -> Self {
         let mut timed = shown.into_iter().filter(|(_, point)| Self::Cycles.of(point).is_some());
@@ -214,6 +243,7 @@ impl Rate {
         match self {
             Self::Cycles => "cycles per second",
             Self::Bytes => "GB/s",
+            Self::Items => "items per second",
         }
     }
 
@@ -226,7 +256,11 @@ impl Rate {
         if point.status() != Status::Pass {
             return None;
         }
-        point.median(if self == Self::Bytes { Measures::gb_per_s } else { Measures::cycles_per_s })
+        point.median(match self {
+            Self::Cycles => Measures::cycles_per_s,
+            Self::Bytes => Measures::gb_per_s,
+            Self::Items => Measures::items_per_s,
+        })
     }
 
     pub fn interval(self, point: &Point) -> Option<(f64, f64)> {

@@ -81,7 +81,7 @@ fn fastest<'a>(speeds: &Speeds<'a>, modes: &Modes<'a>, names: &Names) -> Option<
     let best = each.iter().find(|level| !speeds.change(level, top, 1).is_gain())?;
     let figure = match speeds.is_paced() {
         true => format!("a p50 of {}", latency(best.point.p50_us()?)),
-        false => format!("{} cycles/s", number(best.speed)),
+        false => format!("{} {}", number(best.speed), best.point.passing().next()?.work_unit()),
     };
     let name = join([thread_counts([best.threads()]), names.within_size(best.point.config)]);
     Some(format!("Best: {figure} with {name}."))

@@ -317,9 +317,14 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    /// The object, or the one whose turn it is.
+    /// The object. Of several buffers it is the one whose turn it is, and of several queues the
+    /// thread's own.
     pub fn handle(&mut self, name: &Name) -> Expr {
-        let index = name.count.map(|count| self.turn().with(Operator::Modulo, count).into());
+        let is_queue = matches!(name.kind, Kind::Queue { .. });
+        let index = name.count.map(|count| {
+            let number = if is_queue { self.thread_number() } else { self.turn() };
+            number.with(Operator::Modulo, count).into()
+        });
         Expr::Get(Place { variable: name.variable, index })
     }
 

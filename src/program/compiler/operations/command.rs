@@ -90,7 +90,7 @@ impl Command {
             c.set(event, Expr::null());
         }
         let wait_list = counted("cl_event", self.after.iter().map(event_handle).collect());
-        let mut all = vec![Expr::get(self.queue.variable)];
+        let mut all = vec![c.handle(&self.queue)];
         all.extend(
             arguments
                 .into_iter()
@@ -194,7 +194,14 @@ fn wait(c: &mut Compiler, event: VariableId, profiling: bool, releases: bool) ->
 
 pub fn queue(c: &mut Compiler, words: &mut Words) -> Result<Name> {
     let name = c.named(words.name("a queue")?)?;
-    if matches!(name.kind, Kind::Queue { .. }) { Ok(name) } else { c.wrong_kind(&name, "a queue") }
+    match name.kind {
+        Kind::Queue { .. } if name.count.is_some() && c.part.shared => {
+            let message = format!("`{}` stands for a queue for each thread", name.text);
+            refuse(c.line, message, "make another queue for the shared lines")
+        }
+        Kind::Queue { .. } => Ok(name),
+        _ => c.wrong_kind(&name, "a queue"),
+    }
 }
 
 /// An event, or a mapping, which stands for its command's.

@@ -32,7 +32,8 @@ pub fn barrier(c: &mut Compiler, words: &mut Words) -> Result<()> {
 
 pub fn flush(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let queue = queue(c, words)?;
-    c.call(Call::clFlush, vec![Expr::get(queue.variable)])?;
+    let handle = c.handle(&queue);
+    c.call(Call::clFlush, vec![handle])?;
     c.fact(Fact::Flushed(queue.object));
     c.fact(Fact::MayBlock);
     Ok(())
@@ -54,7 +55,8 @@ fn block(c: &mut Compiler, call: Call, arguments: Vec<Expr>) -> Result<()> {
 pub fn finish(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let queue = queue(c, words)?;
     c.fact(Fact::Finished(queue.object));
-    block(c, Call::clFinish, vec![Expr::get(queue.variable)])
+    let handle = c.handle(&queue);
+    block(c, Call::clFinish, vec![handle])
 }
 
 fn events(c: &mut Compiler, words: &mut Words) -> Result<Vec<Name>> {

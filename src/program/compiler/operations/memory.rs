@@ -326,7 +326,7 @@ pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
         let way_out = "put `threads 1` at the top, and use no `thread` and no user event";
         return refuse(c.line, "`exhaust` limits the whole process", way_out);
     }
-    let context = Expr::get(c.context_name(&queue).variable);
+    let (context, queue) = (Expr::get(c.context_name(&queue).variable), c.handle(&queue));
     c.code.needs.cpu_only = true;
     c.code.needs_whole_process = true;
     c.part.footprint.device += room;
@@ -344,20 +344,14 @@ pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
             Expr::Get(buffer.clone()).with(Operator::Equals, Expr::null()),
             vec![Step::Break],
         ));
-        let start = [
-            Expr::get(queue.variable),
-            Expr::Get(buffer),
-            named!(types::CL_TRUE),
-            0.into(),
-            4.into(),
-            data,
-        ];
+        let start =
+            [queue.clone(), Expr::Get(buffer), named!(types::CL_TRUE), 0.into(), 4.into(), data];
         let arguments = [&start[..], &[0.into(), Expr::null(), Expr::null()]].concat();
         c.call_for(Some(refusal.into()), OnError::Ignore, Call::clEnqueueWriteBuffer, arguments)?;
         c.step(Step::If(Expr::Status(refusal), vec![Step::Break]));
         Ok(())
     })?;
-    c.call_for(None, OnError::Ignore, Call::clFinish, vec![Expr::get(queue.variable)])?;
+    c.call_for(None, OnError::Ignore, Call::clFinish, vec![queue])?;
     c.intrinsic(Intrinsic::LimitMemory, vec![0.into()]);
     c.count_to(count.into(), |c, index| {
         c.when(Expr::Get(element(index.clone())), |c| {

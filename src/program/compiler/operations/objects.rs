@@ -9,8 +9,10 @@ use crate::program::compiler::{Compiler, Note, Phase};
 use crate::program::grammar::Keyword;
 use crate::program::lint::facts::Fact;
 use crate::program::problem::{Result, Rule, refuse};
+use crate::program::syntax::Parameter;
 
 const MOST_SUB_DEVICES: u64 = 64;
+const MOST_QUEUES: u64 = 1024;
 
 pub fn sub_devices(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let count = words.constant("a count")?;
@@ -100,22 +102,37 @@ pub fn device_of(c: &mut Compiler, context: &Name, index: u64) -> Result<Expr> {
 }
 
 pub fn queue(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (in_order, profiling) =
-        (!words.flag(Keyword::OutOfOrder), words.flag(Keyword::Profiling) || c.setting.profile);
+    let follows_order = words.parameter(Parameter::Order);
+    let in_order = !(words.flag(Keyword::OutOfOrder) || follows_order && c.setting.out_of_order);
+    let profiling = words.flag(Keyword::Profiling) || c.setting.profile;
+    // The line has been moved already, if the threads share its queue.
+    let follows_queue = words.parameter(Parameter::Queue);
+    // Each thread keeps to one of them, so to the lint they are one queue that threads share.
+    let count = words.constant_option(Keyword::Count)?;
+    match count {
+        Some(_) if !c.part.shared || follows_queue => {
+            let message = "only a queue that threads share has a `count`";
+            return refuse(c.line, message, "make it above the threads' block, without `$queue`");
+        }
+        Some(count) if !(1..=MOST_QUEUES).contains(&count) => {
+            let way_out = format!("give a count from 1 to {MOST_QUEUES}");
+            return refuse(c.line, format!("cannot make {count} queues"), way_out);
+        }
+        _ => {}
+    }
     let context = context_of(c, words)?;
     let device = device_of(c, &context, words.constant_option(Keyword::Device)?.unwrap_or(0))?;
     c.code.needs.out_of_order |= !in_order;
     let name =
-        c.new_name(given_name(words)?, Kind::Queue { in_order, profiling }, context.object, None)?;
+        c.new_name(given_name(words)?, Kind::Queue { in_order, profiling }, context.object, count)?;
     let flags = Expr::flags([
         (!in_order).then(|| named!(command_queue::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)),
         profiling.then(|| named!(command_queue::CL_QUEUE_PROFILING_ENABLE)),
     ]);
-    c.create(
-        name.variable,
-        Call::clCreateCommandQueue,
-        vec![Expr::get(context.variable), device, flags],
-    )?;
+    c.count_to(count.unwrap_or(1).into(), |c, index| {
+        let arguments = vec![Expr::get(context.variable), device, flags];
+        c.create(element(&name, index), Call::clCreateCommandQueue, arguments)
+    })?;
     c.declare(name);
     Ok(())
 }
