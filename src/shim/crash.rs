@@ -9,8 +9,9 @@ use crate::sys::{self, SigAction};
 use crate::thread::Thread;
 use crate::{attach, place};
 
-/// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE and SIGSEGV.
-const FATAL: [c_int; 6] = [4, 5, 6, 7, 8, 11];
+const SIGABRT: c_int = 6;
+/// With SIGILL, SIGTRAP, SIGBUS, SIGFPE and SIGSEGV.
+const FATAL: [c_int; 6] = [SIGABRT, 4, 5, 7, 8, 11];
 
 /// Acts at a process's first call, before a driver can install handlers that end by calling ours.
 #[inline]
@@ -21,25 +22,37 @@ pub fn watch(board: &ApplicationCells) {
     }
 }
 
-/// A signal that the application handles is left to it: a virtual machine takes SIGSEGV in its stride.
+/// A signal that the application handles is left to it: a virtual machine recovers from SIGSEGV.
 #[cold]
 fn install(board: &ApplicationCells) {
     if board.options.hold_for_debugger.load(Relaxed) != 0 {
         // SAFETY: this only sets a flag of the process.
         unsafe { sys::prctl(sys::PR_SET_PTRACER, usize::MAX) };
     }
+    FATAL.into_iter().filter(|&signal| handler_of(signal) == sys::SIG_DFL).for_each(handle);
+}
+
+pub fn sees_aborts() -> bool {
+    handler_of(SIGABRT) == on_fatal_signal as *const () as usize
+}
+
+/// LLVM's handler, which many drivers bring, passes a fault on to ours but not an abort.
+pub fn take_aborts_back() {
+    handle(SIGABRT);
+}
+
+fn handler_of(signal: c_int) -> usize {
+    let mut current = SigAction::default();
+    // SAFETY: this only reads the action.
+    unsafe { sys::sigaction(signal, None, Some(&mut current)) };
+    current.handler
+}
+
+fn handle(signal: c_int) {
     let handler = on_fatal_signal as *const () as usize;
     let ours = SigAction { handler, flags: sys::SA_SIGINFO_ONSTACK, ..SigAction::default() };
-    for signal in FATAL {
-        let mut theirs = SigAction::default();
-        // SAFETY: the handler has the signature that `SA_SIGINFO` asks for.
-        unsafe {
-            sys::sigaction(signal, None, Some(&mut theirs));
-            if theirs.handler == sys::SIG_DFL {
-                sys::sigaction(signal, Some(&ours), None);
-            }
-        }
-    }
+    // SAFETY: the handler has the signature that `SA_SIGINFO` asks for.
+    unsafe { sys::sigaction(signal, Some(&ours), None) };
 }
 
 extern "C" fn on_fatal_signal(signal: c_int, _: usize, context: *const usize) {

@@ -2,7 +2,7 @@
 
 use crate::call::Call;
 use crate::thread::Thread;
-use crate::{callbacks, crash, device, exit, extensions, rules};
+use crate::{callbacks, crash, device, extensions, rules, startup};
 
 /// Makes the call, and gives what the application gets.
 #[inline(never)]
@@ -10,7 +10,7 @@ pub fn intercept(mut call: Call) -> usize {
     let Some(thread) = Thread::current() else { return call.make().value };
 
     crash::watch(thread.board);
-    let starts_driver = exit::before(&call);
+    let starting = startup::before(&call);
     let checked = rules::before(&call, thread);
     callbacks::wrap(&mut call, thread);
 
@@ -19,7 +19,7 @@ pub fn intercept(mut call: Call) -> usize {
     thread.leave(entered, &call, reply);
 
     rules::after(&call, thread, checked, reply);
-    exit::after(starts_driver);
+    startup::after(starting);
     device::note(&call, thread.board, reply);
     extensions::wrap(&call, thread.board, reply)
 }

@@ -1,7 +1,8 @@
-//! Shows the driver's exit handlers as a call, since drivers hang and crash there too.
+//! The calls in which a driver starts a part of itself, and installs handlers for exits and aborts.
 //!
-//! Exit handlers run in reverse order. So two of ours, registered just before and just after a call
-//! that starts a part of the driver, enclose what that call registered and none of the application's.
+//! Drivers hang and crash in their exit handlers too, so those are shown as a call. Exit handlers run
+//! in reverse order: two of ours, registered just before and just after such a call, enclose what
+//! that call registered and none of the application's.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +12,7 @@ use crate::call::Call;
 use crate::model::opencl::EXIT_NUMBER;
 use crate::table::Function;
 use crate::thread::Thread;
-use crate::{attach, sys};
+use crate::{attach, crash, sys};
 
 const STARTERS: [Function; 5] = [
     Function::clGetPlatformIDs,
@@ -21,22 +22,27 @@ const STARTERS: [Function; 5] = [
     Function::clBuildProgram,
 ];
 
-/// Tells whether [`after`] must follow the call.
-#[inline]
-pub fn before(call: &Call) -> bool {
-    static WAS_CALLED: [AtomicU32; STARTERS.len()] = [const { AtomicU32::new(0) }; _];
-    let starter = STARTERS.iter().position(|&starter| starter == call.function);
-    let is_first = starter.is_some_and(|starter| attach::raise(&WAS_CALLED[starter]));
-    if is_first {
-        at_exit(0);
-    }
-    is_first
+/// A process's first call of one of [`STARTERS`].
+pub struct Starting {
+    saw_aborts: bool,
 }
 
 #[inline]
-pub fn after(is_first: bool) {
-    if is_first {
-        at_exit(EXIT_NUMBER);
+pub fn before(call: &Call) -> Option<Starting> {
+    static WAS_CALLED: [AtomicU32; STARTERS.len()] = [const { AtomicU32::new(0) }; _];
+    let starter = STARTERS.iter().position(|&starter| starter == call.function)?;
+    attach::raise(&WAS_CALLED[starter]).then(|| {
+        at_exit(0);
+        Starting { saw_aborts: crash::sees_aborts() }
+    })
+}
+
+#[inline]
+pub fn after(starting: Option<Starting>) {
+    let Some(Starting { saw_aborts }) = starting else { return };
+    at_exit(EXIT_NUMBER);
+    if saw_aborts {
+        crash::take_aborts_back();
     }
 }
 
