@@ -118,3 +118,23 @@ fn a_jobs_free_group_is_examined_and_a_failing_control_is_left_out() {
     assert_eq!(found["cures"][0]["flags"], "context = \"private\"");
     assert_eq!(found["left_out"][0]["control"], "2 cycles in flight");
 }
+
+#[test]
+fn a_files_threads_get_a_context_each_but_not_in_a_job() {
+    let bench = locked("context");
+    let file = "axis bytes = 64,128\neach thread:\n  q = queue\n  m = buffer $bytes\n  loop:\n    write q m await\n";
+    fs::write(bench.path("up.scn"), file).unwrap();
+    let short = "--duration 100ms --min-cycles 1 --verify off";
+    bench.sweep(&format!("--scenario-file up.scn --threads 1,4 {short}")).exits(0);
+    let found = bench.clstress("diagnose run --speed --series bytes=128 --budget 5m --json");
+    let found = found.exits(0).json();
+    assert_eq!([&found["limit"], &found["call"]], ["context", "clEnqueueWriteBuffer"]);
+    assert_eq!(found["config"]["file_axes"]["bytes"], 128);
+    assert_eq!(found["repro_output"].as_array().unwrap().len(), 2, "{found:#}");
+
+    // One process for the whole group would make this lock look like the device's.
+    let job = "[group.up]\nscenario-file = 'up.scn'\nthreads = 4\ncontext = 'process'\n";
+    fs::write(bench.path("mix.toml"), job).unwrap();
+    bench.clstress(&format!("--job mix.toml {short} --out job")).exits(0);
+    bench.clstress("diagnose job --speed --budget 5m").exits(4).says("cannot have a process each");
+}

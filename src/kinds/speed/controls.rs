@@ -8,6 +8,7 @@ use crate::model::{
     Trial, Verify,
 };
 use crate::plan::Order;
+use crate::report::rerun::config_of_group;
 use crate::scenarios::Scenario;
 
 /// Each process takes seconds to start on a GPU, and hundreds of MiB.
@@ -47,6 +48,12 @@ pub fn arranged(subject: &SpeedSubject, control: Control) -> Option<SpeedSubject
     (config != *subject.varied()).then(|| subject.with(config))
 }
 
+/// The examined threads by themselves.
+pub fn outside_job(subject: &SpeedSubject) -> Config {
+    let group = subject.group.and_then(|group| subject.config.groups.get(group));
+    group.map_or_else(|| subject.config.clone(), config_of_group)
+}
+
 /// Whatever the scenario allows.
 fn all_orders(subject: &SpeedSubject) -> impl Iterator<Item = (Control, Order)> {
     use Control::*;
@@ -76,6 +83,7 @@ pub fn orders(
     subject: &SpeedSubject,
     scenario: &Scenario,
 ) -> Vec<(Control, Order)> {
+    let scenario = if subject.group.is_some() { &scenario.in_job() } else { scenario };
     let applies = |(control, order): &(Control, Order)| match control {
         Control::NoChecking => info.plan.settings.verify == Verify::Full,
         _ if processes(&order.config) > MOST_PROCESSES => false,
@@ -128,7 +136,7 @@ pub fn measured<'a>(info: &RunInfo, subject: &SpeedSubject, trials: &'a [Trial])
     let config = subject.varied();
     Controls {
         threads: config.threads,
-        are_processes: config.context == Some(Contexts::Process),
+        are_processes: outside_job(subject).context == Some(Contexts::Process),
         cpus: info.machine.cpus.max(1),
         is_cpu_device: info
             .target(&config.target)

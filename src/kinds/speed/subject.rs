@@ -176,7 +176,8 @@ fn words(subject: &SpeedSubject) -> Vec<String> {
     let mut words = vec![("device", config.target.clone()), ("scenario", config.scenario.clone())];
     words.extend(subject.group_name().map(|name| ("group", name.to_string())));
     let value = |axis: Axis| Some((axis.flag(), axis.flag_value(config.get(axis)?)));
-    words.extend(Axis::of_series().filter_map(value).filter(|(_, value)| !value.is_empty()));
+    let axes = Axis::of_series().chain(config.own_axes());
+    words.extend(axes.filter_map(value).filter(|(_, value)| !value.is_empty()));
     words.into_iter().map(|(name, value)| format!("{name}={value}")).collect()
 }
 

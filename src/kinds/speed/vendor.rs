@@ -10,14 +10,14 @@ use super::controls;
 use crate::analysis::limit::Control;
 use crate::files::Dir;
 use crate::journal::Journal;
-use crate::model::{Config, Settings, Target, Verify};
+use crate::model::{Settings, Target, Verify};
 use crate::program::c::arrangements::{Arrangement, SPEED_UNIT, side_by_side};
 use crate::program::c::text::comment_lines;
 use crate::report::bug_report::{BUG_REPORT, BugReport};
 use crate::report::document::{Finding, Tone};
 use crate::report::privacy::Privacy;
 use crate::report::reproducer::{Failure, Reproducer};
-use crate::report::rerun::{config_of_group, rerun_command};
+use crate::report::rerun::rerun_command;
 use crate::runner::repro::{REPRODUCER, ReproTest};
 use crate::scenarios::{self, Shape};
 
@@ -48,13 +48,6 @@ impl Answer<'_> {
         all
     }
 
-    /// A job's group runs alone in C.
-    fn config_in_c(&self, control: Control) -> Option<Config> {
-        let subject = controls::arranged(&self.subject, control)?;
-        let group = subject.group.and_then(|group| subject.config.groups.get(group));
-        Some(group.map_or_else(|| subject.config.clone(), config_of_group))
-    }
-
     /// `None` where the scenario has no loop in C.
     fn program(&self, privacy: &Privacy) -> Option<Reproducer> {
         let (info, target) = (&self.run.info, self.target()?);
@@ -66,7 +59,7 @@ impl Answer<'_> {
             &Settings { verify: Verify::Off, duration: planned.duration * WINDOWS, ..planned };
         let (mut arrangements, mut last) = (Vec::new(), None);
         for control in self.arrangements() {
-            let config = &self.config_in_c(control)?;
+            let config = &controls::outside_job(&controls::arranged(&self.subject, control)?);
             let (title, origin, period, symptoms) = ("", "", settings.duration, Vec::new());
             let test =
                 Failure { title, origin, scenario, config, target, settings, period, symptoms };
