@@ -96,6 +96,10 @@ impl<'a> GroupPoint<'a> {
         self.mix.median(|whole| measure(whole.groups.get(self.index)?))
     }
 
+    pub fn work_unit(self) -> Option<&'static str> {
+        Some(self.mix.passing().next()?.groups.get(self.index)?.work_unit())
+    }
+
     /// Of a whole cycle.
     pub fn latency_us(self, which: fn(&StageLatency) -> Option<f64>) -> Option<f64> {
         self.median(|measures| which(measures.stage(CYCLE_STAGE)?))

@@ -32,13 +32,18 @@ impl Given {
             [only] => format!("{} does not take it", only.name),
             _ => "none of these scenarios takes it".into(),
         };
+        let not_followed = match chosen.iter().any(|one| one.info.file.is_some()) {
+            true => format!("{ignored}; a file follows it with `queue $queue $order`"),
+            false => ignored.clone(),
+        };
         let loops = |scenario: &Scenario| scenario.shape != Shape::OncePerProcess;
         let outlasts_window = |interval: Duration| interval > settings.duration;
         let one_count = plan.groups.iter().all(|group| group.thread_counts.len() == 1);
 
         let mut cases: Vec<(&str, bool, &str)> = Vec::new();
         for &axis in Axis::ALL {
-            cases.push((axis.flag(), none(&|one| one.has(axis)), &ignored));
+            let why = if let Axis::Queue | Axis::Order = axis { &not_followed } else { &ignored };
+            cases.push((axis.flag(), none(&|one| one.has(axis)), why));
         }
         cases.push(("profile", none(&|one| one.can_profile), &ignored));
         cases.extend(["rate", "interval"].map(|flag| (flag, none(&loops), &*ignored)));

@@ -62,13 +62,14 @@ pub fn throughputs(points: &[GroupPoint], names: &Names) -> Vec<Finding> {
     let free = points.iter().filter(|point| point.group().rate.is_none());
     let passed = free.filter(|point| point.mix.status() == Status::Pass);
     let speeds = passed.filter_map(|point| {
-        Some((point.group().name.clone(), (point.mix, point.median(Measures::cycles_per_s)?)))
+        let (speed, unit) = point.median(Measures::work_per_s).zip(point.work_unit())?;
+        Some((point.group().name.clone(), (speed, unit, point.mix)))
     });
-    let finding = |(name, mut speeds): (String, Vec<(&Point, f64)>)| {
-        speeds.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let finding = |(name, mut speeds): (String, Vec<(f64, &str, &Point)>)| {
+        speeds.sort_by(|a, b| a.0.total_cmp(&b.0));
         let [low, .., high] = &speeds[..] else { return None };
-        let [low, high] = [low, high].map(|(mix, speed)| {
-            format!("{} cycles/s in {}", number(*speed), names.series(mix.config))
+        let [low, high] = [low, high].map(|(speed, unit, mix)| {
+            format!("{} {unit} in {}", number(*speed), names.series(mix.config))
         });
         Some(Finding::new(Tone::Neutral, format!("{name} measured from {low} to {high}.")))
     };
