@@ -52,6 +52,10 @@ impl ApplicationCells {
         Some((self.threads.get(slot)?, self.histories.get(slot)?))
     }
 
+    pub fn awaits_unset_user_event(&self, thread: &ThreadCells) -> bool {
+        self.user_events.is_unset(thread.awaited_user_event.load(Relaxed) as u16)
+    }
+
     /// The slots that any thread has ever had, each with its index.
     pub fn used_slots(&self) -> impl Iterator<Item = (usize, &ThreadCells, &History)> {
         let all = self.threads.iter().zip(&self.histories).enumerate();

@@ -29,6 +29,7 @@ mod settings;
 mod sweep;
 mod trend;
 mod tune;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -63,6 +64,8 @@ enum Command {
     Devices(devices::Args),
     /// Run every scenario and print a health card
     Check(check::Args),
+    /// Run your own OpenCL program, and see where it fails, breaks a rule or spends its time
+    Watch(watch::Args),
     /// Find the best settings for a size or a job
     Tune(tune::Args),
     /// Find unknown faults: run random legal programs, and shrink what fails
@@ -134,6 +137,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Run(args) => run::main(args),
         Command::Devices(args) => devices::main(&args),
         Command::Check(args) => check::main(args),
+        Command::Watch(args) => watch::main(args),
         Command::Tune(args) => tune::main(&args),
         Command::Explore(args) => explore::main(&args),
         Command::Scenario(command) => scenario::main(&command),

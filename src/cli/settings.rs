@@ -100,10 +100,6 @@ impl SettingArgs {
     }
 
     pub fn after_failure(&self) -> AfterFailure {
-        match (self.keep_going, self.fail_fast) {
-            (true, _) => AfterFailure::KeepGoing,
-            (_, true) => AfterFailure::StopRun,
-            _ => AfterFailure::SkipSeries,
-        }
+        AfterFailure::of_flags(self.keep_going, self.fail_fast)
     }
 }

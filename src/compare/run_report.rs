@@ -16,7 +16,9 @@ use crate::report::chart::{self, gallery::Figures};
 use crate::report::document::{Block, PAGE_ROWS, Section, Tone, at_most};
 use crate::report::names::Names;
 use crate::report::overview::{self, is_about_speed};
-use crate::report::{self, Look, findings, hlog, job, machine, page, rollup, speed, terminal};
+use crate::report::{
+    self, Look, application, findings, hlog, job, machine, page, rollup, speed, terminal,
+};
 
 /// Stands for the run's folder in a command.
 const RUN: &str = "RUN";
@@ -101,6 +103,11 @@ impl<'a> RunReport<'a> {
             }
             Layout::HealthCard(_) | Layout::Outcomes => {}
         }
+        sections.push(application::calls(
+            self.sides,
+            &self.names,
+            rows / 2 / self.sides.len().max(1) + 1,
+        ));
         sections.push(self.remarks((rows / 3).max(1)));
         sections.insert(if self.went_well() { sections.len() } else { 0 }, self.outcome(rows));
         sections.extend(self.comparison().map(ComparisonReport::verdict_of_gate));
@@ -139,6 +146,9 @@ impl<'a> RunReport<'a> {
                 let mut findings = job::interference(points, names, run.info.plan.rounds, each);
                 findings.extend(at_most(each, job::throughputs(points, names), "groups"));
                 findings
+            }
+            Layout::Series(_) if run.info.application().is_some() => {
+                application::speeds(sides, names)
             }
             Layout::Series(_) => speed::answer(sides, names, rows, folder),
             Layout::HealthCard(_) | Layout::Outcomes => Vec::new(),
@@ -187,6 +197,10 @@ impl<'a> RunReport<'a> {
                 Figures::default()
             }
         };
+        if self.run.info.application().is_some() {
+            sections.push(application::calls(sides, names, usize::MAX));
+            application::write_calls(dir, self.run)?;
+        }
         details.push(self.configs(PAGE_ROWS));
         self.write_page(dir, look, sections, figures, details)
     }

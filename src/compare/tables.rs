@@ -12,7 +12,7 @@ use crate::analysis::{Point, Series};
 use crate::model::Status;
 use crate::model::units::count;
 use crate::report::document::{Cell, Table};
-use crate::report::names::{Names, join};
+use crate::report::names::{Names, counted, join};
 use crate::report::text::{number, shorten};
 
 /// A table of `leading` columns, then the main measure with its interval, then the others.
@@ -155,7 +155,8 @@ pub fn configs(comparison: &Comparison, names: &Names, limit: usize) -> Table {
         ];
         (row, pair.ratios)
     });
-    let leading = ["target", "series", "threads", "cycles/s", "reference", "verdict"];
+    let counted = counted(comparison.configs().map(|(_, pair)| pair.candidate.config));
+    let leading = ["target", "series", counted, "cycles/s", "reference", "verdict"];
     let table = of_ratios(comparison, &leading, &Measure::PLAIN, rows, limit);
     let disturbed = comparison.configs().any(|(_, pair)| pair.is_disturbed());
     let mark = disturbed.then(|| "* Other programs or a pause disturbed a trial.".to_string());

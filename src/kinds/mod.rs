@@ -9,6 +9,7 @@ pub mod speed;
 mod subject;
 mod sweep;
 pub mod tune;
+mod watch;
 
 use std::path::Path;
 
@@ -31,6 +32,7 @@ pub fn of(info: &RunInfo) -> Box<dyn Kind> {
     match &info.plan.purpose {
         Purpose::Sweep => Box::new(sweep::Sweep),
         Purpose::Check => Box::new(check::Check),
+        Purpose::Watch => Box::new(watch::Watch),
         Purpose::Tune(tuning) => Box::new(tune::Tune(tuning.clone())),
         Purpose::Diagnosis { trial } => Box::new(diagnose::Diagnose { trial: *trial }),
         Purpose::Speed(subject) => Box::new(speed::Speed(subject.clone())),

@@ -30,6 +30,8 @@ words!(
         KernelRefused,
         /// A checker in the driver saw the user's kernel break a rule, while no other thread ran.
         InvalidKernel,
+        /// A watched application's calls broke a rule of OpenCL.
+        BrokenRule,
         /// The system refused a resource, ended the worker, or offered another driver.
         System,
     }
@@ -45,6 +47,8 @@ pub enum Legality {
     BeforeUsersKernel,
     /// A kernel that the lint cannot read had been given its arguments.
     AfterUsersKernel,
+    /// They are a watched application's, and so are the kernels and all pointers.
+    Application,
     /// The saved scenario file breaks a rule of the lint's.
     RefusedByLint,
     /// The record does not say.
@@ -57,6 +61,8 @@ pub enum Legality {
 pub enum Evidence {
     #[strum(to_string = "A checker in the driver reported the user's kernel while one thread ran.")]
     InvalidKernel,
+    #[strum(to_string = "The application's calls break a rule of OpenCL.")]
+    BrokenRule,
     #[strum(to_string = "The user's kernel does not build, or does not take these arguments.")]
     KernelRefused,
     #[strum(to_string = "The calls are legal, and no kernel ran but clstress's own.")]
@@ -76,6 +82,9 @@ pub enum Evidence {
                          stays within its memory and always gives the same output."
     )]
     AfterUsersKernel,
+    #[strum(to_string = "No call was seen to break a rule, but the application's own code and \
+                         kernels are unchecked.")]
+    UncheckedApplication,
     #[strum(to_string = "The scenario file breaks a rule that `clstress scenario lint` names.")]
     RefusedByLint,
     #[strum(to_string = "The thread that died was in no call: either the driver damaged the \
@@ -95,11 +104,11 @@ impl Evidence {
     pub fn blame(self) -> Blame {
         use Evidence::*;
         match self {
-            InvalidKernel | KernelRefused => Blame::Application,
+            InvalidKernel | BrokenRule | KernelRefused => Blame::Application,
             LegalCalls | BeforeUsersKernel | Growth | FailsInC => Blame::Driver,
             CleanRefusal | System => Blame::System,
             AfterUsersKernel | RefusedByLint | DiedOutsideCalls | Stopped | RefusalOrReset
-            | MachineWentDown | Lacking => Blame::Unknown,
+            | UncheckedApplication | MachineWentDown | Lacking => Blame::Unknown,
         }
     }
 
@@ -124,11 +133,13 @@ impl Outcome {
             (Status::Pass | Status::Skipped | Status::Interrupted, ..) => return None,
             (_, Some(Cause::KernelRefused), _) => Evidence::KernelRefused,
             (_, Some(Cause::InvalidKernel), _) => Evidence::InvalidKernel,
+            (_, Some(Cause::BrokenRule), _) => Evidence::BrokenRule,
             (_, Some(Cause::System), _) => Evidence::System,
             (Status::Lost, ..) => Evidence::MachineWentDown,
             (Status::Exhausted, ..) => Evidence::CleanRefusal,
             (Status::Aborted, ..) | (.., Legality::Unrecorded) => Evidence::Lacking,
             (.., Legality::RefusedByLint) => Evidence::RefusedByLint,
+            (.., Legality::Application) => Evidence::UncheckedApplication,
             (Status::Leak, ..) => Evidence::Growth,
             (.., Legality::AfterUsersKernel) => Evidence::AfterUsersKernel,
             (Status::Sanitizer, ..) => Evidence::Lacking,

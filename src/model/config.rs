@@ -1,6 +1,6 @@
 //! A config as a whole. Its fields come from the axes' declarations.
 
-use super::{Axis, Config, Contexts, Sharing, units};
+use super::{APPLICATION_PREFIX, Axis, Config, Contexts, Sharing, units};
 
 /// The scenario that runs when none is named.
 pub const DEFAULT_SCENARIO: &str = "cycle";
@@ -21,7 +21,7 @@ impl Config {
     /// What each process runs, if every thread has its own.
     pub fn of_each_process(&self) -> Option<Self> {
         let each = Self { context: Some(Contexts::Shared), ..self.with_threads(1) };
-        (self.context == Some(Contexts::Process)).then_some(each)
+        (self.context == Some(Contexts::Process) || self.is_application()).then_some(each)
     }
 
     /// Threads can share a queue only within one context.
@@ -46,9 +46,22 @@ impl Config {
         work
     }
 
+    pub fn is_application(&self) -> bool {
+        self.scenario.starts_with(APPLICATION_PREFIX)
+    }
+
+    /// "4 threads". For an application, `threads` counts copies.
+    pub fn count_of(&self, threads: u32) -> String {
+        match threads {
+            1 if self.is_application() => "1 copy".into(),
+            _ if self.is_application() => format!("{threads} copies"),
+            _ => units::count(threads.into(), "thread"),
+        }
+    }
+
     /// "28 threads x 5 MiB", or "1 thread" where size does not apply.
     pub fn load(&self) -> String {
-        let threads = units::count(self.threads.into(), "thread");
+        let threads = self.count_of(self.threads);
         match self.mem_bytes {
             Some(bytes) => format!("{threads} x {}", units::bytes(bytes)),
             None => threads,

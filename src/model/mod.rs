@@ -2,6 +2,7 @@
 //!
 //! These types are also the run folder's format: a new field needs `#[serde(default)]`.
 
+mod application;
 mod axes;
 mod axis;
 mod blame;
@@ -28,6 +29,7 @@ mod trial;
 mod tuning;
 pub mod units;
 
+pub use application::*;
 pub use axes::*;
 pub use axis::*;
 pub use blame::*;

@@ -53,6 +53,11 @@ impl RunInfo {
     pub fn target(&self, label: &str) -> Option<&Target> {
         self.targets.iter().find(|target| target.label == label)
     }
+
+    /// The program that it watches, if any.
+    pub fn application(&self) -> Option<&super::Application> {
+        self.scenarios.values().find_map(|scenario| scenario.application.as_ref())
+    }
 }
 
 /// What the system allows a run's workers. `None` is no limit, or none that we can read.
@@ -110,6 +115,9 @@ pub struct ScenarioInfo {
     /// Those that its file declares.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub axes: Vec<super::FileAxis>,
+    /// What `watch` runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub application: Option<super::Application>,
 }
 
 /// The text of a scenario file, with the kernel files that it names.
@@ -167,6 +175,7 @@ pub enum Purpose {
     #[default]
     Sweep,
     Check,
+    Watch,
     Tune(Box<super::Tuning>),
     /// The search for what one trial of the run in the parent folder depends on.
     Diagnosis {
@@ -184,15 +193,16 @@ impl Purpose {
         match self {
             Self::Sweep => "run",
             Self::Check => "check",
+            Self::Watch => "watch",
             Self::Tune(_) => "tune",
             Self::Diagnosis { .. } | Self::Speed(_) => "diagnose",
             Self::Exploration(_) => "explore",
         }
     }
 
-    /// Only a sweep's trials are long enough, and alike enough, to say anything about speed.
+    /// Only a sweep's or a watch's trials are long enough, and alike enough, to say anything about speed.
     pub fn measures_speed(&self) -> bool {
-        *self == Self::Sweep
+        matches!(self, Self::Sweep | Self::Watch)
     }
 
     /// Whether a first failure is run again after the last round.
@@ -233,6 +243,16 @@ words!(
         StopRun,
     }
 );
+
+impl AfterFailure {
+    pub fn of_flags(keep_going: bool, fail_fast: bool) -> Self {
+        match (keep_going, fail_fast) {
+            (true, _) => Self::KeepGoing,
+            (_, true) => Self::StopRun,
+            _ => Self::SkipSeries,
+        }
+    }
+}
 
 words!(Verify { Full, Off });
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Device, Library, Platform, ScenarioFile, Settings, Target};
+use super::{Application, Config, Device, Library, Platform, ScenarioFile, Settings, Target};
 
 /// The hidden first argument that makes this program a worker.
 pub const WORKER_ARGUMENT: &str = "__worker";
@@ -28,6 +28,8 @@ pub enum Task {
         /// How many processes run at once.
         processes: usize,
     },
+    /// One copy of it. The assignment has the options for the shim.
+    Application(Application, Box<Assignment>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -84,6 +84,9 @@ pub struct Outcome {
     /// Of all threads, as gdb printed them.
     #[serde(default)]
     pub stacks: Option<String>,
+    /// Set when a watched application failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub application: Option<Box<super::ApplicationFailure>>,
     /// Worth knowing, though the status stands.
     #[serde(default)]
     pub notes: Vec<String>,
@@ -105,6 +108,7 @@ impl Outcome {
             last_message: None,
             build_log: None,
             stacks: None,
+            application: None,
             notes: Vec::new(),
         }
     }
@@ -139,7 +143,8 @@ impl Outcome {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fault {
-    /// The stress thread, from 0. `None` for the main thread, or one of the driver's.
+    /// The stress thread, from 0. `None` for the main thread, or one of the driver's. For a
+    /// watched application it is the copy.
     pub thread: Option<u32>,
     pub status: Status,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -182,6 +187,9 @@ pub struct Measures {
     /// Only where the run asks for them, and the system tells.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread_states: Option<super::ThreadStates>,
+    /// Of a watched application.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<super::Usage>,
     /// One for each of a job's [`Config::groups`]. The job as a whole then has no stages.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<Measures>,

@@ -7,7 +7,7 @@ use super::document::{Finding, Tone, at_most};
 use super::names::{Names, join, scoped};
 use super::rerun::{environment, short_command};
 use super::text::{percent, shorten};
-use super::{overview, rerun_command};
+use super::{application, overview, rerun_command};
 use crate::analysis::leak::tells_of_growth;
 use crate::analysis::{FirstFailure, Series, Side, passing_measures};
 use crate::model::units::count;
@@ -115,7 +115,10 @@ pub fn failure(side: &Side, first: &FirstFailure, scope: &str, logs: &mut ShownL
             calls => format!("calls in flight: {calls}"),
         },
     ]));
-    details.extend(outcome.last_message.iter().map(|line| format!("the driver printed: {line}")));
+    details.extend(application::failure_details(outcome));
+    let printer = if config.is_application() { "program" } else { "driver" };
+    details
+        .extend(outcome.last_message.iter().map(|line| format!("the {printer} printed: {line}")));
     // The command may pick another device without it.
     if !info.environment.is_empty() {
         details.push(format!("environment: {}", environment(info)));
@@ -136,7 +139,7 @@ fn headline(side: &Side, failure: &FirstFailure) -> String {
     if !config.groups.is_empty() {
         return format!("failure: {what}");
     }
-    let threads = |threads: u32| count(threads.into(), "thread");
+    let threads = |threads: u32| config.count_of(threads);
     let first = side.series_of(config).and_then(Series::first_failure).map(|first| first.trial);
     if let Some(first) = first.filter(|first| first.ticket.config.threads < config.threads) {
         let (status, from) = (first.outcome.status, threads(first.ticket.config.threads));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::columns::Row;
-use super::{rollup, tables};
+use super::{application, rollup, tables};
 use crate::analysis::{self, Side};
 use crate::model::Run;
 use crate::plan;
@@ -22,6 +22,9 @@ pub fn json(run: &Run, sides: &[Side]) -> Value {
     if info.job.is_some() {
         value["groups"] =
             array(run.trials.iter().flat_map(|trial| tables::group_rows(info, trial)));
+    }
+    if info.application().is_some() {
+        value["calls"] = array(application::call_rows(run));
     }
     if info.plan.known_failures.is_some() {
         value["known_failures"] = sides.iter().flat_map(standings).collect();

@@ -1,6 +1,7 @@
 //! Everything a user reads: terminal text, CSV files, charts and the page. It computes no verdict.
 
 pub mod anonymous;
+pub mod application;
 pub mod bug_report;
 pub mod card;
 pub mod chart;

@@ -23,6 +23,11 @@ fn places() -> impl Iterator<Item = (usize, Axis)> {
     (1..).zip(Axis::of_series())
 }
 
+/// What the counts along a series are: "threads" or "copies".
+pub fn counted<'a>(configs: impl IntoIterator<Item = &'a Config>) -> &'static str {
+    if configs.into_iter().any(Config::is_application) { "copies" } else { "threads" }
+}
+
 /// "a, b", leaving out empty parts.
 pub fn join<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
     let parts: Vec<T> = parts.into_iter().filter(|part| !part.as_ref().is_empty()).collect();
@@ -37,7 +42,7 @@ pub struct Names {
     file_axes: BTreeMap<FileAxis, BTreeSet<u32>>,
     several_sides: bool,
     /// The thread count, if all configs have the same.
-    only_threads: Option<u32>,
+    only_threads: Option<String>,
     /// Of a job's groups, by name.
     groups: HashMap<String, GroupNames>,
     /// The configs are whole mixes, whose groups name their own targets.
@@ -152,8 +157,8 @@ impl Names {
                 (names.varies[axis], names.first[axis]) = (false, None);
             }
         }
-        let counts: HashSet<u32> =
-            sides.iter().flat_map(Side::points).map(|p| p.threads()).collect();
+        let counts: HashSet<String> =
+            sides.iter().flat_map(Side::points).map(|p| p.config.count_of(p.threads())).collect();
         let only_threads = if counts.len() == 1 { counts.into_iter().next() } else { None };
         Self { several_sides: sides.len() > 1, only_threads, ..names }
     }
@@ -217,10 +222,8 @@ impl Names {
 
     /// "8 threads". Empty for a whole series, and when all configs have the same.
     pub fn threads(&self, config: &Config) -> String {
-        match (self.only_threads, config.threads) {
-            (None, threads @ 1..) if config.measured_group().is_none() => {
-                units::count(threads.into(), "thread")
-            }
+        match (&self.only_threads, config.threads) {
+            (None, threads @ 1..) if config.measured_group().is_none() => config.count_of(threads),
             _ => String::new(),
         }
     }
@@ -238,7 +241,7 @@ impl Names {
         let own = self.file_axes.iter().filter(|(_, values)| values.len() == 1);
         let own = own.filter_map(|(&axis, values)| Some(file_label(axis, *values.first()?)));
         let shared = shared.filter(|phrase| !implied.contains(phrase)).chain(own);
-        join(shared.chain(self.only_threads.map(|threads| units::count(threads.into(), "thread"))))
+        join(shared.chain(self.only_threads.clone()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::document::{Cell, Table, Tone};
-use super::names::Names;
+use super::names::{Names, counted};
 use super::text::{latency, number};
 use crate::analysis::{Point, Series, Side, common_speed};
 use crate::model::{Measures, Run, Status};
@@ -40,7 +40,8 @@ pub fn tone(status: Status) -> Tone {
 /// Every config, in up to `limit` rows.
 pub fn full(sides: &[Side], names: &Names, limit: usize) -> Table {
     let rows = sides.iter().flat_map(|side| side.points().map(|point| row(side, point, names)));
-    Table::new(&HEADER, rows, limit)
+    let counted = counted(sides.iter().flat_map(Side::points).map(|point| point.config));
+    Table::new(&HEADER.map(|name| if name == "threads" { counted } else { name }), rows, limit)
 }
 
 /// A row for each series and a column for some thread counts. `None` where the table of every
@@ -65,7 +66,8 @@ pub fn by_series(sides: &[Side], names: &Names, limit: usize) -> Option<Table> {
         [name].into_iter().chain(counts.iter().map(|&count| cell(series.at(count)))).collect()
     };
     let rows = sides.iter().flat_map(|side| side.series.iter().map(|series| row(side, series)));
-    let corner = format!("{}, by threads", if is_paced { "p50" } else { unit });
+    let counted = counted(points().map(|point| point.config));
+    let corner = format!("{}, by {counted}", if is_paced { "p50" } else { unit });
     let counts_text = Vec::from_iter(counts.iter().map(u32::to_string));
     let header = [&*corner].into_iter().chain(counts_text.iter().map(String::as_str));
     Some(Table::new(&Vec::from_iter(header), rows, limit))

@@ -6,12 +6,16 @@ use super::plain;
 use crate::journal::scenario_file;
 use crate::model::units::duration_flag;
 use crate::model::{
-    AUTO, Axis, Config, DEFAULT_SCENARIO, Driver, FILE_PREFIX, JobGroup, RunInfo, Settings, Target,
+    AUTO, Application, Axis, Config, DEFAULT_SCENARIO, Driver, FILE_PREFIX, JobGroup, RunInfo,
+    Settings, Target,
 };
 use crate::scenarios;
 
 /// One line for a shell. For a job it runs every mix.
 pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
+    if let Some(application) = info.application() {
+        return watch_command(info, config, application);
+    }
     let Some(job) = &info.job else { return command(info, config, &info.plan.settings) };
     let given = |flag| values_of(flag, &info.command).map(|value| Some(value.to_string()));
     let mut flags = Vec::from_iter(given("--driver").map(|value| ("driver", value)));
@@ -23,7 +27,7 @@ pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
 
 /// The same without the flags that repeat a default, or what the device would be given anyway.
 pub fn short_command(info: &RunInfo, config: &Config) -> String {
-    if info.job.is_some() {
+    if info.job.is_some() || info.application().is_some() {
         return rerun_command(info, config);
     }
     let fitted = scenarios::find(&config.scenario).zip(info.target(&config.target));
@@ -41,6 +45,17 @@ pub fn short_command(info: &RunInfo, config: &Config) -> String {
         _ => (*flag, value.as_deref()) != ("scenario", Some(DEFAULT_SCENARIO)),
     });
     line(flags, &info.plan.settings)
+}
+
+fn watch_command(info: &RunInfo, config: &Config, application: &Application) -> String {
+    let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
+    flags.extend((config.threads > 1).then(|| ("copies", Some(config.threads.to_string()))));
+    let own = line(flags, &info.plan.settings).replacen("clstress", "clstress watch", 1);
+    match Vec::from_iter(application.command.iter().map(|word| quote(word))).join(" ") {
+        // An anonymous copy.
+        program if program.is_empty() => format!("{own} -- APP"),
+        program => format!("{own} -- {program}"),
+    }
 }
 
 /// A group's config outside its job, where only the cycle has a context.
@@ -129,7 +144,9 @@ fn target_flags(info: &RunInfo, target: &Target) -> Vec<Flag> {
 }
 
 fn values_of<'a>(flag: &'a str, command: &'a [String]) -> impl Iterator<Item = &'a str> {
-    command.iter().enumerate().filter_map(move |(index, word)| match word.strip_prefix(flag)? {
+    // What follows two dashes is a watched program's own.
+    let own = command.iter().take_while(|word| *word != "--");
+    own.enumerate().filter_map(move |(index, word)| match word.strip_prefix(flag)? {
         "" => command.get(index + 1).map(String::as_str),
         rest => rest.strip_prefix('='),
     })

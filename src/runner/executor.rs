@@ -138,8 +138,13 @@ impl<'a> FolderExecutor<'a> {
             interval
                 .map_or(Ok(()), |interval| self.record_interval(Interval { trial_id, ..interval }))
         };
-        let first = other_drivers.run_trial(scenario, assignment, on_tick)?;
-        let observed = match follows_growth {
+        // An application may change files or send data, so it is never run again unasked.
+        let is_application = scenario.application().is_some();
+        let first = match is_application {
+            true => supervisor::run_trial(scenario, assignment.clone(), on_tick)?,
+            false => other_drivers.run_trial(scenario, assignment, on_tick)?,
+        };
+        let observed = match follows_growth && !is_application {
             true => {
                 LeakRerun { scenario, assignment, other_drivers, on_tick }.settle(first, caches)?
             }
@@ -153,7 +158,8 @@ impl<'a> FolderExecutor<'a> {
             wall_s,
         })?;
         let status = trial.outcome.status;
-        if (status.is_failure() || status == Status::Aborted) && !observed.output.is_empty() {
+        let keeps_output = is_application || status.is_failure() || status == Status::Aborted;
+        if keeps_output && !observed.output.is_empty() {
             self.folder.save_log(trial_id, &observed.output)?;
         }
         if !observed.timelines.is_empty() {

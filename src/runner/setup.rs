@@ -62,8 +62,10 @@ pub fn open(dir: &Path) -> Result<Folder> {
     Folder::open(dir, boot())
 }
 
-/// Refuses a run that would load a driver from its own folder, or that lacks its kernels.
+/// Refuses a run that would load a driver from its own folder, that would run somebody else's
+/// command, or that lacks its kernels.
 pub fn ensure_runnable(info: &RunInfo, dir: &Path) -> Result<()> {
+    info.application().map(supervisor::ensure_begun_here).transpose()?;
     for driver in info.targets.iter().flat_map(|target| &target.isolated) {
         driver.ensure_outside(dir)?;
     }

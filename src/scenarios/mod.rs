@@ -79,6 +79,9 @@ pub fn of_run(info: &RunInfo, name: &str) -> Result<Scenario, BadInput> {
         let members = members.map(|name| of_run(info, name)).collect::<Result<_, _>>()?;
         return Ok(Scenario::of_job(name, members, &info.targets));
     }
+    if let Some(application) = info.scenarios.get(name).and_then(|it| it.application.clone()) {
+        return Ok(Scenario::of_application(name, application));
+    }
     resolve(name, info.scenarios.get(name).and_then(|scenario| scenario.file.as_ref()))
 }
 

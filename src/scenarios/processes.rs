@@ -43,7 +43,7 @@ impl<'a> Processes<'a> {
         let (mut together, mut apart) = (Vec::<Vec<Share>>::new(), Vec::new());
         let mut next_thread = 0;
         for (group, (scenario, mut whole)) in groups.into_iter().enumerate() {
-            let is_apart = whole.config.context == Some(Contexts::Process);
+            let is_apart = whole.config.of_each_process().is_some();
             if !scenario.has(Axis::Context) {
                 // Such a group either joins the job's context, or makes one for all its threads.
                 whole.config.context.take_if(|context| *context != Contexts::Shared);

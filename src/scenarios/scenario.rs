@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::{Native, Shape, Workload, fit_size, interpreter};
 use crate::cl;
 use crate::model::{
-    Assignment, Axis, Basis, Blame, Config, Contexts, Counts, Device, Footprint, Needs, Outcome,
-    ScenarioFile, ScenarioInfo, Settings, Status, Target, Work,
+    Application, Assignment, Axis, Basis, Blame, Config, Contexts, Counts, Device, Footprint,
+    Needs, Outcome, ScenarioFile, ScenarioInfo, Settings, Status, Target, Work,
 };
 use crate::program::syntax::Parameter;
 use crate::program::{Problem, Program, Setting, c};
@@ -40,6 +40,8 @@ enum Body {
     /// A file that the lint refuses. Every trial of it is skipped.
     Illegal(Box<Problem>),
     Job(Arc<Members>),
+    /// The one in its info.
+    Application,
 }
 
 /// What a job's groups can name.
@@ -110,6 +112,7 @@ impl Scenario {
                 section: header.section.unwrap_or_default(),
                 revision: program.revision(),
                 file: Some(program.file.clone()),
+                application: None,
                 axes: own,
             },
             counts: header.counts,
@@ -175,6 +178,31 @@ impl Scenario {
         member
     }
 
+    /// Each of its threads is a copy of the application.
+    pub fn of_application(name: &str, application: Application) -> Self {
+        Self {
+            name: name.into(),
+            info: ScenarioInfo {
+                about: "runs a copy of the application".into(),
+                meaning: "The application is not safe on this driver.".into(),
+                revision: application.revision(),
+                application: Some(application),
+                ..ScenarioInfo::default()
+            },
+            counts: Counts::AllButLeaks,
+            shape: Shape::Loop { processes: 1 },
+            stages: Vec::new(),
+            can_profile: false,
+            can_share_process: false,
+            axes: vec![Axis::Threads],
+            body: Body::Application,
+        }
+    }
+
+    pub fn application(&self) -> Option<&Application> {
+        self.info.application.as_ref()
+    }
+
     pub(super) fn members(&self) -> Option<&Members> {
         match &self.body {
             Body::Job(members) => Some(members),
@@ -189,7 +217,7 @@ impl Scenario {
     /// `None` for one that is written in Rust.
     pub fn program(&self) -> Option<&Program> {
         match &self.body {
-            Body::Native(_) | Body::Illegal(_) | Body::Job(_) => None,
+            Body::Native(_) | Body::Illegal(_) | Body::Job(_) | Body::Application => None,
             Body::File(program) => Some(program),
         }
     }
@@ -235,7 +263,7 @@ impl Scenario {
     pub fn fit(&self, config: &Config, device: &Device) -> Config {
         match self.body {
             Body::Native(native) => (native.fit)(config, device),
-            Body::File(_) | Body::Illegal(_) | Body::Job(_) => fit_size(config),
+            Body::File(_) | Body::Illegal(_) | Body::Job(_) | Body::Application => fit_size(config),
         }
     }
 
@@ -256,7 +284,7 @@ impl Scenario {
         let program = match &self.body {
             Body::File(program) => program,
             Body::Illegal(problem) => return Err(problem.clone()),
-            Body::Job(_) => return Ok(Demands::default()),
+            Body::Job(_) | Body::Application => return Ok(Demands::default()),
             Body::Native(native) => {
                 return Ok(Demands {
                     needs: (native.needs)(config),
@@ -295,6 +323,7 @@ impl Scenario {
             Body::Native(native) => (native.start)(assignment),
             Body::Illegal(problem) => Err(cl::abort(problem.to_string())),
             Body::Job(_) => unreachable!("a worker is given a job's groups"),
+            Body::Application => unreachable!("an application is a task of its own"),
             Body::File(program) => {
                 let code = program.compile(self.setting(config, target, settings));
                 interpreter::start(
@@ -339,7 +368,7 @@ impl Scenario {
         let config = &config.of_each_process().unwrap_or_else(|| config.clone());
         let setting = self.setting(config, target, settings);
         match &self.body {
-            Body::Illegal(_) | Body::Job(_) => None,
+            Body::Illegal(_) | Body::Job(_) | Body::Application => None,
             Body::Native(native) => Some(native.in_c?(config, &setting)),
             Body::File(program) => Some(c::test(&*program.compile(setting).ok()?, run)),
         }

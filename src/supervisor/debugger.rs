@@ -5,7 +5,6 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::output::last_line;
-use super::process::Process;
 use super::program::{Ran, run_program};
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
@@ -16,14 +15,14 @@ pub fn has_debugger() -> bool {
 }
 
 /// The stacks of all threads, or why there are none.
-pub fn stacks(worker: &Process) -> Result<String, String> {
+pub fn stacks(process_id: u32) -> Result<String, String> {
     if cfg!(windows) {
         return Err("clstress takes none on Windows".into());
     }
     let mut command = Command::new("gdb");
     command.args(["-nx", "-batch", "-iex", "set auto-load off", "-ex", "thread apply all bt 40"]);
     // Without its servers, gdb asks no other machine for symbols.
-    command.args(["-p", &worker.id().to_string()]).env("DEBUGINFOD_URLS", "");
+    command.args(["-p", &process_id.to_string()]).env("DEBUGINFOD_URLS", "");
     let output = match run_program(command, None, TIME_LIMIT) {
         Ok(Ran { death: Some(_), output }) => output,
         Ok(_) => return Err("gdb did not finish in time".into()),

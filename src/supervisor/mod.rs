@@ -1,5 +1,6 @@
 //! Starts a worker, watches it and names its outcome. It never loads OpenCL.
 
+mod application;
 mod checker;
 mod choice;
 mod debugger;
@@ -24,6 +25,7 @@ mod trial;
 mod watch;
 mod workers;
 
+pub use application::{ensure_begun_here, ensure_watchable};
 pub use checker::report_in;
 pub use choice::{can_hide_drivers, ensure_distinct_drivers};
 pub use debugger::has_debugger;

@@ -111,7 +111,7 @@ fn recorded(board: &Board, fault: &Fault) -> Outcome {
     outcome
 }
 
-fn calls_in_flight(board: &Board) -> Vec<(String, u32)> {
+pub(super) fn calls_in_flight(board: &Board) -> Vec<(String, u32)> {
     let mut counts: BTreeMap<Call, u32> = BTreeMap::new();
     for call in board.slots().filter_map(Slot::call) {
         *counts.entry(call).or_default() += 1;
@@ -134,7 +134,7 @@ fn busy_with(board: &Board) -> Option<String> {
 }
 
 /// " during clFinish", or nothing.
-fn during(board: &Board) -> String {
+pub(super) fn during(board: &Board) -> String {
     busy_with(board).map(|calls| format!(" during {calls}")).unwrap_or_default()
 }
 

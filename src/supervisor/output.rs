@@ -6,12 +6,16 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-const HEAD_BYTES: usize = 32 << 10;
-const TAIL_BYTES: usize = 32 << 10;
+/// Of each end of what a driver prints.
+pub const USUAL_BYTES: usize = 32 << 10;
+/// Of each end of what a copy of an application prints.
+pub const APPLICATION_BYTES: usize = 4 << 20;
 pub const LINE_CHARS: usize = 300;
 
 #[derive(Default)]
 struct Ends {
+    /// For each.
+    room: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     left_out: usize,
@@ -19,10 +23,10 @@ struct Ends {
 
 impl Ends {
     fn add(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
+        let (head, tail) = bytes.split_at(bytes.len().min(self.room - self.head.len()));
         self.head.extend(head);
         self.tail.extend(tail);
-        let excess = self.tail.len().saturating_sub(TAIL_BYTES);
+        let excess = self.tail.len().saturating_sub(self.room);
         self.tail.drain(..excess);
         self.left_out += excess;
     }
@@ -44,9 +48,9 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn drain(mut pipe: PipeReader) -> io::Result<Self> {
+    pub fn drain(mut pipe: PipeReader, room: usize) -> io::Result<Self> {
         let (sender, open) = mpsc::channel();
-        let ends = Arc::new(Mutex::new(Ends::default()));
+        let ends = Arc::new(Mutex::new(Ends { room, ..Ends::default() }));
         let kept = Arc::clone(&ends);
         std::thread::Builder::new().name("output".into()).spawn(move || {
             let _open_until_here = sender;

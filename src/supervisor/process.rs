@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use super::facts::State;
-use super::output::Output;
+use super::output::{self, Output};
 use super::{driver, os};
 use crate::model::{Driver, Vitals, WORKER_ARGUMENT};
 
@@ -28,9 +28,13 @@ pub struct Remains {
 }
 
 impl Process {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(command: Command) -> io::Result<Self> {
+        Self::keeping(output::USUAL_BYTES, command)
+    }
+
+    fn keeping(output_bytes: usize, mut command: Command) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        let output = Output::drain(reader)?;
+        let output = Output::drain(reader, output_bytes)?;
         command.stdout(writer.try_clone()?).stderr(writer);
         let (child, group) = os::Group::spawn(&mut command)?;
         Ok(Self { child, group, output })
@@ -38,12 +42,24 @@ impl Process {
 
     /// Starts this program again, with the board as its standard input.
     pub fn worker(board: &File, only: Option<&Driver>) -> io::Result<Self> {
+        Self::spawn(Self::worker_command(board, only)?)
+    }
+
+    /// The same for a worker that runs an application, and ends all of that itself.
+    pub fn application_worker(board: &File, only: Option<&Driver>) -> io::Result<Self> {
+        let mut worker =
+            Self::keeping(output::APPLICATION_BYTES, Self::worker_command(board, only)?)?;
+        worker.group.leave_ending_to_leader();
+        Ok(worker)
+    }
+
+    fn worker_command(board: &File, only: Option<&Driver>) -> io::Result<Command> {
         let mut command = Command::new(os::this_program()?);
         command.arg(WORKER_ARGUMENT).stdin(board.try_clone()?);
         if let Some(only) = only {
             driver::isolate(&mut command, only);
         }
-        Self::spawn(command)
+        Ok(command)
     }
 
     pub fn id(&self) -> u32 {

@@ -108,16 +108,42 @@ impl<'a> Stalls<'a> {
 
     /// The time limit that the whole trial has run over, if any.
     pub fn exceeded(&self) -> Option<Duration> {
+        if let Some((_, limit)) = self.outwaited() {
+            return Some(limit);
+        }
         let patient = self.slots().filter(|slot| slot.is_patient());
         let limit = match patient.map(|slot| self.patient_limit(slot)).max() {
             Some(limit) => limit,
             None if self.slots().any(|slot| slot.call().is_some()) => {
                 self.ordinary_limit().saturating_mul(self.crowding())
             }
+            // An application may do as it likes outside OpenCL.
+            None if self.is_application() => return None,
             // With no thread in the driver, the time is our own: making large inputs can take long.
             None => self.build_timeout.max(self.timeout),
         };
         (self.quiet >= limit).then_some(limit)
+    }
+
+    fn is_application(&self) -> bool {
+        self.boards.iter().any(|board| board.application().is_some())
+    }
+
+    /// An application's threads cannot be made to rest, to see whether they starve one that is
+    /// stuck. So that one gets several times its limit. Gives its process and slot, and that time.
+    pub fn outwaited(&self) -> Option<((usize, usize), Duration)> {
+        self.stuck().find_map(|(process, index)| {
+            let (board, stalled) = (&self.boards[process], self.seen[process].1[index].stalled);
+            let cells = board.application()?;
+            let limit = self.limit_of(board.slots().nth(index)?) * SLOWEST_WAIT_FACTOR;
+            // The threads that go on may yet set the user event that it waits for.
+            (stalled >= limit && !cells.awaits_unset_user_event(&cells.threads[index]))
+                .then_some(((process, index), limit))
+        })
+    }
+
+    fn limit_of(&self, slot: Slot) -> Duration {
+        if slot.is_patient() { self.patient_limit(slot) } else { self.ordinary_limit() }
     }
 
     /// How many processes each CPU has, while they load their driver or let go of it. They do so
@@ -134,14 +160,8 @@ impl<'a> Stalls<'a> {
     /// whatever the others do.
     pub fn stuck(&self) -> impl Iterator<Item = (usize, usize)> {
         self.boards.iter().enumerate().flat_map(move |(process, board)| {
-            let is_stuck = move |slot: &Slot| {
-                let limit = if slot.is_patient() {
-                    self.patient_limit(*slot)
-                } else {
-                    self.ordinary_limit()
-                };
-                self.seen[process].1[slot.index].stalled >= limit
-            };
+            let is_stuck =
+                move |slot: &Slot| self.seen[process].1[slot.index].stalled >= self.limit_of(*slot);
             board.stress_slots().filter(is_stuck).map(move |slot| (process, slot.index))
         })
     }

@@ -6,7 +6,7 @@ use super::checker::Printed;
 use super::limits::{self, Circumstances};
 use super::watch::{End, Watch};
 use super::workers::Workers;
-use super::{debugger, measures, naming, os};
+use super::{application, debugger, measures, naming, os};
 use crate::analysis::schedule::Schedule;
 use crate::analysis::{DISTURBING_SHARE, leak};
 use crate::board::Timeline;
@@ -21,7 +21,7 @@ pub struct Observed {
     pub samples: Vec<Sample>,
     /// That process's own: one before its first window, and one after each.
     pub readings: Vec<Sample>,
-    /// What that process printed, or the one that failed, bounded.
+    /// What that process printed, or the one that failed, or all of an application's. Bounded.
     pub output: String,
     pub timelines: Vec<Timeline>,
     /// The id of a worker that could not be killed.
@@ -112,6 +112,14 @@ pub fn run_trial(
         disturbed: watch.broken || outside.is_some_and(|share| share > DISTURBING_SHARE),
         ..Measures::default()
     };
+    if scenario.application().is_some() {
+        let boards = &workers.boards;
+        application::note_device(&mut observed.outcome, boards, target);
+        observed.measures = application::measures(boards, watch.most_inside, &surroundings);
+        observed.timelines =
+            if settings.trace { application::timelines(boards) } else { Vec::new() };
+        return Ok(observed);
+    }
     observed.measures = measures::of_trial(&workers, &watch.samplers, &surroundings);
     observed.measures.iter_mut().for_each(|measures| watch.threads.fill_in(&workers, measures));
     observed.outcome.notes.extend(watch.starved.map(|(process, slot)| {
@@ -149,7 +157,10 @@ fn run_once(
     let mut ends = watch.follow(&mut running, debugged, on_tick)?;
     let has_stacks = |end: &End| matches!(end, End::Held | End::Silent(_) | End::Stopped(_));
     let examined = if debugged { ends.iter().position(has_stacks) } else { None };
-    let stacks = examined.map(|process| debugger::stacks(&running[process]));
+    let stacks = examined.map(|process| {
+        let inside = application::process_to_debug(&workers.boards[process]);
+        debugger::stacks(inside.unwrap_or(running[process].id()))
+    });
     if let Some(process) = examined
         && ends[process] == End::Held
     {
@@ -157,14 +168,20 @@ fn run_once(
         ends = watch.follow(&mut running, false, on_tick)?;
     }
     running.iter().for_each(|worker| worker.kill());
+    let is_application = workers.config.is_application();
     let (mut outcomes, mut outputs, mut survivor) = (Vec::new(), Vec::new(), None);
     for (process, (worker, end)) in running.into_iter().zip(ends).enumerate() {
         let (id, remains) = (worker.id(), worker.end());
         let ending = watch.ending(process, end, remains.status);
         let printed = Printed::new(&remains.output);
-        let outcome = naming::outcome(&workers.boards[process], &ending, &printed.text);
-        let outcome = printed.judge(outcome, &workers.users_kernels());
-        outcomes.push(workers.placed(process, outcome));
+        let (board, kernels) = (&workers.boards[process], &workers.users_kernels());
+        outcomes.push(if is_application {
+            let outcome = application::outcome(board, process as u32, &ending, &printed.text);
+            printed.judge(outcome, kernels)
+        } else {
+            let outcome = naming::outcome(board, &ending, &printed.text);
+            workers.placed(process, printed.judge(outcome, kernels))
+        });
         outputs.push(printed.text);
         survivor = survivor.or(remains.status.is_none().then_some(id));
     }
@@ -176,6 +193,7 @@ fn run_once(
         None => {}
     }
     outcome.notes.extend(survivor.map(|_| "the worker could not be killed".into()));
-    let output = outputs.swap_remove(process);
+    let output =
+        if is_application { application::output(outputs) } else { outputs.swap_remove(process) };
     Ok((process, Observed { output, survivor, ..Observed::of(outcome) }))
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
-use nix::sys::signal::{SigHandler, Signal, killpg, raise, signal};
+use nix::sys::signal::{SigHandler, Signal, kill, killpg, raise, signal};
 use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 
@@ -29,7 +29,11 @@ fn replace_follower(old: i32, new: i32) {
 }
 
 /// A process group. Dropping it kills all its members.
-pub struct Group(Pid);
+pub struct Group {
+    leader: Pid,
+    /// At SIGTERM the leader kills its descendants, including those that have left the group.
+    leader_ends_all: bool,
+}
 
 impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
@@ -49,33 +53,45 @@ impl Group {
         let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "1000");
         let id = child.id() as i32;
         replace_follower(0, id);
-        Ok((child, Self(Pid::from_raw(id))))
+        Ok((child, Self { leader: Pid::from_raw(id), leader_ends_all: false }))
+    }
+
+    pub fn leave_ending_to_leader(&mut self) {
+        self.leader_ends_all = true;
     }
 
     pub fn resume(&self) {
-        let _ = killpg(self.0, Signal::SIGCONT);
+        let _ = killpg(self.leader, Signal::SIGCONT);
     }
 
     pub fn kill(&self) {
-        // It fails only when nobody is left.
-        let _ = killpg(self.0, Signal::SIGKILL);
+        // These fail only when nobody is left.
+        if self.leader_ends_all && state_of(self.leader.as_raw() as u32) != State::Exited {
+            let _ = [Signal::SIGTERM, Signal::SIGCONT].map(|signal| kill(self.leader, signal));
+        } else {
+            let _ = killpg(self.leader, Signal::SIGKILL);
+        }
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
         self.kill();
-        replace_follower(self.0.as_raw(), 0);
+        replace_follower(self.leader.as_raw(), 0);
     }
 }
 
 /// Looks without reaping, so that the process's id stays ours.
 pub fn state(child: &mut Child) -> State {
+    state_of(child.id())
+}
+
+fn state_of(child: u32) -> State {
     let options = libc::WEXITED | libc::WSTOPPED | libc::WNOHANG | libc::WNOWAIT;
     // SAFETY: a zeroed `siginfo_t` is valid, and `waitid` writes nothing else.
     let (failed, info) = unsafe {
         let mut info: libc::siginfo_t = std::mem::zeroed();
-        (libc::waitid(libc::P_PID, child.id(), &raw mut info, options) != 0, info)
+        (libc::waitid(libc::P_PID, child, &raw mut info, options) != 0, info)
     };
     match info.si_code {
         _ if failed => State::Exited,
@@ -83,6 +99,11 @@ pub fn state(child: &mut Child) -> State {
         libc::CLD_STOPPED => State::Stopped,
         _ => State::Running,
     }
+}
+
+/// Of a status that an application's worker got from `wait`.
+pub fn death_of_wait_status(status: u32) -> Death {
+    death(ExitStatus::from_raw(status as i32))
 }
 
 pub fn death(status: ExitStatus) -> Death {

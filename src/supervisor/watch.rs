@@ -11,7 +11,7 @@ use super::process::Process;
 use super::sampler::{Sampler, Slicer};
 use super::stall::Stalls;
 use super::thread_states::ThreadSampler;
-use super::{is_interrupted, os};
+use super::{application, is_interrupted, os};
 use crate::analysis::schedule::Schedule;
 use crate::board::{Board, Meeting};
 use crate::model::{Interval, Phase, Settings};
@@ -59,6 +59,8 @@ pub struct Watch<'a> {
     first_stuck: Option<(usize, usize)>,
     /// The first of those that went on once the others had paused.
     pub starved: Option<(usize, usize)>,
+    /// The most threads of one copy of an application that were seen in calls at once.
+    pub most_inside: u32,
 }
 
 impl<'a> Watch<'a> {
@@ -75,6 +77,7 @@ impl<'a> Watch<'a> {
             broken: false,
             first_stuck: None,
             starved: None,
+            most_inside: 0,
         }
     }
 
@@ -114,6 +117,7 @@ impl<'a> Watch<'a> {
                 stalls.advance(elapsed, &states, || os::are_idle(workers.iter().map(Process::id)));
             }
             if let Some(ends) = self.ends(&states, &stalls, stopped_for, holds) {
+                self.first_stuck = self.first_stuck.or(stalls.outwaited().map(|(stuck, _)| stuck));
                 break ends;
             }
             Meeting::end(boards.iter().map(|board| &board.header().meeting));
@@ -167,7 +171,11 @@ impl<'a> Watch<'a> {
                 && (exceeded.is_some() || is_written())
                 && !self.could_still_hang(board)
         };
-        let is_in_call = |board: &Board, _| board.slots().any(|slot| slot.call().is_some());
+        let outwaited = stalls.outwaited().map(|((process, _), _)| &self.boards[process]);
+        let is_in_call = |board: &Board, _| match outwaited {
+            Some(stuck) => std::ptr::eq(board, stuck),
+            None => board.slots().any(|slot| slot.call().is_some()),
+        };
         to(End::Exited, &|_, state| state == State::Exited)
             .or_else(|| to(End::Held, &is_held))
             .or_else(|| {
@@ -183,6 +191,10 @@ impl<'a> Watch<'a> {
         let (boards, mut is_measuring) = (self.boards, false);
         for (process, (board, worker)) in boards.iter().zip(workers).enumerate() {
             if states[process] == State::Exited {
+                continue;
+            }
+            if board.application().is_some() {
+                self.most_inside = self.most_inside.max(application::threads_inside(board));
                 continue;
             }
             // A driver that is starting may die with the worker's own handlers out of the way.

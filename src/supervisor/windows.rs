@@ -55,6 +55,9 @@ impl Group {
         Ok((child, Self(job)))
     }
 
+    /// No process can leave a job.
+    pub fn leave_ending_to_leader(&mut self) {}
+
     /// Nothing stops a worker here.
     pub fn resume(&self) {}
 
@@ -66,6 +69,10 @@ impl Group {
 
 pub fn state(child: &mut Child) -> State {
     if matches!(child.try_wait(), Ok(None)) { State::Running } else { State::Exited }
+}
+
+pub fn death_of_wait_status(status: u32) -> Death {
+    death(std::os::windows::process::ExitStatusExt::from_raw(status))
 }
 
 pub fn death(status: ExitStatus) -> Death {

@@ -33,6 +33,7 @@ impl<'a> Workers<'a> {
                 traced: shares.iter().any(|share| share.assignment.settings.trace),
                 is_application: false,
             };
+            let size = shares[0].scenario.application().map_or(size, |_| Size::of_application());
             let file = os::board_file()?;
             Ok((Board::create(&file, size)?, file))
         };
@@ -45,9 +46,16 @@ impl<'a> Workers<'a> {
         let mut running = Vec::new();
         for ((shares, board), file) in self.processes.0.iter().zip(&self.boards).zip(&self.files) {
             let again = |share: &Share| Assignment { process: earlier, ..share.assignment.clone() };
-            let assignments = shares.iter().map(again).collect();
-            board.assign(&Task::Trial { assignments, processes: self.boards.len() });
-            match Process::worker(file, shares[0].assignment.target.isolated.as_ref()) {
+            let only = shares[0].assignment.target.isolated.as_ref();
+            let started = if let Some(application) = shares[0].scenario.application() {
+                board.assign(&Task::Application(application.clone(), again(&shares[0]).into()));
+                Process::application_worker(file, only)
+            } else {
+                let assignments = shares.iter().map(again).collect();
+                board.assign(&Task::Trial { assignments, processes: self.boards.len() });
+                Process::worker(file, only)
+            };
+            match started {
                 Ok(worker) => running.push(worker),
                 Err(error) => {
                     running.into_iter().for_each(|worker| drop(worker.end()));
@@ -66,7 +74,9 @@ impl<'a> Workers<'a> {
 
     /// A kernel in one process can upset the device for all.
     pub fn legality(&self) -> Legality {
-        if self.boards.iter().any(|board| board.header().has_used_users_kernel()) {
+        if self.config.is_application() {
+            Legality::Application
+        } else if self.boards.iter().any(|board| board.header().has_used_users_kernel()) {
             Legality::AfterUsersKernel
         } else if self.users_kernels().is_empty() {
             Legality::Checked

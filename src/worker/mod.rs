@@ -1,5 +1,7 @@
 //! The process that loads the driver. It takes its task from the board and answers only there.
 
+#[cfg(target_os = "linux")]
+mod application;
 mod death;
 mod excuse;
 mod measure;
@@ -35,6 +37,12 @@ pub fn main() -> std::io::Error {
             death::watch_for_crashes(false);
             board.header().listing.store(&cl::list());
         }
+        #[cfg(target_os = "linux")]
+        Task::Application(program, assignment) => {
+            std::process::exit(application::run(board, &program, &assignment))
+        }
+        #[cfg(not(target_os = "linux"))]
+        Task::Application(..) => drop(cl::abort("only Linux can watch an application")),
         // A fault is already on the board.
         Task::Trial { assignments, processes } => drop(run_trial(board, &assignments, processes)),
     }

@@ -40,3 +40,5 @@ mod trend;
 mod tune;
 mod users_files;
 mod verdicts;
+mod watch;
+mod watch_rules;

@@ -1,5 +1,6 @@
 //! Copies of runs without host names, user names, paths and kernel source.
 
+mod application;
 mod names;
 mod paths;
 mod quotes;
@@ -101,6 +102,9 @@ impl<'a> Anonymiser<'a> {
             if runs_own_kernel(&run.info, original) {
                 trial.outcome.build_log.iter_mut().for_each(String::clear);
             }
+            if original.ticket.config.is_application() {
+                application::remove_from_outcome(&mut trial.outcome);
+            }
             trial.outcome = all_text(&trial.outcome, &|text| self.prose(text))?;
             let Some(measures) = &mut trial.measures else { continue };
             let of_groups = measures.groups.iter_mut().flat_map(|group| &mut group.stages);
@@ -142,6 +146,7 @@ impl<'a> Anonymiser<'a> {
                 }
             }
         }
+        application::remove_from_info(&mut copy);
         copy.job = info.job.as_ref().map(|job| self.job(job, info));
         for entry in copy.plan.known_failures.iter_mut().flatten() {
             entry.scenario = self.names.scenario(&entry.scenario);
@@ -152,7 +157,7 @@ impl<'a> Anonymiser<'a> {
     }
 
     fn command(&self, command: &[String]) -> Vec<String> {
-        let mut words = Vec::from_iter(command.iter().skip(1));
+        let mut words = Vec::from_iter(command.iter().skip(1).take_while(|word| *word != "--"));
         // A folder's name needs no slash to be private.
         words.retain(|word| !word.starts_with("--out="));
         if let Some(at) = words.iter().position(|word| *word == "--out") {
@@ -216,12 +221,13 @@ impl<'a> Anonymiser<'a> {
     }
 }
 
-/// Whether what the driver printed in this trial may quote a kernel of the user's.
+/// Whether what the driver printed in this trial may quote a kernel of the user's, or is mixed with
+/// an application's own output.
 pub fn runs_own_kernel(info: &RunInfo, trial: &Trial) -> bool {
     let mut configs = trial.ticket.config.and_groups();
     configs.any(|config| {
         let file = info.scenarios.get(&config.scenario).and_then(|it| it.file.as_ref());
-        file.is_some_and(|file| !file.kernels.is_empty())
+        config.is_application() || file.is_some_and(|file| !file.kernels.is_empty())
     })
 }
 

@@ -69,8 +69,8 @@ impl Axis {
         }
     }
 
-    pub fn threads(counts: impl IntoIterator<Item = u32>) -> Self {
-        Self::counts("threads", counts)
+    pub fn threads(label: &str, counts: impl IntoIterator<Item = u32>) -> Self {
+        Self::counts(label, counts)
     }
 
     /// Logarithmic when the counts thin out as they grow.

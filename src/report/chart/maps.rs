@@ -10,9 +10,9 @@ use super::palette;
 use super::panel::{Along, Panel, Rate, caveats, panels};
 use super::rows::{Row, Rows, pages};
 use crate::analysis::{Point, Series, Side};
-use crate::model::units::{self, count};
+use crate::model::units::{self};
 use crate::model::{Config, Status};
-use crate::report::names::{Names, join};
+use crate::report::names::{Names, counted, join};
 use crate::report::text::{Group, grouped, number, shorten, some_of};
 
 type Subject<'a> = (&'a Side<'a>, &'a Series<'a>);
@@ -40,14 +40,16 @@ fn subjects<'a>(page: &[Group<(String, Subject<'a>)>]) -> Vec<Subject<'a>> {
 
 fn grid(page: &[Group<(String, Subject)>], tile: impl Fn(&Point) -> Tile) -> Grid {
     let points = subjects(page).into_iter().flat_map(|(_, series)| &series.points);
-    let counts: BTreeSet<u32> = points.map(Point::threads).collect();
+    let points = Vec::from_iter(points);
+    let counts: BTreeSet<u32> = points.iter().map(|point| point.threads()).collect();
+    let counted = counted(points.iter().map(|point| point.config));
     let row = |(name, (_, series)): &(String, Subject)| GridRow {
         name: name.clone(),
         tiles: counts.iter().map(|&threads| series.at(threads).map(&tile)).collect(),
     };
     let groups =
         page.iter().map(|(heading, rows)| (heading.clone(), rows.iter().map(row).collect()));
-    let columns = Axis::places("threads", counts.iter().map(u32::to_string));
+    let columns = Axis::places(counted, counts.iter().map(u32::to_string));
     Grid { columns, groups: groups.collect() }
 }
 
@@ -137,7 +139,7 @@ fn first_failures(panel: &Panel, names: &Names) -> Option<Figure> {
     if !panel.has_lines() || !any(Status::is_failure) || !any(|status| status == Status::Pass) {
         return None;
     }
-    let threads = |config: &Config| count(config.threads.into(), "thread");
+    let threads = |config: &Config| config.count_of(config.threads);
     let rows = panel.members.iter().map(|member| {
         let failed = member.first_failure();
         let below = member.points.iter().take_while(|point| !point.status().is_failure());

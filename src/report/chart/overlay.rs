@@ -191,7 +191,7 @@ fn speed_up(panel: &Panel, names: &Names) -> Option<Figure> {
     // The ideal line leaves the chart rather than flatten what was measured.
     let top =
         (gains.iter().copied().fold(1.0, f64::max) * 2.0).min(f64::from(last) / f64::from(base));
-    let label = format!("speed-up over {}", count(base.into(), "thread"));
+    let label = format!("speed-up over {}", panel.shown().next()?.1.config.count_of(base));
     let y = match x.logarithmic {
         true => Axis::log(&label, gains.into_iter().chain([top])),
         false => Axis::linear(&label, gains.into_iter().chain([top])),

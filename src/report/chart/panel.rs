@@ -9,7 +9,7 @@ use crate::analysis::{Point, Side, passing_measures};
 use crate::model::units::{self, count};
 use crate::model::{Config, FileAxis, Matmul, Measures, Sharing, Status, Work};
 use crate::report::findings::SHARED_QUEUE;
-use crate::report::names::{Names, join};
+use crate::report::names::{Names, counted, join};
 use crate::report::text::some_of;
 
 /// A config's trials, with the side that ran them.
@@ -200,7 +200,9 @@ impl<'a> Panel<'a> {
     pub fn axis(&self) -> Axis {
         let configs = self.shown().map(|(_, point)| point.config);
         match self.along {
-            Along::Threads => Axis::threads(configs.map(|config| config.threads)),
+            Along::Threads => {
+                Axis::threads(counted(configs.clone()), configs.map(|config| config.threads))
+            }
             Along::Size => Axis::sizes(configs.filter_map(|config| config.mem_bytes)),
             Along::File(axis) => {
                 Axis::counts(axis.name(), configs.filter_map(|it| it.file_axes.get(&axis).copied()))

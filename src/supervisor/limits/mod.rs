@@ -103,7 +103,7 @@ impl LimitWatch {
         // No limit makes a driver report success for wrong data, or a kernel break a rule.
         let wrong_data = outcome.faults.iter().any(|fault| fault.offset.is_some());
         if wrong_data
-            || outcome.cause == Some(Cause::InvalidKernel)
+            || matches!(outcome.cause, Some(Cause::InvalidKernel | Cause::BrokenRule))
             || !(outcome.status.is_failure() || outcome.status == Status::Aborted)
         {
             return None;
