@@ -69,10 +69,6 @@ impl Axis {
         }
     }
 
-    pub fn threads(label: &str, counts: impl IntoIterator<Item = u32>) -> Self {
-        Self::counts(label, counts)
-    }
-
     /// Logarithmic when the counts thin out as they grow.
     pub fn counts(label: &str, counts: impl IntoIterator<Item = u32>) -> Self {
         let counts: BTreeSet<u32> = counts.into_iter().collect();

@@ -10,7 +10,7 @@ use super::palette;
 use super::panel::{Along, Panel, Rate, caveats, panels};
 use super::rows::{Row, Rows, pages};
 use crate::analysis::{Point, Series, Side};
-use crate::model::units::{self};
+use crate::model::units;
 use crate::model::{Config, Status};
 use crate::report::names::{Names, counted, join};
 use crate::report::text::{Group, grouped, number, shorten, some_of};

@@ -201,7 +201,7 @@ impl<'a> Panel<'a> {
         let configs = self.shown().map(|(_, point)| point.config);
         match self.along {
             Along::Threads => {
-                Axis::threads(counted(configs.clone()), configs.map(|config| config.threads))
+                Axis::counts(counted(configs.clone()), configs.map(|config| config.threads))
             }
             Along::Size => Axis::sizes(configs.filter_map(|config| config.mem_bytes)),
             Along::File(axis) => {
