@@ -177,7 +177,10 @@ fn run_once(
         let (board, kernels) = (&workers.boards[process], &workers.users_kernels());
         outcomes.push(if is_application {
             let outcome = application::outcome(board, process as u32, &ending, &printed.text);
-            printed.judge(outcome, kernels)
+            // Any program may print what looks like a checker's report.
+            let target = &workers.processes.0[process][0].assignment.target;
+            let is_checked = target.platform.name == "Oclgrind";
+            if is_checked { printed.judge(outcome, kernels) } else { outcome }
         } else {
             let outcome = naming::outcome(board, &ending, &printed.text);
             workers.placed(process, printed.judge(outcome, kernels))

@@ -8,8 +8,8 @@ use toml::{Spanned, Value};
 
 use crate::journal::toml_file::{self, Mistake};
 use crate::model::{
-    BadInput, EXPLORE_PREFIX, FILE_PREFIX, FailureKind, Feature, JOB_PREFIX, KnownFailure,
-    LEAK_PART, PLAIN_PART,
+    APPLICATION_PREFIX, BadInput, EXPLORE_PREFIX, FILE_PREFIX, FailureKind, Feature, JOB_PREFIX,
+    KnownFailure, LEAK_PART, PLAIN_PART,
 };
 use crate::report::plain;
 
@@ -108,7 +108,9 @@ impl Entry {
             return Err(Mistake(Some(self.scenario.span()), cause));
         }
         // A command may have been given the user's scenario or job, or not.
-        let is_users = [FILE_PREFIX, JOB_PREFIX].iter().any(|prefix| name.starts_with(prefix));
+        let is_users = [FILE_PREFIX, JOB_PREFIX, APPLICATION_PREFIX]
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
         if is_users || scenarios.iter().any(|s| entry.names_scenario(s)) {
             return Ok(entry);
         }
