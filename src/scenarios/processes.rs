@@ -174,6 +174,34 @@ mod tests {
     use crate::model::{DEFAULT_SCENARIO, Target};
 
     #[test]
+    fn a_files_threads_have_a_process_each_in_a_sweep_and_stay_together_in_a_job() {
+        let file =
+            crate::scenarios::all().find(|it| it.program().is_some() && it.has(Axis::Context));
+        let file = file.unwrap();
+        let threads_and_contexts = |scenario, config| {
+            let all = Processes::of(scenario, &Assignment::of(config, Target::default())).unwrap();
+            Vec::from_iter(
+                all.shares().map(|it| &it.assignment.config).map(|it| (it.threads, it.context)),
+            )
+        };
+        let job = Scenario::of_job("job:a", vec![file.clone()], &[]);
+        let with = |context| Config {
+            scenario: file.name.clone(),
+            context: Some(context),
+            ..config("", 2)
+        };
+        let each = (1, Some(Contexts::Shared));
+        assert_eq!(threads_and_contexts(file, with(Contexts::Process)), [each, each]);
+        for context in [Contexts::Process, Contexts::Private] {
+            let group = JobGroup { config: with(context), ..JobGroup::default() };
+            assert_eq!(
+                threads_and_contexts(&job, Config::of_job("job:a", vec![group])),
+                [(2, None)]
+            );
+        }
+    }
+
+    #[test]
     fn groups_share_a_process_unless_their_threads_have_their_own() {
         let group = |threads, context, rate: Option<f64>| JobGroup {
             name: String::new(),
