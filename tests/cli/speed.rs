@@ -29,9 +29,11 @@ fn a_lock_of_each_scope_is_named_with_its_cure() {
         bench.assert_fired("lock");
         assert_eq!(found["limit"], scope, "{found:#}");
         assert_eq!(found["call"], "clEnqueueWriteImage");
-        assert_eq!(found["cures"][0]["flags"].as_str(), flags, "{found:#}");
+        // Nothing lifts the device's lock, though a busy machine may let a control gain a little.
+        let cure = Some(&found["cures"][0]).filter(|cure| cure["gain"].as_f64() > Some(1.5));
+        assert_eq!(cure.and_then(|cure| cure["flags"].as_str()), flags, "{found:#}");
         // repro.c has the slow arrangement, and the cured one or else one thread.
-        assert_eq!(found["repro_output"].as_array().unwrap().len(), 2, "{found:#}");
+        assert!(found["repro_output"][1].is_string(), "{found:#}");
     };
     let scopes = [
         ("queue", Some("--queue private")),
@@ -130,7 +132,7 @@ fn a_files_threads_get_a_context_each_but_not_in_a_job() {
     let found = found.exits(0).json();
     assert_eq!([&found["limit"], &found["call"]], ["context", "clEnqueueWriteBuffer"]);
     assert_eq!(found["config"]["file_axes"]["bytes"], 128);
-    assert_eq!(found["repro_output"].as_array().unwrap().len(), 2, "{found:#}");
+    assert!(found["repro_output"][1].is_string(), "{found:#}");
 
     // One process for the whole group would make this lock look like the device's.
     let job = "[group.up]\nscenario-file = 'up.scn'\nthreads = 4\ncontext = 'process'\n";

@@ -7,6 +7,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use strum::EnumIter;
 
 use super::DISTURBING_SHARE;
 use super::stats::{self, ALPHA, Estimate};
@@ -48,7 +49,7 @@ words!(Limit {
 });
 
 /// One arrangement of the examined threads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumIter)]
 #[serde(rename_all = "kebab-case")]
 pub enum Control {
     /// Fewer of them.
@@ -201,8 +202,12 @@ impl Controls<'_> {
     fn are_cpus_full(&self) -> bool {
         let runnable = |it: &Measures| Some(it.thread_states.as_ref()?.runnable);
         let demand = self.median(Control::Unchanged, runnable).map(|it| it / self.cpus as f64);
-        self.cpu_use(Control::Unchanged).is_some_and(|share| share >= FULL_USE)
-            || demand.is_some_and(|share| share >= FULL_DEMAND)
+        let used = self.cpu_use(Control::Unchanged);
+        // On a crowded machine, even a thread that only wakes up waits long for a CPU.
+        let left = (1.0 - self.outside_load().unwrap_or(0.0)).max(DISTURBING_SHARE);
+        let is_working = used.is_none_or(|share| share >= left / 2.0);
+        used.is_some_and(|share| share >= FULL_USE)
+            || is_working && demand.is_some_and(|share| share >= FULL_DEMAND)
     }
 
     /// The CPU time of a cycle, as a multiple of that in `reference`.
@@ -348,7 +353,8 @@ impl Controls<'_> {
     pub fn is_settled(&self) -> bool {
         let Verdict { limit, doubt, cures } = self.verdict();
         let is_rough = |&cure: &Control| {
-            self.gain(cure).is_none_or(|gain| gain.high > gain.low * LIMITING_GAIN)
+            // A large gain is clear with a wider interval.
+            self.gain(cure).is_none_or(|it| it.high / it.low > LIMITING_GAIN.max(it.ratio.cbrt()))
         };
         let may_be_wider = limit != Limit::None && self.scopes().doubt == Some(Doubt::Noise);
         doubt != Some(Doubt::Noise) && !may_be_wider && !cures.iter().any(is_rough)

@@ -143,6 +143,16 @@ fn processes_that_only_crowd_out_other_programs_show_no_lock() {
 }
 
 #[test]
+fn threads_that_wait_for_a_crowded_cpu_only_to_sleep_again_do_not_fill_it() {
+    let crowded = Machine { outside_share: 0.9, ..CPU };
+    let mut trials = crowded.rounds(&scopes([30.0; 4], &[]), 1);
+    assert_eq!(crowded.controls(&trials).verdict().limit, Limit::Cpu);
+    let all = trials.iter_mut().flat_map(|(_, all)| all);
+    all.for_each(|measures| measures.cpu_s_per_cycle = Some(0.0005));
+    assert_eq!(crowded.controls(&trials).verdict().limit, Limit::Device);
+}
+
+#[test]
 fn a_missing_control_is_no_evidence() {
     GPU.doubts(Doubt::NoProcesses, &[(Threads(1), 100.0), (Unchanged, 100.0)]);
     GPU.doubts(Doubt::Unmeasured(ProcessEach), &scopes([100.0, 100.0, 100.0, 0.0], &[]));

@@ -1,5 +1,7 @@
 //! The trial that each control makes of a subject, and the words for it.
 
+use strum::IntoEnumIterator;
+
 use crate::analysis::limit::{Control, Controls};
 use crate::analysis::{groups_of, passing_measures};
 use crate::model::units::count;
@@ -56,24 +58,17 @@ pub fn outside_job(subject: &SpeedSubject) -> Config {
 
 /// Whatever the scenario allows.
 fn all_orders(subject: &SpeedSubject) -> impl Iterator<Item = (Control, Order)> {
-    use Control::*;
     let doublings = (1..u32::BITS).rev().map(|power| 1 << power);
     let middle = doublings.filter(|&threads| threads < subject.varied().threads);
-    let mut controls = vec![
-        Unchanged,
-        QueueEach,
-        ContextEach,
-        ProcessEach,
-        NoChecking,
-        Pinned,
-        InFlight,
-        NoKernel,
-    ];
-    controls.extend(middle.take(MIDDLE_COUNTS).chain([1]).map(Threads));
+    let mut controls = Vec::from_iter(Control::iter().filter(|&it| it >= Control::Unchanged));
+    controls.extend(middle.take(MIDDLE_COUNTS).chain([1]).map(Control::Threads));
     controls.sort();
     controls.into_iter().filter_map(|control| {
         let config = arranged(subject, control)?.config;
-        Some((control, Order { config, unchecked: control == NoChecking, ..Order::default() }))
+        Some((
+            control,
+            Order { config, unchecked: control == Control::NoChecking, ..Order::default() },
+        ))
     })
 }
 
