@@ -9,8 +9,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-const SHIM_SOURCES: [&str; 4] =
-    ["src/shim", "src/board/application.rs", "src/board/cells.rs", "src/model/opencl.rs"];
+const SHIM_SOURCES: [&str; 5] = [
+    "src/shim",
+    "src/board/application.rs",
+    "src/board/cells.rs",
+    "src/board/counter.rs",
+    "src/model/opencl.rs",
+];
 
 /// `flush-finish/private.scn` is the scenario `flush-finish:private`.
 fn collect(folder: &Path, family: &str, found: &mut Vec<(String, PathBuf)>) -> io::Result<()> {

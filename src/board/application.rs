@@ -1,6 +1,6 @@
 //! The part of a board that the shim writes, in all processes of one copy of an application.
 //!
-//! The shim includes this file with `#[path]`. Times are nanoseconds of `CLOCK_MONOTONIC`.
+//! The shim includes this file with `#[path]`.
 #![allow(dead_code, reason = "the shim and the supervisor each use a part")]
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -26,6 +26,8 @@ const USER_EVENTS: usize = 4096;
 #[repr(C, align(128))]
 pub struct ApplicationCells {
     pub options: Options,
+    /// Of the CPU's counter, by which calls are then timed. 0 asks for the system's clock.
+    pub counter_scale: AtomicU64,
     pub program: ProgramCells,
     /// Flags, each written once. Some process has loaded the shim.
     pub is_loaded: AtomicU32,

@@ -7,6 +7,7 @@
 
 pub mod application;
 pub mod cells;
+pub mod counter;
 mod latency;
 mod meeting;
 mod slot;

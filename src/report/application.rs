@@ -19,6 +19,8 @@ use crate::model::{
 const CALLS: &str = "calls.csv";
 /// How many threads, and how many further mistakes, a finding shows.
 const SHOWN: usize = 6;
+/// How many of each thread's last calls it shows.
+const SHOWN_CALLS: usize = 4;
 
 fn usage(trial: &Trial) -> Option<&Usage> {
     trial.measures.as_ref()?.usage.as_ref()
@@ -78,6 +80,9 @@ pub fn calls(sides: &[Side], names: &Names, limit: usize) -> Section {
         }));
         sentences.extend(threads_inside(side).map(|text| scoped(names.side(side), &text)));
     }
+    if !sentences.is_empty() {
+        sentences.push("A cycle is one run of one copy. The program's output is in logs/.".into());
+    }
     let mut table = Table::new(&header, rows, usize::MAX);
     table.note = (left_out > 0).then(|| format!("({left_out} more rows are in {CALLS})"));
     let sentences = sentences.into_iter().map(|text| Finding::new(Tone::Neutral, text).into());
@@ -99,8 +104,7 @@ fn threads_inside(side: &Side) -> Option<String> {
     let most = all.iter().map(|usage| usage.most_threads_inside).max()?;
     let mean = all.iter().map(|usage| usage.mean_threads_inside).sum::<f64>() / all.len() as f64;
     Some(format!(
-        "A copy had up to {} inside OpenCL at once, and {} on average. A cycle is one run of one \
-         copy. Its output is in logs/.",
+        "A copy had up to {} inside OpenCL at once, and {} on average.",
         count(most.into(), "thread"),
         number(mean)
     ))
@@ -133,7 +137,11 @@ pub fn failure_details(outcome: &Outcome) -> Vec<String> {
     let mistakes = outcome.faults.iter().filter(|fault| fault.cause == Some(Cause::BrokenRule));
     let further = mistakes.filter(|fault| !outcome.reason.contains(&fault.message));
     let mut lines = Vec::from_iter(further.take(SHOWN).map(|it| format!("also: {}", it.message)));
-    lines.extend(failure.threads.iter().take(SHOWN).map(thread_line));
+    let has_copies = failure.threads.iter().any(|thread| thread.copy > 0);
+    lines.extend(failure.threads.iter().take(SHOWN).map(|thread| match has_copies {
+        true => format!("copy {}, {}", thread.copy, thread_line(thread)),
+        false => thread_line(thread),
+    }));
     let more = failure.threads.len().saturating_sub(SHOWN) as u64;
     lines.extend((more > 0).then(|| format!("{} in trials.jsonl", count(more, "more thread"))));
     lines
@@ -141,7 +149,8 @@ pub fn failure_details(outcome: &Outcome) -> Vec<String> {
 
 /// "thread 812: in clFinish, after clSetKernelArg x3, clEnqueueNDRangeKernel".
 fn thread_line(ThreadCalls { thread_id, call_in_flight, last_calls, .. }: &ThreadCalls) -> String {
-    let stretches = last_calls.chunk_by(|a, b| a == b).map(|same| match same.len() {
+    let latest = &last_calls[last_calls.len().saturating_sub(SHOWN_CALLS)..];
+    let stretches = latest.chunk_by(|a, b| a == b).map(|same| match same.len() {
         1 => same[0].clone(),
         times => format!("{} x{times}", same[0]),
     });

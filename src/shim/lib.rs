@@ -12,6 +12,7 @@ mod board {
     pub mod application;
     #[allow(dead_code, reason = "only the supervisor reads")]
     pub mod cells;
+    pub mod counter;
 }
 #[path = "../model"]
 mod model {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use crate::board::application::{ApplicationCells, History, ThreadCells};
 use crate::board::cells::{SpanCell, add};
+use crate::board::counter;
 use crate::call::{Call, Reply};
 use crate::{attach, sys};
 
@@ -62,6 +63,14 @@ impl Thread {
         CURRENT.get()
     }
 
+    #[inline]
+    fn now_ns(self) -> u64 {
+        match self.board.counter_scale.load(Relaxed) {
+            0 => sys::now_ns(),
+            scale => counter::now_ns(scale),
+        }
+    }
+
     /// Whether a call that begins now is nested in another, or may be.
     pub fn is_in_call(self) -> bool {
         self.slot.is_none_or(|slot| slot.cells.activity.call.load(Relaxed) != 0)
@@ -72,7 +81,7 @@ impl Thread {
         let Slot { cells: ThreadCells { activity, .. }, history, .. } = self.slot?;
         let (outer_call, outer_patient) =
             (activity.call.load(Relaxed), activity.patient.load(Relaxed));
-        let start_ns = sys::now_ns();
+        let start_ns = self.now_ns();
         let span = activity.begin_span(&history.spans, call.function as u32, || start_ns)?;
         // The time until now was the application's own, and is no part of a hang.
         add(&activity.progress, 1);
@@ -86,7 +95,7 @@ impl Thread {
         let (Some(Slot { cells, history, .. }), Some(entered)) = (self.slot, entered) else {
             return;
         };
-        let (activity, end_ns) = (&cells.activity, sys::now_ns());
+        let (activity, end_ns) = (&cells.activity, self.now_ns());
         activity.call.store(entered.outer_call, Relaxed);
         activity.patient.store(entered.outer_patient, Relaxed);
         add(&activity.progress, 1);
@@ -97,7 +106,8 @@ impl Thread {
         if entered.span.start_ns.load(Relaxed) == entered.start_ns {
             entered.span.end_ns.store(end_ns, Relaxed);
         }
-        let (time, ns) = (&history.times[call.function.index()], end_ns - entered.start_ns);
+        let (time, ns) =
+            (&history.times[call.function.index()], end_ns.saturating_sub(entered.start_ns));
         add(&time.calls, 1);
         add(&time.total_ns, ns);
         time.longest_ns.store(time.longest_ns.load(Relaxed).max(ns), Relaxed);

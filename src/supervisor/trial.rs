@@ -114,6 +114,7 @@ pub fn run_trial(
     };
     if scenario.application().is_some() {
         let boards = &workers.boards;
+        application::add_other_copies(&mut observed.outcome, boards, process);
         application::note_device(&mut observed.outcome, boards, target);
         observed.measures = application::measures(boards, watch.most_inside, &surroundings);
         observed.timelines =

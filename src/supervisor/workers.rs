@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::os;
 use super::process::Process;
+use super::{application, os};
 use crate::board::{Board, Size, Slot, StageTimes, Timeline};
 use crate::model::{Assignment, Config, Legality, Outcome, Status, Task};
 use crate::program::Program;
@@ -49,6 +49,7 @@ impl<'a> Workers<'a> {
             let only = shares[0].assignment.target.isolated.as_ref();
             let started = if let Some(application) = shares[0].scenario.application() {
                 board.assign(&Task::Application(application.clone(), again(&shares[0]).into()));
+                application::prepare(board);
                 Process::application_worker(file, only)
             } else {
                 let assignments = shares.iter().map(again).collect();

@@ -40,4 +40,11 @@ int main(int argc, char **argv) {
     download(NULL);
     OK(clFinish(queue));
     upload(other, NULL);
+
+    download(NULL);
+    event = clCreateUserEvent(context, NULL);
+    OK(clEnqueueWriteBuffer(other, to, CL_FALSE, 0, BYTES, host, 1, &event, NULL));
+    OK(clFinish(queue));
+    OK(clSetUserEventStatus(event, CL_COMPLETE));
+    OK(clFinish(other));
 }

@@ -111,6 +111,18 @@ fn a_crash_a_hang_and_an_exit_status_are_rows_that_accuse_nobody() {
     );
 }
 
+#[test]
+fn a_hang_shows_the_threads_of_every_copy() {
+    let bench = with_application("lives").layer("hang call=clFinish");
+    let finished = watch(&bench, "--copies 2 --timeout 3s -- ./lives on").exits(1);
+    finished.says("copy 0, thread").says("copy 1, thread").says("watch --device 0 --copies 2");
+}
+
+#[test]
+fn a_program_may_print_what_looks_like_a_checkers_report() {
+    watch(&with_application("lives"), "-- ./lives on 'timings\n\tKernel: blur'").exits(0);
+}
+
 fn daemon_is_gone(bench: &Bench) -> bool {
     kill(Pid::from_raw(bench.read("daemon").parse().unwrap()), None).is_err()
 }

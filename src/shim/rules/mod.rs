@@ -42,7 +42,8 @@ pub fn before(call: &Call, thread: Thread) -> Checked {
     let followed = can_follow.then(|| {
         lifetimes::before(call, thread);
         mappings::before(call, thread);
-        (transfers::before(call), user_events::before(call, thread))
+        let gate = user_events::before(call, thread);
+        (transfers::before(call, gate.possible), gate)
     });
     Checked { kernel: kernels::before(call, thread), followed }
 }

@@ -5,11 +5,12 @@
 //! epoch of the queue, and a transfer counts only within the epoch in which it was enqueued.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 
 use super::handles::{Handles, PLACES, place};
 use super::mistakes::{self, Origin, SavedOrigin};
 use super::queues;
+use crate::attach;
 use crate::board::application::Rule;
 use crate::call::{Call, Reply};
 use crate::model::opencl::{Kind, Role};
@@ -43,7 +44,7 @@ static EPOCH_OF_ALL: Epoch = Epoch(AtomicU64::new(0));
 /// The place of each event's queue.
 static QUEUES_OF_EVENTS: Handles = Handles::new();
 /// The application can learn of a command's end in a way that no call shows.
-static HAS_HIDDEN_ORDER: AtomicBool = AtomicBool::new(false);
+static HAS_HIDDEN_ORDER: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy)]
 struct Transfer {
@@ -51,6 +52,8 @@ struct Transfer {
     start: usize,
     end: usize,
     writes_host: bool,
+    /// The number of an unset user event that may hold it back, or 0.
+    gate: u16,
     /// Its queue's, and [`EPOCH_OF_ALL`].
     epochs: [u64; 2],
 }
@@ -61,6 +64,7 @@ struct Record {
     /// A thread that finds it busy goes on without it.
     is_busy: AtomicBool,
     writes_host: AtomicBool,
+    gate: AtomicU16,
     queue: AtomicUsize,
     range: [AtomicUsize; 2],
     epochs: [AtomicU64; 2],
@@ -74,6 +78,7 @@ impl Record {
         Self {
             is_busy: AtomicBool::new(false),
             writes_host: AtomicBool::new(false),
+            gate: AtomicU16::new(0),
             queue: AtomicUsize::new(0),
             range: [const { AtomicUsize::new(0) }; _],
             epochs: [const { AtomicU64::new(0) }; _],
@@ -94,10 +99,13 @@ impl Record {
         let [start, end] = self.range.each_ref().map(|end| end.load(Relaxed));
         let epochs = self.epochs.each_ref().map(|epoch| epoch.load(Relaxed));
         let (queue, writes_host) = (self.queue.load(Relaxed), self.writes_host.load(Relaxed));
-        (Transfer { queue, start, end, writes_host, epochs }, self.origin.load())
+        let gate = self.gate.load(Relaxed);
+        (Transfer { queue, start, end, writes_host, gate, epochs }, self.origin.load())
     }
 
-    fn store(&self, Transfer { queue, start, end, writes_host, epochs }: Transfer, origin: Origin) {
+    fn store(&self, transfer: Transfer, origin: Origin) {
+        let Transfer { queue, start, end, writes_host, gate, epochs } = transfer;
+        self.gate.store(gate, Relaxed);
         self.writes_host.store(writes_host, Relaxed);
         self.queue.store(queue, Relaxed);
         self.range.iter().zip([start, end]).for_each(|(cell, at)| cell.store(at, Relaxed));
@@ -108,7 +116,7 @@ impl Record {
 
 impl Transfer {
     #[inline]
-    fn of(call: &Call) -> Option<Self> {
+    fn of(call: &Call, gate: u16) -> Option<Self> {
         // Of an image, only the first byte is certain without its format and pitches.
         let (writes_host, bytes) = match call.function {
             Function::clEnqueueReadBuffer => (true, call.word(4)),
@@ -122,18 +130,20 @@ impl Transfer {
             true => [0; 2],
             false => [EPOCHS[place(queue)].join(), EPOCH_OF_ALL.join()],
         };
-        Some(Self { queue, start, end: start.saturating_add(bytes), writes_host, epochs })
+        Some(Self { queue, start, end: start.saturating_add(bytes), writes_host, gate, epochs })
     }
 
     fn is_pending(self) -> bool {
         let now = [&EPOCHS[place(self.queue)], &EPOCH_OF_ALL].map(|epoch| epoch.0.load(Acquire));
-        now == self.epochs && !HAS_HIDDEN_ORDER.load(Relaxed)
+        now == self.epochs && HAS_HIDDEN_ORDER.load(Relaxed) == 0
     }
 
     fn conflicts_with(self, earlier: Self) -> bool {
         (self.writes_host || earlier.writes_host)
             && self.start.max(earlier.start) < self.end.min(earlier.end)
             && (self.queue != earlier.queue || queues::is_in_order(self.queue) == Some(false))
+            // The application may set its user event only once the earlier one has ended.
+            && (self.gate == 0 || self.gate == earlier.gate)
             && earlier.is_pending()
     }
 }
@@ -141,8 +151,9 @@ impl Transfer {
 /// A transfer, and the pending one that it conflicts with.
 pub struct Begun(Option<(Transfer, Option<Origin>)>);
 
+/// `gate` is the number of an unset user event that may hold the call's command back.
 #[inline]
-pub fn before(call: &Call) -> Begun {
+pub fn before(call: &Call, gate: Option<u16>) -> Begun {
     use Function::*;
     if !matches!(call.signature.kind, Kind::Retains | Kind::Releases) {
         call.for_each_object(|role, event| {
@@ -152,7 +163,7 @@ pub fn before(call: &Call) -> Begun {
             }
         });
     }
-    let begun = Transfer::of(call).map(|transfer| {
+    let begun = Transfer::of(call, gate.unwrap_or(0)).map(|transfer| {
         let earlier = Record::at(transfer.start, Record::load);
         let conflict = earlier.filter(|&(earlier, _)| transfer.conflicts_with(earlier));
         (transfer, conflict.map(|(_, origin)| origin))
@@ -164,7 +175,7 @@ pub fn before(call: &Call) -> Begun {
         | clSVMAlloc
         | clEnqueueReleaseGLObjects
         | clEnqueueReleaseEGLObjectsKHR => {
-            HAS_HIDDEN_ORDER.store(true, Relaxed);
+            attach::raise(&HAS_HIDDEN_ORDER);
         }
         clEnqueueBarrier | clEnqueueBarrierWithWaitList | clReleaseCommandQueue | clFinish => {
             EPOCHS[place(call.word(0))].end();

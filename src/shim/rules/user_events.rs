@@ -18,20 +18,26 @@ static HAS_USER_EVENTS: AtomicU32 = AtomicU32::new(0);
 static OF_EVENTS: Handles = Handles::new();
 static OF_QUEUES: Handles = Handles::new();
 
-/// The number of an unset user event that the call's command, or its wait, is behind.
-pub struct Begun(Option<u16>);
+/// The numbers of unset user events.
+#[derive(Default)]
+pub struct Begun {
+    /// One that the call's command, or its wait, is surely behind.
+    awaited: Option<u16>,
+    /// That, or one that any earlier command of its queue is behind.
+    pub possible: Option<u16>,
+}
 
 #[inline]
 pub fn before(call: &Call, thread: Thread) -> Begun {
     if HAS_USER_EVENTS.load(Relaxed) == 0 {
-        return Begun(None);
+        return Begun::default();
     }
     let user_events = &thread.board.user_events;
     if call.function == Function::clSetUserEventStatus {
         OF_EVENTS.get(call.word(0)).inspect(|&number| user_events.set(number));
     }
     if !matches!(call.signature.kind, Kind::Enqueues | Kind::Waits) {
-        return Begun(None);
+        return Begun::default();
     }
     let mut awaited = None;
     call.for_each_object(|role, handle| {
@@ -48,11 +54,12 @@ pub fn before(call: &Call, thread: Thread) -> Begun {
         Origin::of(call, thread).store(&slot.history.gated_call);
         slot.cells.awaited_user_event.store(number.into(), Relaxed);
     }
-    Begun(awaited)
+    let of_queue = OF_QUEUES.get(call.argument(Role::Queue));
+    Begun { awaited, possible: awaited.or(of_queue.filter(|&number| user_events.is_unset(number))) }
 }
 
 #[inline]
-pub fn after(call: &Call, thread: Thread, Begun(awaited): Begun, reply: Reply) {
+pub fn after(call: &Call, thread: Thread, Begun { awaited, .. }: Begun, reply: Reply) {
     if call.function == Function::clCreateUserEvent && reply.status == 0 {
         attach::raise(&HAS_USER_EVENTS);
         return OF_EVENTS.set(reply.value, thread.board.user_events.create());

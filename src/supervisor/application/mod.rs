@@ -8,11 +8,18 @@ mod usage;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use naming::{note_device, outcome};
+pub use naming::{add_other_copies, note_device, outcome};
 pub use program::{ensure_begun_here, ensure_watchable};
 pub use usage::{measures, threads_inside, timelines};
 
-use crate::board::Board;
+use crate::board::{Board, counter};
+
+/// Gives the copy on this board the clock that all copies share.
+pub fn prepare(board: &Board) {
+    if let Some((cells, scale)) = board.application().zip(counter::scale()) {
+        cells.counter_scale.store(scale, Relaxed);
+    }
+}
 
 /// The process whose stacks tell most: the one that crashed, or else one that is in a call.
 pub fn process_to_debug(board: &Board) -> Option<u32> {

@@ -209,6 +209,17 @@ fn limits_of_watching(cells: &ApplicationCells) -> impl Iterator<Item = String> 
     notes.into_iter().filter(|(flag, _)| flag.load(Relaxed) != 0).map(|(_, note)| note.into())
 }
 
+/// Adds the threads of the copies that were still running beside the one that failed.
+pub fn add_other_copies(outcome: &mut Outcome, boards: &[Board], failed: usize) {
+    let Some(failure) = outcome.application.as_mut().filter(|it| !it.threads.is_empty()) else {
+        return;
+    };
+    for (copy, board) in boards.iter().enumerate().filter(|&(copy, _)| copy != failed) {
+        let running = board.application().filter(|it| it.program.has_ended.load(Acquire) == 0);
+        failure.threads.extend(running.into_iter().flat_map(|it| threads(board, it, copy as u32)));
+    }
+}
+
 /// An application picks its own device, which may not be the one that the row names.
 pub fn note_device(outcome: &mut Outcome, boards: &[Board], target: &Target) {
     let mut used = boards.iter().filter_map(|board| board.application()?.device_name.text());

@@ -49,12 +49,14 @@ pub fn timelines(boards: &[Board]) -> Vec<Timeline> {
 
 /// The most threads whose calls overlap. A call inside another of its thread counts once.
 fn most_overlapping(timelines: &[Timeline]) -> u32 {
+    /// A CPU may read its counter this much too early, before it has taken a mutex.
+    const DOUBT_NS: u64 = 200;
     let mut changes = Vec::new();
     for Timeline { spans, .. } in timelines {
         let mut busy_until = 0;
         for span in spans {
             if let Some(end_ns) = span.end_ns.filter(|_| span.start_ns >= busy_until) {
-                changes.extend([(span.start_ns, 1), (end_ns, -1)]);
+                changes.extend([(end_ns.min(span.start_ns + DOUBT_NS), 1), (end_ns, -1)]);
                 busy_until = end_ns;
             }
         }
@@ -123,10 +125,10 @@ mod tests {
     #[test]
     fn only_calls_of_different_threads_that_overlap_count() {
         let most = |threads: &[&[(u64, u64)]]| {
-            let span = |&(start_ns, end): &(u64, u64)| Span {
+            let span = |&(start_us, end_us): &(u64, u64)| Span {
                 call: Call::clFinish,
-                start_ns,
-                end_ns: Some(end),
+                start_ns: start_us * 1000,
+                end_ns: Some(end_us * 1000),
             };
             let timeline = |spans: &&[(u64, u64)]| Timeline {
                 process: 0,
