@@ -90,7 +90,7 @@ fn why_unseen(cells: &ApplicationCells, death: &Death, output: &str) -> Option<S
     Some(match death {
         _ if cells.is_loaded.load(Relaxed) == 0 => format!(
             "clstress could not get inside the program, which may be statically linked, have file \
-             capabilities or lack a library; it ended{printed}"
+             capabilities or lack a library{printed}"
         ),
         Death::Exit(0) => "the program made no OpenCL call that clstress could see: it uses no \
                            OpenCL, opens libOpenCL by its full path, or leaves OpenCL to a process \
