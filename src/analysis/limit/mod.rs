@@ -343,6 +343,9 @@ impl Controls<'_> {
 
     /// Whether more trials of this control could change the verdict.
     pub fn is_worth_repeating(&self, control: Control) -> bool {
+        if control == Control::NoKernel {
+            return self.gain(control).and_then(Gain::is_limiting).is_none();
+        }
         let is_decisive = control.is_scope()
             || [Control::ONE_THREAD, Control::Unchanged, Control::NoChecking].contains(&control);
         let may_cure = || self.gain(control).is_none_or(|gain| gain.ratio >= USEFUL_GAIN);
