@@ -40,13 +40,8 @@ pub struct SettingArgs {
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = parse::duration)]
     build_timeout: Duration,
 
-    /// Go on up a series after it fails, instead of skipping its rest
-    #[arg(long)]
-    keep_going: bool,
-
-    /// Stop the run at the first failure
-    #[arg(long, conflicts_with = "keep_going")]
-    fail_fast: bool,
+    #[command(flatten)]
+    after_failure: AfterFailureArgs,
 
     /// Run configs that exceed the device's memory or free host memory, instead of skipping them
     #[arg(long)]
@@ -77,6 +72,27 @@ pub struct SettingArgs {
     pub interval: Option<Duration>,
 }
 
+#[derive(Clone, Copy, clap::Args)]
+pub struct AfterFailureArgs {
+    /// Go on up a series after it fails, instead of skipping its rest
+    #[arg(long)]
+    keep_going: bool,
+
+    /// Stop the run at the first failure
+    #[arg(long, conflicts_with = "keep_going")]
+    fail_fast: bool,
+}
+
+impl AfterFailureArgs {
+    pub fn choice(self) -> AfterFailure {
+        match (self.keep_going, self.fail_fast) {
+            (true, _) => AfterFailure::KeepGoing,
+            (_, true) => AfterFailure::StopRun,
+            _ => AfterFailure::SkipSeries,
+        }
+    }
+}
+
 impl SettingArgs {
     pub fn settings(&self) -> Settings {
         let usual_interval =
@@ -100,6 +116,6 @@ impl SettingArgs {
     }
 
     pub fn after_failure(&self) -> AfterFailure {
-        AfterFailure::of_flags(self.keep_going, self.fail_fast)
+        self.after_failure.choice()
     }
 }

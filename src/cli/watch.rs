@@ -14,11 +14,10 @@ use super::gate::GateArgs;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
 use super::parse::{self, List};
+use super::settings::AfterFailureArgs;
 use crate::journal::Folder;
 use crate::model::limits::{MAX_PROCESSES, MAX_TRIALS};
-use crate::model::{
-    AfterFailure, Application, BadInput, Config, Plan, Purpose, SeriesGroup, Settings, Target,
-};
+use crate::model::{Application, BadInput, Config, Plan, Purpose, SeriesGroup, Settings, Target};
 use crate::plan::{self, Choice};
 use crate::scenarios::Scenario;
 use crate::{runner, supervisor};
@@ -45,13 +44,8 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = parse::duration)]
     build_timeout: Duration,
 
-    /// Go on to more copies after a failure, instead of skipping them
-    #[arg(long)]
-    keep_going: bool,
-
-    /// Stop the run at the first failure
-    #[arg(long, conflicts_with = "keep_going")]
-    fail_fast: bool,
+    #[command(flatten)]
+    after_failure: AfterFailureArgs,
 
     /// Keep each thread's latest calls in traces/, for Perfetto
     #[arg(long)]
@@ -131,7 +125,7 @@ impl Args {
             purpose: Purpose::Watch,
             groups: vec![SeriesGroup { series: targets.iter().map(on).collect(), thread_counts }],
             rounds: self.repeat,
-            after_failure: AfterFailure::of_flags(self.keep_going, self.fail_fast),
+            after_failure: self.after_failure.choice(),
             settings: Settings { timeout, build_timeout, trace, ..Settings::default() },
             judging: self.gate.judging(),
             ..Plan::default()

@@ -377,6 +377,22 @@ macro_rules! with_opencl_calls {
 }
 pub(crate) use with_opencl_calls;
 
+/// Pointers, sizes and bit fields are all 64 bits wide, and are passed alike.
+#[allow(unused_macros, reason = "only the libraries have entry points")]
+macro_rules! c_type {
+    (Uint) => {
+        u32
+    };
+    (Int) => {
+        i32
+    };
+    ($wide:ident) => {
+        usize
+    };
+}
+#[allow(unused_imports, reason = "as above")]
+pub(crate) use c_type;
+
 macro_rules! constants {
     ($(
         $name:ident($($parameter:ident: $role:ident),*) -> $result:ident,

@@ -244,16 +244,6 @@ words!(
     }
 );
 
-impl AfterFailure {
-    pub fn of_flags(keep_going: bool, fail_fast: bool) -> Self {
-        match (keep_going, fail_fast) {
-            (true, _) => Self::KeepGoing,
-            (_, true) => Self::StopRun,
-            _ => Self::SkipSeries,
-        }
-    }
-}
-
 words!(Verify { Full, Off });
 
 /// The supervisor cuts intervals from outside the worker, and cannot keep up with shorter ones.

@@ -3,22 +3,9 @@
 
 use crate::call::Call;
 use crate::intercept::intercept;
-use crate::model::opencl::with_opencl_calls;
+use crate::model::opencl::{c_type, with_opencl_calls};
 use crate::table::Function;
 use crate::{loader, sys};
-
-/// Pointers, sizes and bit fields are all 64 bits wide, and are passed alike.
-macro_rules! c_type {
-    (Uint) => {
-        u32
-    };
-    (Int) => {
-        i32
-    };
-    ($wide:ident) => {
-        usize
-    };
-}
 
 macro_rules! exports {
     ($(

@@ -3,7 +3,7 @@
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use crate::call::{Call, Signature};
-use crate::opencl::{Kind, Role, with_opencl_calls};
+use crate::opencl::{Kind, Role, c_type, with_opencl_calls};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 static DRIVER: [AtomicUsize; SLOTS] = [const { AtomicUsize::new(0) }; SLOTS];
@@ -21,19 +21,6 @@ pub fn find(name: &str) -> Option<&'static Signature> {
 /// Whether the table has a call of this name, and `holds` is true of it.
 pub fn is(name: &str, holds: impl FnOnce(&Signature) -> bool) -> bool {
     find(name).is_some_and(holds)
-}
-
-/// Pointers, sizes and bit fields are all 64 bits wide, and are passed alike.
-macro_rules! c_type {
-    (Uint) => {
-        u32
-    };
-    (Int) => {
-        i32
-    };
-    ($wide:ident) => {
-        usize
-    };
 }
 
 macro_rules! calls {
