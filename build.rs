@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-const SHIM_SOURCES: [&str; 5] = [
+const SHIM_SOURCES: [&str; 6] = [
     "src/shim",
     "src/board/application.rs",
     "src/board/cells.rs",
+    "src/board/controls.rs",
     "src/board/counter.rs",
     "src/model/opencl.rs",
 ];

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::cells::{Activity, Bytes, SpanCell, TRACE_LENGTH, add};
+use super::controls::ControlCells;
 use crate::model::opencl::EXPORTS;
 
 /// The variable that gives the shim the path of the board.
@@ -44,6 +45,7 @@ pub struct ApplicationCells {
     /// Only the first few distinct ones are kept.
     pub mistakes: [MistakeCells; MISTAKES],
     pub user_events: UserEvents,
+    pub controls: ControlCells,
     pub threads: [ThreadCells; THREADS],
     /// Apart from `threads`, so that looking at every slot touches few pages.
     pub histories: [History; THREADS],
@@ -165,6 +167,8 @@ pub struct CrashCells {
     /// Written after those.
     pub signal: AtomicU32,
     pub place: PlaceCells,
+    /// The place is in the program's file, or in the library that first called OpenCL.
+    pub is_in_program: AtomicU32,
     pub has_place: AtomicU32,
 }
 

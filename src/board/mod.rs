@@ -7,9 +7,12 @@
 
 pub mod application;
 pub mod cells;
+pub mod controls;
 pub mod counter;
 mod latency;
 mod meeting;
+#[cfg(target_os = "linux")]
+pub mod shim;
 mod slot;
 mod text;
 

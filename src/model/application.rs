@@ -97,6 +97,12 @@ pub struct ApplicationFailure {
     pub crash_place: Option<CodePlace>,
     /// The thread that crashed was running one of the application's callbacks.
     pub crashed_in_callback: bool,
+    /// That instruction is in the program's file, or in its library that first called OpenCL.
+    pub crashed_in_program: bool,
+    /// The thread that crashed had made no call, as a driver's own threads do not.
+    pub crashed_on_unseen_thread: bool,
+    /// Some thread was in one of the application's callbacks at the end.
+    pub is_callback_running: bool,
     pub has_launched_kernel: bool,
     /// No call was hidden from the checks of the rules.
     pub were_rules_checked: bool,

@@ -83,6 +83,9 @@ macro_rules! axes {
             /// What runs side by side, if the scenario is a job. See [`Config::of_job`].
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             pub groups: Vec<super::JobGroup>,
+            /// Only in a diagnosis.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub control: Option<super::ShimControl>,
         }
 
         impl Axis {

@@ -30,6 +30,8 @@ words!(
         KernelRefused,
         /// A checker in the driver saw the user's kernel break a rule, while no other thread ran.
         InvalidKernel,
+        /// The user's kernel changed the guard behind a padded buffer.
+        ChangedGuard,
         /// A watched application's calls broke a rule of OpenCL.
         BrokenRule,
         /// The system refused a resource, ended the worker, or offered another driver.
@@ -61,6 +63,12 @@ pub enum Legality {
 pub enum Evidence {
     #[strum(to_string = "A checker in the driver reported the user's kernel while one thread ran.")]
     InvalidKernel,
+    #[strum(to_string = "The user's kernel writes beyond the end of a buffer.")]
+    ChangedGuard,
+    #[strum(to_string = "The user's kernel reaches beyond the end of a buffer.")]
+    CuredByPadding,
+    #[strum(to_string = "The application crashes in its own code.")]
+    CrashInProgram,
     #[strum(to_string = "The application's calls break a rule of OpenCL.")]
     BrokenRule,
     #[strum(to_string = "The user's kernel does not build, or does not take these arguments.")]
@@ -73,6 +81,10 @@ pub enum Evidence {
     Growth,
     #[strum(to_string = "The calls are legal, and they also fail in C, without clstress.")]
     FailsInC,
+    #[strum(
+        to_string = "The checks of the application found nothing, and the failure points into the driver."
+    )]
+    OnlyDriverLeft,
     #[strum(to_string = "The driver refused cleanly: this is a limit, not a bug.")]
     CleanRefusal,
     #[strum(to_string = "A limit of the system's, or other software on it, ended the trial.")]
@@ -85,6 +97,8 @@ pub enum Evidence {
     #[strum(to_string = "No call was seen to break a rule, but the application's own code and \
                          kernels are unchecked.")]
     UncheckedApplication,
+    #[strum(to_string = "The checks neither convict the application nor clear it.")]
+    Unsettled,
     #[strum(to_string = "The scenario file breaks a rule that `clstress scenario lint` names.")]
     RefusedByLint,
     #[strum(to_string = "The thread that died was in no call: either the driver damaged the \
@@ -104,11 +118,12 @@ impl Evidence {
     pub fn blame(self) -> Blame {
         use Evidence::*;
         match self {
-            InvalidKernel | BrokenRule | KernelRefused => Blame::Application,
-            LegalCalls | BeforeUsersKernel | Growth | FailsInC => Blame::Driver,
+            InvalidKernel | ChangedGuard | CuredByPadding | CrashInProgram | BrokenRule
+            | KernelRefused => Blame::Application,
+            LegalCalls | BeforeUsersKernel | Growth | FailsInC | OnlyDriverLeft => Blame::Driver,
             CleanRefusal | System => Blame::System,
             AfterUsersKernel | RefusedByLint | DiedOutsideCalls | Stopped | RefusalOrReset
-            | UncheckedApplication | MachineWentDown | Lacking => Blame::Unknown,
+            | UncheckedApplication | Unsettled | MachineWentDown | Lacking => Blame::Unknown,
         }
     }
 
@@ -133,6 +148,7 @@ impl Outcome {
             (Status::Pass | Status::Skipped | Status::Interrupted, ..) => return None,
             (_, Some(Cause::KernelRefused), _) => Evidence::KernelRefused,
             (_, Some(Cause::InvalidKernel), _) => Evidence::InvalidKernel,
+            (_, Some(Cause::ChangedGuard), _) => Evidence::ChangedGuard,
             (_, Some(Cause::BrokenRule), _) => Evidence::BrokenRule,
             (_, Some(Cause::System), _) => Evidence::System,
             (Status::Lost, ..) => Evidence::MachineWentDown,

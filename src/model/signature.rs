@@ -9,6 +9,13 @@ use super::{Cause, FailureKind, Outcome, Status, Trial, stacks};
 /// What glibc prints when it finds that its heap was damaged earlier.
 const HEAP_DAMAGE: [&str; 5] = ["malloc", "free()", "double free", "corrupted", "munmap_chunk"];
 
+impl Outcome {
+    pub fn has_damaged_heap(&self) -> bool {
+        let message = self.last_message.as_deref().unwrap_or_default();
+        HEAP_DAMAGE.iter().any(|sign| message.contains(sign))
+    }
+}
+
 /// What a signature can ask of a failure, besides its status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, VariantArray)]
 enum Field {
@@ -93,8 +100,7 @@ impl Signature {
     /// `concurrent` test, one race dies or hangs in whichever call comes next, and by any signal.
     pub fn of_fault(outcome: &Outcome, concurrent: bool) -> Self {
         let signature = Self::exact(outcome).without(&[Field::Check, Field::Message]);
-        let message = outcome.last_message.as_deref().unwrap_or_default();
-        let damaged_heap = HEAP_DAMAGE.iter().any(|sign| message.contains(sign));
+        let damaged_heap = outcome.has_damaged_heap();
         let place = [Field::Call, Field::Signal, Field::Frames];
         match outcome.status {
             // A machine that went down tells nothing of the cause, so any failure may be it.

@@ -47,6 +47,13 @@ pub(super) fn top_driver_frames(stacks: &str) -> Option<String> {
     top.iter().any(|&function| function != "??").then(|| top.join(", "))
 }
 
+/// Those on the stack of the thread that crashed, as far as gdb names them.
+pub fn libraries_of_crash(stacks: &str) -> Vec<&str> {
+    let crashed = stacks.split("\n\n").map(Stack::parse).filter(|stack| stack.crashed);
+    let frames = crashed.flat_map(|stack| stack.frames);
+    frames.filter_map(|frame| Some(frame.rsplit_once(" from ")?.1)).collect()
+}
+
 /// The thread that crashed comes first, and threads in the same place are shown once.
 pub fn condensed(stacks: &str) -> String {
     let mut distinct: Vec<Stack> = Vec::new();

@@ -45,6 +45,8 @@ pub struct Assignment {
     pub hold_for_debugger: bool,
     /// Set for the rerun that settles whether growth is a leak.
     pub leak_watch: Option<LeakWatch>,
+    /// For a config that has a control.
+    pub control_setup: super::ControlSetup,
     /// The supervisor fills it in.
     pub place: Place,
 }
@@ -53,7 +55,18 @@ impl Assignment {
     /// Of a built-in scenario, with the usual settings.
     pub fn of(config: Config, target: Target) -> Self {
         let (file, settings, process, hold_for_debugger, leak_watch, place) = Default::default();
-        Self { config, file, target, settings, process, hold_for_debugger, leak_watch, place }
+        let control_setup = super::ControlSetup::default();
+        Self {
+            config,
+            file,
+            target,
+            settings,
+            process,
+            hold_for_debugger,
+            leak_watch,
+            control_setup,
+            place,
+        }
     }
 }
 

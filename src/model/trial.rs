@@ -87,6 +87,8 @@ pub struct Outcome {
     /// Set when a watched application failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub application: Option<Box<super::ApplicationFailure>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub controlled: Option<Box<super::Controlled>>,
     /// Worth knowing, though the status stands.
     #[serde(default)]
     pub notes: Vec<String>,
@@ -109,6 +111,7 @@ impl Outcome {
             build_log: None,
             stacks: None,
             application: None,
+            controlled: None,
             notes: Vec::new(),
         }
     }

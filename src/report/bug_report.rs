@@ -76,12 +76,13 @@ impl<'a> BugReport<'a> {
     /// One failure, with what the driver printed.
     pub fn example(&mut self, load: &str, outcome: &Outcome, output: &str) -> Result {
         writeln!(self.out, "\n## One failure in full\n")?;
+        let printer = if self.info.application().is_some() { "program" } else { "driver" };
         let calls = Some(outcome.calls_in_flight_text()).filter(|calls| !calls.is_empty());
         let facts = [
             Some(format!("{}: {}", load, outcome.summary())),
             outcome.phase.map(|phase| format!("Phase: {phase}")),
             calls.map(|calls| format!("Calls in flight: {calls}")),
-            output.trim().is_empty().then(|| "The driver printed nothing.".into()),
+            output.trim().is_empty().then(|| format!("The {printer} printed nothing.")),
         ];
         for fact in facts.iter().flatten().chain(&outcome.notes) {
             writeln!(self.out, "- {}", prose(self.privacy, fact))?;
@@ -90,7 +91,7 @@ impl<'a> BugReport<'a> {
         if !lines.is_empty() {
             let tail = &lines[lines.len().saturating_sub(OUTPUT_LINES)..];
             let part = if tail.len() < lines.len() { "The end of the" } else { "The" };
-            self.extract(&format!("{part} driver's output:"), &tail.join("\n"))?;
+            self.extract(&format!("{part} {printer}'s output:"), &tail.join("\n"))?;
         }
         if let Some(log) = outcome.build_log.as_deref().filter(|log| !output.contains(log.trim())) {
             let start: Vec<_> = log.lines().take(OUTPUT_LINES).collect();

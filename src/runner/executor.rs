@@ -9,7 +9,9 @@ use super::other_drivers::OtherDrivers;
 use super::progress::Progress;
 use super::{Executor, Outlook};
 use crate::journal::Folder;
-use crate::model::{Assignment, Interval, RunInfo, Settings, Status, Ticket, Trial, Verify};
+use crate::model::{
+    Assignment, ControlSetup, Interval, RunInfo, Settings, Status, Ticket, Trial, Verify,
+};
 use crate::plan::{self, Order, Sweep};
 use crate::report::{self, Tables};
 use crate::scenarios::{self, Processes};
@@ -54,6 +56,8 @@ pub struct FolderExecutor<'a> {
     folder: &'a mut Folder,
     progress: Progress,
     learnt: Learnt,
+    /// For the trials that have a control.
+    pub control_setup: ControlSetup,
 }
 
 /// What reruns have shown, so that later trials need none.
@@ -85,6 +89,7 @@ impl<'a> FolderExecutor<'a> {
             info: folder.run().info.clone(),
             progress: Progress::new(folder.run(), options.quiet),
             learnt: Learnt::default(),
+            control_setup: ControlSetup::default(),
             folder,
         };
         executor.tables().write()?;
@@ -103,9 +108,17 @@ impl<'a> FolderExecutor<'a> {
             .with_context(|| format!("the plan names an unknown target, {}", config.target))?;
         let planned = &self.info.plan.settings;
         let verify = if unchecked { Verify::Off } else { planned.verify };
+        let mut settings =
+            Settings { cycles: cycles.or(planned.cycles), verify, ..planned.clone() };
+        if config.checks_kernels() {
+            // A simulated kernel is slow, not hung, so the check's own limit comes first.
+            let longer = self.control_setup.check_limit * 2;
+            (settings.timeout, settings.build_timeout) = (longer, longer);
+        }
         let assignment = &Assignment {
             file: scenario.info.file.clone(),
-            settings: Settings { cycles: cycles.or(planned.cycles), verify, ..planned.clone() },
+            settings,
+            control_setup: self.control_setup.clone(),
             hold_for_debugger: with_stacks,
             ..Assignment::of(config.clone(), target.clone())
         };
@@ -140,11 +153,12 @@ impl<'a> FolderExecutor<'a> {
         };
         // An application may change files or send data, so it is never run again unasked.
         let is_application = scenario.application().is_some();
-        let first = match is_application {
+        let runs_once = is_application || ticket.config.control.is_some();
+        let first = match runs_once {
             true => supervisor::run_trial(scenario, assignment.clone(), on_tick)?,
             false => other_drivers.run_trial(scenario, assignment, on_tick)?,
         };
-        let observed = match follows_growth && !is_application {
+        let observed = match follows_growth && !runs_once {
             true => {
                 LeakRerun { scenario, assignment, other_drivers, on_tick }.settle(first, caches)?
             }

@@ -1,6 +1,7 @@
 //! Runs the trials that a plan or a search asks for, records them, and refreshes the views.
 
 pub mod attempts;
+mod control_targets;
 mod executor;
 mod leaks;
 mod other_drivers;
@@ -10,6 +11,7 @@ pub mod repro;
 mod setup;
 mod status_line;
 
+pub use control_targets::{CHECKER_LABEL, checker, targets_for_application};
 pub use executor::{Ending, FolderExecutor, Options, drive};
 pub use remembering::*;
 pub use setup::{

@@ -233,7 +233,7 @@ impl Scenario {
                 return "The load fits the limits that the device reports, or is refused cleanly."
                     .into();
             }
-            _ if blame != Blame::Driver => return SUCCESS.into(),
+            _ if blame != Blame::Driver || self.application().is_some() => return SUCCESS.into(),
             (Status::Leak, _) => {
                 return format!(
                     "The process does not grow while it repeats its calls. {UNPROMISED}"

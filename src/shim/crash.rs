@@ -1,8 +1,8 @@
 //! Notes which thread crashed and where, and then lets the crash take its course.
 
 use std::ffi::c_int;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crate::board::application::ApplicationCells;
 use crate::sys::{self, SigAction};
@@ -13,11 +13,15 @@ const SIGABRT: c_int = 6;
 /// With SIGILL, SIGTRAP, SIGBUS, SIGFPE and SIGSEGV.
 const FATAL: [c_int; 6] = [SIGABRT, 4, 5, 7, 8, 11];
 
+/// A place in the application's own code.
+static FIRST_CALLER: AtomicUsize = AtomicUsize::new(0);
+
 /// Acts at a process's first call, before a driver can install handlers that end by calling ours.
 #[inline]
-pub fn watch(board: &ApplicationCells) {
+pub fn watch(board: &ApplicationCells, caller: usize) {
     static IS_WATCHING: AtomicU32 = AtomicU32::new(0);
     if attach::raise(&IS_WATCHING) {
+        FIRST_CALLER.store(caller, Relaxed);
         install(board);
     }
 }
@@ -65,7 +69,10 @@ extern "C" fn on_fatal_signal(signal: c_int, _: usize, context: *const usize) {
             // Should this deadlock, the worker ends the process soon.
             if !context.is_null() {
                 // SAFETY: it is the handler's third argument.
-                place::store(&crash.place, unsafe { sys::interrupted_address(context) });
+                let address = unsafe { sys::interrupted_address(context) };
+                place::store(&crash.place, address);
+                let is_in_program = place::is_in_program(address, FIRST_CALLER.load(Relaxed));
+                crash.is_in_program.store(is_in_program.into(), Relaxed);
             }
             crash.has_place.store(1, Release);
         }

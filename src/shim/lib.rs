@@ -2,7 +2,8 @@
 //!
 //! It forwards every call to the real loader, notes it on the board, and checks it against the
 //! rules. It is a crate of its own without dependencies, which `build.rs` compiles. Because it runs
-//! in somebody else's process, it never panics or prints, and its threads share no lock.
+//! in somebody else's process, it never panics or prints, and its threads share no lock,
+//! except under the [`controls`] of `diagnose`.
 //! Every call passes through [`intercept::intercept`].
 #![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 #![allow(unsafe_code)]
@@ -12,6 +13,7 @@ mod board {
     pub mod application;
     #[allow(dead_code, reason = "only the supervisor reads")]
     pub mod cells;
+    pub mod controls;
     pub mod counter;
 }
 #[path = "../model"]
@@ -22,6 +24,7 @@ mod model {
 mod attach;
 mod call;
 mod callbacks;
+mod controls;
 mod crash;
 mod device;
 pub mod exports;

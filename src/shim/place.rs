@@ -6,14 +6,30 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::board::application::PlaceCells;
 use crate::sys;
 
+fn module_at(address: usize) -> Option<&'static sys::LinkMap> {
+    let mut module = std::ptr::null();
+    // SAFETY: `dladdr1` takes any address, and gives the entry of a module that is loaded.
+    unsafe {
+        let is_found = sys::dladdr1(address, &mut [0; 4], &mut module, sys::RTLD_DL_LINKMAP) != 0;
+        module.as_ref().filter(|module| is_found && !module.name.is_null())
+    }
+}
+
+/// Whether it lies in the program's own file, or in the same module as `known`.
+pub fn is_in_program(address: usize, known: usize) -> bool {
+    module_at(address).is_some_and(|module| {
+        // SAFETY: the name is a C string.
+        let is_program = unsafe { module.name.read() } == 0;
+        is_program || module_at(known).is_some_and(|known| std::ptr::eq(known, module))
+    })
+}
+
 /// It takes the dynamic linker's lock, and so is only for what is rare. It allocates nothing.
 pub fn store(cells: &PlaceCells, address: usize) {
-    let (mut module, mut program) = (std::ptr::null(), [0; 1024]);
-    // SAFETY: `dladdr1` takes any address, and gives the entry of a module that is loaded.
-    // `readlink` is told the size of `program`.
+    let mut program = [0; 1024];
+    // SAFETY: a module's name is a C string, and `readlink` is told the size of `program`.
     let (bias, path) = unsafe {
-        let is_found = sys::dladdr1(address, &mut [0; 4], &mut module, sys::RTLD_DL_LINKMAP) != 0;
-        match module.as_ref().filter(|module| is_found && !module.name.is_null()) {
+        match module_at(address) {
             None => (0, &[][..]),
             // The program itself has no name there.
             Some(module) if module.name.read() == 0 => {

@@ -10,6 +10,7 @@ pub const PR_SET_PTRACER: c_int = 0x5961_6d61;
 pub const SA_SIGINFO_ONSTACK: c_int = 0x0800_0004;
 pub const SIG_DFL: usize = 0;
 const CLOCK_MONOTONIC: c_int = 1;
+const CLOCK_PROCESS_CPUTIME_ID: c_int = 2;
 const SYS_GETTID: c_long = if cfg!(target_arch = "x86_64") { 186 } else { 178 };
 
 #[derive(Default)]
@@ -50,6 +51,8 @@ unsafe extern "C" {
     pub safe fn raise(signal: c_int) -> c_int;
     pub safe fn sleep(seconds: c_uint) -> c_uint;
     safe fn clock_gettime(clock: c_int, time: &mut [c_ulong; 2]) -> c_int;
+    safe fn getpagesize() -> c_int;
+    fn mincore(page: usize, size: usize, residency: &mut u8) -> c_int;
     fn syscall(number: c_long, ...) -> c_long;
 }
 
@@ -58,6 +61,21 @@ pub fn now_ns() -> u64 {
     let mut time = [0; 2];
     clock_gettime(CLOCK_MONOTONIC, &mut time);
     time[0] * 1_000_000_000 + time[1]
+}
+
+pub fn process_cpu_ns() -> u64 {
+    let mut time = [0; 2];
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &mut time);
+    time[0] * 1_000_000_000 + time[1]
+}
+
+/// It is `false` only if the system says that the process has no memory there.
+pub fn is_mapped(address: usize) -> bool {
+    const ENOMEM: i32 = 12;
+    let page = address & !(getpagesize() as usize - 1);
+    // SAFETY: it takes any page, and writes one byte for it.
+    let is_known = unsafe { mincore(page, 1, &mut 0) } == 0;
+    is_known || std::io::Error::last_os_error().raw_os_error() != Some(ENOMEM)
 }
 
 pub fn thread_id() -> u32 {

@@ -1,7 +1,11 @@
 //! Reads the reports on kernels that a checking driver, such as Oclgrind, prints and then goes on.
 
 use super::output::LINE_CHARS;
+use crate::board::controls::cut;
 use crate::model::{Cause, Outcome, Status, THREADS_BEGIN};
+
+/// Oclgrind says this of what it cannot simulate.
+pub const FATAL_ERROR: &str = "FATAL ERROR";
 
 /// A line that says what is wrong, above indented ones that name the kernel and the place.
 #[derive(Debug, PartialEq)]
@@ -18,8 +22,7 @@ impl<'a> Report<'a> {
             let (what, details) = paragraph.split_first()?;
             let detail = |lead| details.iter().find_map(|line| line.trim().strip_prefix(lead));
             let place = detail("At ").and_then(|place| place.split(" of ").next());
-            // A fatal error is something that the simulator cannot do.
-            let kernel = detail("Kernel: ").filter(|_| !what.contains("FATAL ERROR"))?;
+            let kernel = detail("Kernel: ").filter(|_| !what.contains(FATAL_ERROR))?;
             Some(Self { what, kernel, place })
         })
     }
@@ -49,11 +52,16 @@ impl Printed {
         Self { text: format!("{alone}{together}"), alone_bytes: alone.len() }
     }
 
+    /// The one that the first report is about.
+    pub fn first_kernel(&self) -> Option<String> {
+        Report::first_in(&self.text).map(|report| report.kernel.into())
+    }
+
     /// Adds the first report to an outcome. It is the fault of the user's kernel only if no other
     /// thread ran, since a race in the driver can draw one too.
     pub fn judge(&self, mut outcome: Outcome, users_kernels: &[&str]) -> Outcome {
         let convicting = Report::first_in(&self.text[..self.alone_bytes])
-            .filter(|report| users_kernels.contains(&report.kernel));
+            .filter(|report| users_kernels.iter().any(|&it| cut(it) == cut(report.kernel)));
         let cause = convicting.as_ref().map(|_| Cause::InvalidKernel);
         let Some(report) = convicting.or_else(|| Report::first_in(&self.text)) else {
             return outcome;

@@ -142,7 +142,7 @@ fn library_of(icd: &str) -> String {
 }
 
 /// The drivers that the loader would load, each by itself.
-pub(super) fn installed() -> Vec<Driver> {
+pub fn installed() -> Vec<Driver> {
     let mut icds = icd_files(std::env::var_os(VENDORS).unwrap_or(SYSTEM_VENDORS.into()));
     icds.extend(std::env::var_os(FILENAMES).iter().flat_map(std::env::split_paths));
     icds.into_iter().filter_map(driver_at).collect()

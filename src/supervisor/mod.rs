@@ -3,6 +3,7 @@
 mod application;
 mod checker;
 mod choice;
+mod controls;
 mod debugger;
 mod driver;
 mod facts;
@@ -25,11 +26,13 @@ mod trial;
 mod watch;
 mod workers;
 
-pub use application::{ensure_begun_here, ensure_watchable};
+pub use application::{HAS_SHIM, ensure_begun_here, ensure_watchable};
 pub use checker::report_in;
 pub use choice::{can_hide_drivers, ensure_distinct_drivers};
 pub use debugger::has_debugger;
-pub use driver::{drivers_loaded_for, environment, resolve_icd, together};
+pub use driver::{
+    drivers_loaded_for, environment, installed as installed_drivers, resolve_icd, together,
+};
 pub use facts::Death;
 pub use interrupt::{catch_interrupts, is_interrupted};
 pub use limits::host_limits;

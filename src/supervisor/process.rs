@@ -53,13 +53,18 @@ impl Process {
         Ok(worker)
     }
 
-    fn worker_command(board: &File, only: Option<&Driver>) -> io::Result<Command> {
+    pub fn worker_command(board: &File, only: Option<&Driver>) -> io::Result<Command> {
         let mut command = Command::new(os::this_program()?);
         command.arg(WORKER_ARGUMENT).stdin(board.try_clone()?);
         if let Some(only) = only {
             driver::isolate(&mut command, only);
         }
         Ok(command)
+    }
+
+    /// So far.
+    pub fn output(&self) -> String {
+        self.output.text()
     }
 
     pub fn id(&self) -> u32 {

@@ -6,7 +6,7 @@ use super::checker::Printed;
 use super::limits::{self, Circumstances};
 use super::watch::{End, Watch};
 use super::workers::Workers;
-use super::{application, debugger, measures, naming, os};
+use super::{application, controls, debugger, measures, naming, os};
 use crate::analysis::schedule::Schedule;
 use crate::analysis::{DISTURBING_SHARE, leak};
 use crate::board::Timeline;
@@ -76,6 +76,8 @@ pub fn run_trial(
     watch.independent_threads = processes.shares().all(|one| one.scenario.has(Axis::GlobalLock));
     watch.schedule = Schedule::new(settings.rate, &assignment.config);
     let (began, cpu_before) = (Instant::now(), os::cpu_times());
+    let check_limit = assignment.control_setup.check_limit;
+    watch.check_ends = assignment.config.checks_kernels().then(|| began + check_limit);
     let mut earlier = assignment.process;
     let (process, mut observed) = loop {
         let debugged = assignment.hold_for_debugger;
@@ -170,27 +172,38 @@ fn run_once(
     }
     running.iter().for_each(|worker| worker.kill());
     let is_application = workers.config.is_application();
+    let is_cut_short =
+        workers.config.checks_kernels() && ends.iter().all(|&end| end == End::Dismissed);
     let (mut outcomes, mut outputs, mut survivor) = (Vec::new(), Vec::new(), None);
     for (process, (worker, end)) in running.into_iter().zip(ends).enumerate() {
         let (id, remains) = (worker.id(), worker.end());
         let ending = watch.ending(process, end, remains.status);
         let printed = Printed::new(&remains.output);
-        let (board, kernels) = (&workers.boards[process], &workers.users_kernels());
+        let board = &workers.boards[process];
         outcomes.push(if is_application {
             let outcome = application::outcome(board, process as u32, &ending, &printed.text);
             // Any program may print what looks like a checker's report.
             let target = &workers.processes.0[process][0].assignment.target;
             let is_checked = target.platform.name == "Oclgrind";
+            let alone = controls::checked_alone(workers.control_cells()[process]);
+            let kernels = &Vec::from_iter(alone.iter().map(String::as_str));
             if is_checked { printed.judge(outcome, kernels) } else { outcome }
         } else {
             let outcome = naming::outcome(board, &ending, &printed.text);
-            workers.placed(process, printed.judge(outcome, kernels))
+            workers.placed(process, printed.judge(outcome, &workers.users_kernels()))
         });
         outputs.push(printed.text);
         survivor = survivor.or(remains.status.is_none().then_some(id));
     }
     let (process, mut outcome) = naming::together(outcomes);
     outcome.legality = workers.legality();
+    if is_cut_short && outcome.status == Status::Pass {
+        outcome = Outcome::new(Status::Skipped, "it takes too long on Oclgrind");
+    }
+    if let Some(control) = workers.config.control {
+        outcome = controls::judge(outcome, &workers.control_cells(), &outputs[process]);
+        outcome.notes.push(format!("run with {}", control.phrase()));
+    }
     match stacks {
         Some(Ok(stacks)) => outcome.stacks = Some(stacks),
         Some(Err(why)) => outcome.notes.push(format!("no stacks: {why}")),

@@ -2,7 +2,7 @@
 
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::facts::{Death, State};
 use super::limits::LimitWatch;
@@ -11,7 +11,7 @@ use super::process::Process;
 use super::sampler::{Sampler, Slicer};
 use super::stall::Stalls;
 use super::thread_states::ThreadSampler;
-use super::{application, is_interrupted, os};
+use super::{application, checker, is_interrupted, os};
 use crate::analysis::schedule::Schedule;
 use crate::board::{Board, Meeting};
 use crate::model::{Interval, Phase, Settings};
@@ -61,6 +61,8 @@ pub struct Watch<'a> {
     pub starved: Option<(usize, usize)>,
     /// The most threads of one copy of an application that were seen in calls at once.
     pub most_inside: u32,
+    /// A check of the kernels is dismissed at its first report, or else at this time.
+    pub check_ends: Option<Instant>,
 }
 
 impl<'a> Watch<'a> {
@@ -78,6 +80,7 @@ impl<'a> Watch<'a> {
             first_stuck: None,
             starved: None,
             most_inside: 0,
+            check_ends: None,
         }
     }
 
@@ -96,6 +99,7 @@ impl<'a> Watch<'a> {
         let mut looked = SystemTime::now();
         let mut stopped_for = Duration::ZERO;
         let mut states = vec![State::Running; workers.len()];
+        let mut is_check_over = false;
         let ends = loop {
             let mut pause = self.slicer.as_ref().map_or(TICK, Slicer::until_next_cut).min(TICK);
             pause = pause.min(self.threads.pause());
@@ -120,6 +124,14 @@ impl<'a> Watch<'a> {
                 self.first_stuck = self.first_stuck.or(stalls.outwaited().map(|(stuck, _)| stuck));
                 break ends;
             }
+            // One tick later, a report has been printed whole.
+            if is_check_over {
+                break vec![End::Dismissed; workers.len()];
+            }
+            is_check_over = self.check_ends.is_some_and(|end| {
+                Instant::now() >= end
+                    || workers.iter().any(|it| checker::report_in(&it.output()).is_some())
+            });
             Meeting::end(boards.iter().map(|board| &board.header().meeting));
             on_tick(self.look(workers, &states, &stalls))?;
         };

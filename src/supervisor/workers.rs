@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::controls::{self, WorkerShim};
 use super::process::Process;
 use super::{application, os};
+use crate::board::controls::ControlCells;
 use crate::board::{Board, Size, Slot, StageTimes, Timeline};
 use crate::model::{Assignment, Config, Legality, Outcome, Status, Task};
 use crate::program::Program;
@@ -16,6 +18,8 @@ pub struct Workers<'a> {
     pub config: &'a Config,
     pub boards: Vec<Board>,
     files: Vec<File>,
+    /// One for each process, if a scenario runs under a control.
+    shims: Vec<WorkerShim>,
 }
 
 pub fn stage_names(share: &Share) -> Vec<String> {
@@ -38,7 +42,24 @@ impl<'a> Workers<'a> {
             Ok((Board::create(&file, size)?, file))
         };
         let (boards, files) = processes.0.iter().map(make).collect::<io::Result<_>>()?;
-        Ok(Self { processes, config, boards, files })
+        let shimmed =
+            processes.0.iter().filter(|_| config.control.is_some() && !config.is_application());
+        let shims = shimmed.map(|_| WorkerShim::new()).collect::<io::Result<_>>()?;
+        let workers = Self { processes, config, boards, files, shims };
+        if let Some(control) = config.control {
+            let setup = &processes.0[0][0].assignment.control_setup;
+            workers
+                .control_cells()
+                .into_iter()
+                .for_each(|cells| controls::ask(cells, control, setup));
+        }
+        Ok(workers)
+    }
+
+    /// Of each process that has the shim.
+    pub fn control_cells(&self) -> Vec<&ControlCells> {
+        let boards = self.boards.iter().chain(self.shims.iter().map(|shim| &shim.board));
+        boards.filter_map(|board| Some(&board.application()?.controls)).collect()
     }
 
     /// Starts a process on each board, which has had `earlier` ones.
@@ -54,7 +75,12 @@ impl<'a> Workers<'a> {
             } else {
                 let assignments = shares.iter().map(again).collect();
                 board.assign(&Task::Trial { assignments, processes: self.boards.len() });
-                Process::worker(file, only)
+                Process::worker_command(file, only).and_then(|mut command| {
+                    if let Some(shim) = self.shims.get(running.len()) {
+                        shim.put_into(&mut command, &shares[0].assignment.control_setup);
+                    }
+                    Process::spawn(command)
+                })
             };
             match started {
                 Ok(worker) => running.push(worker),

@@ -1,7 +1,7 @@
 //! The configs that differ from a failing one in one thing.
 
 use crate::model::limits::MATRIX_ORDERS;
-use crate::model::{Axis, Config, Contexts, Matmul, Sharing, Transfer, Wait};
+use crate::model::{Axis, Config, Contexts, Matmul, Sharing, ShimControl, Transfer, Wait};
 use crate::plan::fitted_size;
 
 /// The likeliest workarounds first. `lockable` says whether the scenario can take a global lock.
@@ -49,6 +49,15 @@ pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<
         change(control.and(base.get(axis)).is_some(), &|config| config.set(axis, control));
     }
     all
+}
+
+/// Those for the user's own program or kernel, in the order of what they can prove.
+pub fn shim_controls(base: &Config, lockable: bool) -> Vec<Config> {
+    // An application has threads of its own, and a scenario may have the worker's lock.
+    let locks = base.is_application() || base.threads > 1 && !lockable;
+    let all = [ShimControl::Padding, ShimControl::Finish].into_iter();
+    let all = all.chain(locks.then_some(ShimControl::Lock));
+    all.map(|control| Config { control: Some(control), ..base.clone() }).collect()
 }
 
 /// The flags by which `control` differs from `base`, besides target and load. The lock has no value.

@@ -74,8 +74,8 @@ impl<'a> Control<'a> {
     }
 }
 
-#[derive(Clone, Debug)]
 pub struct Diagnosis<'a> {
+    pub(super) history: &'a History,
     /// The run's own trial.
     pub failure: &'a Trial,
     pub original: Tested<'a>,
@@ -126,7 +126,7 @@ impl<'a> Diagnosis<'a> {
 
         let mut controls = Vec::new();
         if let Some(base) = &control_base {
-            let probes = history.probes().filter(|probe| history.is_control(&probe.config));
+            let probes = history.controls();
             controls.extend(probes.map(|p| Control::new(Tested::new(history, p.clone()), base)));
         }
 
@@ -147,6 +147,7 @@ impl<'a> Diagnosis<'a> {
             below.find(|probe| history.rate(probe).passes_unlike(history.rate_at(load)))
         });
         Self {
+            history,
             failure,
             least_depth: least_depth.map(|probe| Tested::new(history, probe)),
             passing_depth: passing_depth.map(|probe| Tested::new(history, probe)),

@@ -98,6 +98,9 @@ impl Finding<'_> {
     pub fn why_no_reproducer(&self) -> String {
         let why = match self.scenario.illegality() {
             Some(problem) => &format!("the program is not legal: {problem}"),
+            None if self.config.is_application() => {
+                "the calls of a watched application are not recorded"
+            }
             None if self.config.is_job() => {
                 "a C file holds one group, and no group is known to fail alone"
             }
@@ -148,6 +151,10 @@ impl Finding<'_> {
         let mut report = BugReport::new(self.info, self.target, self.privacy, &self.title);
         if let Some(warning) = reproducer.and_then(Reproducer::warning) {
             report.facts([("Before you post", warning)])?;
+        }
+        if self.config.is_application() {
+            let warning = "This report holds the program's command line, output and stacks.";
+            report.facts([("Before you post", warning.into())])?;
         }
         report.facts([
             ("Blame", self.evidence.verdict()),

@@ -80,7 +80,9 @@ pub struct History {
 
 impl History {
     pub fn new(failure: Trial) -> Self {
-        let signature = Signature::of_fault(&failure.outcome, failure.ticket.config.threads > 1);
+        let config = &failure.ticket.config;
+        let is_concurrent = config.threads > 1 || config.is_application();
+        let signature = Signature::of_fault(&failure.outcome, is_concurrent);
         Self { failure, signature, trials: BTreeMap::new() }
     }
 
@@ -231,8 +233,13 @@ impl History {
 
     /// The load at which the controls were tried.
     pub fn control_load(&self) -> Option<Load> {
-        let control = self.probes().find(|probe| self.is_control(&probe.config))?;
-        Some(Load::of(&control.config))
+        Some(Load::of(&self.controls().next()?.config))
+    }
+
+    /// Those that were tried. The check of the kernels has a load of its own, and is none.
+    pub fn controls(&self) -> impl Iterator<Item = &Probe> {
+        self.probes()
+            .filter(|Probe { config, .. }| self.is_control(config) && !config.checks_kernels())
     }
 
     /// The fewest cycles with which `load` failed.

@@ -11,6 +11,8 @@ use crate::runner::{Outlook, Runner, Stop};
 pub enum Step {
     #[strum(to_string = "measuring the failure rate")]
     Reproduce,
+    #[strum(to_string = "checking the kernels")]
+    KernelCheck,
     #[strum(to_string = "minimising threads")]
     Threads,
     #[strum(to_string = "minimising memory")]
@@ -90,6 +92,7 @@ impl Prober for Runner<'_> {
         }
         let changes = changed_axes(&history.failure.ticket.config, &probe.config).into_iter();
         let flags = changes.map(|(flag, value)| format!("--{flag} {value}").trim_end().to_string());
+        let flags = flags.chain(probe.config.control.map(|control| control.phrase().into()));
         let activity = flags.fold(step.to_string(), |text, flag| format!("{text}, {flag}"));
         match Runner::run(self, order, Outlook { activity: Some(activity), remaining }) {
             Ok(trial) => Ok(vec![trial]),

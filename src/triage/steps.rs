@@ -31,12 +31,22 @@ pub struct Scope {
     /// The run's own `--cycles`.
     pub run_cycles: Option<u64>,
     pub other_targets: Vec<String>,
+    /// The user's own program or kernel runs, and so the shim's controls are tried.
+    pub has_shim_controls: bool,
+    pub checker: Option<Checker>,
     /// The configs that froze the machine in the run.
     pub lost: Vec<Config>,
     /// The user accepts that the machine may freeze again.
     pub retry_lost: bool,
     /// `None` where only the load can be minimised.
     pub reducible: Option<Box<dyn Reducible>>,
+}
+
+/// Oclgrind, for checking the user's kernels.
+pub struct Checker {
+    pub target: String,
+    /// A check is ended after this long.
+    pub limit_s: f64,
 }
 
 impl Scope {

@@ -41,4 +41,5 @@ mod tune;
 mod users_files;
 mod verdicts;
 mod watch;
+mod watch_blame;
 mod watch_rules;

@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use crate::journal::{self, Folder};
 use crate::kinds::{self, Subject, inner_run};
-use crate::model::{BadInput, Plan, Purpose, RunInfo, Settings};
-use crate::runner;
+use crate::model::{BadInput, Legality, Plan, Purpose, RunInfo, Settings, Trial};
+use crate::{runner, supervisor};
 
 const NAME: &str = "diagnosis";
 
@@ -47,6 +47,14 @@ pub fn open(run: &Folder, subject: &Subject, note: &dyn Fn(&str)) -> Result<Fold
     inner_run::create(&dir, described, "diagnosis that can go on")
 }
 
+/// Whether the user's own program or kernel may have caused the failure, and the shim can tell.
+pub fn has_shim_controls(run: &RunInfo, Trial { ticket, outcome, .. }: &Trial) -> bool {
+    matches!(outcome.legality, Legality::Application | Legality::AfterUsersKernel)
+        && !ticket.config.is_job()
+        && run.loader.is_some()
+        && supervisor::HAS_SHIM
+}
+
 /// The failure's target comes first.
 fn describe(subject: &Subject) -> Result<RunInfo> {
     let (run, failure) = (&subject.run, &subject.failure);
@@ -65,9 +73,13 @@ fn describe(subject: &Subject) -> Result<RunInfo> {
         settings: Settings { duration, trace: false, interval: None, ..planned.clone() },
         ..Plan::default()
     };
-    let targets = match subject.is_generated {
+    let mut targets = match subject.is_generated {
         true => runner::targets_for_generated(run, own)?,
+        false if config.is_application() => runner::targets_for_application(run, own)?,
         false => runner::with_other_targets(run, own)?,
     };
+    if has_shim_controls(run, failure) {
+        targets.extend(runner::checker(run, &targets)?);
+    }
     inner_run::describe(run, config, plan, targets)
 }

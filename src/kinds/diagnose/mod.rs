@@ -14,21 +14,23 @@ pub use kind::Diagnose;
 use crate::analysis::rate::{CONVINCING, MAX_ATTEMPTS};
 use crate::journal::{self, Folder};
 use crate::kinds::{self, Exit, Explain, Explanation, Subject, Wanted};
-use crate::model::{BadInput, Run, Status, Trial};
+use crate::model::{BadInput, ControlSetup, Run, RunInfo, Status, Trial};
 use crate::program::Setting;
 use crate::report::privacy::Privacy;
 use crate::runner::repro::{self, ReproRuns};
-use crate::runner::{self, FolderExecutor, Runner};
+use crate::runner::{self, CHECKER_LABEL, FolderExecutor, Runner};
 use crate::scenarios::{self, Axis, Shape};
 use crate::supervisor;
 use crate::triage::diagnosis::Diagnosis;
 use crate::triage::thorough::{self, SearchEnd, Searched};
-use crate::triage::{Groups, Operations, Reducible, ReproLimits, Scope};
+use crate::triage::{Checker, Groups, Operations, Reducible, ReproLimits, Scope};
 use report::{Report, last_budget};
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(300);
 /// The rest of the budget is for running the reproducer.
 const SEARCH_SHARE: f64 = 0.9;
+/// The most of it that Oclgrind's check of the kernels may take.
+const CHECK_SHARE: f64 = 0.25;
 
 /// Without a `budget`, a diagnosis that has begun keeps its own.
 pub fn diagnose(
@@ -71,7 +73,9 @@ pub fn diagnose(
     let so_far = thorough::triage(failure, scope, Runner::new(recorded.clone(), None));
     files.write(&mut folder, &so_far, false)?;
 
+    let setup = control_setup(&folder.run().info, budget);
     let mut executor = FolderExecutor::new(&mut folder, &request.options)?;
+    executor.control_setup = setup;
     let searched = thorough::triage(failure, scope, Runner::new(recorded, Some(&mut executor)));
     drop(executor);
     let diagnosed = files.write(&mut folder, &searched, searched.error.is_none());
@@ -81,6 +85,14 @@ pub fn diagnose(
 fn parent(dir: &Path) -> PathBuf {
     let named = dir.file_name().and(dir.parent()).filter(|parent| *parent != Path::new(""));
     named.map_or_else(|| dir.join(".."), Path::to_path_buf)
+}
+
+fn control_setup(info: &RunInfo, budget: Duration) -> ControlSetup {
+    ControlSetup {
+        loader: info.loader.as_ref().map(|loader| loader.path.clone()).unwrap_or_default(),
+        vendor: info.targets.first().map(|own| own.device.vendor.clone()).unwrap_or_default(),
+        check_limit: budget.mul_f64(CHECK_SHARE),
+    }
 }
 
 fn scope(run: &Run, own: &Folder, failure: &Trial, budget: Duration, retry: bool) -> Result<Scope> {
@@ -95,14 +107,24 @@ fn scope(run: &Run, own: &Folder, failure: &Trial, budget: Duration, retry: bool
         None => None,
     };
     let lost = run.trials.iter().filter(|trial| trial.outcome.status == Status::Lost);
+    let labels = info.targets.iter().skip(1).map(|target| target.label.clone());
+    let (checkers, other_targets): (Vec<_>, _) = labels.partition(|label| label == CHECKER_LABEL);
+    let limit_s = budget.as_secs_f64() * CHECK_SHARE;
     Ok(Scope {
         budget_s: budget.as_secs_f64() * SEARCH_SHARE,
-        window_s: settings.cycles.map_or(settings.duration.as_secs_f64(), |_| 0.0),
+        window_s: match settings.cycles {
+            None if !config.is_application() => settings.duration.as_secs_f64(),
+            _ => 0.0,
+        },
         threaded: scenario.has(Axis::Threads),
         lockable: scenario.has(Axis::GlobalLock),
-        loops: scenario.shape != Shape::OncePerProcess && !config.is_job(),
+        loops: scenario.shape != Shape::OncePerProcess
+            && !config.is_job()
+            && !config.is_application(),
         run_cycles: settings.cycles,
-        other_targets: info.targets.iter().skip(1).map(|target| target.label.clone()).collect(),
+        other_targets,
+        has_shim_controls: folder::has_shim_controls(info, failure),
+        checker: checkers.into_iter().next().map(|target| Checker { target, limit_s }),
         lost: lost.map(|trial| trial.ticket.config.clone()).collect(),
         retry_lost: retry,
         reducible,
@@ -170,7 +192,10 @@ impl Files<'_> {
             report.write(dir, runs.as_ref())?;
         }
         let summary = report.summary(dir.path(), runs.as_ref())?;
-        Ok(Explanation { summary, json: report.json(runs.as_ref()), exit: Exit::of(folder.run()) })
+        // What Oclgrind cannot run is neither the failure nor trouble.
+        let mut tried = folder.run().clone();
+        tried.trials.retain(|trial| !trial.ticket.config.checks_kernels());
+        Ok(Explanation { summary, json: report.json(runs.as_ref()), exit: Exit::of(&tried) })
     }
 }
 

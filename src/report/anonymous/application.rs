@@ -16,6 +16,7 @@ pub fn remove_from_outcome(outcome: &mut Outcome) {
         *text = without_places(without_quote(text));
     }
     (outcome.last_message, outcome.stacks) = (None, None);
+    outcome.controlled = None;
     outcome.application.iter_mut().for_each(|failure| failure.crash_place = None);
 }
 

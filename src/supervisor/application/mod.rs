@@ -9,7 +9,7 @@ mod usage;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use naming::{add_other_copies, note_device, outcome};
-pub use program::{ensure_begun_here, ensure_watchable};
+pub use program::{HAS_SHIM, ensure_begun_here, ensure_watchable};
 pub use usage::{measures, threads_inside, timelines};
 
 use crate::board::{Board, counter};

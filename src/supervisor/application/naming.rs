@@ -40,6 +40,8 @@ pub fn outcome(board: &Board, copy: u32, ending: &Ending, output: &str) -> Outco
         if outcome.status != Status::Sanitizer {
             failure.threads = threads(board, cells, copy);
         }
+        failure.is_callback_running =
+            cells.threads.iter().any(|thread| thread.callback_depth.load(Relaxed) != 0);
         failure.has_launched_kernel = cells.has_launched_kernel.load(Relaxed) != 0;
         failure.were_rules_checked = cells.has_used_extension.load(Relaxed) == 0;
     }
@@ -138,8 +140,13 @@ fn crashed(board: &Board, cells: &ApplicationCells, signal: String) -> Outcome {
     // The place of an abort is always the C library's `raise`.
     let shown = crash_place.as_ref().filter(|_| signal != "SIGABRT");
     let place = shown.map(|place| format!(", at {place}")).unwrap_or_default();
-    let failure =
-        ApplicationFailure { crash_place, crashed_in_callback: in_callback, ..Default::default() };
+    let failure = ApplicationFailure {
+        crash_place,
+        crashed_in_callback: in_callback,
+        crashed_in_program: crash.is_in_program.load(Relaxed) != 0,
+        crashed_on_unseen_thread: thread.is_none() && crash.signal.load(Relaxed) != 0,
+        ..Default::default()
+    };
     Outcome {
         failed_call: call.map(|call| call.to_string()),
         signal: Some(signal.clone()),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::model::{Application, BadInput};
 
 /// The systems for which `build.rs` builds the shim.
-const HAS_SHIM: bool = cfg!(all(
+pub const HAS_SHIM: bool = cfg!(all(
     target_os = "linux",
     target_env = "gnu",
     any(target_arch = "x86_64", target_arch = "aarch64")

@@ -103,7 +103,10 @@ impl LimitWatch {
         // No limit makes a driver report success for wrong data, or a kernel break a rule.
         let wrong_data = outcome.faults.iter().any(|fault| fault.offset.is_some());
         if wrong_data
-            || matches!(outcome.cause, Some(Cause::InvalidKernel | Cause::BrokenRule))
+            || matches!(
+                outcome.cause,
+                Some(Cause::InvalidKernel | Cause::ChangedGuard | Cause::BrokenRule)
+            )
             || !(outcome.status.is_failure() || outcome.status == Status::Aborted)
         {
             return None;

@@ -1,21 +1,43 @@
 //! The steps that only the thorough budget has time for: they find the load at which a failure begins.
 
 use crate::analysis::rate::CONVINCING;
-use crate::model::Trial;
+use crate::model::{Config, ShimControl, Status, Trial};
 use crate::triage::bisection::{Bisection, fitted};
 use crate::triage::budget::Sample;
-use crate::triage::controls::controls;
+use crate::triage::controls::{controls, shim_controls};
 use crate::triage::follows::{Boundary, SMALLEST_BYTES};
 use crate::triage::history::{Load, Probe};
 use crate::triage::prober::{Prober, Step, Stopped};
-use crate::triage::steps::{Scope, Triage};
+use crate::triage::steps::{Checker, Scope, Triage};
 
 /// The accepted probability of a false pass in the report's claims, once spare time has gone into them.
 const LUCK_WITH_SPARE_TIME: f64 = 0.001;
 /// Threads are never added beyond this, unless the run itself had more.
 const MAX_THREADS: u32 = 256;
+/// Of a scenario, in the check of its kernels.
+const CHECKED_CYCLES: u64 = 2;
 
 impl<P: Prober> Triage<'_, P> {
+    /// One run on Oclgrind, at the user's own size. It needs no failure, and so no luck.
+    pub(super) fn check_kernels(&mut self) -> Result<(), Stopped> {
+        self.step = Step::KernelCheck;
+        let Some(Checker { target, limit_s }) = &self.scope.checker else { return Ok(()) };
+        let alone = self.history.at(Load { threads: 1, ..self.history.original() });
+        let control = Some(ShimControl::KernelCheck);
+        let probe = &Probe {
+            cycles: (!alone.config.is_application()).then_some(CHECKED_CYCLES),
+            config: Config { target: target.clone(), control, ..alone.config },
+            ..alone
+        };
+        // A check that was cut short is worth repeating once it has twice the time.
+        let was_hurried =
+            |trial: &Trial| trial.outcome.status == Status::Skipped && trial.wall_s < limit_s / 2.0;
+        while self.history.trials(probe).iter().all(was_hurried) && self.can_run(probe) {
+            self.attempt(probe)?;
+        }
+        Ok(())
+    }
+
     pub(super) fn minimise_memory(&mut self) -> Result<(), Stopped> {
         self.step = Step::Memory;
         let Some(Load { threads, .. }) = self.history.smallest() else { return Ok(()) };
@@ -54,9 +76,17 @@ impl<P: Prober> Triage<'_, P> {
     }
 
     pub(super) fn try_all_controls(&mut self) -> Result<(), Stopped> {
-        let Some(smallest) = self.history.smallest() else { return Ok(()) };
+        let Some(smallest) = self.history.smallest() else { return self.try_guards() };
         let base = self.control_load(smallest);
         self.try_controls(self.controls(base), self.history.rate_at(base))
+    }
+
+    /// For a failure that has not come again: a kernel changes its guard in a run that passes too.
+    fn try_guards(&mut self) -> Result<(), Stopped> {
+        self.step = Step::Controls;
+        let mut padded = self.history.at(self.history.original());
+        padded.config.control = Some(ShimControl::Padding);
+        self.retry_passes(vec![padded], self.scope.has_shim_controls.into())
     }
 
     /// Trades threads for memory, both ways, for as long as their product may be what decides.
@@ -156,7 +186,8 @@ impl<P: Prober> Triage<'_, P> {
     /// any change would tip it. Once they have begun, they stay where they are.
     fn control_load(&self, smallest: Load) -> Load {
         let original = self.history.original();
-        let on_edge = smallest.mem_bytes > Some(SMALLEST_BYTES);
+        // A smaller size can also send a sound kernel of the user's out of its memory.
+        let on_edge = smallest.mem_bytes > Some(SMALLEST_BYTES) || self.scope.has_shim_controls;
         let small = if on_edge { Load { threads: smallest.threads, ..original } } else { smallest };
         let share = |load| self.history.rate_at(load).share();
         let best = if share(small) * 2.0 >= share(original) { small } else { original };
@@ -165,7 +196,10 @@ impl<P: Prober> Triage<'_, P> {
 
     fn controls(&self, base: Load) -> Vec<Probe> {
         let Scope { lockable, other_targets, .. } = self.scope;
-        let configs = controls(&self.history.at(base).config, *lockable, other_targets);
+        let base = &self.history.at(base).config;
+        let mut configs = shim_controls(base, *lockable);
+        configs.retain(|_| self.scope.has_shim_controls);
+        configs.extend(controls(base, *lockable, other_targets));
         configs.into_iter().map(Probe::from).collect()
     }
 

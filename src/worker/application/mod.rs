@@ -5,7 +5,6 @@
 #![allow(unsafe_code)]
 
 mod descendants;
-mod shim;
 
 use std::collections::HashSet;
 use std::io;
@@ -21,9 +20,9 @@ use nix::sys::time::TimeValLike;
 
 use crate::board::Board;
 use crate::board::application::ApplicationCells;
+use crate::board::shim::{self, Shim};
 use crate::cl;
 use crate::model::{Application, Assignment, EXIT_AFTER_FAULT, Phase};
-use shim::Shim;
 
 const TICK: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 25_000_000 };
 /// How long a thread that has crashed may take to write where.
@@ -33,7 +32,8 @@ const CRASH_TIME: Duration = Duration::from_secs(2);
 pub fn run(board: &Board, application: &Application, assignment: &Assignment) -> i32 {
     let cells = board.application().expect("the supervisor made the board for an application");
     cells.options.hold_for_debugger.store(assignment.hold_for_debugger.into(), Relaxed);
-    match follow(board, cells, application) {
+    let checks_kernels = assignment.config.checks_kernels();
+    match follow(board, cells, application, checks_kernels) {
         Ok(true) => {
             board.header().set_phase(Phase::Exit);
             0
@@ -47,7 +47,12 @@ pub fn run(board: &Board, application: &Application, assignment: &Assignment) ->
 }
 
 /// Tells whether it ended well.
-fn follow(board: &Board, cells: &ApplicationCells, application: &Application) -> io::Result<bool> {
+fn follow(
+    board: &Board,
+    cells: &ApplicationCells,
+    application: &Application,
+    checks_kernels: bool,
+) -> io::Result<bool> {
     // The application may signal its whole process group, which has this process in it.
     SigSet::all().thread_block()?;
     prctl::set_child_subreaper(true)?;
@@ -55,7 +60,7 @@ fn follow(board: &Board, cells: &ApplicationCells, application: &Application) ->
     let supervisor = std::os::unix::process::parent_id();
     let shim = Shim::new()?;
     let began = Instant::now();
-    let program = start(application, &shim)?;
+    let program = start(application, &shim, checks_kernels)?;
     board.header().set_phase(Phase::Measure);
     let mut gone = HashSet::new();
     let status = loop {
@@ -79,11 +84,15 @@ fn follow(board: &Board, cells: &ApplicationCells, application: &Application) ->
 }
 
 /// Gives its process id.
-fn start(application: &Application, shim: &Shim) -> io::Result<u32> {
+fn start(application: &Application, shim: &Shim, checks_kernels: bool) -> io::Result<u32> {
     let (program, arguments) = application.command.split_first().ok_or(io::ErrorKind::NotFound)?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(&application.folder).stdin(Stdio::null());
-    shim.put_into(&mut command, &application.loader);
+    shim.put_into(&mut command, &application.loader, &io::stdin());
+    if checks_kernels {
+        // The program may send its own errors elsewhere.
+        command.env("OCLGRIND_LOG", shim::path_of(&io::stderr()));
+    }
     // SAFETY: the closure makes only system calls, which are safe between fork and exec.
     unsafe {
         command.pre_exec(|| {

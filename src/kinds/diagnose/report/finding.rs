@@ -31,7 +31,10 @@ impl Report<'_> {
             ),
             None => ("Every", "The scenario, with a line for each call:".into()),
         };
-        let workload = format!("{part} thread {}.", whole.about);
+        let workload = match config.is_application() {
+            true => "An unchanged application, under clstress watch.".into(),
+            false => format!("{part} thread {}.", whole.about),
+        };
         let axes = config.axes().into_iter().filter(|(axis, _)| *axis != "mem");
         let axes = axes.map(|(axis, value)| match value.is_empty() {
             true => axis.into(),
@@ -54,6 +57,7 @@ impl Report<'_> {
         let min_cycles = subject.probe.cycles.unwrap_or(planned.min_cycles);
         let cycles = planned.cycles.map(|cycles| subject.probe.cycles.unwrap_or(cycles));
         let version = &self.here.clstress_version;
+        let verdict = self.verdict(repro);
         Ok(Finding {
             info: self.here,
             target: self.here.target(&config.target).unwrap_or(self.target),
@@ -71,9 +75,9 @@ impl Report<'_> {
             is_plain: false,
             on_any_cpu: false,
             symptoms: diagnosis.symptoms().iter().map(|trial| &trial.outcome).collect(),
-            evidence: self.evidence(repro),
+            evidence: verdict.evidence,
             rate,
-            conclusions: self.conclusions(),
+            conclusions: verdict.sentences().chain(self.conclusions()).collect(),
             command: self.rerun(subject),
             listing_lead,
             tables: vec![

@@ -64,13 +64,14 @@ impl Report<'_> {
             let name = &control.tested.config().groups[0].name;
             merged(tested(&control.tested), json!({ "group": name, "effect": control.effect }))
         };
-        let evidence = self.evidence(repro);
+        let verdict = self.verdict(repro);
+        let evidence = [verdict.evidence.to_string()].into_iter().chain(verdict.sentences());
         let mut value = json!({
             "run_id": self.run.run_id,
             "trial_id": diagnosis.failure.ticket.id,
             "title": self.title(),
-            "blame": evidence.blame(),
-            "evidence": [evidence.to_string()],
+            "blame": verdict.evidence.blame(),
+            "evidence": evidence.collect::<Value>(),
             "search": self.end,
             "spent_s": self.spent_s,
             "budget_s": self.budget.as_secs_f64(),

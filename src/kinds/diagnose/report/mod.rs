@@ -54,8 +54,10 @@ impl Report<'_> {
 
     pub fn summary(&self, dir: &Path, repro: Option<&ReproRuns>) -> Result<String> {
         let line = |text| Finding::new(Tone::Neutral, text);
-        let blame = format!("Blame: {}", self.evidence(repro).verdict());
-        let findings = [self.title(), blame, self.rate()].into_iter().chain(self.conclusions());
+        let verdict = self.verdict(repro);
+        let blame = format!("Blame: {}", verdict.evidence.verdict());
+        let findings = [self.title(), blame].into_iter().chain(verdict.sentences());
+        let findings = findings.chain([self.rate()]).chain(self.conclusions());
         let shrunk = self.diagnosis.subject().probe.file.as_ref().map(|_| SHRUNK_FILE);
         let files =
             [BUG_REPORT].into_iter().chain(repro.map(|_| REPRODUCER)).chain(shrunk).chain([JSON]);

@@ -2,25 +2,36 @@
 
 use super::{Report, ReproRuns};
 use crate::model::units::{bytes, count};
-use crate::model::{Config, Contexts, Evidence, Matmul, Settings, Transfer, Trial};
+use crate::model::{Blame, Config, Contexts, Matmul, Settings, Transfer, Trial};
 use crate::report::names::join;
 use crate::report::text::shorten;
 use crate::report::{group_command, rerun_command};
+use crate::runner::CHECKER_LABEL;
 use crate::scenarios::{self, Scenario};
 use crate::triage::diagnosis::{Effect, Tested, changed_axes};
 use crate::triage::follows::Follows;
 use crate::triage::thorough::SearchEnd;
+use crate::triage::verdict::Verdict;
 
 impl Report<'_> {
     /// "crash (SIGSEGV) in clFinish with 2 threads x 16 KiB (cycle) on Oclgrind".
     pub(super) fn title(&self) -> String {
         let config = self.diagnosis.subject().config();
         let symptom = shorten(&self.diagnosis.symptoms()[0].outcome.summary(), 100);
-        format!("{}: {symptom}, with {}", self.target.platform.name, config.load())
+        let culprit = match self.verdict(None).evidence.blame() {
+            Blame::Application => &config.scenario,
+            _ => &self.target.platform.name,
+        };
+        format!("{culprit}: {symptom}, with {}", config.load())
     }
 
-    pub(super) fn evidence(&self, repro: Option<&ReproRuns>) -> Evidence {
-        self.diagnosis.evidence(repro.is_some_and(|runs| runs.rate.fails()))
+    pub(super) fn verdict(&self, repro: Option<&ReproRuns>) -> Verdict {
+        let has_checker = self.here.target(CHECKER_LABEL).is_some();
+        self.diagnosis.verdict(
+            self.target,
+            has_checker,
+            repro.is_some_and(|runs| runs.rate.fails()),
+        )
     }
 
     pub(super) fn rate(&self) -> String {
@@ -48,11 +59,13 @@ impl Report<'_> {
         let diagnosis = self.diagnosis;
         let mut lines = Vec::from_iter(match &diagnosis.smallest {
             Some(smallest) if smallest.config().is_job() => self.needed_groups(),
+            Some(smallest) if smallest.config().is_application() => self.needed_copies(smallest),
             smallest => smallest.as_ref().map(|smallest| self.follows(smallest)),
         });
         let alone = diagnosis.onsets.iter().find(|(onset, _)| onset.config().threads == 1);
         if let Some((alone, _)) = alone
             && diagnosis.follows != Follows::Always
+            && !alone.config().is_application()
         {
             lines.push(format!("It needs no concurrency: {} fails.", alone.config().load()));
         }
@@ -141,6 +154,14 @@ impl Report<'_> {
         })
     }
 
+    /// `None` if the run had only one copy of the application.
+    fn needed_copies(&self, smallest: &Tested) -> Option<String> {
+        (self.diagnosis.original.config().threads > 1).then(|| match smallest.config().threads {
+            1 => "One copy is enough.".into(),
+            copies => format!("The fewest copies that failed are {copies}."),
+        })
+    }
+
     fn follows(&self, smallest: &Tested) -> String {
         let Config { threads, mem_bytes, .. } = *smallest.config();
         let size = |size: Option<u64>| bytes(size.unwrap_or_default());
@@ -189,6 +210,9 @@ impl Report<'_> {
         let base = self.diagnosis.original.config();
         if let Some(target) = self.here.target(&control.target).filter(|t| t.label != base.target) {
             return format!("on {}", target.description());
+        }
+        if let Some(control) = control.control {
+            return control.phrase().into();
         }
         let phrase = |(flag, value): (&str, String)| match flag {
             "global-lock" => "one global lock around every call".into(),

@@ -1,4 +1,4 @@
-//! Puts the shim where an application's dynamic linker takes it for `libOpenCL`.
+//! Puts the shim where a process's dynamic linker takes it for `libOpenCL`.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -9,7 +9,7 @@ use std::process::Command;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use tempfile::TempDir;
 
-use crate::board::application::{BOARD_VARIABLE, LOADER_VARIABLE};
+use super::application::{BOARD_VARIABLE, LOADER_VARIABLE};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
 /// What a program may ask for.
@@ -24,7 +24,7 @@ pub struct Shim {
 }
 
 /// A path at which any descendant can open this file of ours, whichever descriptors it has closed.
-fn path_of(file: &impl AsRawFd) -> String {
+pub fn path_of(file: &impl AsRawFd) -> String {
     format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
 }
 
@@ -50,7 +50,7 @@ impl Shim {
 
     /// Preloading wins over a program's own search path. The library path answers a `dlopen` of
     /// another name than the soname, and outlasts a script that sets `LD_PRELOAD` anew.
-    pub fn put_into(&self, command: &mut Command, loader: &str) {
+    pub fn put_into(&self, command: &mut Command, loader: &str, board: &impl AsRawFd) {
         // The user's own preloads come first, as they would before a loader that is linked.
         let mut preloads = std::env::var_os("LD_PRELOAD").unwrap_or_default();
         preloads.push(if preloads.is_empty() { "" } else { ":" });
@@ -60,7 +60,7 @@ impl Shim {
             .env("LD_LIBRARY_PATH", before_those_of("LD_LIBRARY_PATH", self.links.path()))
             // AddressSanitizer otherwise refuses to run behind any preloaded library.
             .env("ASAN_OPTIONS", before_those_of("ASAN_OPTIONS", "verify_asan_link_order=0"))
-            .env(BOARD_VARIABLE, path_of(&io::stdin()))
+            .env(BOARD_VARIABLE, path_of(board))
             .env(LOADER_VARIABLE, loader);
     }
 }

@@ -1,0 +1,118 @@
+//! What the trials of a diagnosis show about the user's own program or kernel.
+
+use std::collections::BTreeSet;
+
+use super::diagnosis::{Control, Diagnosis};
+use super::site::Site;
+use super::verdict::{self, Check, Facts, Verdict};
+use crate::model::{Cause, Controlled, DeviceKind, Evidence, ShimControl, Status, Target, Trial};
+
+fn seen(trial: &Trial) -> Option<&Controlled> {
+    trial.outcome.controlled.as_deref()
+}
+
+fn has(trial: &Trial, control: ShimControl) -> bool {
+    trial.ticket.config.control == Some(control)
+}
+
+impl Diagnosis<'_> {
+    /// `target` is the one that failed.
+    pub fn verdict(&self, target: &Target, has_checker: bool, fails_in_c: bool) -> Verdict {
+        let facts = self.facts(target, has_checker);
+        match self.evidence(fails_in_c) {
+            Evidence::UncheckedApplication | Evidence::BrokenRule => {
+                verdict::of_application(&facts)
+            }
+            evidence @ Evidence::AfterUsersKernel => {
+                verdict::against_kernel(&facts).unwrap_or(Verdict::new(evidence, []))
+            }
+            evidence => Verdict::new(evidence, []),
+        }
+    }
+
+    fn facts(&self, target: &Target, has_checker: bool) -> Facts {
+        let config = &self.failure.ticket.config;
+        // A smaller size can send a sound kernel out of its memory.
+        let is_users = |trial: &&Trial| {
+            trial.ticket.config.mem_bytes == config.mem_bytes
+                && trial.ticket.file == self.failure.ticket.file
+        };
+        let all = self.history.all_trials().chain([self.failure]).filter(is_users);
+        let (own, elsewhere): (Vec<_>, Vec<_>) =
+            all.partition(|trial| trial.ticket.config.target == config.target);
+        let own = || own.iter().copied();
+        let reason_of = |cause| {
+            own().find(|it| it.outcome.cause == Some(cause)).map(|it| it.outcome.reason.clone())
+        };
+        let effect = |wanted| {
+            let is_it = |it: &&Control| {
+                let config = it.tested.config();
+                config.control == Some(wanted) || wanted == ShimControl::Lock && config.global_lock
+            };
+            self.controls.iter().find(is_it).map(|control| control.effect)
+        };
+        let watched = own().filter(|it| self.history.reproduces(it));
+        let watched = Vec::from_iter(watched.filter_map(|it| it.outcome.application.as_deref()));
+        let in_kernel =
+            own().filter(|it| has(it, ShimControl::Finish) && crashed_in_kernel(it, target));
+        let padded =
+            Vec::from_iter(own().filter(|it| has(it, ShimControl::Padding)).filter_map(seen));
+        let ended = |wanted: &dyn Fn(&Trial) -> bool| {
+            let labels = elsewhere.iter().filter(|it| wanted(it));
+            labels.map(|trial| trial.ticket.config.target.clone()).collect::<BTreeSet<_>>()
+        };
+        let fails_on = ended(&|it| it.outcome.status == self.failure.outcome.status);
+        // With stacks, more is known of the same failure.
+        let example =
+            if self.example.outcome.application.is_some() { self.example } else { self.failure };
+        Facts {
+            site: Site::of(&example.outcome, target),
+            symptom: example.outcome.summary(),
+            is_reproduced: self.smallest.is_some(),
+            broken_rule: reason_of(Cause::BrokenRule),
+            were_rules_checked: watched.iter().all(|it| it.were_rules_checked),
+            fails_before_any_launch: watched.iter().any(|it| !it.has_launched_kernel),
+            launched: own().filter_map(seen).flat_map(|it| it.launched.clone()).collect(),
+            has_unnamed_kernel: own().filter_map(seen).any(|it| it.is_incomplete),
+            crashed_kernels: in_kernel.filter_map(seen).flat_map(|it| it.running.clone()).collect(),
+            changed_guard: reason_of(Cause::ChangedGuard),
+            were_guards_checked: !padded.is_empty(),
+            is_all_guarded_on_gpu: target.device.kind == DeviceKind::Gpu
+                && padded.iter().all(|it| !it.has_unguarded_memory),
+            gave_wild_mapping: own().filter_map(seen).any(|it| it.gave_wild_mapping),
+            check: match elsewhere.iter().rfind(|it| has(it, ShimControl::KernelCheck)) {
+                Some(trial) => check(trial),
+                None if has_checker => Check::NotRun,
+                None => Check::NotInstalled,
+            },
+            lock: effect(ShimControl::Lock),
+            finish: effect(ShimControl::Finish),
+            padding: effect(ShimControl::Padding),
+            passes_on: &ended(&|it| it.outcome.status == Status::Pass) - &fails_on,
+            fails_on,
+        }
+    }
+}
+
+/// Whether it touched bad memory in code that may be a kernel's. A worker's crash has no place.
+fn crashed_in_kernel(Trial { outcome, .. }: &Trial, target: &Target) -> bool {
+    matches!(outcome.signal.as_deref(), Some("SIGSEGV" | "SIGBUS"))
+        && match outcome.application {
+            Some(_) => Site::of(outcome, target) == Site::GeneratedCode,
+            None => outcome.failed_call.is_none(),
+        }
+}
+
+fn check(trial: &Trial) -> Check {
+    let outcome = &trial.outcome;
+    match seen(trial) {
+        Some(Controlled { convicted: Some(kernel), .. }) => {
+            Check::Reported { kernel: kernel.clone(), report: outcome.reason.clone() }
+        }
+        Some(seen) if outcome.status == Status::Pass && seen.is_incomplete => {
+            Check::Incomplete("Oclgrind cannot run one of the kernels".into())
+        }
+        Some(seen) if outcome.status == Status::Pass => Check::Clean(seen.launched.clone()),
+        _ => Check::Incomplete(outcome.summary()),
+    }
+}
