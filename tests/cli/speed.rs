@@ -140,3 +140,11 @@ fn a_files_threads_get_a_context_each_but_not_in_a_job() {
     bench.clstress(&format!("--job mix.toml {short} --out job")).exits(0);
     bench.clstress("diagnose job --speed --budget 5m").exits(4).says("cannot have a process each");
 }
+
+/// Its launches wait as long as its transfers, and yet leaving them out gains nothing.
+#[test]
+fn an_h200s_transfers_take_turns_within_a_context() {
+    let bench = Bench::on(POCL).with_fixture("speed-h200");
+    let report = bench.clstress("report run").exits(0);
+    report.says("Uploads and downloads take turns within a context").says("waiting for uploads");
+}

@@ -18,6 +18,8 @@ fn listed(mut items: Vec<String>) -> String {
     if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }
 
+const LAUNCHES: &str = "launches";
+
 fn capitalised(text: &str) -> String {
     let mut characters = text.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
@@ -73,17 +75,32 @@ impl Answer<'_> {
         }
     }
 
-    /// "uploads and downloads". With cycles in flight, one stage waits for all.
-    fn waiting_work(&self) -> String {
+    /// The cycle's commands that lose time, each with its part of it. With cycles in flight, one
+    /// stage waits for all.
+    fn delayed_commands(&self) -> Vec<(&'static str, f64)> {
         let config = self.subject.varied();
+        if config.scenario != DEFAULT_SCENARIO || config.depth > 0 {
+            return Vec::new();
+        }
         let lost = self.measured.lost_by_stage();
-        let loses = |stage| lost.iter().any(|&(name, share)| name == stage && share >= NAMED_SHARE);
-        let work = [("write", "uploads"), ("kernel", "launches"), ("read", "downloads")];
-        let work = work.into_iter().filter(|&(stage, _)| loses(stage));
-        let work = Vec::from_iter(work.map(|(_, work)| work.to_string()));
-        match config.scenario == DEFAULT_SCENARIO && config.depth == 0 && !work.is_empty() {
-            true => listed(work),
-            false => "threads".into(),
+        let delayed = |(stage, commands)| {
+            let &(_, share) = lost.iter().find(|&&(name, _)| name == stage)?;
+            (share >= NAMED_SHARE).then_some((commands, share))
+        };
+        let all = [("write", "uploads"), ("kernel", LAUNCHES), ("read", "downloads")];
+        all.into_iter().filter_map(delayed).collect()
+    }
+
+    /// "uploads and downloads". If leaving the launches out gains nothing, they only wait behind
+    /// the transfers.
+    fn waiting_work(&self) -> String {
+        let without = self.measured.gain(Control::NoKernel);
+        let launches_matter = without.and_then(Gain::is_limiting) != Some(false);
+        let work = self.delayed_commands().into_iter().map(|(commands, _)| commands);
+        let work = work.filter(|&commands| commands != LAUNCHES || launches_matter);
+        match Vec::from_iter(work.map(String::from)) {
+            work if work.is_empty() => "threads".into(),
+            work => listed(work),
         }
     }
 
@@ -183,7 +200,16 @@ impl Answer<'_> {
         }
         let named = places.iter().filter(|(_, share)| *share >= NAMED_SHARE).count().max(1);
         let named = places.get(..named)?.iter().map(|(text, _)| text.clone());
-        Some(format!("The time is lost {}.", listed(named.collect())))
+        let named = Vec::from_iter(named);
+        // One call waits for every kind of command.
+        let commands = self.delayed_commands().into_iter();
+        let commands =
+            Vec::from_iter(commands.map(|(name, it)| format!("{name} ({})", percent(it))));
+        let waiting = match named.len() == 1 && commands.len() > 1 {
+            true => format!(", waiting for {}", listed(commands)),
+            false => String::new(),
+        };
+        Some(format!("The time is lost {}{waiting}.", listed(named)))
     }
 
     fn cure_sentences(&self) -> Vec<String> {

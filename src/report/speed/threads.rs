@@ -67,7 +67,7 @@ fn sentence(alike: &[Scaling]) -> String {
         Gain::Nothing if gains().all(|gain| gain < 1.0 + DEFAULT_THRESHOLD) => {
             format!("Threads gain nothing over {first}.")
         }
-        Gain::Nothing => format!("Threads gain nothing beyond noise over {first}."),
+        Gain::Nothing => format!("Threads gain nothing over {first}, beyond noise."),
         Gain::Unknown => "The trials are too noisy to tell what threads gain.".into(),
     };
     if one.loss.is_some() {
