@@ -59,7 +59,7 @@ fn a_backlog_that_drains_at_rest_is_no_leak() {
 fn a_cache_that_fills_and_stops_is_no_leak() {
     let bench = Bench::on(POCL).layer("cache bytes=4096 limit=60000000 call=clFlush");
     // At 4,000 cycles a second, the cache is full after 3.7 s.
-    bench.sweep("--scenario flush-finish:private --threads 1,2 --rate 4000");
+    bench.sweep("--scenario flush-finish:private --threads 1,2 --mem 16KiB --rate 4000");
     bench.assert_fired("cache");
     let [first, second] = bench.results().try_into().unwrap();
     assert_cleared(&first);
@@ -68,10 +68,11 @@ fn a_cache_that_fills_and_stops_is_no_leak() {
 
 #[test]
 fn a_known_cache_does_not_hide_a_leak_that_needs_threads() {
-    let rules =
-        "cache bytes=4096 limit=30000000 call=clFlush; leak bytes=2048 call=clFlush threads=2";
+    // The second is never full.
+    let rules = "cache bytes=4096 limit=30000000 call=clFlush; \
+                 cache bytes=2048 limit=2000000000 call=clFlush threads=2";
     let bench = Bench::on(POCL).layer(rules);
-    bench.sweep("--scenario flush-finish:private --threads 1,2 --rate 4000");
+    bench.sweep("--scenario flush-finish:private --threads 1,2 --mem 16KiB --rate 4000");
     let [first, second] = bench.results().try_into().unwrap();
     assert_cleared(&first);
     assert_leaks(&second, "memory");

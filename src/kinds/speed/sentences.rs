@@ -91,13 +91,15 @@ impl Answer<'_> {
         all.into_iter().filter_map(delayed).collect()
     }
 
-    /// "uploads and downloads". If leaving the launches out gains nothing, they only wait behind
-    /// the transfers.
+    /// If leaving the launches out gains nothing, they only wait behind the transfers.
+    fn launches_matter(&self) -> bool {
+        self.measured.gain(Control::NoKernel).and_then(Gain::is_limiting) != Some(false)
+    }
+
+    /// "uploads and downloads".
     fn waiting_work(&self) -> String {
-        let without = self.measured.gain(Control::NoKernel);
-        let launches_matter = without.and_then(Gain::is_limiting) != Some(false);
         let work = self.delayed_commands().into_iter().map(|(commands, _)| commands);
-        let work = work.filter(|&commands| commands != LAUNCHES || launches_matter);
+        let work = work.filter(|&commands| commands != LAUNCHES || self.launches_matter());
         match Vec::from_iter(work.map(String::from)) {
             work if work.is_empty() => "threads".into(),
             work => listed(work),
@@ -201,15 +203,18 @@ impl Answer<'_> {
         let named = places.iter().filter(|(_, share)| *share >= NAMED_SHARE).count().max(1);
         let named = places.get(..named)?.iter().map(|(text, _)| text.clone());
         let named = Vec::from_iter(named);
-        // One call waits for every kind of command.
-        let commands = self.delayed_commands().into_iter();
-        let commands =
-            Vec::from_iter(commands.map(|(name, it)| format!("{name} ({})", percent(it))));
-        let waiting = match named.len() == 1 && commands.len() > 1 {
-            true => format!(", waiting for {}", listed(commands)),
-            false => String::new(),
+        let waiting = if named.len() == 1 { self.awaited() } else { None };
+        Some(format!("The time is lost {}{}.", listed(named), waiting.unwrap_or_default()))
+    }
+
+    /// What one call waits for, if that is several kinds of command.
+    fn awaited(&self) -> Option<String> {
+        let commands = Some(self.delayed_commands()).filter(|commands| commands.len() > 1)?;
+        let described = |(name, share)| match name == LAUNCHES && !self.launches_matter() {
+            true => format!("{name} that queue behind transfers ({})", percent(share)),
+            false => format!("{name} ({})", percent(share)),
         };
-        Some(format!("The time is lost {}{waiting}.", listed(named)))
+        Some(format!(", waiting for {}", listed(commands.into_iter().map(described).collect())))
     }
 
     fn cure_sentences(&self) -> Vec<String> {
