@@ -206,8 +206,9 @@ impl Shape {
             }
             let waiting = f64::from(config.threads).powf((self.seed % 3) as f64 * 0.7);
             let mode = 1.0 + config.context.map_or(0, |context| context as u8) as f64;
-            let p50_us = Some(100.0 * waiting * mode * (0.05 * noise.normal()).exp());
-            let speed = f64::from(config.threads) * 1e6 / p50_us.unwrap();
+            let cycle_us = 100.0 * waiting * mode * (0.05 * noise.normal()).exp();
+            let p50_us = Some(cycle_us);
+            let speed = f64::from(config.threads) * 1e6 / cycle_us;
             let measures = run.passed(config.clone(), round, speed);
             let cycle = StageLatency { p50_us, p99_us: p50_us, ..StageLatency::default() };
             measures.stages = vec![StageLatency { name: CYCLE_STAGE.into(), ..cycle }];

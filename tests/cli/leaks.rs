@@ -68,9 +68,9 @@ fn a_cache_that_fills_and_stops_is_no_leak() {
 
 #[test]
 fn a_known_cache_does_not_hide_a_leak_that_needs_threads() {
-    // The second is never full.
+    // Those processes are the second trial and its rerun.
     let rules = "cache bytes=4096 limit=30000000 call=clFlush; \
-                 cache bytes=2048 limit=2000000000 call=clFlush threads=2";
+                 leak bytes=2048 call=clFinish process=3; leak bytes=2048 call=clFinish process=4";
     let bench = Bench::on(POCL).layer(rules);
     bench.sweep("--scenario flush-finish:private --threads 1,2 --mem 16KiB --rate 4000");
     let [first, second] = bench.results().try_into().unwrap();

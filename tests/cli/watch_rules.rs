@@ -47,6 +47,12 @@ fn a_released_object_is_not_used() {
 }
 
 #[test]
+fn a_kernel_holds_no_reference_to_its_argument() {
+    let reason = reason("released_argument", "clEnqueueNDRangeKernel");
+    assert!(reason.contains("after its last release") && reason.contains("clReleaseMemObject"));
+}
+
+#[test]
 fn an_object_is_released_once_for_each_reference() {
     let reason = reason("double_release", "clReleaseMemObject");
     assert!(reason.contains("released twice"), "{reason}");

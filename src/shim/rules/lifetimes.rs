@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::arguments::{self, Argument};
 use super::handles::{Handles, PLACES, count_down, count_up, place};
 use super::mistakes::{self, Origin, SavedOrigin};
 use crate::board::application::Rule;
@@ -65,8 +66,10 @@ pub fn before(call: &Call, thread: Thread) {
             if references.get(handle) == Some(1) {
                 release.save(Origin::of(call, thread));
             }
-            if references.change(handle, count_down) == Some(0) {
-                report(Rule::DoubleRelease);
+            match references.change(handle, count_down) {
+                Some(0) => report(Rule::DoubleRelease),
+                Some(1) if role == Role::Mem => arguments::note_last_release(handle),
+                _ => {}
             }
         } else if references.get(handle) == Some(0) {
             if !callbacks::is_lent(handle) {
@@ -86,23 +89,41 @@ pub fn before(call: &Call, thread: Thread) {
     if call.has_callback() && !callbacks::can_wrap(call) {
         call.for_each_object(forget);
     }
-    if call.function == Function::clSetKernelArg {
-        check_kernel_argument(call, thread);
+    let argument = Argument { kernel: call.word(0), index: call.word(1) as u32 as usize };
+    match call.function {
+        Function::clSetKernelArg => argument.set(given_memory(call, thread)),
+        Function::clSetKernelArgSVMPointer => argument.set(None),
+        function if function.launches() => check_launch(call, thread),
+        _ => {}
     }
 }
 
-/// A number may look like a dead handle, so the driver must confirm that the argument is memory.
-fn check_kernel_argument(call: &Call, thread: Thread) {
-    let (value, Some(mems)) = (call.word(3) as *const usize, objects(Role::Mem)) else { return };
+#[inline]
+fn check_launch(call: &Call, thread: Thread) {
+    let kernel = call.argument(Role::Kernel);
+    if let Some((mem_place, mems)) = arguments::released(kernel).zip(objects(Role::Mem)) {
+        let release = mems.releases[mem_place].load();
+        mistakes::report(Rule::UseAfterRelease, call, thread, Some(release));
+    }
+}
+
+/// The live memory object that a `clSetKernelArg` gives. A dead one is reported.
+fn given_memory(call: &Call, thread: Thread) -> Option<usize> {
+    let (value, mems) = (call.word(3) as *const usize, objects(Role::Mem)?);
     if call.word(2) != size_of::<usize>() || value.is_null() {
-        return;
+        return None;
     }
     // SAFETY: the application says that the value has this size.
     let handle = unsafe { value.read_unaligned() };
-    if mems.references.get(handle) == Some(0) && takes_memory(call.word(0), call.word(1) as u32) {
+    if mems.references.get(handle)? > 0 {
+        return Some(handle);
+    }
+    // A number may look like a dead handle, so the driver must confirm that the argument is memory.
+    if takes_memory(call.word(0), call.word(1) as u32) {
         let release = mems.releases[place(handle)].load();
         mistakes::report(Rule::UseAfterRelease, call, thread, Some(release));
     }
+    None
 }
 
 #[cold]
@@ -119,7 +140,12 @@ fn takes_memory(kernel: usize, index: u32) -> bool {
 
 #[inline]
 pub fn after(call: &Call, reply: Reply) {
-    let create = |role, handle| objects(role).inspect(|all| all.references.set(handle, 1));
+    let create = |role, handle| {
+        if role == Role::Kernel {
+            arguments::forget(handle);
+        }
+        objects(role).inspect(|all| all.references.set(handle, 1))
+    };
     let result = call.signature.result;
     match call.signature.kind {
         // Each request for a device's default queue gives the same one.
@@ -131,7 +157,10 @@ pub fn after(call: &Call, reply: Reply) {
         Kind::Enqueues => drop(call.event_made().map(|event| create(Role::Event, event))),
         Kind::Creates => call.for_each_kernel_made(|kernel| match call.word(3) {
             // With no count, it may be an older kernel that the list still held.
-            0 => forget(Role::Kernel, kernel),
+            0 => {
+                arguments::forget(kernel);
+                forget(Role::Kernel, kernel);
+            }
             _ => drop(create(Role::Kernel, kernel)),
         }),
         Kind::Other => forget_queried(call),

@@ -4,6 +4,7 @@
 //! reports only what is certain, and what it has forgotten convicts nobody. State that permits a
 //! call is written before the driver gets the call that causes it, and state that forbids one after.
 
+mod arguments;
 mod handles;
 mod kernels;
 mod lifetimes;
