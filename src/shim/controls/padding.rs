@@ -193,7 +193,11 @@ pub fn intact_guards(call: &Call, cells: &ControlCells, may_wait: bool) -> Vec<P
 
 /// After that launch has ended. The board keeps the first change.
 pub fn check(guards: &[Padded], queue: usize, kernel: &KernelCells, cells: &ControlCells) {
-    let change = guards.iter().find_map(|it| Some((it.size, it.first_change(queue)??)));
+    let change = guards.iter().find_map(|padded| {
+        let beyond = padded.first_change(queue)??;
+        // A driver that spoils one read must not convict the kernel.
+        (padded.first_change(queue)? == Some(beyond)).then_some((padded.size, beyond))
+    });
     if let Some((size, beyond)) = change
         && attach::raise(&cells.overrun.is_taken)
     {
