@@ -13,6 +13,9 @@ const SIGABRT: c_int = 6;
 /// With SIGILL, SIGTRAP, SIGBUS, SIGFPE and SIGSEGV.
 const FATAL: [c_int; 6] = [SIGABRT, 4, 5, 7, 8, 11];
 
+/// SIGILL, SIGBUS, SIGFPE and SIGSEGV, after which the same instruction runs again.
+const FAULTS: [c_int; 4] = [4, 7, 8, 11];
+
 /// A place in the application's own code.
 static FIRST_CALLER: AtomicUsize = AtomicUsize::new(0);
 
@@ -66,10 +69,17 @@ extern "C" fn on_fatal_signal(signal: c_int, _: usize, context: *const usize) {
             crash.thread_id.store(sys::thread_id(), Relaxed);
             crash.slot.store(slot.map_or(0, |slot| slot.index as u32 + 1), Relaxed);
             crash.signal.store(signal as u32, Release);
+        }
+        // SAFETY: it is the handler's third argument.
+        let address = (!context.is_null()).then(|| unsafe { sys::interrupted_address(context) });
+        // Newer LLVM's handler sends a fault again itself. Once that handler has returned, the
+        // instruction faults anew, and shows its place.
+        if FAULTS.contains(&signal) && address.is_some_and(sys::is_in_syscall) {
+            return;
+        }
+        if crash.thread_id.load(Relaxed) == sys::thread_id() {
             // Should this deadlock, the worker ends the process soon.
-            if !context.is_null() {
-                // SAFETY: it is the handler's third argument.
-                let address = unsafe { sys::interrupted_address(context) };
+            if let Some(address) = address {
                 place::store(&crash.place, address);
                 let is_in_program = place::is_in_program(address, FIRST_CALLER.load(Relaxed));
                 crash.is_in_program.store(is_in_program.into(), Relaxed);

@@ -78,6 +78,11 @@ pub fn is_mapped(address: usize) -> bool {
     is_known || std::io::Error::last_os_error().raw_os_error() != Some(ENOMEM)
 }
 
+/// Whether the instruction is in the C library's `syscall`, which is no longer than this.
+pub fn is_in_syscall(address: usize) -> bool {
+    address.wrapping_sub(syscall as *const () as usize) < 64
+}
+
 pub fn thread_id() -> u32 {
     // SAFETY: this call takes no argument.
     unsafe { syscall(SYS_GETTID) as u32 }

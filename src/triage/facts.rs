@@ -62,12 +62,12 @@ impl Diagnosis<'_> {
             labels.map(|trial| trial.ticket.config.target.clone()).collect::<BTreeSet<_>>()
         };
         let fails_on = ended(&|it| it.outcome.status == self.failure.outcome.status);
-        // With stacks, more is known of the same failure.
-        let example =
-            if self.example.outcome.application.is_some() { self.example } else { self.failure };
+        // The example comes first, since its stacks tell more.
+        let failures = self.original.failures.concat().into_iter();
+        let failures = [self.example, self.failure].into_iter().chain(failures);
         Facts {
-            site: Site::of(&example.outcome, target),
-            symptom: example.outcome.summary(),
+            site: Site::of_all(failures.map(|trial| &trial.outcome), target),
+            symptom: self.example.outcome.summary(),
             is_reproduced: self.smallest.is_some(),
             broken_rule: reason_of(Cause::BrokenRule),
             were_rules_checked: watched.iter().all(|it| it.were_rules_checked),

@@ -19,7 +19,7 @@ pub enum Site {
     /// A crash within a call or on a thread of the driver's, but in a library that both use. A bad
     /// pointer of the application's ends there too.
     BelowDriver,
-    /// An abort there, for damage to the heap that either may have done.
+    /// An abort there for damage to the heap, or crashes on both sides. Either may have done it.
     DamagedHeap,
     /// A crash in code that belongs to neither, as that of a compiled kernel does.
     GeneratedCode,
@@ -32,6 +32,17 @@ pub enum Site {
 }
 
 impl Site {
+    /// Of several failures with one signature, the most telling first.
+    pub fn of_all<'a>(outcomes: impl Iterator<Item = &'a Outcome>, target: &Target) -> Self {
+        let sites = outcomes.map(|outcome| Self::of(outcome, target));
+        let sites = Vec::from_iter(sites.filter(|&site| site != Self::Nowhere));
+        let is_outside = |site: &Self| matches!(site, Self::Program | Self::OutsideDriver);
+        match sites.iter().find(|site| !is_outside(site)) {
+            Some(_) if sites.contains(&Self::Program) => Self::DamagedHeap,
+            inside => inside.or(sites.first()).copied().unwrap_or_default(),
+        }
+    }
+
     pub fn of(outcome: &Outcome, target: &Target) -> Self {
         let Some(failure) = &outcome.application else { return Self::Nowhere };
         match outcome.status {
@@ -41,6 +52,10 @@ impl Site {
             _ => return Self::Nowhere,
         }
         let module = failure.crash_place.as_ref().map(|place| place.module.as_str());
+        if module.is_none() && outcome.failed_call.is_none() && !failure.crashed_on_unseen_thread {
+            // The shim's handler did not run.
+            return Self::Nowhere;
+        }
         let is_drivers = |module: &str| belongs_to_driver(module, target);
         let is_shared = |module: &str| {
             SHARED_LIBRARIES.iter().any(|start| file_name(module).starts_with(start))
@@ -115,6 +130,19 @@ mod tests {
         assert_eq!(of("/cache/blur.so", "SIGSEGV"), Site::GeneratedCode);
         let damaged = |it: &mut Outcome| it.last_message = Some("free(): invalid size".into());
         assert_eq!(site("/usr/lib/libc.so.6", "SIGABRT", damaged), Site::DamagedHeap);
+    }
+
+    #[test]
+    fn a_crash_that_wanders_between_the_program_and_the_driver_convicts_neither() {
+        let crash = |crashed_in_program| Outcome {
+            failed_call: Some("clFinish".into()),
+            application: Some(
+                ApplicationFailure { crashed_in_program, ..Default::default() }.into(),
+            ),
+            ..Outcome::new(Status::Crash, "")
+        };
+        let of = |places: [bool; 2]| Site::of_all(places.map(crash).iter(), &Target::default());
+        assert_eq!([of([true, true]), of([true, false])], [Site::Program, Site::DamagedHeap]);
     }
 
     #[test]

@@ -230,8 +230,11 @@ fn points_into_driver(facts: &Facts) -> Result<String, Doubt> {
         }
         _ if !facts.is_reproduced => return doubt("It has not failed again.", GO_ON),
         Site::Nowhere => {
-            let text = "The program itself reports the failure, and clstress cannot tell why.";
-            return doubt(text, "check whether the error code or the data that it got is legal");
+            let text = "Nothing shows where the failure begins.";
+            return doubt(
+                text,
+                "read the program's output, and check the error code or the data that it got",
+            );
         }
         Site::Program | Site::OutsideDriver => {
             return doubt(
