@@ -77,8 +77,8 @@ impl Diagnosis<'_> {
             crashed_kernels: in_kernel.filter_map(seen).flat_map(|it| it.running.clone()).collect(),
             changed_guard: reason_of(Cause::ChangedGuard),
             were_guards_checked: !padded.is_empty(),
-            is_all_guarded_on_gpu: target.device.kind == DeviceKind::Gpu
-                && padded.iter().all(|it| !it.has_unguarded_memory),
+            is_on_gpu: target.device.kind == DeviceKind::Gpu,
+            is_all_guarded: padded.iter().all(|it| !it.has_unguarded_memory),
             gave_wild_mapping: own().filter_map(seen).any(|it| it.gave_wild_mapping),
             check: match elsewhere.iter().rfind(|it| has(it, ShimControl::KernelCheck)) {
                 Some(trial) => check(trial),

@@ -161,6 +161,20 @@ fn a_checking_driver_convicts_a_kernel_that_leaves_its_memory() {
     assert!(!wording.contains("specification") && !wording.contains("not safe"), "{wording}");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_users_kernel_gets_the_controls_of_a_watched_application() {
+    let spills = format!("{SOUND} if (at == 63) to[65] = 1;");
+    // The overrun stays within what PoCL allocates, so the layer supplies the failure.
+    let bench = Bench::on(POCL).layer("error code=-5 call=clEnqueueWriteBuffer nth=4");
+    let bench = with_kernel(bench, &FILE.replace("256", "260"), &spills);
+    bench.sweep(RUN).exits(1);
+    assert_eq!(bench.results()[0]["blame"], "unknown");
+    let told = bench.clstress("diagnose run").exits(1).says("Blame: application");
+    let told = told.says("a finish after every command");
+    told.says("a write at byte 260 of a buffer of 260 bytes, in the kernel own");
+}
+
 #[test]
 fn memory_may_be_refused_wherever_it_is_first_used() {
     let in_loop = "each thread:\n  q = queue\n  loop:\n    m = buffer 1KiB\n    write q m await\n";

@@ -42,8 +42,9 @@ pub struct Facts {
     pub crashed_kernels: Names,
     pub changed_guard: Option<String>,
     pub were_guards_checked: bool,
-    /// Every memory object had a guard, and no kernel can reach the host's memory.
-    pub is_all_guarded_on_gpu: bool,
+    /// Every memory object had a guard.
+    pub is_all_guarded: bool,
+    pub is_on_gpu: bool,
     pub gave_wild_mapping: bool,
     pub check: Check,
     pub lock: Option<Effect>,
@@ -209,14 +210,27 @@ fn kernels_cleared(facts: &Facts) -> Result<String, Doubt> {
             "install Oclgrind, and diagnose a new run",
         ),
     };
-    // There a kernel can hang a call, but cannot crash the host's code.
-    let is_on_host = matches!(facts.site, Site::Driver | Site::BelowDriver | Site::DamagedHeap);
-    match facts.is_all_guarded_on_gpu
-        && is_on_host
-        && !matches!(facts.check, Check::Reported { .. })
-    {
-        true => Ok("No guard changed, and the kernels run on a GPU while the host crashes.".into()),
-        false => Err(Doubt(why, step)),
+    cleared_by_guards(facts).map(String::from).ok_or(Doubt(why, step))
+}
+
+/// Guards miss a wild access, so they are enough only where that would not explain the crash.
+fn cleared_by_guards(facts: &Facts) -> Option<&'static str> {
+    let is_in_doubt = !facts.is_all_guarded
+        || !facts.crashed_kernels.is_empty()
+        || matches!(facts.check, Check::Reported { .. } | Check::NotRun);
+    match facts.site {
+        _ if is_in_doubt => None,
+        Site::Driver | Site::BelowDriver | Site::DamagedHeap if facts.is_on_gpu => {
+            Some("No guard changed, and the kernels run on a GPU while the host crashes.")
+        }
+        Site::Driver
+            if facts.padding == Some(Effect::StillFails) && !facts.passes_on.is_empty() =>
+        {
+            Some(
+                "Oclgrind could not check the kernels, but no guard changed and padding cures nothing.",
+            )
+        }
+        _ => None,
     }
 }
 
@@ -248,6 +262,9 @@ fn points_into_driver(facts: &Facts) -> Result<String, Doubt> {
         }
         Site::DamagedHeap if !is_cured_by(facts.lock) => {
             return doubt("The heap is damaged, which the program may have done too.", SANITIZE);
+        }
+        Site::BelowDriver if matches!(facts.finish, None | Some(Effect::Inconclusive)) => {
+            return doubt("It is not known yet whether a finish cures it.", GO_ON);
         }
         Site::BelowDriver if is_cured_by(facts.finish) && !is_cured_by(facts.lock) => {
             let text =

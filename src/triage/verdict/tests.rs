@@ -98,18 +98,18 @@ fn a_broken_rule_or_a_crash_in_the_program_is_the_applications() {
 
 #[test]
 fn without_oclgrind_the_kernels_must_be_unable_to_cause_it() {
-    let without = |edit: fn(&mut Facts)| {
+    let unlaunched =
+        blame(|it| (it.check, it.fails_before_any_launch) = (Check::NotInstalled, true));
+    assert_eq!(unlaunched, Driver);
+    let guarded = |site, is_on_gpu| {
         blame(|it| {
-            it.check = Check::NotInstalled;
-            edit(it);
+            (it.check, it.is_all_guarded) = (Check::NotInstalled, true);
+            (it.site, it.is_on_gpu) = (site, is_on_gpu);
         })
     };
-    assert_eq!(without(|it| it.fails_before_any_launch = true), Driver);
-    assert_eq!(without(|it| it.is_all_guarded_on_gpu = true), Driver);
-    assert_eq!(
-        without(|it| (it.is_all_guarded_on_gpu, it.site) = (true, Site::HangInCall)),
-        Unknown
-    );
+    let sites = [Site::Driver, Site::DamagedHeap, Site::GeneratedCode, Site::HangInCall];
+    assert_eq!(sites.map(|site| guarded(site, false)), [Driver, Unknown, Unknown, Unknown]);
+    assert_eq!(sites.map(|site| guarded(site, true)), [Driver, Driver, Unknown, Unknown]);
 }
 
 #[test]
@@ -119,6 +119,7 @@ fn a_crash_in_the_c_library_may_be_the_programs_pointer() {
     };
     assert_eq!(unlocked(Site::BelowDriver, Effect::StillFails), Driver);
     assert_eq!(unlocked(Site::BelowDriver, Effect::Avoids), Unknown);
+    assert_eq!(unlocked(Site::BelowDriver, Effect::Inconclusive), Unknown);
     assert_eq!(unlocked(Site::DamagedHeap, Effect::StillFails), Unknown);
     assert_eq!(blame(|it| (it.site, it.passes_on) = (Site::BelowDriver, names(&[]))), Unknown);
 }
