@@ -69,6 +69,7 @@ impl Diagnosis<'_> {
             site: Site::of_all(failures.map(|trial| &trial.outcome), target),
             symptom: self.example.outcome.summary(),
             is_reproduced: self.smallest.is_some(),
+            always_fails: self.original.rate.always_fails(),
             broken_rule: reason_of(Cause::BrokenRule),
             were_rules_checked: watched.iter().all(|it| it.were_rules_checked),
             fails_before_any_launch: watched.iter().any(|it| !it.has_launched_kernel),

@@ -23,6 +23,8 @@ pub enum Site {
     DamagedHeap,
     /// A crash in code that belongs to neither, as that of a compiled kernel does.
     GeneratedCode,
+    /// A crash that left no place, as a stack overflow does, while every thread was in a call.
+    DuringCalls,
     HangInCall,
     /// A hang while one of the application's callbacks had not returned.
     HangInCallback,
@@ -34,8 +36,10 @@ pub enum Site {
 impl Site {
     /// Of several failures with one signature, the most telling first.
     pub fn of_all<'a>(outcomes: impl Iterator<Item = &'a Outcome>, target: &Target) -> Self {
-        let sites = outcomes.map(|outcome| Self::of(outcome, target));
-        let sites = Vec::from_iter(sites.filter(|&site| site != Self::Nowhere));
+        let mut sites = Vec::from_iter(outcomes.map(|outcome| Self::of(outcome, target)));
+        if sites.iter().any(|&site| site != Self::DuringCalls) {
+            sites.retain(|site| !matches!(site, Self::Nowhere | Self::DuringCalls));
+        }
         let is_outside = |site: &Self| matches!(site, Self::Program | Self::OutsideDriver);
         match sites.iter().find(|site| !is_outside(site)) {
             Some(_) if sites.contains(&Self::Program) => Self::DamagedHeap,
@@ -54,7 +58,10 @@ impl Site {
         let module = failure.crash_place.as_ref().map(|place| place.module.as_str());
         if module.is_none() && outcome.failed_call.is_none() && !failure.crashed_on_unseen_thread {
             // The shim's handler did not run.
-            return Self::Nowhere;
+            let mut threads = failure.threads.iter().peekable();
+            let are_all_inside =
+                threads.peek().is_some() && threads.all(|it| it.call_in_flight.is_some());
+            return if are_all_inside { Self::DuringCalls } else { Self::Nowhere };
         }
         let is_drivers = |module: &str| belongs_to_driver(module, target);
         let is_shared = |module: &str| {

@@ -52,7 +52,9 @@ fn a_crash_in_the_program_is_its_own_and_a_finished_diagnosis_runs_nothing_again
 
 #[test]
 fn no_control_shows_to_a_correct_program_or_deadlocks_it() {
-    let found = diagnosed(&with_application("culprits"), "-- ./culprits correct");
+    // Oclgrind itself never ends this program, and so is kept out.
+    let bench = with_application("culprits").only_programs(&["ld"]);
+    let found = diagnosed(&bench, "-- ./culprits correct");
     assert_blames(&found, "unknown", "To settle it");
     for name in ["padding", "finish", "lock"] {
         let mut controls = found["controls"].as_array().unwrap().iter();

@@ -33,6 +33,7 @@ pub struct Facts {
     pub site: Site,
     pub symptom: String,
     pub is_reproduced: bool,
+    pub always_fails: bool,
     pub broken_rule: Option<String>,
     pub were_rules_checked: bool,
     pub fails_before_any_launch: bool,
@@ -274,6 +275,10 @@ fn points_into_driver(facts: &Facts) -> Result<String, Doubt> {
         Site::Driver if passes_on.is_empty() && fails_on.is_empty() => {
             return Ok("It crashes in the driver's own code.".into());
         }
+        Site::DuringCalls if !facts.always_fails => {
+            return doubt("The crash leaves no place, and may be on any thread.", SANITIZE);
+        }
+        Site::DuringCalls => "It always crashes while all its threads are in calls",
         Site::Driver => "It crashes in the driver's own code",
         Site::BelowDriver | Site::DamagedHeap => "It crashes in a library that the driver called",
         Site::GeneratedCode => "It crashes in code that the driver generated",

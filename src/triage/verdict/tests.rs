@@ -38,7 +38,8 @@ fn reported(kernel: &str) -> Check {
 #[test]
 fn each_missing_check_leaves_it_unknown_although_a_lock_cures_it() {
     assert_eq!(blame(|_| {}), Driver);
-    let gaps: [fn(&mut Facts); 14] = [
+    assert_eq!(blame(|it| (it.site, it.always_fails) = (Site::DuringCalls, true)), Driver);
+    let gaps: [fn(&mut Facts); 15] = [
         |it| it.were_rules_checked = false,
         |it| it.were_guards_checked = false,
         |it| it.is_reproduced = false,
@@ -50,6 +51,7 @@ fn each_missing_check_leaves_it_unknown_although_a_lock_cures_it() {
         |it| it.check = reported("other_blur"),
         |it| it.padding = Some(Effect::Avoids),
         |it| it.site = Site::Nowhere,
+        |it| it.site = Site::DuringCalls,
         |it| it.site = Site::OutsideDriver,
         |it| it.site = Site::HangInCallback,
         |it| std::mem::swap(&mut it.passes_on, &mut it.fails_on),
