@@ -69,19 +69,30 @@ pub fn checked_alone(cells: &ControlCells) -> Vec<String> {
     names(cells, |_| is_alone).collect()
 }
 
-/// Adds what the shim saw in all processes of a trial to its outcome.
-pub fn judge(mut outcome: Outcome, all: &[&ControlCells], output: &str) -> Outcome {
+/// Adds what the shim saw in all processes of a trial to its outcome. A scenario also launches
+/// kernels of clstress's own, for which the user is never to blame.
+pub fn judge(
+    mut outcome: Outcome,
+    all: &[&ControlCells],
+    output: &str,
+    is_users: impl Fn(&str) -> bool,
+) -> Outcome {
     let any = |flag: fn(&ControlCells) -> &AtomicU32| all.iter().any(|it| is_raised(flag(it)));
     let reported = Printed::new(output).first_kernel();
     let mut seen = Controlled {
         launched: all.iter().flat_map(|it| names(it, |_| true)).collect(),
-        running: all.iter().flat_map(|it| names(it, |kernel| is_raised(&kernel.running))).collect(),
+        running: all
+            .iter()
+            .flat_map(|it| names(it, |kernel| is_raised(&kernel.running)))
+            .filter(|it| is_users(it))
+            .collect(),
         convicted: reported.filter(|_| outcome.cause == Some(Cause::InvalidKernel)),
         is_incomplete: any(|it| &it.has_unnamed_kernel) || output.contains(checker::FATAL_ERROR),
         has_unguarded_memory: any(|it| &it.has_unguarded_memory),
         gave_wild_mapping: any(|it| &it.gave_wild_mapping),
     };
     if let Some((kernel, reason)) = all.iter().find_map(|cells| overrun(cells))
+        && is_users(&kernel)
         && outcome.status != Status::Interrupted
     {
         let later = (outcome.status != Status::Pass)

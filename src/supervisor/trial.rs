@@ -201,7 +201,8 @@ fn run_once(
         outcome = Outcome::new(Status::Skipped, "it takes too long on Oclgrind");
     }
     if let Some(control) = workers.config.control {
-        outcome = controls::judge(outcome, &workers.control_cells(), &outputs[process]);
+        let is_users = |kernel: &str| is_application || workers.users_kernels().contains(&kernel);
+        outcome = controls::judge(outcome, &workers.control_cells(), &outputs[process], is_users);
         outcome.notes.push(format!("run with {}", control.phrase()));
     }
     match stacks {

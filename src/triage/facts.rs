@@ -23,7 +23,7 @@ impl Diagnosis<'_> {
             Evidence::UncheckedApplication | Evidence::BrokenRule => {
                 verdict::of_application(&facts)
             }
-            evidence @ Evidence::AfterUsersKernel => {
+            evidence @ (Evidence::AfterUsersKernel | Evidence::InvalidKernel) => {
                 verdict::against_kernel(&facts).unwrap_or(Verdict::new(evidence, []))
             }
             evidence => Verdict::new(evidence, []),
@@ -62,6 +62,8 @@ impl Diagnosis<'_> {
             labels.map(|trial| trial.ticket.config.target.clone()).collect::<BTreeSet<_>>()
         };
         let fails_on = ended(&|it| it.outcome.status == self.failure.outcome.status);
+        // A scenario launches the same kernels on every driver.
+        let launchers = own().chain(elsewhere.iter().copied().filter(|_| !config.is_application()));
         // The example comes first, since its stacks tell more.
         let failures = self.original.failures.concat().into_iter();
         let failures = [self.example, self.failure].into_iter().chain(failures);
@@ -73,7 +75,7 @@ impl Diagnosis<'_> {
             broken_rule: reason_of(Cause::BrokenRule),
             were_rules_checked: watched.iter().all(|it| it.were_rules_checked),
             fails_before_any_launch: watched.iter().any(|it| !it.has_launched_kernel),
-            launched: own().filter_map(seen).flat_map(|it| it.launched.clone()).collect(),
+            launched: launchers.filter_map(seen).flat_map(|it| it.launched.clone()).collect(),
             has_unnamed_kernel: own().filter_map(seen).any(|it| it.is_incomplete),
             crashed_kernels: in_kernel.filter_map(seen).flat_map(|it| it.running.clone()).collect(),
             changed_guard: reason_of(Cause::ChangedGuard),

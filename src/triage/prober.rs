@@ -92,7 +92,8 @@ impl Prober for Runner<'_> {
         }
         let changes = changed_axes(&history.failure.ticket.config, &probe.config).into_iter();
         let flags = changes.map(|(flag, value)| format!("--{flag} {value}").trim_end().to_string());
-        let flags = flags.chain(probe.config.control.map(|control| control.phrase().into()));
+        let control = probe.config.control.filter(|_| step != Step::KernelCheck);
+        let flags = flags.chain(control.map(|control| control.phrase().into()));
         let activity = flags.fold(step.to_string(), |text, flag| format!("{text}, {flag}"));
         match Runner::run(self, order, Outlook { activity: Some(activity), remaining }) {
             Ok(trial) => Ok(vec![trial]),

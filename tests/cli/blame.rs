@@ -166,7 +166,7 @@ fn a_checking_driver_convicts_a_kernel_that_leaves_its_memory() {
 fn a_users_kernel_gets_the_controls_of_a_watched_application() {
     let spills = format!("{SOUND} if (at == 63) to[65] = 1;");
     // The overrun stays within what PoCL allocates, so the layer supplies the failure.
-    let bench = Bench::on(POCL).layer("error code=-36 call=clEnqueueWriteBuffer nth=4");
+    let bench = Bench::on(POCL).layer("error code=-36 call=clEnqueueNDRangeKernel nth=4");
     let bench = with_kernel(bench, &FILE.replace("256", "260"), &spills);
     bench.sweep(RUN).exits(1);
     assert_eq!(bench.results()[0]["blame"], "unknown");
