@@ -3,7 +3,8 @@
 use super::{Change, Level, Point, Series, Speeds};
 use crate::model::{DEFAULT_THRESHOLD, DeviceKind, Measures};
 
-/// A gain that is not clear counts as none if it is below this, and noise could not hide much more.
+/// A gain that is not clear counts as none if it is below this, and noise could hide little more:
+/// less than `LITTLE_NOISE`, or a gain that is small beside the ideal.
 const SMALL_GAIN: f64 = 1.25;
 const LITTLE_NOISE: f64 = 1.6;
 /// Neighbouring counts rise and fall together, so a peak is picked among no more than this.
@@ -72,12 +73,16 @@ impl<'a> Speeds<'a> {
         let rise = self.change(&first, &peak, choices);
         // A pause can slow one trial by any factor, and a gain far above the ideal betrays that.
         let ideal = f64::from(peak.threads()) / f64::from(first.threads());
+        let most_ideal = f64::from(last.threads()) / f64::from(first.threads());
         let was_stalled = first.point.disturbed() * 2 > first.point.passing().count()
             && rise.ratio > LITTLE_NOISE * ideal;
         let (gain, top, choices) = match rise {
             _ if was_stalled => (Gain::Unknown, first, 1),
             _ if rise.is_gain() => (Gain::Clear, peak, choices),
             Change { ratio: ..SMALL_GAIN, noise: ..LITTLE_NOISE } => (Gain::Nothing, first, 1),
+            Change { ratio: ..SMALL_GAIN, noise } if rise.ratio * noise < most_ideal.sqrt() => {
+                (Gain::Nothing, first, 1)
+            }
             _ => (Gain::Unknown, first, 1),
         };
         // Half the noise: a count counts as slower than the peak only if it probably is.

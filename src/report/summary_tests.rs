@@ -244,3 +244,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn many_noisy_counts_still_show_that_threads_gain_nothing() {
+    let (mut run, mut noise) = (Run::made_up("r"), Noise(2));
+    for (queue, crowded) in [(Sharing::Private, 150.0), (Sharing::Shared, 280.0)] {
+        for threads in 1..=64 {
+            let speed = if threads > 16 { crowded } else { 280.0 };
+            let jitter = if threads > 16 { 0.25 * noise.normal() } else { 0.0 };
+            let config = Config { queue: Some(queue), ..config("a", threads) };
+            run.passed(config, 1, speed * jitter.exp().min(1.15));
+        }
+    }
+    let text = summary(&run);
+    assert!(text.contains("Threads gain nothing") && !text.contains("too noisy"), "{text}");
+    assert_says(&text, "shared queue is ");
+    assert_says(&text, "with 1 thread, shared queue.");
+}

@@ -92,12 +92,14 @@ struct SpeedResults<'a> {
 impl Results for SpeedResults<'_> {
     fn summary(&self) -> String {
         let answer = &self.answer;
-        terminal::render(&[
-            Section::new("Limit", answer.findings()),
-            Section::new("Controls", [answer.controls_table()]),
-            Section::new("Threads", [answer.threads_table()]),
-            Section::new("Files", answer.vendor_files(self.path)),
-        ])
+        terminal::one_screen(|_| {
+            vec![
+                Section::new("Limit", answer.findings()),
+                Section::new("Controls", [answer.controls_table()]),
+                Section::new("Threads", [answer.threads_table()]),
+                Section::new("Files", answer.vendor_files(self.path)),
+            ]
+        })
     }
 
     fn json(&self) -> Value {

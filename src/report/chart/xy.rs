@@ -67,6 +67,8 @@ pub struct Xy {
 }
 
 const LANE: f64 = 12.0;
+/// Each mark has its text in a row above the plot, where it hides no line.
+const MARK_ROW: f64 = 15.0;
 
 /// More dots than this on a line are too close for a marker each.
 const CROWD: usize = 20;
@@ -76,7 +78,8 @@ impl Plot for Xy {
         let failing: Vec<&Line> = self.lines.iter().filter(|l| !l.failures.is_empty()).collect();
         let lane = LANE.min(area.height() / 5.0 / failing.len() as f64);
         let lanes_top = area.top + 2.0;
-        area.top = lanes_top + lane * failing.len() as f64 + 6.0;
+        let marks_top = lanes_top + lane * failing.len() as f64 + 6.0;
+        area.top = marks_top + MARK_ROW * self.marks.len() as f64;
         let axes = &Axes::new(area, &self.x, &self.y, TICK, (false, true));
         canvas.axes(axes);
         if let Some(level) = self.rule {
@@ -93,7 +96,7 @@ impl Plot for Xy {
             line.failures.iter().for_each(|&x| canvas.cross((axes.x(x), y), colour));
         }
         if !failing.is_empty() {
-            let at = (axes.inner.left - 8.0, lanes_top.midpoint(area.top) - 4.0);
+            let at = (axes.inner.left - 8.0, lanes_top.midpoint(marks_top) - 4.0);
             canvas.text("failed", at, Align::Right, SMALL);
         }
     }
@@ -106,13 +109,16 @@ impl Xy {
 
     fn draw_marks(&self, canvas: &mut Canvas, axes: &Axes) {
         let font = Font { colour: INK, ..TICK };
-        for (nth, (x, text)) in self.marks.iter().enumerate() {
-            canvas.dashes(axes.upright(*x), INK, 1.0);
-            let (x, y) = (axes.x(*x), axes.inner.top + 9.0 + 17.0 * (nth % 4) as f64);
+        // The leftmost is on top, so that no later mark's line crosses its text.
+        let mut marks = Vec::from_iter(&self.marks);
+        marks.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (row, (x, text)) in marks.into_iter().enumerate() {
+            let (x, y) = (axes.x(*x), axes.inner.top - MARK_ROW * (row as f64 + 0.5));
+            canvas.dashes([(x, axes.inner.bottom), (x, y - 5.0)], INK, 1.0);
             let (left, right) = (x - axes.inner.left - 6.0, axes.inner.right - x - 6.0);
-            match font.width(text) <= left || left > right {
-                true => canvas.text(&font.fit(text, left), (x - 6.0, y), Align::Right, font),
-                false => canvas.text(&font.fit(text, right), (x + 6.0, y), Align::Left, font),
+            match font.width(text) <= right || right > left {
+                true => canvas.text(&font.fit(text, right), (x + 6.0, y), Align::Left, font),
+                false => canvas.text(&font.fit(text, left), (x - 6.0, y), Align::Right, font),
             }
         }
     }

@@ -55,7 +55,7 @@ fn remark<'a>(speeds: &Speeds<'a>, modes: &Modes<'a>, names: &Names) -> Option<R
     Some(Remark {
         scope: join([names.side(speeds.side), &names.work(&modes.work)]),
         text: format!("With {counts}{by_latency}, {}.", clauses.join("; ")),
-        best: clear.first().and_then(|_| fastest(speeds, modes, names)),
+        best: clear.first().and_then(|_| fastest(speeds, modes, &clear, names)),
         size: clear.first().map_or(0.0, |choice| choice.change.ratio.ln().abs()),
     })
 }
@@ -70,15 +70,28 @@ fn comparison(&Choice { axis, baseline, value, change, .. }: &Choice, verb: &str
     )
 }
 
-/// The best config. Of those that noise does not tell from it, the one nearest to the baseline.
-fn fastest<'a>(speeds: &Speeds<'a>, modes: &Modes<'a>, names: &Names) -> Option<String> {
+/// The best config. Of those that noise does not tell from it, the one nearest to the baseline that
+/// has the better side of one of the `clear` choices.
+fn fastest<'a>(
+    speeds: &Speeds<'a>,
+    modes: &Modes<'a>,
+    clear: &[&Choice],
+    names: &Names,
+) -> Option<String> {
     let best_of = |series| match speeds.scaling(series) {
         Some(scaling) => Some(scaling.enough),
         None => speeds.levels(series).into_iter().max_by(|a, b| a.speed.total_cmp(&b.speed)),
     };
     let each: Vec<Level> = modes.series.iter().copied().filter_map(best_of).collect();
     let top = each.iter().max_by(|a, b| a.speed.total_cmp(&b.speed))?;
-    let best = each.iter().find(|level| !speeds.change(level, top, 1).is_gain())?;
+    let wins = |level: &&Level| {
+        clear.iter().any(|&&Choice { axis, baseline, value, change, .. }| {
+            let slower = if change.ratio > 1.0 { baseline } else { value };
+            level.point.config.get(axis) != Some(slower)
+        })
+    };
+    let as_fast = |level: &&Level| !speeds.change(level, top, 1).is_gain();
+    let best = each.iter().filter(wins).find(as_fast).unwrap_or(top);
     let figure = match speeds.is_paced() {
         true => format!("a p50 of {}", latency(best.point.p50_us()?)),
         false => format!("{} {}", number(best.speed), best.point.passing().next()?.work_unit()),
