@@ -181,6 +181,7 @@ pub enum Rule {
     BlockingInCallback,
     UnmapOfUnmapped,
     PendingHostMemory,
+    WildPointer,
 }
 
 impl Rule {
@@ -192,6 +193,7 @@ impl Rule {
             Self::BlockingInCallback,
             Self::UnmapOfUnmapped,
             Self::PendingHostMemory,
+            Self::WildPointer,
         ];
         all.into_iter().find(|&rule| rule as u32 == number)
     }

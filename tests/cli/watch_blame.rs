@@ -76,3 +76,10 @@ fn a_race_in_the_driver_is_its_own_once_the_kernels_are_checked() {
     assert_blames(&found, "driver", "Oclgrind found nothing in the kernel sound");
     assert!(found["workarounds"].to_string().contains("one global lock"), "{found:#}");
 }
+
+#[test]
+fn a_crash_in_the_driver_on_a_wild_handle_is_the_programs() {
+    let bench = with_application("wild_handle").only_programs(&["ld"]);
+    let found = diagnosed(&bench, "-- ./wild_handle");
+    assert_blames(&found, "application", "points to no memory: clEnqueueReadBuffer");
+}

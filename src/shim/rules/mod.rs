@@ -10,6 +10,7 @@ mod kernels;
 mod lifetimes;
 mod mappings;
 mod mistakes;
+mod pointers;
 mod queues;
 mod transfers;
 mod user_events;
@@ -33,6 +34,9 @@ pub struct Checked {
 pub fn before(call: &Call, thread: Thread) -> Checked {
     if call.function == Function::Extension {
         attach::raise(&thread.board.has_used_extension);
+    }
+    if thread.board.controls.is_active.load(Relaxed) != 0 {
+        pointers::before(call, thread);
     }
     let blocks = call.waits() || call.function.compiles() && !call.has_callback();
     if blocks && callbacks::is_inside() {

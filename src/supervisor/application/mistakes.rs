@@ -37,6 +37,7 @@ pub fn found(cells: &ApplicationCells) -> Vec<Fault> {
             Rule::DoubleRelease => ("an object is released twice", "after"),
             Rule::BlockingInCallback => ("a callback makes a blocking call", ""),
             Rule::UnmapOfUnmapped => ("what is unmapped is not mapped", ""),
+            Rule::WildPointer => ("a handle or a host pointer points to no memory", ""),
             Rule::PendingHostMemory => {
                 ("the host memory of a pending transfer is given to another", "with no order after")
             }
