@@ -12,6 +12,8 @@ words!(
     ShimControl {
         /// Each buffer is longer, and has a guard that is read before and after each launch.
         Padding,
+        /// The same under `Lock`, where no race in the driver can change a guard.
+        LockedPadding,
         /// `clFinish` follows every command.
         Finish,
         /// One lock is around every call.
@@ -26,6 +28,7 @@ impl ShimControl {
     pub fn phrase(self) -> &'static str {
         match self {
             Self::Padding => "padded buffers and a finish around each launch",
+            Self::LockedPadding => "padded buffers under one global lock",
             Self::Finish => "a finish after every command",
             Self::Lock => "one global lock around every call",
             Self::KernelCheck => "Oclgrind's check of the kernels",
@@ -60,6 +63,8 @@ pub struct Controlled {
     pub running: BTreeSet<String>,
     /// The kernel that changed a guard, or that Oclgrind reported.
     pub convicted: Option<String>,
+    /// That convicts a kernel only under the lock.
+    pub has_changed_guard: bool,
     /// `launched` lacks a kernel, or Oclgrind could not run one.
     pub is_incomplete: bool,
     /// A kernel may have had memory without a guard.

@@ -20,7 +20,7 @@ extern "C" fn on_load() {
 }
 
 /// Without one, calls are only forwarded.
-#[inline]
+#[inline(always)]
 pub fn board() -> Option<&'static ApplicationCells> {
     static BOARD: OnceLock<Option<&ApplicationCells>> = OnceLock::new();
     *BOARD.get_or_init(map)
@@ -42,7 +42,7 @@ fn map() -> Option<&'static ApplicationCells> {
 }
 
 /// Sets a flag without making threads fight over its cache line. Tells whether it was clear.
-#[inline]
+#[inline(always)]
 pub fn raise(flag: &AtomicU32) -> bool {
     flag.load(Relaxed) == 0 && flag.swap(1, Relaxed) == 0
 }

@@ -30,7 +30,7 @@ pub struct Reply {
 impl<'a> Call<'a> {
     /// # Safety
     /// `words` must be valid arguments of `function`, and `forward` must suit `target`.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(
         function: Function,
         words: &'a mut [usize],
@@ -42,7 +42,7 @@ impl<'a> Call<'a> {
     }
 
     /// 0 beyond the last.
-    #[inline]
+    #[inline(always)]
     pub fn word(&self, position: usize) -> usize {
         self.words.get(position).copied().unwrap_or(0)
     }
@@ -54,25 +54,28 @@ impl<'a> Call<'a> {
     }
 
     /// The first argument with this role, or 0.
-    #[inline]
+    #[inline(always)]
     pub fn argument(&self, role: Role) -> usize {
         let position = self.signature.roles.iter().position(|&own| own == role);
         position.map_or(0, |position| self.word(position))
     }
 
     /// Visits each object among the arguments, and in the lists among them.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_object(&self, mut visit: impl FnMut(Role, usize)) {
         for (position, &role) in self.signature.roles.iter().enumerate() {
             if role.is_object() {
                 visit(role, self.word(position));
             } else if let Some(role) = role.listed() {
-                self.list(position).iter().for_each(|&object| visit(role, object));
+                for &object in self.list(position) {
+                    visit(role, object);
+                }
             }
         }
     }
 
     /// The list at `position`, whose length is the argument before it.
+    #[inline(always)]
     fn list(&self, position: usize) -> &[usize] {
         let (start, length) = (self.word(position) as *const usize, self.word(position - 1));
         match start.is_null() || !start.is_aligned() {
@@ -83,7 +86,7 @@ impl<'a> Call<'a> {
     }
 
     /// The event that a successful call has made for its command, if it was asked to.
-    #[inline]
+    #[inline(always)]
     pub fn event_made(&self) -> Option<usize> {
         let out = self.argument(Role::EventOut) as *const usize;
         // SAFETY: the promise of `new`.
@@ -92,28 +95,32 @@ impl<'a> Call<'a> {
 
     /// Visits the kernels that a successful `clCreateKernelsInProgram` has made. If the application
     /// asked for no count, whatever else its list holds is visited too.
-    pub fn for_each_kernel_made(&self, visit: impl FnMut(usize)) {
+    #[inline(always)]
+    pub fn for_each_kernel_made(&self, mut visit: impl FnMut(usize)) {
         if self.function == Function::clCreateKernelsInProgram {
             // SAFETY: the promise of `new`.
             let count = unsafe { (self.word(3) as *const u32).as_ref() };
             let count = count.map_or(usize::MAX, |&count| count as usize);
-            self.list(2).iter().copied().take(count).for_each(visit);
+            for &kernel in self.list(2).iter().take(count) {
+                visit(kernel);
+            }
         }
     }
 
     /// Whether it returns only once some command has ended.
-    #[inline]
+    #[inline(always)]
     pub fn waits(&self) -> bool {
         self.signature.kind == Kind::Waits
             || self.signature.blocking.is_some_and(|position| self.word(position) != 0)
     }
 
+    #[inline(always)]
     pub fn has_callback(&self) -> bool {
         self.signature.callback.is_some_and(|position| self.word(position) != 0)
     }
 
     /// Makes the real call.
-    #[inline]
+    #[inline(always)]
     pub fn make(&mut self) -> Reply {
         let Signature { roles, result, .. } = self.signature;
         let (takes_status, last) = (roles.last() == Some(&Role::StatusOut), roles.len().max(1) - 1);

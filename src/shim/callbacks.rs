@@ -18,7 +18,7 @@ thread_local! {
 }
 
 /// Whether this thread is in a callback of an event, or of a memory object's destruction.
-#[inline]
+#[inline(always)]
 pub fn is_inside() -> bool {
     OBJECT.get().is_some()
 }
@@ -29,11 +29,12 @@ pub fn is_lent(object: usize) -> bool {
 }
 
 /// Whether the call registers a callback that [`is_inside`] will know of.
+#[inline(always)]
 pub fn can_wrap(call: &Call) -> bool {
     stand_in(call).is_some()
 }
 
-#[inline]
+#[inline(always)]
 pub fn wrap(call: &mut Call, thread: Thread) {
     let Some((position, thunk)) = stand_in(call) else { return };
     // SAFETY: the thunk has the callback's type, and calls it with the same arguments.
@@ -44,7 +45,7 @@ pub fn wrap(call: &mut Call, thread: Thread) {
 }
 
 /// The position of the call's callback, and its thunk.
-#[inline]
+#[inline(always)]
 fn stand_in(call: &Call) -> Option<(usize, usize)> {
     let position = call.signature.callback.filter(|_| call.has_callback())?;
     let thunk = match call.function {

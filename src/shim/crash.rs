@@ -20,7 +20,7 @@ const FAULTS: [c_int; 4] = [4, 7, 8, 11];
 static FIRST_CALLER: AtomicUsize = AtomicUsize::new(0);
 
 /// Acts at a process's first call, before a driver can install handlers that end by calling ours.
-#[inline]
+#[inline(always)]
 pub fn watch(board: &ApplicationCells, caller: usize) {
     static IS_WATCHING: AtomicU32 = AtomicU32::new(0);
     if attach::raise(&IS_WATCHING) {

@@ -11,7 +11,7 @@ use crate::{attach, loader};
 const CL_DEVICE_NAME: u32 = 0x102b;
 
 /// It is that of a process's first queue.
-#[inline]
+#[inline(always)]
 pub fn note(call: &Call, board: &ApplicationCells, reply: Reply) {
     type GetDeviceInfo = unsafe extern "C" fn(usize, u32, usize, *mut u8, usize) -> i32;
     static IS_NOTED: AtomicU32 = AtomicU32::new(0);

@@ -11,7 +11,7 @@ use crate::thunks::{Targets, thunk_at};
 static TARGETS: Targets = Targets::new();
 
 /// Gives what the application gets from the call: a thunk in place of an extension's function.
-#[inline]
+#[inline(always)]
 pub fn wrap(call: &Call, board: &ApplicationCells, Reply { value, .. }: Reply) -> usize {
     use Function::{clGetExtensionFunctionAddress, clGetExtensionFunctionAddressForPlatform};
     let gives_function = matches!(

@@ -16,7 +16,7 @@ pub fn path() -> Option<&'static CStr> {
 }
 
 /// 0 if the loader lacks the function.
-#[inline]
+#[inline(always)]
 pub fn address(function: Function) -> usize {
     static FOUND: [AtomicUsize; FUNCTIONS] = [const { AtomicUsize::new(0) }; _];
     let found = &FOUND[function.index()];

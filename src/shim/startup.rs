@@ -27,7 +27,7 @@ pub struct Starting {
     saw_aborts: bool,
 }
 
-#[inline]
+#[inline(always)]
 pub fn before(call: &Call) -> Option<Starting> {
     static WAS_CALLED: [AtomicU32; STARTERS.len()] = [const { AtomicU32::new(0) }; _];
     let starter = STARTERS.iter().position(|&starter| starter == call.function)?;
@@ -37,7 +37,7 @@ pub fn before(call: &Call) -> Option<Starting> {
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn after(starting: Option<Starting>) {
     let Some(Starting { saw_aborts }) = starting else { return };
     at_exit(EXIT_NUMBER);

@@ -56,7 +56,7 @@ unsafe extern "C" {
     fn syscall(number: c_long, ...) -> c_long;
 }
 
-#[inline]
+#[inline(always)]
 pub fn now_ns() -> u64 {
     let mut time = [0; 2];
     clock_gettime(CLOCK_MONOTONIC, &mut time);

@@ -39,7 +39,7 @@ macro_rules! functions {
         }
 
         impl Function {
-            #[inline]
+            #[inline(always)]
             pub fn signature(self) -> &'static Signature {
                 match self {
                     Self::Extension => &Signature {
@@ -69,9 +69,18 @@ macro_rules! functions {
 with_opencl_calls!(functions);
 
 impl Function {
-    #[inline]
+    #[inline(always)]
     pub fn index(self) -> usize {
         (self as u32 - EXTENSION_NUMBER) as usize
+    }
+
+    /// Whether an application may call it in every cycle of its work.
+    #[inline(always)]
+    pub fn is_frequent(self) -> bool {
+        matches!(
+            self.signature().kind,
+            Kind::Enqueues | Kind::Waits | Kind::Retains | Kind::Releases
+        ) || matches!(self, Self::clSetKernelArg | Self::clFlush | Self::clGetEventInfo)
     }
 
     pub fn launches(self) -> bool {

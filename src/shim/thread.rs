@@ -39,7 +39,7 @@ pub struct Entered {
 
 impl Thread {
     /// `None` without a board.
-    #[inline]
+    #[inline(always)]
     pub fn current() -> Option<Self> {
         CURRENT.get().or_else(Self::begin)
     }
@@ -63,7 +63,7 @@ impl Thread {
         CURRENT.get()
     }
 
-    #[inline]
+    #[inline(always)]
     fn now_ns(self) -> u64 {
         match self.board.counter_scale.load(Relaxed) {
             0 => sys::now_ns(),
@@ -76,7 +76,7 @@ impl Thread {
         self.slot.is_none_or(|slot| slot.cells.activity.call.load(Relaxed) != 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter(self, call: &Call) -> Option<Entered> {
         let Slot { cells: ThreadCells { activity, .. }, history, .. } = self.slot?;
         let (outer_call, outer_patient) =
@@ -90,7 +90,7 @@ impl Thread {
         Some(Entered { outer_call, outer_patient, start_ns, span })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leave(self, entered: Option<Entered>, call: &Call, reply: Reply) {
         let (Some(Slot { cells, history, .. }), Some(entered)) = (self.slot, entered) else {
             return;

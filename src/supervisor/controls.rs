@@ -44,9 +44,11 @@ impl WorkerShim {
 pub fn ask(cells: &ControlCells, control: ShimControl, setup: &ControlSetup) {
     let checks = control == ShimControl::KernelCheck;
     cells.is_active.store(1, Relaxed);
-    cells.locks.store((checks || control == ShimControl::Lock).into(), Relaxed);
+    let locks = matches!(control, ShimControl::Lock | ShimControl::LockedPadding);
+    let pads = matches!(control, ShimControl::Padding | ShimControl::LockedPadding);
+    cells.locks.store((checks || locks).into(), Relaxed);
     cells.finishes.store((checks || control == ShimControl::Finish).into(), Relaxed);
-    cells.pads.store((control == ShimControl::Padding).into(), Relaxed);
+    cells.pads.store(pads.into(), Relaxed);
     if checks {
         cells.vendor.store(setup.vendor.as_bytes());
     }
@@ -79,7 +81,10 @@ pub fn judge(
 ) -> Outcome {
     let any = |flag: fn(&ControlCells) -> &AtomicU32| all.iter().any(|it| is_raised(flag(it)));
     let reported = Printed::new(output).first_kernel();
+    let overrun =
+        all.iter().find_map(|cells| overrun(cells)).filter(|(kernel, _)| is_users(kernel));
     let mut seen = Controlled {
+        has_changed_guard: overrun.is_some(),
         launched: all.iter().flat_map(|it| names(it, |_| true)).collect(),
         running: all
             .iter()
@@ -91,8 +96,8 @@ pub fn judge(
         has_unguarded_memory: any(|it| &it.has_unguarded_memory),
         gave_wild_mapping: any(|it| &it.gave_wild_mapping),
     };
-    if let Some((kernel, reason)) = all.iter().find_map(|cells| overrun(cells))
-        && is_users(&kernel)
+    if let Some((kernel, reason)) = overrun
+        && any(|it| &it.locks)
         && outcome.status != Status::Interrupted
     {
         let later = (outcome.status != Status::Pass)
@@ -117,4 +122,28 @@ fn overrun(cells: &ControlCells) -> Option<(String, String)> {
     let reason =
         format!("a write at byte {offset} of a buffer of {bytes} bytes, in the kernel {kernel}");
     Some((kernel, reason))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Oclgrind's race between threads changes a guard now and then.
+    #[test]
+    #[allow(unsafe_code)]
+    fn a_changed_guard_convicts_a_kernel_only_under_the_lock() {
+        for (control, cause) in
+            [(ShimControl::Padding, None), (ShimControl::LockedPadding, Some(Cause::ChangedGuard))]
+        {
+            // SAFETY: the cells are atomics, which begin as zeros on a board too.
+            let cells: Box<ControlCells> = unsafe { Box::new_zeroed().assume_init() };
+            ask(&cells, control, &ControlSetup::default());
+            cells.kernels[0].key.store(7, Relaxed);
+            cells.kernels[0].name.store(b"threshold");
+            cells.overrun.kernel_key.store(7, Relaxed);
+            let outcome = judge(Outcome::new(Status::Pass, String::new()), &[&cells], "", |_| true);
+            assert_eq!(outcome.cause, cause);
+            assert!(outcome.controlled.unwrap().has_changed_guard);
+        }
+    }
 }

@@ -79,7 +79,10 @@ impl Diagnosis<'_> {
             has_unnamed_kernel: own().filter_map(seen).any(|it| it.is_incomplete),
             crashed_kernels: in_kernel.filter_map(seen).flat_map(|it| it.running.clone()).collect(),
             changed_guard: reason_of(Cause::ChangedGuard),
-            were_guards_checked: !padded.is_empty(),
+            were_guards_checked: match padded.iter().any(|it| it.has_changed_guard) {
+                true => own().any(|it| has(it, ShimControl::LockedPadding) && seen(it).is_some()),
+                false => !padded.is_empty(),
+            },
             is_on_gpu: target.device.kind == DeviceKind::Gpu,
             is_all_guarded: padded.iter().all(|it| !it.has_unguarded_memory),
             gave_wild_mapping: own().filter_map(seen).any(|it| it.gave_wild_mapping),

@@ -198,8 +198,8 @@ fn a_new_crash_is_broke_and_the_other_way_round_fixed() {
     bench.clstress("compare run/results.csv").exits(0);
     bench.clstress("compare run/results.csv --fail-on-regression").exits(1);
 
-    // The first target moves to the end. Its index is followed by a revision and the blame.
-    let turned = bench.read("run/results.csv").replace(",0,,\n", ",2,,\n");
+    // The first target moves to the end. Its index is followed by a revision, the blame and items.
+    let turned = bench.read("run/results.csv").replace(",0,,,\n", ",2,,,\n");
     fs::write(bench.path("turned.csv"), turned).unwrap();
     bench.clstress("compare turned.csv").exits(0).says("old fixed 4 threads x 16 KiB");
 }

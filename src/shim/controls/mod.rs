@@ -16,6 +16,7 @@ use crate::board::controls::ControlCells;
 use crate::call::{Call, Reply};
 use crate::callbacks;
 use crate::model::opencl::{Kind, Role};
+use crate::thread::Thread;
 
 /// The lock, if the trial asks for one, until the value is dropped.
 #[inline]
@@ -23,17 +24,14 @@ pub fn lock(call: &Call, cells: &ControlCells) -> Option<lock::Held> {
     (cells.locks.load(Relaxed) != 0).then(|| lock::take(call, cells))?
 }
 
-/// Makes the real call.
 #[inline]
-pub fn make(call: &mut Call, cells: &ControlCells) -> Reply {
-    match cells.is_active.load(Relaxed) {
-        0 => call.make(),
-        _ => make_controlled(call, cells),
-    }
+pub fn are_active(thread: Thread) -> bool {
+    thread.board.controls.is_active.load(Relaxed) != 0
 }
 
+/// Makes the real call, with the controls that the trial asks for.
 #[cold]
-fn make_controlled(call: &mut Call, cells: &ControlCells) -> Reply {
+pub fn make(call: &mut Call, cells: &ControlCells) -> Reply {
     let (pads, finishes) = (cells.pads.load(Relaxed) != 0, cells.finishes.load(Relaxed) != 0);
     let queue = call.argument(Role::Queue);
     // The thread that would wait may be the one that has to set the event.

@@ -38,7 +38,7 @@ impl Argument {
     }
 
     /// `mem` is `None` for a value that is not known to be a live memory object.
-    #[inline]
+    #[inline(always)]
     pub fn set(self, mem: Option<usize>) {
         if self.index >= FOLLOWED {
             return;
@@ -72,7 +72,7 @@ pub fn note_last_release(mem: usize) {
 }
 
 /// The place of an object that is released, and is still an argument of this kernel.
-#[inline]
+#[inline(always)]
 pub fn released(kernel: usize) -> Option<usize> {
     let index = SUSPECTS.get(kernel)?.into();
     let value = Argument { kernel, index }.value().load(Acquire);

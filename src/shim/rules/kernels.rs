@@ -31,7 +31,7 @@ pub struct Use {
     all: u16,
 }
 
-#[inline]
+#[inline(always)]
 pub fn before(call: &Call, thread: Thread) -> Option<Use> {
     use Function::{clSetKernelArg, clSetKernelArgSVMPointer, clSetKernelExecInfo};
     let launches = call.function.launches();
@@ -72,7 +72,7 @@ fn note_first_launch(thread: Thread) {
     thread.slot.inspect(|slot| slot.cells.activity.launching.store(1, Relaxed));
 }
 
-#[inline]
+#[inline(always)]
 pub fn after(call: &Call, counted: Option<Use>, reply: Reply) {
     if let Some(Use { kernel, one, all }) = counted {
         STATES.change(kernel, |state| if state & all == 0 { state } else { state - one });

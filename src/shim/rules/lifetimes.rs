@@ -25,6 +25,7 @@ struct Objects {
     releases: [SavedOrigin; PLACES],
 }
 
+#[inline(always)]
 fn objects(role: Role) -> Option<&'static Objects> {
     static ALL: [Objects; 7] = [const {
         Objects { references: Handles::new(), releases: [const { SavedOrigin::new() }; _] }
@@ -56,31 +57,34 @@ fn given_by(query: usize) -> Option<Role> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn before(call: &Call, thread: Thread) {
-    call.for_each_object(|role, handle| {
-        let Some(Objects { references, releases }) = objects(role) else { return };
-        let release = &releases[place(handle)];
-        let report = |rule| mistakes::report(rule, call, thread, Some(release.load()));
-        if call.signature.kind == Kind::Releases && call.function != Function::clSVMFree {
-            if references.get(handle) == Some(1) {
-                release.save(Origin::of(call, thread));
-            }
-            match references.change(handle, count_down) {
-                Some(0) => report(Rule::DoubleRelease),
-                Some(1) if role == Role::Mem => arguments::note_last_release(handle),
-                _ => {}
-            }
-        } else if references.get(handle) == Some(0) {
-            if !callbacks::is_lent(handle) {
-                report(Rule::UseAfterRelease);
+    call.for_each_object(
+        #[inline(always)]
+        |role, handle| {
+            let Some(Objects { references, releases }) = objects(role) else { return };
+            let release = &releases[place(handle)];
+            let report = |rule| mistakes::report(rule, call, thread, Some(release.load()));
+            if call.signature.kind == Kind::Releases && call.function != Function::clSVMFree {
+                if references.get(handle) == Some(1) {
+                    release.save(Origin::of(call, thread));
+                }
+                match references.change(handle, count_down) {
+                    Some(0) => report(Rule::DoubleRelease),
+                    Some(1) if role == Role::Mem => arguments::note_last_release(handle),
+                    _ => {}
+                }
+            } else if references.get(handle) == Some(0) {
+                if !callbacks::is_lent(handle) {
+                    report(Rule::UseAfterRelease);
+                } else if call.signature.kind == Kind::Retains {
+                    references.forget(handle);
+                }
             } else if call.signature.kind == Kind::Retains {
-                references.forget(handle);
+                references.change(handle, count_up);
             }
-        } else if call.signature.kind == Kind::Retains {
-            references.change(handle, count_up);
-        }
-    });
+        },
+    );
     // The callback of a link gets the new program before we do, perhaps under a dead handle.
     if call.function == Function::clLinkProgram && call.has_callback() {
         ARE_PROGRAMS_UNKNOWN.store(true, Relaxed);
@@ -98,7 +102,7 @@ pub fn before(call: &Call, thread: Thread) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn check_launch(call: &Call, thread: Thread) {
     let kernel = call.argument(Role::Kernel);
     if let Some((mem_place, mems)) = arguments::released(kernel).zip(objects(Role::Mem)) {
@@ -108,6 +112,7 @@ fn check_launch(call: &Call, thread: Thread) {
 }
 
 /// The live memory object that a `clSetKernelArg` gives. A dead one is reported.
+#[inline(always)]
 fn given_memory(call: &Call, thread: Thread) -> Option<usize> {
     let (value, mems) = (call.word(3) as *const usize, objects(Role::Mem)?);
     if call.word(2) != size_of::<usize>() || value.is_null() {
@@ -138,7 +143,7 @@ fn takes_memory(kernel: usize, index: u32) -> bool {
     status == Some(0) && GLOBAL_OR_CONSTANT.contains(&space)
 }
 
-#[inline]
+#[inline(always)]
 pub fn after(call: &Call, reply: Reply) {
     let create = |role, handle| {
         if role == Role::Kernel {
@@ -155,14 +160,17 @@ pub fn after(call: &Call, reply: Reply) {
         Kind::Retains | Kind::Releases if reply.status != 0 => call.for_each_object(forget),
         _ if reply.status != 0 => {}
         Kind::Enqueues => drop(call.event_made().map(|event| create(Role::Event, event))),
-        Kind::Creates => call.for_each_kernel_made(|kernel| match call.word(3) {
-            // With no count, it may be an older kernel that the list still held.
-            0 => {
-                arguments::forget(kernel);
-                forget(Role::Kernel, kernel);
-            }
-            _ => drop(create(Role::Kernel, kernel)),
-        }),
+        Kind::Creates => call.for_each_kernel_made(
+            #[inline(always)]
+            |kernel| match call.word(3) {
+                // With no count, it may be an older kernel that the list still held.
+                0 => {
+                    arguments::forget(kernel);
+                    forget(Role::Kernel, kernel);
+                }
+                _ => drop(create(Role::Kernel, kernel)),
+            },
+        ),
         Kind::Other => forget_queried(call),
         _ => {}
     }
@@ -177,6 +185,7 @@ fn forget(role: Role, handle: usize) {
 }
 
 /// What a query gives stays valid for as long as the object that was asked, which no count shows.
+#[inline(always)]
 fn forget_queried(call: &Call) {
     let out = call.word(3) as *const usize;
     if let [_, Role::Uint, Role::Word, Role::Pointer, Role::Pointer] = call.signature.roles

@@ -21,7 +21,7 @@ fn bit(pointer: usize) -> u64 {
     1 << (place(pointer) % 64)
 }
 
-#[inline]
+#[inline(always)]
 pub fn before(call: &Call, thread: Thread) {
     let mem = call.word(1);
     match call.function {
@@ -38,7 +38,7 @@ pub fn before(call: &Call, thread: Thread) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn after(call: &Call, reply: Reply) {
     let mem = call.word(1);
     match call.function {

@@ -17,7 +17,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    #[inline]
+    #[inline(always)]
     pub fn of(call: &Call, thread: Thread) -> Self {
         Self { call: call.function as u32, thread_id: thread.id, caller: call.caller }
     }
@@ -43,7 +43,7 @@ impl SavedOrigin {
         Self { call: AtomicU32::new(0), thread_id: AtomicU32::new(0), caller: AtomicUsize::new(0) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn save(&self, origin: Origin) {
         self.call.store(origin.call, Relaxed);
         self.thread_id.store(origin.thread_id, Relaxed);
@@ -60,15 +60,21 @@ impl SavedOrigin {
 }
 
 /// Keeps the first breach of each rule at each place. `other` is the call that it conflicts with.
-#[cold]
+#[inline(always)]
 pub fn report(rule: Rule, call: &Call, thread: Thread, other: Option<Origin>) {
-    let key = (call.caller as u64) << 8 | rule as u64;
+    // Passing `call` on would keep the compiler from knowing which function it is.
+    keep(rule, Origin::of(call, thread), thread, other);
+}
+
+#[cold]
+fn keep(rule: Rule, origin: Origin, thread: Thread, other: Option<Origin>) {
+    let key = (origin.caller as u64) << 8 | rule as u64;
     for cells in &thread.board.mistakes {
         match cells.key.compare_exchange(0, key, Relaxed, Relaxed) {
             Err(taken) if taken != key => continue,
             Err(_) => {}
             Ok(_) => {
-                Origin::of(call, thread).store(&cells.call);
+                origin.store(&cells.call);
                 other.inspect(|other| other.store(&cells.other));
                 cells.rule.store(rule as u32, Release);
             }

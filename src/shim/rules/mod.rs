@@ -30,12 +30,12 @@ pub struct Checked {
     followed: Option<(transfers::Begun, user_events::Begun)>,
 }
 
-#[inline]
-pub fn before(call: &Call, thread: Thread) -> Checked {
+#[inline(always)]
+pub fn before(call: &Call, thread: Thread, is_controlled: bool) -> Checked {
     if call.function == Function::Extension {
         attach::raise(&thread.board.has_used_extension);
     }
-    if thread.board.controls.is_active.load(Relaxed) != 0 {
+    if is_controlled {
         pointers::before(call, thread);
     }
     let blocks = call.waits() || call.function.compiles() && !call.has_callback();
@@ -44,16 +44,18 @@ pub fn before(call: &Call, thread: Thread) -> Checked {
     }
     // An extension's function may create any object, map any memory and order any commands.
     let can_follow = thread.board.has_used_extension.load(Relaxed) == 0;
-    let followed = can_follow.then(|| {
+    let followed = if can_follow {
         lifetimes::before(call, thread);
         mappings::before(call, thread);
         let gate = user_events::before(call, thread);
-        (transfers::before(call, gate.possible), gate)
-    });
+        Some((transfers::before(call, gate.possible), gate))
+    } else {
+        None
+    };
     Checked { kernel: kernels::before(call, thread), followed }
 }
 
-#[inline]
+#[inline(always)]
 pub fn after(call: &Call, thread: Thread, Checked { kernel, followed }: Checked, reply: Reply) {
     kernels::after(call, kernel, reply);
     let Some((transfer, gate)) = followed else { return };

@@ -115,7 +115,7 @@ impl Record {
 }
 
 impl Transfer {
-    #[inline]
+    #[inline(always)]
     fn of(call: &Call, gate: u16) -> Option<Self> {
         // Of an image, only the first byte is certain without its format and pitches.
         let (writes_host, bytes) = match call.function {
@@ -152,16 +152,35 @@ impl Transfer {
 pub struct Begun(Option<(Transfer, Option<Origin>)>);
 
 /// `gate` is the number of an unset user event that may hold the call's command back.
-#[inline]
+#[inline(always)]
 pub fn before(call: &Call, gate: Option<u16>) -> Begun {
     use Function::*;
+    if matches!(
+        call.function,
+        clSetMemObjectDestructorCallback
+            | clEnqueueNativeKernel
+            | clEnqueueSVMFree
+            | clSVMAlloc
+            | clEnqueueReleaseGLObjects
+            | clEnqueueReleaseEGLObjectsKHR
+    ) {
+        attach::raise(&HAS_HIDDEN_ORDER);
+    }
+    // One queue in order has no conflicts, and following its transfers costs more than any other rule.
+    if !queues::may_overlap() {
+        return Begun(None);
+    }
     if !matches!(call.signature.kind, Kind::Retains | Kind::Releases) {
-        call.for_each_object(|role, event| {
-            if role == Role::Event && call.function != clSetUserEventStatus {
-                let queue = QUEUES_OF_EVENTS.get(event).and_then(|at| EPOCHS.get(usize::from(at)));
-                queue.unwrap_or(&EPOCH_OF_ALL).end();
-            }
-        });
+        call.for_each_object(
+            #[inline(always)]
+            |role, event| {
+                if role == Role::Event && call.function != clSetUserEventStatus {
+                    let queue =
+                        QUEUES_OF_EVENTS.get(event).and_then(|at| EPOCHS.get(usize::from(at)));
+                    queue.unwrap_or(&EPOCH_OF_ALL).end();
+                }
+            },
+        );
     }
     let begun = Transfer::of(call, gate.unwrap_or(0)).map(|transfer| {
         let earlier = Record::at(transfer.start, Record::load);
@@ -169,14 +188,6 @@ pub fn before(call: &Call, gate: Option<u16>) -> Begun {
         (transfer, conflict.map(|(_, origin)| origin))
     });
     match call.function {
-        clSetMemObjectDestructorCallback
-        | clEnqueueNativeKernel
-        | clEnqueueSVMFree
-        | clSVMAlloc
-        | clEnqueueReleaseGLObjects
-        | clEnqueueReleaseEGLObjectsKHR => {
-            attach::raise(&HAS_HIDDEN_ORDER);
-        }
         clEnqueueBarrier | clEnqueueBarrierWithWaitList | clReleaseCommandQueue | clFinish => {
             EPOCHS[place(call.word(0))].end();
         }
@@ -188,8 +199,11 @@ pub fn before(call: &Call, gate: Option<u16>) -> Begun {
     Begun(begun)
 }
 
-#[inline]
+#[inline(always)]
 pub fn after(call: &Call, thread: Thread, Begun(begun): Begun, reply: Reply) {
+    if !queues::may_overlap() {
+        return;
+    }
     if call.signature.result == Role::Event {
         // No queue's commands are known to have ended once such an event has.
         QUEUES_OF_EVENTS.set(reply.value, 0);
@@ -205,6 +219,7 @@ pub fn after(call: &Call, thread: Thread, Begun(begun): Begun, reply: Reply) {
         mistakes::report(Rule::PendingHostMemory, call, thread, conflict);
     }
     if !call.waits() {
-        Record::at(transfer.start, |record| record.store(transfer, Origin::of(call, thread)));
+        let origin = Origin::of(call, thread);
+        Record::at(transfer.start, |record| record.store(transfer, origin));
     }
 }

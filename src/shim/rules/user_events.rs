@@ -27,7 +27,7 @@ pub struct Begun {
     pub possible: Option<u16>,
 }
 
-#[inline]
+#[inline(always)]
 pub fn before(call: &Call, thread: Thread) -> Begun {
     if HAS_USER_EVENTS.load(Relaxed) == 0 {
         return Begun::default();
@@ -40,16 +40,19 @@ pub fn before(call: &Call, thread: Thread) -> Begun {
         return Begun::default();
     }
     let mut awaited = None;
-    call.for_each_object(|role, handle| {
-        let follows_queue =
-            || call.function == Function::clFinish || queues::is_in_order(handle) == Some(true);
-        let number = match role {
-            Role::Event => OF_EVENTS.get(handle),
-            Role::Queue if follows_queue() => OF_QUEUES.get(handle),
-            _ => None,
-        };
-        awaited = awaited.or(number.filter(|&number| user_events.is_unset(number)));
-    });
+    call.for_each_object(
+        #[inline(always)]
+        |role, handle| {
+            let follows_queue =
+                || call.function == Function::clFinish || queues::is_in_order(handle) == Some(true);
+            let number = match role {
+                Role::Event => OF_EVENTS.get(handle),
+                Role::Queue if follows_queue() => OF_QUEUES.get(handle),
+                _ => None,
+            };
+            awaited = awaited.or(number.filter(|&number| user_events.is_unset(number)));
+        },
+    );
     if let (Some(number), Some(slot), true) = (awaited, thread.slot, call.waits()) {
         Origin::of(call, thread).store(&slot.history.gated_call);
         slot.cells.awaited_user_event.store(number.into(), Relaxed);
@@ -58,7 +61,7 @@ pub fn before(call: &Call, thread: Thread) -> Begun {
     Begun { awaited, possible: awaited.or(of_queue.filter(|&number| user_events.is_unset(number))) }
 }
 
-#[inline]
+#[inline(always)]
 pub fn after(call: &Call, thread: Thread, Begun { awaited, .. }: Begun, reply: Reply) {
     if call.function == Function::clCreateUserEvent && reply.status == 0 {
         attach::raise(&HAS_USER_EVENTS);

@@ -59,9 +59,10 @@ type RunStep<T> = fn(&mut T) -> Result<(), Stopped>;
 
 impl Triage<'_, Runner<'_>> {
     /// Each with the part of the time at which it lets the later ones go first.
-    const STEPS: [(f64, RunStep<Self>); 11] = [
+    const STEPS: [(f64, RunStep<Self>); 12] = [
         (0.15, Self::reproduce),
         (0.8, Self::check_kernels),
+        (1.0, Self::confirm_guard),
         (0.35, |triage| triage.minimise_threads(|_| true).map(drop)),
         (0.45, Self::minimise_memory),
         (0.5, Self::confirm_smallest),

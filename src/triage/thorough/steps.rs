@@ -16,6 +16,8 @@ const LUCK_WITH_SPARE_TIME: f64 = 0.001;
 const MAX_THREADS: u32 = 256;
 /// Of a scenario, in the check of its kernels.
 const CHECKED_CYCLES: u64 = 2;
+/// So often a guard must stay intact under the lock, to clear a kernel.
+const GUARD_ATTEMPTS: usize = 3;
 
 impl<P: Prober> Triage<'_, P> {
     /// One run on Oclgrind, at the user's own size. It needs no failure, and so no luck.
@@ -36,6 +38,26 @@ impl<P: Prober> Triage<'_, P> {
             self.attempt(probe)?;
         }
         Ok(())
+    }
+
+    /// A race in the driver can change a guard too, so the kernel must do it again under the lock.
+    pub(super) fn confirm_guard(&mut self) -> Result<(), Stopped> {
+        self.step = Step::Controls;
+        let has_changed = |trial: &&Trial| {
+            trial.outcome.controlled.as_ref().is_some_and(|it| it.has_changed_guard)
+        };
+        let changed = self.history.all_trials().find(has_changed);
+        let Some(mut probe) = changed.map(Probe::of) else { return Ok(()) };
+        probe.config.control = Some(ShimControl::LockedPadding);
+        loop {
+            let trials = self.history.trials(&probe);
+            let is_settled =
+                trials.len() >= GUARD_ATTEMPTS || trials.iter().any(|it| has_changed(&it));
+            if is_settled || !self.can_run(&probe) {
+                return Ok(());
+            }
+            self.attempt(&probe)?;
+        }
     }
 
     pub(super) fn minimise_memory(&mut self) -> Result<(), Stopped> {
