@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::analysis::{passing_measures, stats};
 use crate::model::{Config, DeviceKind, Run, RunInfo, Settings, Status, Trial};
 
-// These stand in until a trial has run. They are rounded from results/reference.
+// These stand in until a trial has run. They are rounded from runs on four drivers.
 /// Starting a worker, loading the driver and building the kernel.
 const START_S: f64 = 0.3;
 /// Allocating, filling and releasing a thread's memory.
@@ -263,8 +263,9 @@ mod tests {
 
     /// `CLSTRESS_TIMED_RUN=DIR` adds a finished run of your own, and `--nocapture` shows the ratios.
     #[test]
-    fn the_reference_runs_are_foreseen_after_a_few_trials() {
-        let reference = Path::new(env!("CARGO_MANIFEST_DIR")).join("results/reference");
+    fn four_real_runs_are_foreseen_after_a_few_trials() {
+        let reference =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1-four-drivers");
         let dirs = ["intel", "nvidia", "pocl", "rusticl"].map(|driver| reference.join(driver));
         for dir in dirs.into_iter().chain(std::env::var_os("CLSTRESS_TIMED_RUN").map(Into::into)) {
             let ratios = ratios(&crate::journal::read(&dir).unwrap());
