@@ -161,7 +161,7 @@ fn lint(paths: &[PathBuf]) -> Result<Exit> {
             Ok(scenario) => {
                 let operations = scenario.program().map_or(0, |program| program.operations().len());
                 let operations = count(operations as u64, "operation");
-                let code = scenario.program().and_then(|it| it.compile(Setting::NOMINAL).ok());
+                let code = scenario.program().and_then(|it| it.compile_nominal().ok());
                 let unchecked = code.and_then(|code| code.unchecked.clone());
                 let remark =
                     unchecked.map(|why| format!("; its kernels' output is not checked: {why}"));

@@ -11,7 +11,7 @@ use crate::model::{
     BadInput, Cause, Config, Legality, Outcome, Purpose, Run, RunInfo, ScenarioFile, ScenarioInfo,
     Status,
 };
-use crate::program::{self, Program, Setting};
+use crate::program::{self, Program};
 
 /// `files` are the scenario files that ran, which a more lenient lint may have passed.
 pub fn outcome<'a>(outcome: &mut Outcome, files: impl IntoIterator<Item = &'a ScenarioFile>) {
@@ -38,7 +38,7 @@ fn kernels_named(file: &ScenarioFile) -> Vec<String> {
 /// An anonymous copy lacks the user's kernels, and so cannot be judged again.
 fn is_refused(file: &ScenarioFile) -> bool {
     let is_whole = kernels_named(file).iter().all(|name| file.kernels.contains_key(name));
-    is_whole && Program::parse(file.clone()).and_then(|it| it.compile(Setting::NOMINAL)).is_err()
+    is_whole && Program::parse(file.clone()).and_then(|it| it.compile_nominal()).is_err()
 }
 
 fn cause_in_words(outcome: &Outcome) -> Option<Cause> {

@@ -1,10 +1,11 @@
 //! Code that the lint has passed, which is the only kind that may run.
 
 use super::code::Code;
+use super::compiler::{self, Compiled};
+use super::lint;
 use super::parsed::Program;
-use super::problem::Result;
+use super::problem::{Result, Rule};
 use super::setting::Setting;
-use super::{compiler, lint};
 
 /// Only [`Program::compile`] makes one, and nothing can change it. The interpreter's `unsafe` relies
 /// on this: each call is valid, and each pointer points at enough memory that no other thread uses.
@@ -23,8 +24,27 @@ impl std::ops::Deref for CheckedCode {
 impl Program {
     /// Gives code only for a program that the lint finds legal.
     pub fn compile(&self, setting: Setting) -> Result<CheckedCode> {
-        let (code, facts) = compiler::compile(self, setting.for_axes(&self.header.axes))?;
-        lint::check(&facts)?;
+        let Compiled { mut code, facts, finishes } =
+            compiler::compile(self, setting.for_axes(&self.header.axes))?;
+        for ((role, busy), finishes) in
+            code.roles.iter_mut().zip(lint::check(&facts)?).zip(finishes)
+        {
+            role.tear_down.splice(..0, busy.iter().flat_map(|queue| finishes[queue].clone()));
+        }
         Ok(CheckedCode(code))
+    }
+
+    /// For no device in particular. Roles that change shared memory may need a thread each.
+    pub fn compile_nominal(&self) -> Result<CheckedCode> {
+        let roles = self.statements.iter().filter(|line| line.verb.is_role()).count() as u32;
+        match self.compile(Setting::NOMINAL) {
+            Err(problem)
+                if problem.rule == Some(Rule::OrderedAccess)
+                    && (roles > 1 || self.header.one_thread) =>
+            {
+                self.compile(Setting { threads: roles, ..Setting::NOMINAL })
+            }
+            compiled => compiled,
+        }
     }
 }

@@ -223,6 +223,7 @@ verbs! {
             [BYTES, HOST_DATA, PINNED, ACCESS, Options(&[Count]), IN];
         Sub: OutsideCallbacks, Memory("part"),
             [Operand("BUFFER"), Required(At), Required(Size), ACCESS] => SubBuffers;
+        Slice: OutsideCallbacks, Memory("part"), [Operand("BUFFER"), BYTES, ACCESS] => Slices;
         Exhaust: OutsideCallbacks, Nothing, [QUEUE, BYTES, Required(Size)] => Exhaustion;
     }
     Calls("Image Objects") => {

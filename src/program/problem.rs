@@ -32,7 +32,9 @@ impl Rule {
                 "an event that another queue, a poll or a callback waits for needs its queue flushed"
             }
             Self::NoRelease => "nothing but events may be released while a user event is unset",
-            Self::SetBeforeBlocking => "a user event must be set before anything that can block",
+            Self::SetBeforeBlocking => {
+                "a user event must be set before anything that can wait for it"
+            }
             Self::NoCycle => "nothing may wait for itself, or for what never comes",
             Self::Callbacks => "a callback must not block, build, or create a context or a queue",
             Self::OneThreadPerKernel => "one thread at a time may set a kernel's arguments",

@@ -180,7 +180,10 @@ fn relay(ways: &[u8]) -> Vec<(String, bool)> {
             false,
         ));
         match way {
-            _ if number + 1 == ways.len() => lines.push((format!("wait {event}"), true)),
+            _ if number + 1 == ways.len() => lines.extend([
+                (format!("wait {event}"), true),
+                (format!("expect complete {event}"), false),
+            ]),
             0 => lines.push((format!("wait {event}"), true)),
             1 => lines.push((format!("finish {queue}"), true)),
             2 => lines.extend([

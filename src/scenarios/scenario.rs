@@ -88,7 +88,7 @@ impl Scenario {
     /// The file must be legal in the nominal setting. Each config is checked again.
     pub fn of_file(name: &str, file: ScenarioFile) -> Result<Self, Box<Problem>> {
         let program = Program::parse(file)?;
-        let (code, header) = (program.compile(Setting::NOMINAL)?, program.header.clone());
+        let (code, header) = (program.compile_nominal()?, program.header.clone());
         let axes = [
             (Axis::Threads, !header.one_thread),
             (Axis::Mem, program.uses(Parameter::Mem)),

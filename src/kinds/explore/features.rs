@@ -87,7 +87,7 @@ impl<'a> Reader<'a> {
         for (at, word) in words.iter().enumerate() {
             match self.made(Some(word)) {
                 Some((Verb::Queue, Place::Shared)) => self.note(SharedQueue, is_shared),
-                Some((Verb::Buffer | Verb::Sub | Verb::Image, Place::Shared)) => {
+                Some((verb, Place::Shared)) if verb.makes_memory() => {
                     self.note(SharedMemory, is_shared)
                 }
                 _ => {}
@@ -125,8 +125,13 @@ impl<'a> Reader<'a> {
         match verb {
             Verb::Release => {
                 let features: Vec<_> = (0..words.len()).filter_map(released).collect();
+                self.note(
+                    CallbackReleases,
+                    place == Place::Callback && features.contains(&ReleaseMemory),
+                );
                 self.features.extend(features);
             }
+            Verb::Slice => self.note(SubBuffers, true),
             Verb::Copy => {
                 self.note(ImageToBuffer, from_image && !into_image);
                 self.note(BufferToImage, into_image && !from_image);

@@ -1,15 +1,19 @@
 //! The shape of a file: its shared part, its roles, their loops, and what the end of a block does.
 
+use std::collections::HashMap;
+
 use super::names::{Kind, Name};
 use super::words::Words;
 use super::{Compiler, Note, Output, PartState, Phase, Scope, Stage, operations};
-use crate::model::Footprint;
+use crate::model::{Call, Footprint};
 use crate::program::code::{Expr, Operator, Part, Step};
 use crate::program::grammar::{Mode, Placement, Verb};
 use crate::program::limits;
 use crate::program::lint::facts::{Event, Fact, Facts, LineFact};
 use crate::program::problem::{Result, Rule, refuse};
 use crate::program::syntax::{Statement, body};
+
+const TEARING_DOWN: [Verb; 4] = [Verb::Release, Verb::Unmap, Verb::Finish, Verb::Wait];
 
 fn role_name(statement: &Statement) -> Result<&str> {
     let name = match (&statement.words[..], &statement.name, &statement.body) {
@@ -63,7 +67,12 @@ impl Compiler<'_> {
         self.awaited_stages.sort_unstable();
         self.code.splittable =
             !self.mixed_stages && self.awaited_stages.iter().copied().eq(0..self.code.stages.len());
-        Ok(Facts { shared_set_up: set_up.facts, roles, shared_tear_down: tear_down.facts })
+        Ok(Facts {
+            threads: self.setting.threads,
+            shared_set_up: set_up.facts,
+            roles,
+            shared_tear_down: tear_down.facts,
+        })
     }
 
     fn work(&self) -> Result<Option<u64>> {
@@ -107,6 +116,7 @@ impl Compiler<'_> {
         let mut check = Vec::new();
         let mut cycle =
             self.capture(|this| this.scope(body(cycle)).map(|checks| check = checks))?;
+        self.prepare_finishes()?;
         let tear_down = self.tear_down(tear_down)?;
 
         let next_turn =
@@ -139,6 +149,19 @@ impl Compiler<'_> {
         Ok([set_up.facts, cycle.facts, tear_down.facts])
     }
 
+    /// Only the lint knows on which queues the last cycle leaves commands in flight.
+    fn prepare_finishes(&mut self) -> Result<()> {
+        (self.phase, self.stage) = (Phase::TearDown, Stage::Untimed);
+        let queues = self.names.iter().filter(|name| matches!(name.kind, Kind::Queue { .. }));
+        let mut finishes = HashMap::new();
+        for queue in queues.cloned().collect::<Vec<_>>() {
+            let arguments = vec![self.handle(&queue)];
+            finishes.insert(queue.line, self.steps(|this| this.call(Call::clFinish, arguments))?);
+        }
+        self.finishes.push(finishes);
+        Ok(())
+    }
+
     fn set_up(&mut self, statements: &[Statement]) -> Result<Output> {
         (self.phase, self.stage) = (Phase::SetUp, Stage::Untimed);
         self.capture(|this| {
@@ -153,6 +176,7 @@ impl Compiler<'_> {
         (self.phase, self.stage) = (Phase::TearDown, Stage::Untimed);
         self.capture(|this| {
             this.block(statements)?;
+            this.check_all_unmapped()?;
             this.release_all(|_| true)?;
             this.close();
             Ok(())
@@ -174,6 +198,7 @@ impl Compiler<'_> {
         self.join_all()?;
         // A driver may put a callback off until its event is destroyed.
         self.release_all(|name| matches!(name.kind, Kind::Event(_)) && !name.used_in_callback)?;
+        self.check_all_unmapped()?;
         let checks = self.settle()?;
         self.release_all(|_| true)?;
         self.close();
@@ -220,23 +245,22 @@ impl Compiler<'_> {
         Ok(())
     }
 
+    fn check_all_unmapped(&self) -> Result<()> {
+        let open = self.open_names().into_iter().rfind(|it| matches!(it.kind, Kind::Mapping(_)));
+        open.map_or(Ok(()), |name| {
+            let message = format!("`{}` is never unmapped", name.text);
+            Rule::Lifetime.refuse(name.line, message, "`unmap` it in the same block")
+        })
+    }
+
     /// Waits for the scope's threads and callbacks. Gives the steps that check its reads.
     fn settle(&mut self) -> Result<Vec<Step>> {
         self.join_all()?;
         // The earliest first, since a callback can be what lets a later one run.
         for name in self.open_names().iter().rev() {
-            self.line = name.line;
-            match name.kind {
-                Kind::Callback => operations::await_callback(self, name)?,
-                Kind::Mapping(_) => {
-                    let message = format!("`{}` is never unmapped", name.text);
-                    return Rule::Lifetime.refuse(
-                        name.line,
-                        message,
-                        "`unmap` it in the same block",
-                    );
-                }
-                _ => {}
+            if matches!(name.kind, Kind::Callback) {
+                self.line = name.line;
+                operations::await_callback(self, name)?;
             }
         }
         for name in self.open_names().iter().filter(|name| matches!(name.kind, Kind::Signal)) {
@@ -316,8 +340,9 @@ impl Compiler<'_> {
             refuse(self.line, format!("`{verb}` cannot stand {place}"), way_out)
         };
         match verb.declaration().placement {
-            _ if self.phase == Phase::TearDown && verb != Verb::Release => {
-                misplaced("after the loop or the threads' block", "only `release` may follow them")
+            _ if self.phase == Phase::TearDown && !TEARING_DOWN.contains(&verb) => {
+                let way_out = "only `release`, `unmap`, `finish` and `wait` may follow them";
+                misplaced("after the loop or the threads' block", way_out)
             }
             Placement::Anywhere | Placement::Fixed => Ok(()),
             _ if self.in_callback() => {

@@ -21,14 +21,21 @@ use crate::model::{Call, Footprint};
 use names::{Kind, Name};
 use values::Values;
 
+pub struct Compiled {
+    pub code: Code,
+    pub facts: Facts,
+    /// For each role, the steps that would finish each of its queues after the last cycle.
+    pub finishes: Vec<HashMap<Line, Vec<Step>>>,
+}
+
 /// The first pass finds out what later lines do, so that the second makes only what is needed.
-pub fn compile(program: &Program, setting: Setting) -> Result<(Code, Facts)> {
+pub fn compile(program: &Program, setting: Setting) -> Result<Compiled> {
     let nothing = HashSet::new();
     let mut first = Compiler::new(program, setting, &nothing);
     first.file()?;
     let mut second = Compiler::new(program, setting, &first.notes);
     let facts = second.file()?;
-    Ok((second.code, facts))
+    Ok(Compiled { code: second.code, facts, finishes: second.finishes })
 }
 
 /// What one line needs to know of the others.
@@ -141,6 +148,7 @@ pub struct Compiler<'a> {
     turns_taken: Option<VariableId>,
     /// The memory objects that a kernel file's output can reach.
     user_kernel_output: HashSet<Line>,
+    finishes: Vec<HashMap<Line, Vec<Step>>>,
     notes: HashSet<Note>,
     /// The notes of the whole file. Empty during the first pass.
     first_pass: &'a HashSet<Note>,
@@ -177,6 +185,7 @@ impl<'a> Compiler<'a> {
             default_context: None,
             turns_taken: None,
             user_kernel_output: first_run::user_kernel_output(first_pass),
+            finishes: Vec::new(),
             notes: HashSet::new(),
             first_pass,
         }

@@ -27,6 +27,10 @@ impl Values {
         number.0.iter().map(|sum| evaluate(sum, setting)).collect::<Option<_>>().map(Self)
     }
 
+    pub fn either(first: u64, second: u64) -> Self {
+        Self(vec![first, second])
+    }
+
     pub fn period(&self) -> usize {
         self.0.len()
     }

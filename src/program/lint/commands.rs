@@ -1,5 +1,7 @@
 //! The rules of commands: their order, their flushes and their completion.
 
+use std::collections::BTreeSet;
+
 use super::facts::{Access, Command, Event, Line, Order};
 use super::time::Point;
 use super::{At, Lint};
@@ -14,6 +16,8 @@ pub struct Enqueued {
     /// `None` for a user event.
     pub queue: Option<Line>,
     pub order: Order,
+    /// Its wait list has a user event, or an event of another queue.
+    pub waits_elsewhere: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -43,8 +47,10 @@ impl Lint<'_> {
 
     pub(super) fn enqueue(&mut self, command: &Command) -> Result<()> {
         let Command { queue, in_order, order, after, accesses, name } = command;
+        let mut waits_elsewhere = false;
         for &event in after {
             if self.events[&event].queue != Some(*queue) {
+                waits_elsewhere = true;
                 self.check_flushed(event)?;
             }
         }
@@ -56,7 +62,8 @@ impl Lint<'_> {
         let held_by: Vec<_> = held_by.map(|earlier| earlier.done).collect();
         self.go_on_after([]);
         let done = self.time.after([self.now].into_iter().chain(held_by));
-        let enqueued = Enqueued { at: self.here(), done, queue: Some(*queue), order: *order };
+        let enqueued =
+            Enqueued { at: self.here(), done, queue: Some(*queue), order: *order, waits_elsewhere };
         self.commands.push(enqueued);
         self.events.insert(Event::Command(self.line), enqueued);
         self.events.insert(Event::Name(*name), enqueued);
@@ -65,6 +72,9 @@ impl Lint<'_> {
 
     pub(super) fn use_memory(&mut self, access: &Access, done: Point) -> Result<()> {
         self.check_not_mapped(access)?;
+        if self.shared_names.contains(&access.root) {
+            self.shared_accesses.push((self.line, access.clone()));
+        }
         self.memory_uses.push(MemoryUse { access: access.clone(), at: self.here(), done });
         Ok(())
     }
@@ -165,17 +175,37 @@ impl Lint<'_> {
         })
     }
 
-    pub(super) fn check_idle(&self) -> Result<()> {
-        let in_flight = |command: &&Enqueued| {
-            !self.has_passed(command.done) && !self.is_abandoned(command.done)
-        };
-        self.commands.iter().find(in_flight).map_or(Ok(()), |command| {
-            let refusal = Rule::Complete.refuse(
-                command.at.line,
-                "this command may still be in flight when its loop or set-up ends",
-                "add `await` to it, or `finish` its queue on a later line",
-            );
-            caused_by(command.at.line, refusal)
-        })
+    fn is_in_flight(&self, command: &Enqueued) -> bool {
+        !self.has_passed(command.done) && !self.is_abandoned(command.done)
     }
+
+    pub(super) fn busy_queues(&self) -> BTreeSet<Line> {
+        self.commands.iter().filter(|it| self.is_in_flight(it)).filter_map(|it| it.queue).collect()
+    }
+
+    /// Of the first `count` commands.
+    pub(super) fn check_idle(&self, count: usize, when: &str) -> Result<()> {
+        let command = self.commands[..count].iter().find(|command| self.is_in_flight(command));
+        command.map_or(Ok(()), |command| still_in_flight(command, when))
+    }
+
+    /// After the last cycle its queue is finished, which must then exist and hold no failed command.
+    pub(super) fn check_can_stay_in_flight(&self) -> Result<()> {
+        let has_failed_gate = self.gates.iter().any(|gate| gate.fails);
+        let is_stranded = |command: &&Enqueued| {
+            let lasts = command.queue.is_some_and(|queue| self.names[&queue].released.is_none());
+            self.is_in_flight(command) && (has_failed_gate || !lasts)
+        };
+        let command = self.commands.iter().find(is_stranded);
+        command.map_or(Ok(()), |command| still_in_flight(command, "when its cycle ends"))
+    }
+}
+
+fn still_in_flight(command: &Enqueued, when: &str) -> Result<()> {
+    let refusal = Rule::Complete.refuse(
+        command.at.line,
+        format!("this command may still be in flight {when}"),
+        "add `await` to it, or `finish` its queue on a later line",
+    );
+    caused_by(command.at.line, refusal)
 }

@@ -6,6 +6,8 @@ pub type Line = usize;
 
 #[derive(Debug, Default)]
 pub struct Facts {
+    /// They play the roles in turn.
+    pub threads: u32,
     pub shared_set_up: Vec<LineFact>,
     /// The set-up, the cycle and the tear-down of each.
     pub roles: Vec<[Vec<LineFact>; 3]>,
@@ -35,7 +37,7 @@ pub enum Fact {
     Finished(Line),
     Flushed(Line),
     /// A driver may keep the thread here until earlier commands are complete.
-    MayBlock,
+    MayBlock(Blocker),
     UserEvent,
     Set {
         event: Line,
@@ -78,6 +80,14 @@ pub enum Event {
     Name(Line),
 }
 
+/// Whose earlier commands a call may wait for.
+#[derive(Clone, Copy, Debug)]
+pub enum Blocker {
+    AnyQueue,
+    Queue(Line),
+    QueueOf(Event),
+}
+
 #[derive(Debug)]
 pub struct Command {
     pub queue: Line,
@@ -108,22 +118,42 @@ pub struct Mapping {
     pub on_all_threads: bool,
 }
 
-/// A view of a memory object, as a whole.
+/// A view of a memory object.
 #[derive(Clone, Debug)]
 pub struct Access {
     pub root: Line,
+    /// All of the root that the view may cover, on any thread and in any turn.
     pub bytes: Range<u64>,
     pub writes: bool,
+    /// The view is the thread's own among equal slices of this size.
+    pub slice_bytes: Option<u64>,
+    /// Known only of a transfer.
+    pub region: Option<Transferred>,
+}
+
+/// What a write, a read, a copy or a fill touches.
+#[derive(Clone, Debug)]
+pub struct Transferred {
+    pub object: Line,
+    pub queue: Line,
+    /// In the object.
+    pub bytes: Range<u64>,
+}
+
+pub fn overlap(first: &Range<u64>, second: &Range<u64>) -> bool {
+    first.start < second.end && second.start < first.end
 }
 
 impl Access {
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.root == other.root
-            && self.bytes.start < other.bytes.end
-            && other.bytes.start < self.bytes.end
+        self.root == other.root && overlap(&self.bytes, &other.bytes)
     }
 
+    /// OpenCL 1.2 lets no queue change an object that another queue is using, even in another region.
     pub fn conflicts(&self, other: &Self) -> bool {
-        (self.writes || other.writes) && self.overlaps(other)
+        let lie_apart = self.region.as_ref().zip(other.region.as_ref()).is_some_and(|(a, b)| {
+            (a.object, a.queue) == (b.object, b.queue) && !overlap(&a.bytes, &b.bytes)
+        });
+        (self.writes || other.writes) && self.overlaps(other) && !lie_apart
     }
 }

@@ -1,7 +1,7 @@
 //! The rules of user events.
 
 use super::commands::Enqueued;
-use super::facts::{Event, Line, Order};
+use super::facts::{Blocker, Event, Line, Order};
 use super::time::Point;
 use super::{At, Lint};
 use crate::program::problem::{Result, Rule};
@@ -18,7 +18,55 @@ pub struct Gate {
     relied_on: Vec<At>,
 }
 
+/// Where a call that can block returns.
+#[derive(Clone, Copy)]
+pub struct Block {
+    at: At,
+    /// The only one whose commands it may wait for.
+    queue: Option<Line>,
+}
+
 impl Lint<'_> {
+    pub(super) fn may_block(&mut self, blocker: Blocker) {
+        let queue = match blocker {
+            Blocker::AnyQueue => None,
+            Blocker::Queue(queue) => Some(queue),
+            Blocker::QueueOf(event) => self.events[&event].queue,
+        };
+        self.go_on_after([]);
+        self.blocks.push(Block { at: self.here(), queue });
+    }
+
+    /// Whether a user event may hold up the queue between two points. On an out-of-order queue a
+    /// free command need not overtake a held one, and a shared queue has other threads' commands.
+    fn may_be_held(&self, queue: Line, from: Point, until: Point) -> bool {
+        let is_held = |command: &Enqueued| {
+            command.queue == Some(queue)
+                && command.waits_elsewhere
+                && !self.time.precedes(command.done, from)
+                && !self.time.precedes(until, command.at.point)
+        };
+        self.shared_names.contains(&queue) || self.commands.iter().any(is_held)
+    }
+
+    fn check_set_is_reached(&self, made: At, set: At) -> Result<()> {
+        let may_never_return = |Block { at, queue }: &&Block| {
+            self.time.precedes(at.point, set.point)
+                && !self.time.precedes(at.point, made.point)
+                && queue.is_none_or(|queue| self.may_be_held(queue, made.point, set.point))
+        };
+        self.blocks.iter().find(may_never_return).map_or(Ok(()), |block| {
+            Rule::SetBeforeBlocking.refuse(
+                block.at.line,
+                format!(
+                    "this can block, and the user event is set only later, on line {}",
+                    set.line
+                ),
+                "`set` it first, or from another thread",
+            )
+        })
+    }
+
     pub(super) fn closed_gates_before(&self, point: Point) -> impl Iterator<Item = usize> {
         let holds = move |gate: &Gate| gate.set.is_none() && self.time.precedes(gate.opens, point);
         (0..self.gates.len()).filter(move |&at| holds(&self.gates[at]))
@@ -37,7 +85,13 @@ impl Lint<'_> {
         }
         let (made, opens) = (self.here(), self.time.after([self.now]));
         self.gates.push(Gate { made, opens, set: None, fails: false, relied_on: Vec::new() });
-        let event = Enqueued { at: made, done: opens, queue: None, order: Order::Plain };
+        let event = Enqueued {
+            at: made,
+            done: opens,
+            queue: None,
+            order: Order::Plain,
+            waits_elsewhere: false,
+        };
         self.events.insert(Event::Name(self.line), event);
         Ok(())
     }
@@ -55,20 +109,7 @@ impl Lint<'_> {
             let message = format!("the user event is already set, on line {line}");
             return Rule::NoCycle.refuse(self.line, message, "make a new one");
         }
-        let in_between = |block: &&At| {
-            self.has_passed(block.point) && !self.time.precedes(block.point, made.point)
-        };
-        if let Some(block) = self.blocks.iter().find(in_between) {
-            let message = format!(
-                "this can block, and the user event is set only later, on line {}",
-                self.line
-            );
-            return Rule::SetBeforeBlocking.refuse(
-                block.line,
-                message,
-                "`set` it first, or from another thread",
-            );
-        }
+        self.check_set_is_reached(*made, self.here())?;
         if self.has_passed(*opens) {
             let message = "this line is reached only once the user event is set";
             return Rule::NoCycle.refuse(self.line, message, "set it earlier");
@@ -103,13 +144,15 @@ impl Lint<'_> {
         Ok(())
     }
 
-    pub(super) fn check_gates_are_set(&self) -> Result<()> {
-        self.gates.iter().find(|gate| gate.set.is_none()).map_or(Ok(()), |gate| {
-            Rule::NoCycle.refuse(
+    /// A thread that comes later in the text may have enqueued a command before a `set`.
+    pub(super) fn check_gates(&self) -> Result<()> {
+        self.gates.iter().try_for_each(|gate| match gate.set {
+            Some(set) => self.check_set_is_reached(gate.made, set),
+            None => Rule::NoCycle.refuse(
                 gate.made.line,
                 "this user event is never set",
                 "`set` it in the same block",
-            )
+            ),
         })
     }
 }

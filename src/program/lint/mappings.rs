@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Lint;
 use super::commands::Enqueued;
-use super::facts::{Access, Event, Line, Mapping};
+use super::facts::{Access, Event, Line, Mapping, overlap};
 use crate::program::problem::{Result, Rule};
 
 #[derive(Clone, Copy)]
@@ -15,12 +15,18 @@ pub struct Mapped<'a> {
     unmap: Option<usize>,
 }
 
+impl Mapped<'_> {
+    pub fn is_open(&self) -> bool {
+        self.unmap.is_none()
+    }
+}
+
 impl Mapping {
     /// Whether an unmap could end the wrong one of the two. Only memory objects count their
     /// mappings, so in SVM any overlap is too much.
     fn clashes(&self, other: &Self) -> bool {
         let clash = |own: &Range<u64>, other: &Range<u64>| match self.is_svm {
-            true => own.start < other.end && other.start < own.end,
+            true => overlap(own, other),
             false => own.start == other.start && own.end != other.end,
         };
         self.object == other.object
@@ -67,7 +73,7 @@ impl<'a> Lint<'a> {
     }
 
     pub(super) fn check_not_mapped(&self, access: &Access) -> Result<()> {
-        let conflicts = |it: &&Mapped| it.unmap.is_none() && it.mapping.access.conflicts(access);
+        let conflicts = |it: &&Mapped| it.is_open() && it.mapping.access.conflicts(access);
         self.mappings.iter().find(conflicts).map_or(Ok(()), |Mapped { line, .. }| {
             let message = format!("the memory is still mapped, from line {line}");
             Rule::OrderedAccess.refuse(self.line, message, "`unmap` it first")

@@ -7,22 +7,25 @@ mod commands;
 pub mod facts;
 mod gates;
 mod mappings;
+mod sharing;
 #[cfg(test)]
 mod tests;
 pub mod time;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::limits;
 use super::problem::{Result, Rule, refuse};
 use crate::model::units::count;
 use commands::{Enqueued, Flush, MemoryUse};
-use facts::{Event, Fact, Facts, Line, LineFact};
-use gates::Gate;
+use facts::{Access, Event, Fact, Facts, Line, LineFact};
+use gates::{Block, Gate};
 use mappings::Mapped;
+use sharing::SharedUse;
 use time::{Point, Time};
 
-pub fn check(facts: &Facts) -> Result<()> {
+/// Gives for each role the queues that must be finished after its last cycle.
+pub fn check(facts: &Facts) -> Result<Vec<BTreeSet<Line>>> {
     let mut time = Time::default();
     let now = time.after([]);
     let mut shared = Lint {
@@ -30,6 +33,8 @@ pub fn check(facts: &Facts) -> Result<()> {
         now,
         line: 0,
         names: HashMap::new(),
+        shared_names: HashSet::new(),
+        shared_accesses: Vec::new(),
         events: HashMap::new(),
         commands: Vec::new(),
         flushes: Vec::new(),
@@ -44,12 +49,20 @@ pub fn check(facts: &Facts) -> Result<()> {
         callbacks: Vec::new(),
     };
     shared.phase(&facts.shared_set_up)?;
-    for [set_up, cycle, tear_down] in &facts.roles {
-        let mut role = shared.clone();
-        [set_up, cycle, cycle, tear_down].into_iter().try_for_each(|part| role.phase(part))?;
-        shared.common_mappings = role.common_mappings;
+    shared.shared_names = shared.names.keys().copied().collect();
+    let (mut busy_queues, mut uses) = (Vec::new(), Vec::new());
+    for (role, [set_up, cycle, tear_down]) in facts.roles.iter().enumerate() {
+        let mut lint = shared.clone();
+        lint.phase(set_up)?;
+        busy_queues.push(lint.cycles(cycle)?);
+        lint.phase(tear_down)?;
+        shared.common_mappings = lint.common_mappings;
+        let accesses = lint.shared_accesses.into_iter();
+        uses.extend(accesses.map(|(line, access)| SharedUse { role, line, access }));
     }
-    shared.phase(&facts.shared_tear_down)
+    sharing::check(&uses, facts.roles.len(), facts.threads as usize)?;
+    shared.phase(&facts.shared_tear_down)?;
+    Ok(busy_queues)
 }
 
 /// A point, with the line that it stands for.
@@ -83,6 +96,9 @@ struct Lint<'a> {
     now: Point,
     line: Line,
     names: HashMap<Line, Lifetime<'a>>,
+    /// Those of the shared part, and a role's accesses to its memory.
+    shared_names: HashSet<Line>,
+    shared_accesses: Vec<(Line, Access)>,
     events: HashMap<Event, Enqueued>,
     /// Those that any stress thread may have at any time.
     common_mappings: Vec<Mapped<'a>>,
@@ -94,8 +110,7 @@ struct Lint<'a> {
     memory_uses: Vec<MemoryUse>,
     mappings: Vec<Mapped<'a>>,
     gates: Vec<Gate>,
-    /// Where calls that can block return.
-    blocks: Vec<At>,
+    blocks: Vec<Block>,
     releases: Vec<At>,
     /// How far each thread has got, and where each signal is given and each callback ends.
     marks: HashMap<Line, Point>,
@@ -103,20 +118,45 @@ struct Lint<'a> {
 }
 
 impl<'a> Lint<'a> {
-    /// A set-up, a cycle or a tear-down, after which nothing may be in flight.
+    /// A set-up or a tear-down, after which nothing may be in flight.
     fn phase(&mut self, facts: &'a [LineFact]) -> Result<()> {
+        self.check_lines(facts)?;
+        self.check_idle(self.commands.len(), "when its set-up or tear-down ends")?;
+        self.end_phase();
+        Ok(())
+    }
+
+    /// A cycle may leave commands in flight for the next one to wait for. Gives their queues.
+    fn cycles(&mut self, cycle: &'a [LineFact]) -> Result<BTreeSet<Line>> {
+        self.check_lines(cycle)?;
+        self.check_can_stay_in_flight()?;
+        if self.busy_queues().is_empty() {
+            self.end_phase();
+        }
+        let of_first_cycle = self.commands.len();
+        self.check_lines(cycle)?;
+        self.check_can_stay_in_flight()?;
+        self.check_idle(of_first_cycle, "when the next cycle ends")?;
+        let busy = self.busy_queues();
+        busy.iter().for_each(|&queue| self.finish(queue));
+        self.end_phase();
+        Ok(busy)
+    }
+
+    fn check_lines(&mut self, facts: &'a [LineFact]) -> Result<()> {
         self.walk(facts)?;
-        self.check_gates_are_set()?;
-        self.check_order()?;
-        self.check_idle()?;
+        self.check_gates()?;
+        self.check_order()
+    }
+
+    fn end_phase(&mut self) {
         self.commands.clear();
         self.memory_uses.clear();
-        self.mappings.clear();
+        self.mappings.retain(Mapped::is_open);
         self.blocks.clear();
         self.releases.clear();
         self.gates.clear();
         self.names.values_mut().for_each(|lifetime| lifetime.uses.clear());
-        Ok(())
     }
 
     fn walk(&mut self, facts: &'a [LineFact]) -> Result<()> {
@@ -163,10 +203,7 @@ impl<'a> Lint<'a> {
             Fact::Waited(event) => self.wait(*event),
             Fact::Finished(queue) => self.finish(*queue),
             Fact::Flushed(queue) => self.flush(*queue),
-            Fact::MayBlock => {
-                self.go_on_after([]);
-                self.blocks.push(self.here());
-            }
+            Fact::MayBlock(blocker) => self.may_block(*blocker),
             Fact::UserEvent => self.make_gate()?,
             Fact::Set { event, fails } => {
                 self.set_gate(*event, *fails)?;

@@ -1,5 +1,8 @@
 //! Each rule refuses its mistake, and allows the way out that it names.
 
+use crate::model::Call;
+use crate::program::Setting;
+use crate::program::code::Step;
 use crate::program::problem::Rule;
 use crate::program::tests::{compiled, looping, program};
 
@@ -97,9 +100,58 @@ fn each_rule_refuses_its_mistake_and_allows_the_way_out() {
         ),
         (
             SetBeforeBlocking,
+            9,
+            "u = user-event;marker q after u;thread t:;  finish q;join t;set u",
+            "u = user-event;marker q after u;thread t:;  flush q;join t;set u;finish q",
+        ),
+        (
+            SetBeforeBlocking,
             8,
-            "u = user-event;thread t:;  finish q;join t;set u",
-            "u = user-event;thread t:;  marker q;join t;set u;finish q",
+            "u = user-event;marker other after u;read other m blocking;set u;finish other",
+            "u = user-event;marker other after u;read q m blocking;set u;finish other",
+        ),
+        (
+            SetBeforeBlocking,
+            10,
+            "u = user-event;marker other after u;e = read other m;flush other;marker q after e await;set u;finish other",
+            "u = user-event;marker other after u;e = read other m;flush other;marker q await;set u;finish other",
+        ),
+        (
+            SetBeforeBlocking,
+            10,
+            "u = user-event;thread t:;  signal begun;await begun;finish q;set u;thread t:;  marker q after u;join t;finish q",
+            "u = user-event;thread t:;  signal begun;await begun;finish q;set u;join t;marker q after u await",
+        ),
+        (
+            OrderedAccess,
+            7,
+            "write other m size 8;write other m at 4;finish other",
+            "write other m size 4;write other m at 4;finish other",
+        ),
+        (
+            OrderedAccess,
+            7,
+            "write q m size 4;write other m at 4 await;finish q",
+            "write q m size 4 await;write other m at 4 await",
+        ),
+        (
+            OrderedAccess,
+            6,
+            "read other m await;finish q;write q m",
+            "finish q;read other m await;write q m",
+        ),
+        (Complete, 8, "finish q;own = queue;marker own", "finish q;own = queue;marker q"),
+        (
+            Callbacks,
+            9,
+            "b = queue;e = marker q await;on e:;  release b",
+            "b = buffer 4;e = marker q await;on e:;  release b",
+        ),
+        (
+            Callbacks,
+            9,
+            "b = buffer 4;e = marker q await;on e:;  release b;u = user-event;set u",
+            "b = buffer 4;e = marker q await;on e:;  release e;u = user-event;set u",
         ),
         (NoCycle, 6, "u = user-event", "u = user-event;set u"),
         (NoCycle, 8, "u = user-event;set u;set u", "u = user-event;v = user-event;set u v"),
@@ -284,7 +336,7 @@ fn numbers_with_commas_are_never_several_arguments() {
 }
 
 #[test]
-fn what_all_threads_share_is_only_read() {
+fn threads_do_not_all_change_one_object() {
     let shared = |line| {
         format!(
             "p = program add\nk = kernel p\nm = buffer 4 copy-host\nq = queue\neach thread:\n  own = buffer 4\n  loop:\n    {line} await"
@@ -296,6 +348,57 @@ fn what_all_threads_share_is_only_read() {
         Some(Rule::OneThreadPerKernel)
     );
     compiled(&shared("copy q m own")).unwrap();
+}
+
+#[test]
+fn threads_may_change_their_own_parts_of_a_buffer() {
+    let file = |parts: [&str; 2]| {
+        let role = |(name, part)| {
+            format!("role {name}:\n q = queue\n own = {part}\n loop:\n  write q own await\n")
+        };
+        let roles: String = ["one", "two"].into_iter().zip(parts).map(role).collect();
+        program(&format!("all = buffer 32KiB\n{roles}")).unwrap()
+    };
+    let legal_counts = |parts| {
+        let is_legal =
+            |&threads: &u32| file(parts).compile(Setting { threads, ..Setting::NOMINAL }).is_ok();
+        Vec::from_iter([2, 3, 4, 9].into_iter().filter(is_legal))
+    };
+    let halves = ["sub all at 0 size 4KiB", "sub all at 4KiB size 4KiB"];
+    assert_eq!(legal_counts(halves), [2]);
+    file(halves).compile_nominal().unwrap();
+    assert_eq!(legal_counts(["slice all 4KiB"; 2]), [2, 3, 4]);
+    for other in ["slice all 8KiB", "sub all at 4KiB size 4KiB", "retain all"] {
+        assert_eq!(legal_counts(["slice all 4KiB", other]), [0; 0], "{other}");
+    }
+}
+
+#[test]
+fn a_wait_on_a_shared_queue_may_meet_another_threads_user_event() {
+    let text = "q = queue\neach thread:\n loop:\n  u = user-event\n  finish q\n  set u";
+    assert_eq!(compiled(text).unwrap_err().rule, Some(Rule::SetBeforeBlocking));
+}
+
+#[test]
+fn what_the_last_cycle_leaves_in_flight_is_finished() {
+    let begins_with_finish = |lines| {
+        let code = compiled(&looping(lines)).unwrap();
+        matches!(&code.roles[0].tear_down[0], Step::Call(first) if first.call == Call::clFinish)
+    };
+    assert!(begins_with_finish("read q m blocking;write q m"));
+    assert!(!begins_with_finish("write q m;read q m blocking"));
+}
+
+#[test]
+fn a_mapping_may_last_for_the_whole_loop() {
+    let rule = |line: &str, end: &str| {
+        let start = "each thread:\n q = queue\n m = buffer 4\n view = map q m read blocking";
+        compiled(&format!("{start}\n loop:\n  {line} await\n {end}")).err().map(|it| it.rule)
+    };
+    assert_eq!(rule("read q m", "unmap q view await"), None);
+    assert_eq!(rule("write q m", "unmap q view await"), Some(Some(Rule::OrderedAccess)));
+    assert_eq!(rule("read q m", "unmap q view"), Some(Some(Rule::Complete)));
+    assert_eq!(rule("read q m", ""), Some(Some(Rule::Lifetime)));
 }
 
 #[test]

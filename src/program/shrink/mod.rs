@@ -89,7 +89,7 @@ impl Shrinker {
         let mut program = self.best.with(&self.best.narrowed(statements, &self.setting)).ok()?;
         for _ in 0..=MOST_REPAIRS {
             let Err(problem) = program.compile(self.setting) else {
-                return program.compile(Setting::NOMINAL).is_ok().then_some(program);
+                return program.compile_nominal().is_ok().then_some(program);
             };
             program = program.with(&repaired(&program.statements, &problem)?).ok()?;
         }

@@ -115,6 +115,12 @@ pub fn plainer(statement: &Statement) -> Vec<Statement> {
             let size = words.iter().skip_while(|word| !word.is(Size)).nth(1).cloned();
             vec![with(Verb::Buffer, size.into_iter().chain([CopyHost.into()]).collect())]
         }
+        Verb::Slice => {
+            let [parent, size, flags @ ..] = &words[..] else { return Vec::new() };
+            let first = [parent.clone(), At.into(), 0.into(), Size.into(), size.clone()];
+            let own = vec![size.clone(), CopyHost.into()];
+            vec![with(Verb::Buffer, own), with(Verb::Sub, [&first, flags].concat())]
+        }
         Verb::Image => {
             let sides = words.first().and_then(Word::literals);
             let bytes = sides.map(|sides| sides.into_iter().fold(4, u64::saturating_mul));

@@ -20,7 +20,7 @@ pub struct ReadMapping {
     unmapped: Option<Point>,
 }
 
-fn option(keyword: Keyword, numbers: &[u64]) -> Vec<Word> {
+pub fn option(keyword: Keyword, numbers: &[u64]) -> Vec<Word> {
     vec![keyword.into(), Word::numbers(numbers)]
 }
 
@@ -46,7 +46,10 @@ impl Writer {
     }
 
     pub fn command(&mut self) {
-        if let Some(view) = self.some_view(|_, _| true) {
+        let only_shared = self.aims_at_races && self.random.chance(40);
+        let is_shared = |this: &Self, view: &View| view.is_slice || !this.is_writable(view);
+        let shared = only_shared.then(|| self.some_view(is_shared)).flatten();
+        if let Some(view) = shared.or_else(|| self.some_view(|_, _| true)) {
             self.command_on(view);
         }
     }
@@ -85,11 +88,11 @@ impl Writer {
         command
     }
 
-    pub fn on_whole(&mut self, verb: Verb, view: usize, queue: usize) {
+    pub fn on_whole(&mut self, verb: Verb, view: usize, queue: usize) -> usize {
         let View { name, root, .. } = &self.views[view];
         let (words, accesses) =
             (vec![name.into()], vec![Access { root: *root, writes: verb != Verb::Read }]);
-        self.enqueue(queue, Draft::new(verb, words, accesses));
+        self.enqueue(queue, Draft::new(verb, words, accesses))
     }
 
     /// A span within `whole`: from its start, unless offsets are on.
@@ -136,7 +139,7 @@ impl Writer {
     }
 
     fn migrate(&mut self, view: &View) -> Draft {
-        let is_root = self.views[view.root].name == view.name;
+        let is_root = self.views[view.root].name == view.name && !view.is_slice;
         let mut words = vec![Word::from(&view.name)];
         words.extend(self.uses(Migrate, 50).then_some(Keyword::ToHost.into()));
         words.extend((self.uses(Migrate, 15) && is_root).then_some(Keyword::Discard.into()));

@@ -16,7 +16,8 @@ type Production = fn(&mut Writer);
 
 impl Writer {
     pub fn cycle(&mut self) {
-        let steps = self.random.within(6..=24);
+        self.perhaps_keep_mapped();
+        let steps = self.random.within(if self.aims_at_races { 2..=10 } else { 6..=24 });
         self.steps(steps);
         self.unmap_where(|_| true);
         self.join_all();
@@ -49,6 +50,8 @@ impl Writer {
         }
         if self.has(FailedEvents) {
             self.failing_gate();
+        } else {
+            self.perhaps_leave_in_flight();
         }
     }
 
@@ -64,7 +67,7 @@ impl Writer {
     fn step(&mut self) {
         let Restrictions { nested, keeps_objects, .. } = self.restrictions;
         let blocks = self.can_block();
-        let kinds: [(Feature, bool, Production); 15] = [
+        let kinds: [(Feature, bool, Production); 18] = [
             (Markers, true, |this| this.ordering(Verb::Marker)),
             (Barriers, true, |this| this.ordering(Verb::Barrier)),
             (Flush, blocks, |this| {
@@ -78,6 +81,9 @@ impl Writer {
             (UserEvents, !nested, Self::gate),
             (Callbacks, !nested, Self::callback),
             (ShortLivedThreads, !nested, Self::short_lived_thread),
+            (CallbackReleases, !nested, Self::release_in_callback),
+            (Offsets, self.has(OutOfOrder), Self::write_halves),
+            (Slices, !keeps_objects && self.has(ShortLivedObjects), Self::short_lived_memory),
             (Repeat, !nested, Self::repeat),
             (ShortLivedObjects, !keeps_objects, Self::short_lived_memory),
             (ReleaseMemory, !keeps_objects, |this| this.release_some_memory(None)),
@@ -199,6 +205,10 @@ impl Writer {
             (restrictions.only_queue.unwrap_or_default(), self.commands[gate].done);
         let held =
             self.commands_where(|it| it.queue.is_some() && self.time.precedes(opens, it.done));
+        if self.uses(Flush, 30) {
+            self.flush(queue);
+        }
+        self.perhaps_block_elsewhere();
         let has_waiter = self.uses(ShortLivedThreads, 50);
         if has_waiter {
             self.on_thread(|this| {

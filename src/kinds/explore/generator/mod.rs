@@ -7,6 +7,7 @@ mod commands;
 mod cycle;
 mod objects;
 mod order;
+mod patterns;
 mod random;
 mod writer;
 
@@ -56,21 +57,35 @@ fn share(feature: Feature) -> u32 {
         Large | WorkGroups | OwnContexts | Roles => 4,
         Kernels | SubDevices | Together | Repeat | CallbackCommands | EarlyCallbacks => 7,
         Svm | Callbacks | ShortLivedThreads | ReleaseQueues | BufferToImage | ImageToBuffer => 12,
-        Threads => 0,
+        Threads | Slices => 0,
+        CallbackReleases => 3,
         OutOfOrder | SubBuffers | Copy | Offsets | Barriers | CopyHost | SeveralQueues => 35,
         WaitLists | Finish | Flush | Blocking => 50,
         _ => 22,
     }
 }
 
+/// The same for a program that aims at races: its threads create, use and release things that
+/// share a parent, a program, a queue or a context. It has little else, so that its cycles are short.
+fn share_in_race(feature: Feature) -> u32 {
+    match feature {
+        ShortLivedObjects | SharedMemory => 70,
+        Slices | SharedQueue | Retain | ReleaseMemory | Roles => 35,
+        ReleaseKernels | ReleaseQueues | Together => 12,
+        OwnContexts | ReleaseContexts => 0,
+        _ => share(feature) / 2,
+    }
+}
+
 /// Takes out what cannot stand in one program with the rest.
 fn reconcile(on: &mut Features, threads: u32) {
-    let exclusions: [(bool, &[Feature]); 5] = [
+    let exclusions: [(bool, &[Feature]); 6] = [
         (threads == 1, &[Threads]),
         (threads > 1, &[Exhaustion]),
         (on.contains(&Exhaustion) && threads == 1, &[ShortLivedThreads, UserEvents, Together]),
         (on.contains(&FailedEvents), &[ShortLivedThreads, Callbacks, Map]),
         (on.contains(&ReleaseAtExit), &[UserEvents]),
+        (on.contains(&CallbackReleases) && !on.contains(&FailedEvents), &[UserEvents]),
     ];
     for (_, excluded) in exclusions.iter().filter(|(applies, _)| *applies) {
         on.retain(|feature| !excluded.iter().any(|gone| feature.lineage().contains(gone)));
@@ -82,12 +97,15 @@ impl Generator {
         let mut random = Random::new(self.seed, number);
         // Most faults need no second thread, and are plainer without one.
         let threads = if random.chance(30) { self.threads[0] } else { *random.pick(&self.threads) };
+        let aims_at_races = threads > 1 && random.chance(60);
+        let share = if aims_at_races { share_in_race } else { share };
         let chosen = Feature::VARIANTS.iter().filter(|&&feature| random.chance(share(feature)));
         let chosen = chosen.chain(&self.required).map(|feature| feature.lineage());
         let mut on: Features =
             chosen.filter(|all| all.is_subset(&self.allowed)).flatten().collect();
         reconcile(&mut on, threads);
-        let program = Program::of(Writer::new(random, on).program(), BTreeMap::new());
+        let program =
+            Program::of(Writer::new(random, on, aims_at_races).program(), BTreeMap::new());
         TestProgram {
             program: program.expect("a generated program is short, and its header is valid"),
             threads,
@@ -154,7 +172,7 @@ mod tests {
     fn a_seed_gives_the_same_programs_everywhere() {
         let revisions =
             |seed| [0, 1, 2].map(|number| generator(seed).draft(number).program.revision());
-        insta::assert_snapshot!(revisions(1).join(" "), @"d3a31129 7171c661 4569cd25");
+        insta::assert_snapshot!(revisions(1).join(" "), @"31f24205 43435b87 82b1e141");
         assert_ne!(revisions(1), revisions(2));
     }
 

@@ -5,10 +5,11 @@ use crate::model::Feature::*;
 use crate::program::Point;
 use crate::program::grammar::{Keyword, Verb};
 use crate::program::kernels::BuiltIn;
-use crate::program::syntax::{Statement, Word};
+use crate::program::syntax::{Atom, Number, Parameter, Statement, Sum, Word};
 
 /// A multiple of every known device's alignment of sub-buffers, in words.
 const PAGE_WORDS: u64 = 1024;
+const SLICE_WORDS: u64 = 2 * PAGE_WORDS;
 
 pub struct Queue {
     pub name: String,
@@ -38,6 +39,8 @@ pub struct View {
     pub made: Point,
     /// Nothing has defined its contents, so no fault could show in them.
     pub is_undefined: bool,
+    /// It is a slice, or lies in one. Its root is then the role's first slice.
+    pub is_slice: bool,
     pub is_gone: bool,
 }
 
@@ -78,6 +81,13 @@ impl Writer {
         if self.has(SharedQueue) {
             self.make_queue(Place::Shared);
         }
+        if self.has(Slices) {
+            let first = Atom::Parameter(Parameter::Threads);
+            let size = Sum { first, rest: vec![('*', Atom::Literal(4 * SLICE_WORDS, None))] };
+            let line = Statement::new(Verb::Buffer).with(Word::Numbers(vec![Number(vec![size])]));
+            let host = self.uses(UseHost, 40).then_some(Keyword::UseHost);
+            self.sliced = Some(self.make("b", Place::Shared, line.with_all(host)).0);
+        }
         if self.has(SharedMemory) {
             let class = if self.uses(Images, 40) { Class::Image } else { Class::Buffer };
             self.make_memory(class, Place::Shared);
@@ -109,6 +119,9 @@ impl Writer {
         }
         if self.has(SubBuffers) {
             (0..2).for_each(|_| self.make_sub_buffer(Place::SetUp));
+        }
+        if !self.uses(ShortLivedObjects, 60) {
+            self.make_slice(Place::SetUp);
         }
     }
 
@@ -190,6 +203,7 @@ impl Writer {
             place,
             made,
             is_undefined,
+            is_slice: false,
             is_gone: false,
         });
     }
@@ -199,10 +213,15 @@ impl Writer {
             let view = &self.views[at];
             view.root == at
                 && view.class == Class::Buffer
+                && !view.is_slice
                 && !view.is_gone
                 && self.has_passed(view.made)
         };
-        let parents: Vec<_> = (0..self.views.len()).filter(is_parent).collect();
+        let mut parents: Vec<_> = (0..self.views.len()).filter(is_parent).collect();
+        // The shared ones are the first.
+        if self.aims_at_races && self.random.chance(60) {
+            parents.truncate(1);
+        }
         let Some(parent) = self.random.recent(&parents).map(|at| self.views[at].clone()) else {
             return;
         };
@@ -218,6 +237,28 @@ impl Writer {
         self.add_view(View { name, words, limit, place, made: self.now, ..parent });
     }
 
+    fn make_slice(&mut self, place: Place) {
+        let Some(parent) = self.sliced.clone() else { return };
+        let name = self.new_name("s");
+        self.emit_at(
+            place,
+            Statement::new(Verb::Slice).named(&name).with(&parent).with(4 * SLICE_WORDS),
+        );
+        let root = self.views.iter().position(|view| view.is_slice).unwrap_or(self.views.len());
+        self.add_view(View {
+            name,
+            class: Class::Buffer,
+            words: SLICE_WORDS,
+            root,
+            limit: None,
+            place,
+            made: self.now,
+            is_undefined: true,
+            is_slice: true,
+            is_gone: false,
+        });
+    }
+
     fn add_view(&mut self, view: View) {
         if view.class != Class::Svm && self.uses(Destructors, 60) {
             self.emit_at(view.place, Statement::new(Verb::Destructor).with(&view.name));
@@ -231,7 +272,9 @@ impl Writer {
     /// Makes memory inside the loop, uses it, and may release it with that work in flight.
     pub fn short_lived_memory(&mut self) {
         let before = self.views.len();
-        if self.uses(SubBuffers, 60) {
+        if self.sliced.is_some() && self.random.chance(60) {
+            self.make_slice(Place::Here);
+        } else if self.uses(SubBuffers, 60) {
             self.make_sub_buffer(Place::Here);
         } else {
             let class = match () {

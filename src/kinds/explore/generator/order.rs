@@ -55,16 +55,18 @@ pub struct Draft {
     pub words: Vec<Word>,
     pub accesses: Vec<Access>,
     pub after: Vec<usize>,
+    /// A command of the same queue on another region of the same object, which it need not follow.
+    pub beside: Option<usize>,
 }
 
 impl Draft {
     pub fn new(verb: Verb, words: Vec<Word>, accesses: Vec<Access>) -> Self {
-        Self { verb, words, accesses, after: Vec::new() }
+        Self { verb, words, accesses, after: Vec::new(), beside: None }
     }
 
     /// A marker or a barrier.
     pub fn ordering(verb: Verb, after: Vec<usize>) -> Self {
-        Self { verb, words: Vec::new(), accesses: Vec::new(), after }
+        Self { after, ..Self::new(verb, Vec::new(), Vec::new()) }
     }
 }
 
@@ -261,13 +263,14 @@ impl Writer {
 
     /// Orders the command after all that it conflicts with, and writes it.
     pub fn enqueue(&mut self, queue: usize, draft: Draft) -> usize {
-        let Draft { verb, mut words, accesses, mut after } = draft;
+        let Draft { verb, mut words, accesses, mut after, beside } = draft;
         self.unmap_where(|it| Access { root: it.root, writes: it.writes }.conflicts(&accesses));
         // A way of ordering can give up an event that an earlier one had put on the list.
         loop {
             after.retain(|&at| !self.commands[at].is_gone);
             let conflicts = |it: &Command| it.accesses.iter().any(|own| own.conflicts(&accesses));
-            for earlier in self.commands_where(conflicts).into_iter().rev() {
+            let earlier = self.commands_where(conflicts).into_iter().rev();
+            for earlier in earlier.filter(|&at| Some(at) != beside) {
                 self.follow(queue, earlier, &mut after);
             }
             if after.iter().all(|&at| !self.commands[at].is_gone) {

@@ -36,8 +36,12 @@ pub struct Restrictions {
 pub struct Writer {
     pub random: Random,
     on: Features,
+    /// It prefers shared objects, and short cycles.
+    pub aims_at_races: bool,
     /// By [`Place`]. The last are those of the innermost open block.
     lines: [Vec<Statement>; 4],
+    /// The lines after the role's loop.
+    pub tear_down: Vec<Statement>,
     names: usize,
     pub restrictions: Restrictions,
     pub time: Time,
@@ -46,6 +50,8 @@ pub struct Writer {
     pub shape: (u64, u64),
     /// The context's name, unless it is the usual one, and where it is made.
     pub context: (Option<String>, Place),
+    /// A shared buffer that threads use only through their slices.
+    pub sliced: Option<String>,
     pub queues: Vec<Queue>,
     pub views: Vec<View>,
     pub kernel: Option<Kernel>,
@@ -57,12 +63,14 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(random: Random, on: Features) -> Self {
+    pub fn new(random: Random, on: Features, aims_at_races: bool) -> Self {
         let mut time = Time::default();
         let now = time.after([]);
         Self {
             random,
             on,
+            aims_at_races,
+            tear_down: Vec::new(),
             lines: Default::default(),
             names: 0,
             restrictions: Restrictions::default(),
@@ -70,6 +78,7 @@ impl Writer {
             now,
             shape: (0, 0),
             context: (None, Place::Shared),
+            sliced: None,
             queues: Vec::new(),
             views: Vec::new(),
             kernel: None,
@@ -104,6 +113,7 @@ impl Writer {
             remove_names(&mut cycle, &unused.map(|command| command.name).collect());
             let mut body = self.take(Place::SetUp);
             body.push(Statement { body: Some(cycle), ..Statement::new(Verb::Loop) });
+            body.append(&mut self.tear_down);
             role.body = Some(body);
         }
         self.take(Place::Shared).into_iter().chain(roles).collect()

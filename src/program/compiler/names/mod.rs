@@ -84,10 +84,11 @@ pub struct Memory {
     pub bytes: u64,
     /// The line of the object that it is, or is a part of.
     pub root: Line,
-    pub root_is_shared: bool,
     /// Where it may begin in the root, and where it does, in words.
     pub origins: Values,
     pub origin: Expr,
+    /// Each thread has its own.
+    pub is_slice: bool,
     /// `read-only` or `write-only`, for kernels.
     pub limit: Option<Keyword>,
     /// Points at what the root must hold. `None` where nothing looks.
@@ -100,6 +101,8 @@ impl Memory {
             root: self.root,
             bytes: self.origins.least()..self.origins.most() + self.bytes,
             writes,
+            slice_bytes: self.is_slice.then_some(self.bytes),
+            region: None,
         }
     }
 }

@@ -3,11 +3,11 @@
 use super::counted;
 use crate::model::Call;
 use crate::program::code::{Expr, OnError, Place, Step, VariableId, named};
-use crate::program::compiler::names::{Kind, Name};
+use crate::program::compiler::names::{Kind, Name, Region};
 use crate::program::compiler::words::Words;
 use crate::program::compiler::{Compiler, Note};
 use crate::program::grammar::Keyword;
-use crate::program::lint::facts::{self, Access, Event, Fact, Order};
+use crate::program::lint::facts::{self, Access, Blocker, Event, Fact, Order, Transferred};
 use crate::program::problem::{Result, Rule, refuse};
 
 pub struct Command {
@@ -64,11 +64,21 @@ impl Command {
     pub fn accesses(&mut self, c: &Compiler, name: &Name, writes: bool) -> Result<()> {
         let Kind::Memory(memory) = &name.kind else { return c.wrong_kind(name, "a memory object") };
         c.same_context(&self.queue, name)?;
-        if writes && memory.root_is_shared && !c.part.shared {
-            let message = format!("every thread would change `{}`, which they share", name.text);
-            return Rule::OrderedAccess.refuse(c.line, message, "make it under `each thread:`");
-        }
         self.accesses.push(memory.access(writes));
+        Ok(())
+    }
+
+    /// For a command that touches nothing outside the region.
+    pub fn transfers(&mut self, c: &Compiler, region: &Region, writes: bool) -> Result<()> {
+        c.same_context(&self.queue, &region.name)?;
+        let [first, end] = region.span();
+        // To the lint, queues with a `count` are one.
+        let transferred = self.queue.count.is_none().then(|| Transferred {
+            object: region.name.object,
+            queue: self.queue.object,
+            bytes: first.least()..end.most(),
+        });
+        self.accesses.push(Access { region: transferred, ..region.memory.access(writes) });
         Ok(())
     }
 
@@ -119,7 +129,7 @@ impl Command {
                 c.fact(Fact::Waited(Event::Command(c.line)));
                 c.last_wait = if self.awaited { Call::clWaitForEvents } else { call };
             }
-            c.fact(Fact::MayBlock);
+            c.fact(Fact::MayBlock(Blocker::Queue(self.queue.object)));
         }
         if let Some(event) = event
             && self.awaited

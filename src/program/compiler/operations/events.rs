@@ -9,7 +9,7 @@ use crate::program::compiler::names::{Kind, Name};
 use crate::program::compiler::words::Words;
 use crate::program::compiler::{Compiler, Note};
 use crate::program::grammar::{Keyword, Mode};
-use crate::program::lint::facts::{Event, Fact, Order};
+use crate::program::lint::facts::{Blocker, Event, Fact, Order};
 use crate::program::problem::{Result, refuse};
 
 /// Between two looks of a poll.
@@ -35,7 +35,6 @@ pub fn flush(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let handle = c.handle(&queue);
     c.call(Call::clFlush, vec![handle])?;
     c.fact(Fact::Flushed(queue.object));
-    c.fact(Fact::MayBlock);
     Ok(())
 }
 
@@ -48,13 +47,13 @@ fn block(c: &mut Compiler, call: Call, arguments: Vec<Expr>) -> Result<()> {
         );
     }
     c.last_wait = call;
-    c.fact(Fact::MayBlock);
     c.call(call, arguments)
 }
 
 pub fn finish(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let queue = queue(c, words)?;
     c.fact(Fact::Finished(queue.object));
+    c.fact(Fact::MayBlock(Blocker::Queue(queue.object)));
     let handle = c.handle(&queue);
     block(c, Call::clFinish, vec![handle])
 }
@@ -69,6 +68,7 @@ pub fn wait(c: &mut Compiler, words: &mut Words) -> Result<()> {
         c.same_context(&events[0], event)?;
         c.code.lockable &= !is_user_event(event);
         c.fact(Fact::Waited(Event::Name(event.object)));
+        c.fact(Fact::MayBlock(Blocker::QueueOf(Event::Name(event.object))));
     }
     block(
         c,

@@ -10,10 +10,10 @@ use crate::program::compiler::words::Words;
 use crate::program::compiler::{Compiler, Note, Phase};
 use crate::program::grammar::Keyword;
 use crate::program::limits;
-use crate::program::lint::facts::Fact;
+use crate::program::lint::facts::{Blocker, Fact};
 use crate::program::problem::{Result, Rule, refuse};
 
-const LIMITS: &[Keyword] = &[Keyword::ReadOnly, Keyword::WriteOnly];
+pub const LIMITS: &[Keyword] = &[Keyword::ReadOnly, Keyword::WriteOnly];
 
 /// The options that buffers and images share.
 struct Flags {
@@ -46,7 +46,7 @@ impl Flags {
     }
 }
 
-fn access_flag(limit: Option<Keyword>) -> Expr {
+pub fn access_flag(limit: Option<Keyword>) -> Expr {
     match limit {
         None => named!(memory::CL_MEM_READ_WRITE),
         Some(Keyword::ReadOnly) => named!(memory::CL_MEM_READ_ONLY),
@@ -54,7 +54,7 @@ fn access_flag(limit: Option<Keyword>) -> Expr {
     }
 }
 
-fn check_size(c: &Compiler, bytes: u64) -> Result<()> {
+pub fn check_size(c: &Compiler, bytes: u64) -> Result<()> {
     if bytes == 0 || !bytes.is_multiple_of(4) || bytes > limits::OBJECT_BYTES {
         return refuse(
             c.line,
@@ -83,9 +83,9 @@ fn new_root(
         class,
         bytes,
         root: c.line,
-        root_is_shared: c.part.shared,
         origins: 0.into(),
         origin: 0.into(),
+        is_slice: false,
         limit: None,
         model: c.new_model(text, all_bytes),
     };
@@ -211,83 +211,6 @@ pub fn svm(c: &mut Compiler, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-pub fn sub(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (limit, at, bytes) = (
-        words.choice(LIMITS)?,
-        words.numbers_option(Keyword::At)?,
-        words.constant_option(Keyword::Size)?,
-    );
-    let parent = c.named(words.name("a buffer")?)?;
-    let (Some([origins]), Some(bytes)) = (at.as_deref(), bytes) else {
-        return words.usage_error("`sub` needs one number for `at` and one for `size`");
-    };
-    let whole = match &parent.kind {
-        Kind::Memory(whole)
-            if whole.class == Class::Buffer
-                && whole.root == parent.object
-                && parent.count.is_none() =>
-        {
-            whole
-        }
-        _ => {
-            return refuse(
-                c.line,
-                format!("`{}` cannot have sub-buffers", parent.text),
-                "use a single `buffer`",
-            );
-        }
-    };
-    check_size(c, bytes)?;
-    if origins.most() + bytes > whole.bytes {
-        return refuse(
-            c.line,
-            format!("this is not inside `{}`", parent.text),
-            format!("keep to its {} bytes", whole.bytes),
-        );
-    }
-    if !origins.all(|origin| origin.is_multiple_of(c.setting.align_bytes)) {
-        return refuse(
-            c.line,
-            "a device may refuse a sub-buffer that begins here",
-            "begin at a multiple of $align",
-        );
-    }
-    if limit.zip(whole.limit).is_some_and(|(own, parents)| own != parents) {
-        return refuse(
-            c.line,
-            "a sub-buffer cannot allow kernels more than its parent does",
-            "leave the flag out",
-        );
-    }
-    let text = given_name(words)?;
-    let mut origin = c.value(&origins.map(|origin| origin / 4));
-    if origins.constant().is_none() {
-        let kept = c.variable(&format!("{text}_origin"), "long");
-        c.set(kept, origin);
-        origin = Expr::get(kept);
-    }
-    let region =
-        Expr::List("cl_buffer_region", vec![origin.clone().with(Operator::Times, 4), bytes.into()]);
-    let part = Memory {
-        bytes,
-        origins: origins.clone(),
-        origin,
-        limit: limit.or(whole.limit),
-        ..whole.clone()
-    };
-    let name = c.new_name(text, Kind::Memory(part), parent.context, None)?;
-    let flags = limit.map_or(0.into(), |_| access_flag(limit));
-    let arguments = vec![
-        Expr::get(parent.variable),
-        flags,
-        named!(memory::CL_BUFFER_CREATE_TYPE_REGION),
-        region,
-    ];
-    c.create(name.variable, Call::clCreateSubBuffer, arguments)?;
-    c.declare(name);
-    Ok(())
-}
-
 /// The callback frees a block: if it comes twice that is a crash, and if never, a leak.
 pub fn destructor(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let name = c.named(words.name("a memory object")?)?;
@@ -360,6 +283,6 @@ pub fn exhaust(c: &mut Compiler, words: &mut Words) -> Result<()> {
             Ok(())
         })
     })?;
-    c.fact(Fact::MayBlock);
+    c.fact(Fact::MayBlock(Blocker::AnyQueue));
     Ok(())
 }

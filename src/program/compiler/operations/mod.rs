@@ -10,6 +10,7 @@ mod objects;
 mod programs;
 mod threads;
 mod transfers;
+mod views;
 
 pub(super) use objects::{create_context, is_released, release};
 
@@ -30,7 +31,8 @@ pub(super) fn compiler_of(verb: Verb) -> Option<Compile> {
         Verb::SubDevices => objects::sub_devices,
         Verb::Queue => objects::queue,
         Verb::Buffer => memory::buffer,
-        Verb::Sub => memory::sub,
+        Verb::Sub => views::sub,
+        Verb::Slice => views::slice,
         Verb::Exhaust => memory::exhaust,
         Verb::Image => memory::image,
         Verb::Svm => memory::svm,

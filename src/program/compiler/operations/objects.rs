@@ -181,11 +181,7 @@ fn end_reference(c: &mut Compiler, name: &Name) -> Result<Call> {
     };
     let is_event = call == Call::clReleaseEvent;
     if c.in_callback() && !is_event {
-        return Rule::Callbacks.refuse(
-            c.line,
-            "a release of anything but an event can block",
-            "release it after the callback",
-        );
+        check_release_in_callback(c, call)?;
     }
     if !is_event && c.phase != Phase::TearDown && !c.part.shared {
         c.note(Note::Releases);
@@ -200,6 +196,18 @@ fn end_reference(c: &mut Compiler, name: &Name) -> Result<Call> {
         c.fact(Fact::Released { name: name.line, is_event });
     }
     Ok(call)
+}
+
+fn check_release_in_callback(c: &Compiler, call: Call) -> Result<()> {
+    let never_blocks = [Call::clReleaseMemObject, Call::clReleaseKernel, Call::clReleaseProgram];
+    let message = if !never_blocks.contains(&call) {
+        "this release can wait for the driver's threads, on one of which the callback may be running"
+    } else if c.noted(Note::UserEvents) {
+        "this release would have to wait until no thread has an unset user event"
+    } else {
+        return Ok(());
+    };
+    Rule::Callbacks.refuse(c.line, message, "release it after the callback")
 }
 
 fn release_handle(c: &mut Compiler, call: Call, arguments: Vec<Expr>) -> Result<()> {

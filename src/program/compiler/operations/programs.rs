@@ -12,7 +12,7 @@ use crate::program::compiler::names::Kind;
 use crate::program::compiler::words::Words;
 use crate::program::compiler::{Compiler, Note};
 use crate::program::kernels::BuiltIn;
-use crate::program::lint::facts::Fact;
+use crate::program::lint::facts::{Blocker, Fact};
 use crate::program::problem::{Result, hint, refuse};
 
 /// `refusal` says what it means if the driver refuses the call for a kernel of the user's.
@@ -71,7 +71,7 @@ pub fn program(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let refusal = format!("{} does not build; the trial's log says why", file.unwrap_or_default());
     let on_error = on_error(c, built_in, refusal);
     c.call_for(None, on_error, Call::clBuildProgram, arguments)?;
-    c.fact(Fact::MayBlock);
+    c.fact(Fact::MayBlock(Blocker::AnyQueue));
     c.declare(name);
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::program::compiler::names::{Kind, Name};
 use crate::program::compiler::words::Words;
 use crate::program::compiler::{Compiler, Note, Stage};
 use crate::program::grammar::{Mode, Verb};
-use crate::program::lint::facts::{Event, Fact};
+use crate::program::lint::facts::{Blocker, Event, Fact};
 use crate::program::problem::{Result, Rule, refuse};
 use crate::program::syntax::body;
 use crate::program::{header, limits};
@@ -110,7 +110,7 @@ pub fn await_callback(c: &mut Compiler, name: &Name) -> Result<()> {
         vec![Expr::address(name.variable), Expr::text(name.text.as_str())],
     );
     c.fact(Fact::Awaited(name.line));
-    c.fact(Fact::MayBlock);
+    c.fact(Fact::MayBlock(Blocker::AnyQueue));
     Ok(())
 }
 

@@ -23,7 +23,7 @@ pub fn on_region(c: &mut Compiler, words: &mut Words) -> Result<(Command, Region
 
 pub fn write(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let (mut command, region) = on_region(c, words)?;
-    command.accesses(c, &region.name, true)?;
+    command.transfers(c, &region, true)?;
     let data = c.fresh(region.most_bytes());
     c.model_write(&region, &data)?;
     let calls =
@@ -33,7 +33,7 @@ pub fn write(c: &mut Compiler, words: &mut Words) -> Result<()> {
 
 pub fn read(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let (mut command, region) = on_region(c, words)?;
-    command.accesses(c, &region.name, false)?;
+    command.transfers(c, &region, false)?;
     let found = c.host_memory("found", region.most_bytes());
     let mut check = vec![Step::CheckEnds(found)];
     if let Some(expected) = c.snapshot(&region)? {
@@ -99,7 +99,7 @@ fn transfer(
 
 pub fn fill(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let (mut command, region) = on_region(c, words)?;
-    command.accesses(c, &region.name, true)?;
+    command.transfers(c, &region, true)?;
     let pattern = c.fresh(4);
     let word = Expr::Load(pattern.clone().into());
     c.model_fill(&region, word.clone())?;
@@ -156,8 +156,8 @@ pub fn copy(c: &mut Compiler, words: &mut Words) -> Result<()> {
         let into = Region::new(c, &into, &options)?;
         (from, into)
     };
-    command.accesses(c, &from.name, false)?;
-    command.accesses(c, &into.name, true)?;
+    command.transfers(c, &from, false)?;
+    command.transfers(c, &into, true)?;
     check_apart(c, &from, &into)?;
 
     let shape = if into_is_image { &into } else { &from };
