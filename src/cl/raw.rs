@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::event::failed_wait;
 use super::fault::{code_name, failed_call, record};
-use super::{Result, patiently, program, unchecked};
+use super::{Result, patiently, program, skip, unchecked};
 use crate::model::opencl::with_opencl_calls;
 use crate::model::{Call, Cause, Status};
 use crate::program::code::KERNEL_REFUSALS;
@@ -105,6 +105,8 @@ pub enum Errors<'a> {
     Fail,
     /// The driver may refuse.
     Ignored,
+    /// The device cannot run the scenario.
+    Skip,
     /// One of [`KERNEL_REFUSALS`] means what this says of the user's kernel. Any other is a failure.
     MayRefuseKernel(&'a str),
 }
@@ -118,7 +120,7 @@ pub enum Errors<'a> {
 pub unsafe fn invoke(call: Call, words: &[isize], errors: Errors, device: isize) -> Result<isize> {
     // SAFETY: the caller's promise.
     let make = || unsafe { unchecked(call, |api| dispatch(api, call, words)) };
-    let code = match if call == Call::clBuildProgram { patiently(make) } else { make() }? {
+    let code = match if call.compiles() { patiently(make) } else { make() }? {
         (0, 0) if call == Call::clSVMAlloc => {
             return Err(record(Status::Exhausted, format!("NULL from {call}"), |fault| {
                 fault.call = Some(call.to_string())
@@ -129,6 +131,7 @@ pub unsafe fn invoke(call: Call, words: &[isize], errors: Errors, device: isize)
     };
     let stop = match errors {
         Errors::Ignored => return Ok(if call.takes_status() { 0 } else { code as isize }),
+        Errors::Skip => skip(format!("the driver refuses a call: {} from {call}", code_name(code))),
         Errors::MayRefuseKernel(meaning) if KERNEL_REFUSALS.contains(&code) => {
             let message = format!("{meaning}: {} from {call}", code_name(code));
             record(Status::Aborted, message, |fault| fault.cause = Some(Cause::KernelRefused))

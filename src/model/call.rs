@@ -19,6 +19,11 @@ impl Call {
         self.kind() == Kind::MakesMemory
     }
 
+    #[inline]
+    pub fn compiles(self) -> bool {
+        matches!(self, Self::clBuildProgram | Self::clCompileProgram | Self::clLinkProgram)
+    }
+
     pub fn releases(self) -> bool {
         self.kind() == Kind::Releases
     }
@@ -35,6 +40,8 @@ impl Call {
 
 pub struct Signature {
     pub parameters: &'static [Role],
+    /// One for each parameter.
+    pub names: &'static [&'static str],
     pub result: Role,
     /// The version of OpenCL that has the call.
     pub since: (u32, u32),
@@ -47,18 +54,22 @@ macro_rules! calls {
     )*) => {
         impl Call {
             #[inline]
-            fn kind(self) -> Kind {
+            pub fn kind(self) -> Kind {
                 match self {
                     $(Self::$name => Kind::$kind,)*
                     _ => Kind::Other,
                 }
             }
 
+            /// The rows of the table.
+            pub const OF_OPENCL: &[Self] = &[$(Self::$name),*];
+
             /// Only a call of OpenCL has one.
             pub fn signature(self) -> &'static Signature {
                 match self {
                     $(Self::$name => &Signature {
                         parameters: &[$(Role::$role),*],
+                        names: &[$(stringify!($parameter)),*],
                         result: Role::$result,
                         since: $since,
                     },)*
@@ -69,7 +80,7 @@ macro_rules! calls {
 
         /// Variants are spelled as the functions are, so that one token names both.
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(strum::Display, strum::FromRepr, strum::IntoStaticStr)]
         #[repr(u32)]
         pub enum Call {

@@ -3,6 +3,7 @@
 //! Neither of the two knows an operation of the language, so they cannot differ in one.
 
 use std::ffi::CString;
+use std::sync::Arc;
 
 use super::kernels::BuiltIn;
 use crate::model::{Call, Footprint, Needs};
@@ -115,6 +116,9 @@ pub enum RoutineKind {
     Thread(usize),
     /// [`Expr::Argument`] is the status that it is given.
     Callback,
+    /// A callback that is given an object of this C type, and no status: a destructor, or the end
+    /// of a build.
+    Notification(&'static str),
     /// [`Expr::Argument`] is an object, and there are no variables.
     Action,
 }
@@ -160,6 +164,12 @@ pub enum Expr {
     Pick(Vec<u64>, Box<Expr>),
     /// A host pointer, moved on by some words.
     Offset(Box<Expr>, Box<Expr>),
+    /// A pointer, moved on by some bytes.
+    ByteOffset(Box<Expr>, Box<Expr>),
+    /// The address of constant bytes.
+    Bytes(Arc<[u8]>),
+    /// The address of the noise, which has at least [`Code::fresh_bytes`].
+    Noise,
     /// The word that a host pointer points at.
     Load(Box<Expr>),
     /// The address of an array or struct of this C type, whose fields are as wide as a pointer.
@@ -168,6 +178,8 @@ pub enum Expr {
     Uints(&'static str, Vec<Expr>),
     /// The address of a `cl_image_desc` of this width and height.
     ImageShape(u64, u64),
+    /// The address of any `cl_image_desc`.
+    Shape(Box<ImageShape>),
     /// The address of a `cl_float` with these bits.
     Float(u32),
     Text(CString),
@@ -178,11 +190,20 @@ pub enum Expr {
     /// The stress thread's number.
     Thread,
     Argument,
-    /// A routine as the function of `clSetEventCallback`, and then as its data.
+    /// A routine as the function of a call that takes a callback, and then as its data.
     Callback(RoutineId),
     CallbackData(RoutineId),
     /// The destructor callback that frees what [`Intrinsic::Lend`] gave.
     FreeLent,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ImageShape {
+    pub image_type: Expr,
+    /// The width, height, depth, array size, row pitch and slice pitch.
+    pub sizes: [u64; 6],
+    /// The memory object that holds the image's data.
+    pub parent: Option<Expr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -267,6 +288,16 @@ impl Expr {
             words => Self::Offset(self.into(), words.into()),
         }
     }
+
+    pub fn byte_offset(self, bytes: impl Into<Expr>) -> Self {
+        match (self, bytes.into()) {
+            (pointer, Self::Number(0)) => pointer,
+            (Self::ByteOffset(pointer, first), more) => {
+                Self::ByteOffset(pointer, first.with(Operator::Plus, more).into())
+            }
+            (pointer, bytes) => Self::ByteOffset(pointer.into(), bytes.into()),
+        }
+    }
 }
 
 impl From<u64> for Expr {
@@ -344,6 +375,8 @@ pub enum OnError {
     Fail,
     /// The driver may refuse.
     Ignore,
+    /// Until every thread has completed a cycle, the device cannot run the scenario.
+    MaySkip,
     /// Until the call has once succeeded, one of [`KERNEL_REFUSALS`] means this entry of
     /// [`Code::kernel_refusals`].
     MayRefuseKernel(usize),
@@ -362,6 +395,8 @@ pub enum Intrinsic {
     Fill,
     /// (found, expected, size, text): an expected 0 matches anything.
     Compare,
+    /// (found, expected, size, period, text): the expected bytes repeat after the period.
+    Same,
     /// What a built-in kernel does, done to the model. [`BuiltIn`] gives the arguments.
     Follow(BuiltIn),
     /// (address of a digest, data, size): adds the data to it.
@@ -375,6 +410,10 @@ pub enum Intrinsic {
     Sleep,
     /// (address of a flag): waits until another thread has set it.
     Await,
+    /// (address of a flag): sets it, and wakes the threads in [`Intrinsic::AwaitSignal`].
+    Signal,
+    /// (address of a flag): sleeps until it is signalled.
+    AwaitSignal,
     /// (address of a count, text): a callback begins, which is wrong unless the count was 0.
     Called,
     /// (address of a flag, text): waits until a callback has set it.

@@ -100,7 +100,7 @@ impl<'a> Stalls<'a> {
     /// nothing has used a CPU for as long as any other call may take.
     fn patient_limit(&self, slot: Slot) -> Duration {
         let ordinary = self.ordinary_limit();
-        match slot.call() != Some(Call::clBuildProgram) && self.idle >= ordinary {
+        match !slot.call().is_some_and(Call::compiles) && self.idle >= ordinary {
             true => ordinary,
             false => self.build_timeout.max(ordinary),
         }

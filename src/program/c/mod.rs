@@ -77,8 +77,10 @@ pub struct ResourceRule {
 pub enum Helper {
     Allocate,
     Margins,
+    Noise,
     Fresh,
     Compare,
+    Same,
     Fill,
     Lend,
     /// A call whose status does not count, or that has none.

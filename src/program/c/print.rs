@@ -7,8 +7,8 @@ use super::{Compiles, Helper, Run, Test, text};
 use crate::model::Call;
 use crate::model::opencl::Role;
 use crate::program::code::{
-    Code, Expr, Intrinsic, Invocation, OnError, PLACES, Part, Place, Routine, RoutineId,
-    RoutineKind, Step,
+    Code, Expr, ImageShape, Intrinsic, Invocation, OnError, PLACES, Part, Place, Routine,
+    RoutineId, RoutineKind, Step,
 };
 use crate::program::kernels::BuiltIn;
 
@@ -18,7 +18,9 @@ pub fn test(code: &Code, run: &Run) -> Test {
     let (mut members, mut functions) = (Identifiers::default(), Identifiers::default());
     let function = |routine: &Routine| match routine.kind {
         RoutineKind::Thread(_) => format!("thread_{}", routine.name),
-        RoutineKind::Callback => format!("callback_{}", routine.name),
+        RoutineKind::Callback | RoutineKind::Notification(_) => {
+            format!("callback_{}", routine.name)
+        }
         RoutineKind::Action => format!("{}_object", routine.name),
     };
     let mut printer = Printer {
@@ -153,7 +155,9 @@ impl Printer<'_> {
         self.argument = if routine.kind == RoutineKind::Action { "object" } else { "state" };
         let mut steps = self.steps(&routine.steps, 1);
         self.in_cycle = false;
-        if routine.kind == RoutineKind::Callback && self.run.global_lock {
+        let is_callback =
+            matches!(routine.kind, RoutineKind::Callback | RoutineKind::Notification(_));
+        if is_callback && self.run.global_lock {
             steps = format!("    in_callback++;\n{steps}    in_callback--;\n");
         }
         let my = if self.uses_my { "    struct variables *my = data;\n" } else { "" };
@@ -164,6 +168,11 @@ impl Printer<'_> {
             RoutineKind::Callback => {
                 format!(
                     "static void CL_CALLBACK {name}(cl_event event, cl_int state, void *data) {{\n{my}{steps}}}\n"
+                )
+            }
+            RoutineKind::Notification(c_type) => {
+                format!(
+                    "static void CL_CALLBACK {name}({c_type} object, void *data) {{\n{my}{steps}}}\n"
                 )
             }
             RoutineKind::Action => format!("static void {name}(void *object) {{\n{steps}}}\n"),
@@ -303,8 +312,8 @@ impl Printer<'_> {
         Invocation { call, arguments, result, on_error, .. }: &Invocation,
     ) -> String {
         match call {
-            Call::clBuildProgram if self.in_cycle => self.test.compiles = Compiles::Always,
-            Call::clBuildProgram if self.test.compiles == Compiles::Never => {
+            _ if call.compiles() && self.in_cycle => self.test.compiles = Compiles::Always,
+            _ if call.compiles() && self.test.compiles == Compiles::Never => {
                 self.test.compiles = Compiles::UntilWarm
             }
             Call::clCreateImage2D => self.need(&[Helper::OldImages]),
@@ -340,7 +349,13 @@ impl Printer<'_> {
             (Intrinsic::Sleep, [time]) if !self.run.is_plain => {
                 return format!("usleep({}), call_returned = 1", self.expr(time));
             }
-            (Intrinsic::Await | Intrinsic::AwaitCallback, [Expr::Address(flag), ..]) => {
+            (Intrinsic::Signal, [Expr::Address(flag)]) => {
+                return format!("{} = 1", self.place(flag));
+            }
+            (
+                Intrinsic::Await | Intrinsic::AwaitCallback | Intrinsic::AwaitSignal,
+                [Expr::Address(flag), ..],
+            ) => {
                 return format!("while (!{}) sched_yield()", self.place(flag));
             }
             (Intrinsic::Called, [Expr::Address(count), name]) => {
@@ -353,7 +368,12 @@ impl Printer<'_> {
             }
             (Intrinsic::Leave, [side]) => return format!("balance -= {}", self.expr(side)),
             (
-                Intrinsic::Await | Intrinsic::AwaitCallback | Intrinsic::Called | Intrinsic::Leave,
+                Intrinsic::Await
+                | Intrinsic::AwaitCallback
+                | Intrinsic::Called
+                | Intrinsic::Leave
+                | Intrinsic::Signal
+                | Intrinsic::AwaitSignal,
                 _,
             ) => {
                 unreachable!("the compiler gives {intrinsic:?} other arguments")
@@ -363,7 +383,8 @@ impl Printer<'_> {
                 return format!("model_{built_in}({})", self.list(arguments));
             }
             (Intrinsic::Lend, _) => ("lend", &[Helper::Lend, Helper::Allocate]),
-            (Intrinsic::Fresh, _) => ("fresh", &[Helper::Fresh, Helper::Allocate]),
+            (Intrinsic::Fresh, _) => ("fresh", &[Helper::Fresh, Helper::Noise, Helper::Allocate]),
+            (Intrinsic::Same, _) => ("same", &[Helper::Same]),
             (Intrinsic::Copy, _) => ("memcpy", &[]),
             (Intrinsic::Fill, _) => ("fill", &[Helper::Fill]),
             (Intrinsic::Compare, _) => ("compare", &[Helper::Compare]),
@@ -392,9 +413,19 @@ impl Printer<'_> {
 
     fn operand(&mut self, expr: &Expr) -> String {
         match expr {
-            Expr::Binary(..) | Expr::Offset(..) => format!("({})", self.expr(expr)),
+            Expr::Binary(..) | Expr::Offset(..) | Expr::ByteOffset(..) => {
+                format!("({})", self.expr(expr))
+            }
             _ => self.expr(expr),
         }
+    }
+
+    fn shape(&mut self, ImageShape { image_type, sizes, parent }: &ImageShape) -> String {
+        let given = sizes.iter().rposition(|&size| size != 0).map_or(0, |last| last + 1);
+        let mut fields = vec![self.expr(image_type)];
+        fields.extend(sizes[..given].iter().map(u64::to_string));
+        fields.extend(parent.iter().map(|parent| format!(".buffer = {}", self.expr(parent))));
+        format!("&(cl_image_desc){{{}}}", fields.join(", "))
     }
 
     fn expr(&mut self, expr: &Expr) -> String {
@@ -414,6 +445,14 @@ impl Printer<'_> {
             Expr::Offset(pointer, words) => {
                 format!("{} + {}", self.expr(pointer), self.operand(words))
             }
+            Expr::ByteOffset(pointer, bytes) => {
+                format!("(char *){} + {}", self.operand(pointer), self.operand(bytes))
+            }
+            Expr::Bytes(bytes) => text::string(bytes),
+            Expr::Noise => {
+                self.need(&[Helper::Noise, Helper::Allocate]);
+                "noise".into()
+            }
             Expr::Load(pointer) => format!("*{}", self.operand(pointer)),
             Expr::List(_, items) if items[..] == [Expr::Device] => "&device".into(),
             Expr::List(c_type, items) | Expr::Uints(c_type, items) => {
@@ -428,6 +467,7 @@ impl Printer<'_> {
             Expr::ImageShape(width, height) => {
                 format!("&(cl_image_desc){{CL_MEM_OBJECT_IMAGE2D, {width}, {height}}}")
             }
+            Expr::Shape(shape) => self.shape(shape),
             Expr::Float(bits) => format!("&(cl_float){{{:e}f}}", f32::from_bits(*bits)),
             Expr::Text(text) => text::string(text.as_bytes()),
             Expr::Source(number) => format!("&source{number}"),

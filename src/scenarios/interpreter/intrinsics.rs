@@ -4,9 +4,11 @@ use std::alloc::Layout;
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicIsize, AtomicU64};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use parking_lot_core::{DEFAULT_PARK_TOKEN, DEFAULT_UNPARK_TOKEN, park, unpark_all};
 
 use super::Process;
 use crate::cl::{self, Result};
@@ -21,6 +23,8 @@ const YIELDS: u32 = 200;
 const NAP: Duration = Duration::from_micros(100);
 /// Threads that wait for their first run must not look busy, like a compiler.
 const TURN_NAP: Duration = Duration::from_millis(2);
+/// How often a thread that awaits a signal looks for another's fault.
+const FAULT_LOOK: Duration = Duration::from_millis(250);
 /// What lent memory keeps just before its start: the block that it lies in.
 type LentHead = (*mut u8, Layout);
 
@@ -48,6 +52,37 @@ unsafe fn words<'a>(address: isize, count: isize) -> &'a mut [u32] {
 unsafe fn shared_words<'a>(address: isize, count: isize) -> &'a [u32] {
     // SAFETY: the caller's promise.
     unsafe { std::slice::from_raw_parts(address as *const u32, count as usize) }
+}
+
+/// # Safety
+/// As for [`shared_words`].
+pub unsafe fn shared_bytes<'a>(address: isize, count: isize) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(address as *const u8, count as usize) }
+}
+
+/// `expected` repeats for as long as `found` is.
+fn same(found: &[u8], expected: &[u8], what: impl FnOnce() -> String) -> Result<()> {
+    let mut periods = found.chunks(expected.len()).enumerate();
+    let Some((period, found)) = periods.find(|(_, it)| !expected.starts_with(it)) else {
+        return Ok(());
+    };
+    let at = found.iter().zip(expected).take_while(|(found, expected)| found == expected).count();
+    let offset = period * expected.len() + at;
+    Err(cl::wrong(format!("{} differs from what was written, at byte {offset}", what())))
+}
+
+/// Sleeps until the flag is signalled, or until any thread has a fault.
+fn await_signal(flag: &AtomicIsize) -> Result<()> {
+    let is_clear = || flag.load(Acquire) == 0;
+    while is_clear() {
+        cl::go_on()?;
+        (0..YIELDS).take_while(|_| is_clear()).for_each(|_| std::thread::yield_now());
+        let (key, until) = (flag.as_ptr() as usize, Some(Instant::now() + FAULT_LOOK));
+        // SAFETY: the key is the address of our own cell, and the closures neither park nor panic.
+        unsafe { park(key, is_clear, || {}, |_, _| {}, DEFAULT_PARK_TOKEN, until) };
+    }
+    Ok(())
 }
 
 /// Waits until `done`, or until any thread has a fault. `on_nap` may give up.
@@ -83,10 +118,19 @@ impl Process {
                         .wrapping_add(STRIDE);
                     return Ok(self.noise[place % PLACES..].as_ptr() as isize);
                 }
-                (Intrinsic::Lend, &[data, bytes]) => return lend(shared_words(data, bytes / 4)),
+                (Intrinsic::Lend, &[data, bytes]) => return lend(shared_bytes(data, bytes)),
                 (Intrinsic::Copy, &[to, from, bytes]) => {
-                    words(to, bytes / 4).copy_from_slice(shared_words(from, bytes / 4))
+                    (to as *mut u8).copy_from(from as *const u8, bytes as usize)
                 }
+                (Intrinsic::Same, &[found, expected, bytes, period, what]) => {
+                    let what = || text(what).into();
+                    same(shared_bytes(found, bytes), shared_bytes(expected, period), what)?
+                }
+                (Intrinsic::Signal, &[flag]) => {
+                    cell(flag).store(1, Release);
+                    unpark_all(flag as usize, DEFAULT_UNPARK_TOKEN);
+                }
+                (Intrinsic::AwaitSignal, &[flag]) => await_signal(cell(flag))?,
                 (Intrinsic::Fill, &[to, word, bytes]) => words(to, bytes / 4).fill(word as u32),
                 (Intrinsic::Compare, &[found, expected, bytes, what]) => {
                     let (found, expected) =
@@ -180,7 +224,7 @@ impl Process {
         wait_until(
             || flag.load(Acquire) != 0,
             || {
-                let now = std::time::Instant::now();
+                let now = Instant::now();
                 let nap = woke.replace(now).map_or(NAP, |then| (now - then).min(100 * NAP));
                 let all = ALL_CALLED.load(Relaxed);
                 quiet = if std::mem::replace(&mut seen, all) == all {
@@ -209,7 +253,7 @@ fn digest(words: &[u32]) -> u64 {
 }
 
 /// Aligns by hand: the C library's aligned blocks fragment its heap, which could pass for a leak.
-fn lend(data: &[u32]) -> Result<isize> {
+fn lend(data: &[u8]) -> Result<isize> {
     let bytes = size_of_val(data);
     let layout = Layout::array::<u8>(size_of::<LentHead>() + PAGE + bytes);
     let layout = layout.expect("the size is about that of a slice");
@@ -221,7 +265,7 @@ fn lend(data: &[u32]) -> Result<isize> {
         }
         let start = block.map_addr(|at| (at + size_of::<LentHead>()).next_multiple_of(PAGE));
         start.cast::<LentHead>().sub(1).write((block, layout));
-        start.copy_from_nonoverlapping(data.as_ptr().cast(), bytes);
+        start.copy_from_nonoverlapping(data.as_ptr(), bytes);
         Ok(start as isize)
     }
 }
@@ -265,7 +309,7 @@ mod tests {
     fn lent_memory_begins_a_page_and_holds_the_data() {
         for count in [1, 255, 1024, 70_000] {
             let data: Vec<u32> = (0..count).collect();
-            let start = lend(&data).unwrap();
+            let start = lend(bytemuck::cast_slice(&data)).unwrap();
             assert_eq!(start % 4096, 0);
             // SAFETY: `lend` gave that many words, and they are freed once.
             unsafe {

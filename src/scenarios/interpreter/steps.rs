@@ -209,7 +209,8 @@ impl Runner {
             OnError::MayRefuseKernel(site) if !process.accepted[site].load(Relaxed) => {
                 Errors::MayRefuseKernel(&process.code.kernel_refusals[site])
             }
-            OnError::Fail | OnError::MayRefuseKernel(_) => Errors::Fail,
+            OnError::MaySkip if !cl::is_warm() => Errors::Skip,
+            OnError::Fail | OnError::MayRefuseKernel(_) | OnError::MaySkip => Errors::Fail,
             OnError::Ignore => Errors::Ignored,
         };
         // SAFETY: see the module.

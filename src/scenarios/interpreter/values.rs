@@ -10,7 +10,7 @@ use opencl3::types::{cl_event, cl_image_desc};
 use super::intrinsics::free_lent;
 use super::steps::Runner;
 use super::{CallbackData, Location};
-use crate::program::code::{Expr, Place};
+use crate::program::code::{Expr, ImageShape, Place, RoutineKind};
 
 const IMAGE_SHAPE_WORDS: usize = size_of::<cl_image_desc>().div_ceil(size_of::<isize>());
 
@@ -53,6 +53,9 @@ impl Runner {
             }
             Expr::Pick(values, index) => values[self.value(index) as usize] as isize,
             Expr::Offset(pointer, words) => self.value(pointer).wrapping_add(4 * self.value(words)),
+            Expr::ByteOffset(pointer, bytes) => self.value(pointer).wrapping_add(self.value(bytes)),
+            Expr::Bytes(bytes) => bytes.as_ptr() as isize,
+            Expr::Noise => process.noise.as_ptr() as isize,
             // SAFETY: see the module.
             Expr::Load(pointer) => unsafe { *(self.value(pointer) as *const u32) as isize },
             Expr::Float(bits) => std::ptr::from_ref(bits) as isize,
@@ -62,13 +65,16 @@ impl Runner {
             Expr::Device => process.device,
             Expr::Thread => self.frame.thread as isize,
             Expr::Argument => self.argument,
-            Expr::Callback(_) => call_back as *const () as isize,
+            Expr::Callback(routine) => match process.code.routines[*routine].kind {
+                RoutineKind::Notification(_) => notify as *const () as isize,
+                _ => call_back as *const () as isize,
+            },
             Expr::CallbackData(routine) => {
                 &raw const self.frame.callback_data.get().expect("a frame has its callback_data")
                     [*routine] as isize
             }
             Expr::FreeLent => free_lent as *const () as isize,
-            Expr::List(..) | Expr::Uints(..) | Expr::ImageShape(..) => {
+            Expr::List(..) | Expr::Uints(..) | Expr::ImageShape(..) | Expr::Shape(_) => {
                 unreachable!("a list is an argument")
             }
         }
@@ -80,7 +86,9 @@ impl Runner {
         let mut has_lists = false;
         for (word, expr) in words.iter_mut().zip(exprs) {
             match expr {
-                Expr::List(..) | Expr::Uints(..) | Expr::ImageShape(..) => has_lists = true,
+                Expr::List(..) | Expr::Uints(..) | Expr::ImageShape(..) | Expr::Shape(_) => {
+                    has_lists = true
+                }
                 _ => *word = self.value(expr),
             }
         }
@@ -93,7 +101,7 @@ impl Runner {
     fn add_lists(&mut self, exprs: &[Expr], words: &mut [isize]) {
         let length = |expr: &Expr| match expr {
             Expr::List(_, items) | Expr::Uints(_, items) => items.len(),
-            Expr::ImageShape(..) => IMAGE_SHAPE_WORDS,
+            Expr::ImageShape(..) | Expr::Shape(_) => IMAGE_SHAPE_WORDS,
             _ => 0,
         };
         let mut lists = std::mem::take(&mut self.lists);
@@ -119,12 +127,39 @@ impl Runner {
                     shape.image_type = CL_MEM_OBJECT_IMAGE2D;
                     (shape.image_width, shape.image_height) = (*width as usize, *height as usize);
                 }
+                // SAFETY: as above.
+                Expr::Shape(shape) => unsafe {
+                    list.as_mut_ptr().cast::<cl_image_desc>().write(self.shape(shape));
+                },
                 _ => continue,
             }
             *word = list.as_ptr() as isize;
         }
         self.lists = lists;
     }
+
+    fn shape(&self, ImageShape { image_type, sizes, parent }: &ImageShape) -> cl_image_desc {
+        let [width, height, depth, layers, row_pitch, slice_pitch] = sizes.map(|it| it as usize);
+        cl_image_desc {
+            image_type: self.value(image_type) as u32,
+            image_width: width,
+            image_height: height,
+            image_depth: depth,
+            image_array_size: layers,
+            image_row_pitch: row_pitch,
+            image_slice_pitch: slice_pitch,
+            num_mip_levels: 0,
+            num_samples: 0,
+            buffer: parent.as_ref().map_or(0, |parent| self.value(parent)) as *mut c_void,
+        }
+    }
+}
+
+/// # Safety
+/// As for [`call_back`].
+unsafe extern "C" fn notify(object: *mut c_void, site: *mut c_void) {
+    // SAFETY: the caller's promise.
+    unsafe { call_back(object, 0, site) }
 }
 
 /// # Safety

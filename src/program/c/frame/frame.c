@@ -192,7 +192,7 @@ int main({% if run.processes.is_some() %}int argc, char **argv{% else %}void{% e
 {%- if run.exits_early %}
     atexit(catch_early_exit);
 {%- endif %}
-{%- if test.uses(Helper::Fresh) %}
+{%- if test.uses(Helper::Noise) %}
     noise = allocate({{ test.noise_words }} * 4L);
     for (cl_uint i = 0, x; i < {{ test.noise_words }}; i++) x = (i + {{ run.seed }}u) * 2654435761u, noise[i] = (x ^ x >> 15) >> 2 | 1 << 23;
 {%- endif %}

@@ -13,14 +13,21 @@ static void check_margins(const void *data, size_t bytes) {
         if (start[-1 - gap] != 0xa5 || start[bytes + gap] != 0xa5) FAIL("a read wrote outside its host memory");
 }
 {%- endif %}
-{%- if test.uses(Helper::Fresh) %}
+{%- if test.uses(Helper::Noise) %}
 static cl_uint *noise; /* new data is a window into it */
+{%- endif %}
+{%- if test.uses(Helper::Fresh) %}
 static cl_uint *fresh(atomic_ullong *place) { return noise + (*place += {{ STRIDE }}) % {{ PLACES }}; }
 {%- endif %}
 {%- if test.uses(Helper::Compare) %}
 static void compare(const volatile cl_uint *found, const cl_uint *expected, size_t bytes, const char *what) {
     for (cl_ulong i = 0, word; i < bytes / 4; i++) /* reads each word once; an expected 0 is undefined */
         if ((word = found[i]) != expected[i] && expected[i]) FAIL("%s has %#x for %#x at byte %ld", what, (cl_uint)word, expected[i], 4 * (long)i);
+}
+{%- endif %}
+{%- if test.uses(Helper::Same) %}
+static void same(const volatile void *found, const void *expected, size_t bytes, size_t period, const char *what) {
+    for (size_t i = 0; i < bytes; i++) if (((volatile char *)found)[i] != ((char *)expected)[i % period]) FAIL("%s differs at byte %ld", what, (long)i);
 }
 {%- endif %}
 {%- if test.uses(Helper::Fill) %}
