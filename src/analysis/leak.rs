@@ -35,6 +35,11 @@ const PARTS: usize = 4;
 /// Fewer cycles in a part cannot show that growth goes with them.
 const MIN_PART_CYCLES: u64 = 4;
 
+/// Growth in a batch's trial must last through this many short windows.
+const SHORT_WINDOWS: usize = 3;
+/// In those, memory must grow by this much in a cycle: the C library's smallest block.
+const SMALLEST_LEAK_BYTES: u64 = 32;
+
 /// A resource comes before those that its growth also uses up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -235,6 +240,31 @@ pub fn suspects(samples: &[Sample], readings: &[Sample]) -> Vec<Growth> {
     Resource::VARIANTS.iter().filter_map(suspect).collect()
 }
 
+/// What a trial of a batch is suspected of leaking, given its readings around a few short windows.
+/// They are not at rest, so this only chooses the trials that are worth a process of their own.
+pub fn short_suspect(readings: &[Sample]) -> Option<Growth> {
+    in_every_short_window(readings).filter(|_| readings.len() > SHORT_WINDOWS)
+}
+
+/// Whether one more window could make these readings a [`short_suspect`].
+pub fn needs_another_short_window(readings: &[Sample]) -> bool {
+    readings.len() <= SHORT_WINDOWS && in_every_short_window(readings).is_some()
+}
+
+/// The slowest growth of the first resource that grew in them all.
+fn in_every_short_window(readings: &[Sample]) -> Option<Growth> {
+    let threads = most_threads(readings);
+    Resource::VARIANTS.iter().find_map(|&resource| {
+        let counts = |growth: &Growth| match resource {
+            Resource::Memory => growth.amount >= SMALLEST_LEAK_BYTES * growth.cycles,
+            _ => growth.amount >= resource.step(),
+        };
+        let growths = readings.array_windows().map(|[a, b]| between(resource, a, b, threads));
+        let growths: Vec<_> = growths.map(|it| it.filter(counts)).collect::<Option<_>>()?;
+        growths.into_iter().min_by(|a, b| a.per_cycle().total_cmp(&b.per_cycle()))
+    })
+}
+
 /// Growth that went on through every part of a window, measured over its second half.
 fn throughout(resource: Resource, samples: &[Sample], threads: u64) -> Option<Growth> {
     // The count includes the cycles of a trial's earlier processes.
@@ -296,6 +326,21 @@ mod tests {
         let mut later = samples(|cycles| cycles * 2048);
         later.iter_mut().for_each(|sample| sample.cycles += 4000);
         assert_eq!(suspects(&later, &[sample(4000, 0), sample(8000, 1 << 30)]), [found]);
+    }
+
+    #[test]
+    fn short_windows_go_on_while_a_few_bytes_are_lost_in_each_cycle() {
+        let over = |bytes_after: fn(u64) -> u64| {
+            [0, 40, 80, 120].map(|cycles| sample(cycles, bytes_after(cycles)))
+        };
+        let leaking = over(|cycles| cycles.min(40) * 900 + cycles * 130);
+        assert!(
+            needs_another_short_window(&leaking[..3]) && short_suspect(&leaking[..3]).is_none()
+        );
+        assert!(!needs_another_short_window(&leaking));
+        assert_eq!(short_suspect(&leaking).unwrap().per_cycle(), 130.0);
+        let warming = over(|cycles| cycles.min(40) * 900);
+        assert!(!needs_another_short_window(&warming[..3]) && short_suspect(&warming).is_none());
     }
 
     #[test]

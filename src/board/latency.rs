@@ -46,6 +46,13 @@ impl Latencies {
         add(&self.sum_ns, ns);
         add(&self.counts[bucket(ns)], 1);
     }
+
+    pub(super) fn clear(&self) {
+        let [lowest, highest] =
+            [&self.min_ns, &self.max_ns].map(|ns| bucket(ns.swap(0, Relaxed).min(MAX_LATENCY_NS)));
+        (lowest..=highest).for_each(|index| self.counts[index].store(0, Relaxed));
+        self.sum_ns.store(0, Relaxed);
+    }
 }
 
 /// One stage's latencies over all threads.

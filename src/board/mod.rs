@@ -31,7 +31,8 @@ pub use meeting::Meeting;
 pub use slot::Span;
 pub use slot::{Slot, Timeline};
 
-use crate::model::{Fault, Listing, Phase, Sample, Task, Vitals};
+use crate::model::limits::MAX_BATCH;
+use crate::model::{Fault, Listing, Passed, Phase, Sample, Task, Vitals};
 use application::ApplicationCells;
 use cells::{SpanCell, TRACE_LENGTH, add};
 use slot::SlotCells;
@@ -108,6 +109,9 @@ pub struct Header {
     pub readings: Json<{ 1 << 15 }>,
     /// See [`Header::note_use`].
     most_use: [AtomicU64; 4],
+    /// The trials of a batch before the one that is running, which the rest of the board is about.
+    passed_count: AtomicU32,
+    passed: [Json<{ 1 << 13 }>; MAX_BATCH],
 }
 
 /// Marks the types that live on the board.
@@ -231,6 +235,31 @@ impl Board {
         self.header().dying_slot.store(0, Relaxed);
         self.header().most_use.iter().for_each(|most| most.store(0, Relaxed));
         self.slots().for_each(|slot| slot.clear());
+    }
+
+    /// Keeps what a batch's trial of this many threads came to, and readies the board for the next.
+    pub fn go_to_next_trial(&self, threads: usize) {
+        let header = self.header();
+        let slots = || self.stress_slots().take(threads);
+        let thread_cycles = slots().map(Slot::cycles).collect();
+        if let Some(place) = header.passed.get(header.passed_count.load(Relaxed) as usize) {
+            place.store(&Passed { thread_cycles, readings: self.readings() });
+        }
+        for slot in slots() {
+            slot.clear_counts();
+            self.latencies(slot.index).iter().for_each(Latencies::clear);
+        }
+        header.readings.store(&[(); 0]);
+        header.cpu_ns.store(0, Relaxed);
+        header.warm.store(0, Relaxed);
+        header.set_phase(Phase::Setup);
+        header.passed_count.fetch_add(1, Release);
+    }
+
+    pub fn passed(&self) -> impl Iterator<Item = Passed> {
+        let Header { passed, passed_count, .. } = self.header();
+        let passed = passed.iter().take(passed_count.load(Acquire) as usize);
+        passed.map(|trial| trial.load().unwrap_or_default())
     }
 
     pub fn readings(&self) -> Vec<Sample> {

@@ -95,6 +95,13 @@ impl Slot<'_> {
         self.activity.spans_begun.store(0, Relaxed);
     }
 
+    pub(super) fn clear_counts(self) {
+        let SlotCells { cycles, window_ns, checking_ns, checking_cpu_ns, .. } = self.cells;
+        for count in [cycles, window_ns, checking_ns, checking_cpu_ns] {
+            count.store(0, Relaxed);
+        }
+    }
+
     pub fn call(self) -> Option<Call> {
         Call::from_repr(self.activity.call.load(Relaxed))
     }

@@ -229,9 +229,27 @@ impl Journal {
         threads: u32,
         file: Option<ScenarioFile>,
     ) -> Result<()> {
+        self.append(&self.attempt_line(attempt_ticket(name, threads, file)))
+    }
+
+    /// The same for the names, threads and files of a batch, with one wait for the disk. Each
+    /// ticket's id is its place in the batch, from 1.
+    pub fn start_batch(
+        &self,
+        attempts: impl Iterator<Item = (String, u32, ScenarioFile)>,
+    ) -> Result<()> {
+        let mut written = None;
+        for (id, (name, threads, file)) in (1..).zip(attempts) {
+            let line =
+                self.attempt_line(Ticket { id, ..attempt_ticket(&name, threads, Some(file)) });
+            written = Some(self.write(&line).with_context(|| cannot_write(&self.dir))?);
+        }
+        written.map_or(Ok(()), |file| file.sync_data()).with_context(|| cannot_write(&self.dir))
+    }
+
+    fn attempt_line(&self, ticket: Ticket) -> Line<'static> {
         let started = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();
-        let ticket = Ticket { started, ..attempt_ticket(name, threads, file) };
-        self.append(&Line::Attempt(Start { ticket, boot: self.boot.clone() }))
+        Line::Attempt(Start { ticket: Ticket { started, ..ticket }, boot: self.boot.clone() })
     }
 
     /// It does not wait for the disk. An end that a freeze loses only costs a needless caution.

@@ -5,6 +5,8 @@ use std::time::Duration;
 pub const MAX_THREADS: u64 = 16_384;
 /// That run at once in one trial.
 pub const MAX_PROCESSES: usize = 1024;
+/// The trials that one worker runs in turn.
+pub const MAX_BATCH: usize = 256;
 /// Of a job.
 pub const MAX_GROUPS: usize = 16;
 pub const MAX_MEM_BYTES: u64 = 1 << 40;

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Application, Config, Device, Library, Platform, ScenarioFile, Settings, Target};
+use super::{
+    Application, Config, Device, Library, Platform, Sample, ScenarioFile, Settings, Target,
+};
 
 /// The hidden first argument that makes this program a worker.
 pub const WORKER_ARGUMENT: &str = "__worker";
@@ -28,8 +30,64 @@ pub enum Task {
         /// How many processes run at once.
         processes: usize,
     },
+    Batch(Box<Batch>),
     /// One copy of it. The assignment has the options for the shim.
     Application(Application, Box<Assignment>),
+}
+
+/// Trials of scenario files that one worker runs in turn, until one does not pass.
+///
+/// Those in which only a crash counts must come last, since that holds for the rest of a process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    /// Gives every trial its target, and all that concerns the whole process.
+    first: Assignment,
+    later: Vec<LaterTrial>,
+    /// No trial begins after this long.
+    pub limit: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct LaterTrial {
+    config: Config,
+    file: Option<ScenarioFile>,
+    settings: Settings,
+    leak_watch: Option<LeakWatch>,
+}
+
+impl Batch {
+    pub fn new<'a>(
+        first: Assignment,
+        later: impl Iterator<Item = &'a Assignment>,
+        limit: Duration,
+    ) -> Self {
+        let own_part = |it: &Assignment| LaterTrial {
+            config: it.config.clone(),
+            file: it.file.clone(),
+            settings: it.settings.clone(),
+            leak_watch: it.leak_watch,
+        };
+        Self { first, later: later.map(own_part).collect(), limit }
+    }
+
+    pub fn assignments(self) -> impl Iterator<Item = Assignment> {
+        let first = self.first.clone();
+        let whole = move |LaterTrial { config, file, settings, leak_watch }| Assignment {
+            config,
+            file,
+            settings,
+            leak_watch,
+            ..first.clone()
+        };
+        [self.first].into_iter().chain(self.later.into_iter().map(whole))
+    }
+}
+
+/// What is kept of a trial of a [`Batch`] that passed, once the next has begun.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Passed {
+    pub thread_cycles: Vec<u64>,
+    pub readings: Vec<Sample>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,6 +141,7 @@ pub struct Place {
 }
 
 /// One window after another, with a reading at rest after each, for as long as anything grows.
+/// In a [`Batch`] there are a few at most, and no rests.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct LeakWatch {
     /// For each thread and window, so that a fast leak fits the machine.

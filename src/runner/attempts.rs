@@ -1,33 +1,86 @@
 //! Trials that are not recorded, for a search that runs thousands of them, several at once.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
 
 use super::leaks::{Caches, LeakRerun};
 use super::other_drivers::OtherDrivers;
 use crate::journal::Folder;
-use crate::model::{Assignment, Config, Outcome, Status, Target, Ticket, Trial};
+use crate::model::limits::MAX_BATCH;
+use crate::model::units::MIB;
+use crate::model::{Assignment, Config, Measures, Outcome, Passed, Status, Target, Ticket, Trial};
 use crate::plan;
 use crate::scenarios::{Processes, Scenario};
 use crate::supervisor::{self, Observed, run_trial};
+
+/// A worker never frees the host memory of a scenario file, since a late callback may use it.
+const BATCH_HOST_BYTES: u64 = 256 * MIB;
+/// So that a batch fits the board.
+const BATCH_TEXT_BYTES: usize = 1 << 20;
 
 /// The target without other drivers, where the loader allows it, so that none shares the blame.
 pub fn alone(assignment: &Assignment) -> Result<Target> {
     OtherDrivers::default().alone(assignment)
 }
 
-/// Runs one trial, unless the target cannot.
-pub fn attempt(scenario: &Scenario, assignment: &Assignment) -> Result<Observed> {
-    let processes = Processes::of(scenario, assignment);
-    let refusal = |all: Processes| plan::refusal_of(&all, supervisor::free_memory_bytes());
-    if let Some(reason) = processes.map_or_else(Some, refusal) {
-        return Ok(Observed::of(Outcome::new(Status::Skipped, reason)));
-    }
-    without_survivor(run_trial(scenario, assignment.clone(), &mut |_| Ok(()))?)
+/// The error is why the target cannot run it.
+fn admit<'a>(
+    scenario: &'a Scenario,
+    assignment: &Assignment,
+    free_bytes: Option<u64>,
+) -> Result<Processes<'a>, Outcome> {
+    let admitted = Processes::of(scenario, assignment)
+        .and_then(|processes| plan::refusal_of(&processes, free_bytes).map_or(Ok(processes), Err));
+    admitted.map_err(|reason| Outcome::new(Status::Skipped, reason))
 }
 
-/// The same, and growth is followed until it is known whether it is a leak.
+/// Runs one trial, unless the target cannot.
+pub fn attempt(scenario: &Scenario, assignment: &Assignment) -> Result<Observed> {
+    match admit(scenario, assignment, supervisor::free_memory_bytes()) {
+        Ok(_) => without_survivor(run_trial(scenario, assignment.clone(), &mut |_| Ok(()))?),
+        Err(refusal) => Ok(Observed::of(refusal)),
+    }
+}
+
+/// Runs trials of scenario files in one worker, until one does not pass, `limit` is over or the
+/// worker is full. Gives what became of each up to there; only the last can have failed.
+pub fn batch(trials: &[(Scenario, Assignment)], limit: Duration) -> Result<Vec<Observed>> {
+    let free_bytes = supervisor::free_memory_bytes();
+    let room = free_bytes.map_or(BATCH_HOST_BYTES, |free| BATCH_HOST_BYTES.min(free / 16));
+    let (mut admitted, mut refusals, mut host_bytes, mut text_bytes) =
+        (Vec::new(), Vec::new(), 0, 0);
+    for (scenario, assignment) in trials.iter().take(MAX_BATCH) {
+        let admission = admit(scenario, assignment, free_bytes);
+        refusals.push(admission.as_ref().err().cloned());
+        if let Ok(processes) = admission {
+            host_bytes += processes.footprint(None).host;
+            text_bytes += assignment.file.as_ref().map_or(0, |file| file.text.len());
+            admitted.push(processes);
+        }
+        if host_bytes > room || text_bytes > BATCH_TEXT_BYTES {
+            break;
+        }
+    }
+    let mut ran = Vec::new();
+    if let Some((first, later)) = admitted.split_first() {
+        let mut last = without_survivor(supervisor::run_batch(first, later, limit)?)?;
+        ran.extend(last.passed.drain(..).map(|Passed { thread_cycles, readings }| Observed {
+            measures: Some(Measures { thread_cycles, ..Measures::default() }),
+            readings,
+            ..Observed::of(Outcome::new(Status::Pass, ""))
+        }));
+        ran.push(last);
+    }
+    let (mut ran, is_all_refused) = (ran.into_iter().peekable(), admitted.is_empty());
+    let observed = refusals.into_iter().map_while(|refusal| match refusal {
+        Some(refusal) if is_all_refused || ran.peek().is_some() => Some(Observed::of(refusal)),
+        _ => ran.next(),
+    });
+    Ok(observed.collect())
+}
+
+/// Like [`attempt`], and growth is followed until it is known whether it is a leak.
 pub fn attempt_for_leaks(scenario: &Scenario, assignment: &Assignment) -> Result<Observed> {
     let first = attempt(scenario, assignment)?;
     let (other_drivers, on_tick) = (&mut OtherDrivers::default(), &mut |_| Ok(()));

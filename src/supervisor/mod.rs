@@ -41,4 +41,4 @@ pub use os::boot_id;
 pub use output::last_line;
 pub use program::{Ran, run_program};
 pub use survey::survey;
-pub use trial::{Observed, OnTick, run_trial};
+pub use trial::{Observed, OnTick, run_batch, run_trial};

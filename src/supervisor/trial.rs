@@ -1,17 +1,17 @@
 //! Runs one trial: its processes at once, each on a board of its own, and then again if it says so.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::checker::Printed;
 use super::limits::{self, Circumstances};
 use super::watch::{End, Watch};
-use super::workers::Workers;
+use super::workers::{Later, Workers};
 use super::{application, controls, debugger, measures, naming, os};
 use crate::analysis::schedule::Schedule;
 use crate::analysis::{DISTURBING_SHARE, leak};
 use crate::board::Timeline;
-use crate::model::{Assignment, Interval, Measures, Outcome, Sample, Status};
-use crate::scenarios::{Axis, Processes, Scenario, Shape};
+use crate::model::{Assignment, Interval, Measures, Outcome, Passed, Sample, Status};
+use crate::scenarios::{Axis, Processes, Scenario, Shape, Share};
 
 /// All that is known of a trial once its processes have ended.
 pub struct Observed {
@@ -28,6 +28,8 @@ pub struct Observed {
     pub survivor: Option<u32>,
     /// The trial is `aborted`, for a limit of the system's.
     pub reached_limit: bool,
+    /// The trials of a batch that came before the one that all the rest is about.
+    pub passed: Vec<Passed>,
 }
 
 impl Observed {
@@ -41,6 +43,7 @@ impl Observed {
             timelines: Vec::new(),
             survivor: None,
             reached_limit: false,
+            passed: Vec::new(),
         }
     }
 
@@ -63,17 +66,38 @@ pub fn run_trial(
     assignment: Assignment,
     on_tick: OnTick,
 ) -> anyhow::Result<Observed> {
-    let processes = match Processes::of(scenario, &assignment) {
-        Ok(processes) => processes,
-        Err(reason) => return Ok(Observed::of(Outcome::new(Status::Skipped, reason))),
-    };
-    let workers = match Workers::new(&processes, &assignment.config) {
+    match Processes::of(scenario, &assignment) {
+        Ok(processes) => observe(scenario, &assignment, &processes, None, on_tick),
+        Err(reason) => Ok(Observed::of(Outcome::new(Status::Skipped, reason))),
+    }
+}
+
+/// Runs trials as a [`Batch`](crate::model::Batch), with the timeouts of the first. Gives the last
+/// that began, which also answers for the worker's exit.
+pub fn run_batch<'a>(
+    first: &'a Processes<'a>,
+    later: &'a [Processes<'a>],
+    limit: Duration,
+) -> anyhow::Result<Observed> {
+    let Share { scenario, assignment, .. } = &first.0[0][0];
+    observe(scenario, assignment, first, Some(Later { trials: later, limit }), &mut |_| Ok(()))
+}
+
+fn observe<'a>(
+    scenario: &Scenario,
+    assignment: &'a Assignment,
+    mut processes: &'a Processes<'a>,
+    later: Option<Later<'a>>,
+    on_tick: OnTick,
+) -> anyhow::Result<Observed> {
+    let mut workers = match Workers::new(processes, later, &assignment.config) {
         Ok(workers) => workers,
         Err(error) => return Ok(Observed::not_started(&error)),
     };
     let settings = &assignment.settings;
     let mut watch = Watch::new(&workers.boards, settings, scenario.stages.len());
-    watch.independent_threads = processes.shares().all(|one| one.scenario.has(Axis::GlobalLock));
+    let mut shares = processes.shares().chain(later.into_iter().flat_map(Later::shares));
+    watch.independent_threads = shares.all(|one| one.scenario.has(Axis::GlobalLock));
     watch.schedule = Schedule::new(settings.rate, &assignment.config);
     let (began, cpu_before) = (Instant::now(), os::cpu_times());
     let check_limit = assignment.control_setup.check_limit;
@@ -85,7 +109,7 @@ pub fn run_trial(
         earlier += 1;
         let done = u64::from(earlier);
         let enough = match (scenario.shape, settings.cycles) {
-            _ if assignment.leak_watch.is_some() => true,
+            _ if assignment.leak_watch.is_some() || later.is_some() => true,
             (Shape::Loop { processes }, _) => done >= processes.into(),
             (Shape::OncePerProcess, Some(cycles)) => done >= cycles,
             (Shape::OncePerProcess, None) => {
@@ -99,6 +123,11 @@ pub fn run_trial(
             break (process, observed);
         }
     };
+    if let Some(Later { trials, .. }) = later {
+        observed.passed = workers.boards[0].passed().take(trials.len()).collect();
+        processes = trials[..observed.passed.len()].last().unwrap_or(processes);
+        workers.processes = processes;
+    }
     let (board, output) = (&workers.boards[process], observed.output.as_str());
     let target = &processes.0[process][0].assignment.target;
     let largest_object = processes.footprint(None).largest_object;

@@ -3,18 +3,35 @@
 use std::fs::File;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use super::controls::{self, WorkerShim};
 use super::process::Process;
 use super::{application, os};
 use crate::board::controls::ControlCells;
 use crate::board::{Board, Size, Slot, StageTimes, Timeline};
-use crate::model::{Assignment, Config, Legality, Outcome, Status, Task};
+use crate::model::{Assignment, Batch, Config, Legality, Outcome, Status, Task};
 use crate::program::Program;
 use crate::scenarios::{Processes, Share};
 
+/// The trials that follow a worker's first, each of one process and one group.
+#[derive(Clone, Copy)]
+pub struct Later<'a> {
+    pub trials: &'a [Processes<'a>],
+    /// None begins after this long.
+    pub limit: Duration,
+}
+
+impl<'a> Later<'a> {
+    pub fn shares(self) -> impl Iterator<Item = &'a Share<'a>> {
+        self.trials.iter().flat_map(|trial| trial.0.iter().flatten())
+    }
+}
+
 pub struct Workers<'a> {
     pub processes: &'a Processes<'a>,
+    /// `None` unless the worker runs a batch.
+    later: Option<Later<'a>>,
     pub config: &'a Config,
     pub boards: Vec<Board>,
     files: Vec<File>,
@@ -27,11 +44,17 @@ pub fn stage_names(share: &Share) -> Vec<String> {
 }
 
 impl<'a> Workers<'a> {
-    pub fn new(processes: &'a Processes<'a>, config: &'a Config) -> io::Result<Self> {
-        let make = |shares: &Vec<Share>| {
-            let most = |of: fn(&Share) -> usize| shares.iter().map(of).max().unwrap_or(0);
+    pub fn new(
+        processes: &'a Processes<'a>,
+        later: Option<Later<'a>>,
+        config: &'a Config,
+    ) -> io::Result<Self> {
+        let make = |shares: &'a Vec<Share<'a>>| {
+            let all = || shares.iter().chain(later.into_iter().flat_map(Later::shares));
+            let most = |of: fn(&Share) -> usize| all().map(of).max().unwrap_or(0);
+            let threads = |share: &Share| share.assignment.config.threads as usize;
             let size = Size {
-                threads: shares.iter().map(|share| share.assignment.config.threads as usize).sum(),
+                threads: most(threads).max(shares.iter().map(threads).sum()),
                 short_lived_threads: most(|share| share.demands.short_lived_threads),
                 stages: most(|share| stage_names(share).len()),
                 traced: shares.iter().any(|share| share.assignment.settings.trace),
@@ -45,7 +68,7 @@ impl<'a> Workers<'a> {
         let shimmed =
             processes.0.iter().filter(|_| config.control.is_some() && !config.is_application());
         let shims = shimmed.map(|_| WorkerShim::new()).collect::<io::Result<_>>()?;
-        let workers = Self { processes, config, boards, files, shims };
+        let workers = Self { processes, later, config, boards, files, shims };
         if let Some(control) = config.control {
             let setup = &processes.0[0][0].assignment.control_setup;
             workers
@@ -73,8 +96,16 @@ impl<'a> Workers<'a> {
                 application::prepare(board);
                 Process::application_worker(file, only)
             } else {
-                let assignments = shares.iter().map(again).collect();
-                board.assign(&Task::Trial { assignments, processes: self.boards.len() });
+                board.assign(&match self.later {
+                    Some(later) => {
+                        let assignments = later.shares().map(|share| &share.assignment);
+                        Task::Batch(Batch::new(again(&shares[0]), assignments, later.limit).into())
+                    }
+                    None => {
+                        let assignments = shares.iter().map(again).collect();
+                        Task::Trial { assignments, processes: self.boards.len() }
+                    }
+                });
                 Process::worker_command(file, only).and_then(|mut command| {
                     if let Some(shim) = self.shims.get(running.len()) {
                         shim.put_into(&mut command, &shares[0].assignment.control_setup);

@@ -73,6 +73,16 @@ pub trait Prober {
     /// trials have higher ids.
     fn run(&mut self, request: Request) -> Result<Vec<Trial>, Stopped>;
 
+    /// Learns of a smaller candidate before it is asked for, and of those that come `next` while
+    /// they pass, so that it can run several in one process.
+    fn look_ahead(
+        &mut self,
+        _candidate: &Probe,
+        _next: &mut dyn Iterator<Item = Probe>,
+    ) -> Result<(), Stopped> {
+        Ok(())
+    }
+
     /// Learns of each smaller probe that the triage goes on from.
     fn minimised(&mut self, _probe: &Probe) -> Result<(), Stopped> {
         Ok(())

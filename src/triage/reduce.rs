@@ -5,8 +5,10 @@ use super::prober::Stopped;
 use crate::model::{Config, JobGroup};
 use crate::program::{Program, Setting, Shrinker};
 
-/// Tries a candidate, and says whether it fails with the signature under triage.
-pub type Test<'a> = &'a mut dyn FnMut(&Probe) -> Result<bool, Stopped>;
+/// Tries a candidate, and says whether it fails with the signature under triage. It is also given
+/// any that are known to come next, for as long as each passes.
+pub type Test<'a> =
+    &'a mut dyn FnMut(&Probe, &mut dyn Iterator<Item = Probe>) -> Result<bool, Stopped>;
 
 pub trait Reducible {
     /// Offers candidates that are smaller than `start`, and goes on from each one that fails. The
@@ -41,9 +43,16 @@ impl Reducible for Operations {
         let program = self.program_of(start)?;
         let (threads, mem_bytes) = (start.config.threads, start.config.mem_bytes.unwrap_or(0));
         let mut shrinker = Shrinker::new(&program, Setting { threads, mem_bytes, ..self.setting });
+        let probe = |program: &Program| Probe { file: Some(program.file.clone()), ..start.clone() };
         while let Some(candidate) = shrinker.candidate() {
-            let candidate = Probe { file: Some(candidate.file.clone()), ..start.clone() };
-            shrinker.answer(fails(&candidate)?);
+            let mut ahead = None;
+            let mut next = std::iter::from_fn(|| {
+                let ahead = ahead.get_or_insert_with(|| shrinker.clone());
+                ahead.answer(false);
+                ahead.candidate().map(probe)
+            });
+            let has_failed = fails(&probe(candidate), &mut next)?;
+            shrinker.answer(has_failed);
         }
         Ok(())
     }
@@ -77,7 +86,7 @@ impl Reducible for Groups {
     fn reduce(&self, start: &Probe, fails: Test) -> Result<(), Stopped> {
         for config in Self::smaller(&start.config) {
             let candidate = Probe { config, ..start.clone() };
-            if fails(&candidate)? {
+            if fails(&candidate, &mut std::iter::empty())? {
                 return self.reduce(&candidate, fails);
             }
         }
@@ -112,7 +121,7 @@ pub mod made_up {
             let mut best = if start.file.is_some() { letters(start) } else { self.0 }.to_string();
             for letter in best.clone().chars() {
                 let smaller = best.replace(letter, "");
-                if fails(&with_letters(start, &smaller))? {
+                if fails(&with_letters(start, &smaller), &mut std::iter::empty())? {
                     best = smaller;
                 }
             }

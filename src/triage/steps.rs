@@ -116,7 +116,8 @@ impl<'a, P: Prober> Triage<'a, P> {
         };
         let start = self.history.shrunk().cloned().unwrap_or(self.history.at(smallest));
         let passes = self.budget.candidate.needed(self.history.rate_at(smallest));
-        reducible.reduce(&start, &mut |candidate| {
+        reducible.reduce(&start, &mut |candidate, next| {
+            self.prober.look_ahead(candidate, next)?;
             self.retry_passes(vec![candidate.clone()], passes)?;
             let fails = self.history.rate(candidate).fails();
             if fails {

@@ -1,5 +1,7 @@
 //! Skips a trial in which the driver blocks, where the specification lets it.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::death;
@@ -13,6 +15,10 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 /// From now on, only a crash is the driver's fault. This acts before the supervisor's timeouts.
 pub fn all_but_crashes(board: &'static Board, settings: &Settings) -> cl::Result<()> {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    if HAS_BEGUN.swap(true, Relaxed) {
+        return Ok(());
+    }
     let (limit, build_limit) = (LONGEST_WAIT.min(settings.timeout / 2), settings.build_timeout / 2);
     cl::count_only_crashes();
     let watch = move || {

@@ -10,13 +10,13 @@ mod threads;
 mod window;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use crate::board::{Board, Call, now_ns};
 use crate::cl;
-use crate::model::{Assignment, Phase, Task};
+use crate::model::{Assignment, Batch, Phase, Task};
 use crate::scenarios::{self, Counts};
-use threads::Group;
+use threads::{Company, Group};
 
 /// Does the task on the board that is this process's standard input. Returns only if it cannot begin.
 pub fn main() -> std::io::Error {
@@ -44,7 +44,10 @@ pub fn main() -> std::io::Error {
         #[cfg(not(target_os = "linux"))]
         Task::Application(..) => drop(cl::abort("only Linux can watch an application")),
         // A fault is already on the board.
-        Task::Trial { assignments, processes } => drop(run_trial(board, &assignments, processes)),
+        Task::Trial { assignments, processes } => {
+            drop(run_trial(board, &assignments, Company::Processes(processes)))
+        }
+        Task::Batch(batch) => drop(run_batch(board, *batch)),
     }
     if cl::has_fault() {
         death::leave_now();
@@ -54,7 +57,22 @@ pub fn main() -> std::io::Error {
     std::process::exit(0)
 }
 
-fn run_trial(board: &'static Board, all: &[Assignment], processes: usize) -> cl::Result<()> {
+fn run_batch(board: &'static Board, batch: Batch) -> cl::Result<()> {
+    let (began, limit) = (Instant::now(), batch.limit);
+    let mut assignments = batch.assignments().peekable();
+    while let Some(assignment) = assignments.next() {
+        let threads = assignment.config.threads as usize;
+        run_trial(board, &[assignment], Company::Batch)?;
+        cl::go_on()?;
+        if assignments.peek().is_none() || began.elapsed() >= limit {
+            break;
+        }
+        board.go_to_next_trial(threads);
+    }
+    Ok(())
+}
+
+fn run_trial(board: &'static Board, all: &[Assignment], company: Company) -> cl::Result<()> {
     let resolve = |Assignment { config, file, .. }: &Assignment| {
         scenarios::resolve(&config.scenario, file.as_ref()).expect("the supervisor has resolved it")
     };
@@ -75,7 +93,7 @@ fn run_trial(board: &'static Board, all: &[Assignment], processes: usize) -> cl:
     let groups = all.iter().zip(&scenarios).map(start).collect::<cl::Result<Vec<_>>>()?;
     // Again, since drivers replace the handlers while they start.
     death::watch_for_crashes(*hold_for_debugger);
-    threads::run(board, &groups, processes);
+    threads::run(board, &groups, company);
     Ok(())
 }
 

@@ -12,12 +12,21 @@ pub struct Readings<'a> {
     board: &'a Board,
     nvml: Option<Nvml>,
     watches_for_leak: bool,
+    in_batch: bool,
     taken: Vec<Sample>,
 }
 
 impl<'a> Readings<'a> {
-    /// Takes the reading before the first window.
-    pub fn begin(board: &'a Board, assignment: &Assignment, scenario: &Scenario) -> Self {
+    /// Takes the reading before the first window. A batch's trials are short, and get none unasked.
+    pub fn begin(
+        board: &'a Board,
+        assignment: &Assignment,
+        scenario: &Scenario,
+        in_batch: bool,
+    ) -> Option<Self> {
+        if in_batch && assignment.leak_watch.is_none() {
+            return None;
+        }
         let open =
             || board.main_slot().during(Call::NVML, || Nvml::open(&assignment.target.device));
         let mut readings = Self {
@@ -25,14 +34,19 @@ impl<'a> Readings<'a> {
             // NVML would keep a part of the driver loaded, which some scenarios unload.
             nvml: if scenario.counts == Counts::Everything { open() } else { None },
             watches_for_leak: assignment.leak_watch.is_some(),
+            in_batch,
             taken: Vec::with_capacity(MOST_PERIODS + 1),
         };
         readings.keep(readings.now());
-        readings
+        Some(readings)
     }
 
     /// Takes the reading after a window of this length, and tells whether another should follow.
     pub fn after_window(&mut self, length: Duration) -> bool {
+        if self.in_batch {
+            self.keep(self.now());
+            return leak::needs_another_short_window(&self.taken);
+        }
         let vitals = match self.watches_for_leak {
             true => self.after_period(),
             false if length >= LONG_WINDOW => self.at_rest(LAST_REST),

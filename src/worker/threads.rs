@@ -38,6 +38,15 @@ impl PhaseBarrier {
     }
 }
 
+/// What else runs with a worker's trial.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Company {
+    /// The trial has this many at once.
+    Processes(usize),
+    /// Other trials come before and after it in this process.
+    Batch,
+}
+
 /// The threads of one assignment.
 pub struct Group<'a> {
     assignment: &'a Assignment,
@@ -91,10 +100,15 @@ fn keep_windows(board: &Board, groups: &[Group], processes: usize) {
     groups.iter().for_each(|group| group.window.close(group.cycles(board), group.assignment));
 }
 
-pub fn run(board: &'static Board, groups: &[Group], processes: usize) {
+pub fn run(board: &'static Board, groups: &[Group], company: Company) {
+    let processes = match company {
+        Company::Processes(count) => count,
+        Company::Batch => 1,
+    };
     let first = &groups[0];
     let once = first.scenario.shape == Shape::OncePerProcess;
-    let barrier = &PhaseBarrier(Barrier::new(board.stress_slots().count() + 1));
+    let stress_threads = groups.iter().flat_map(|group| group.slots(board)).count();
+    let barrier = &PhaseBarrier(Barrier::new(stress_threads + 1));
     let finished = &AtomicBool::new(false);
 
     let stress = move |group: &Group, slot: Slot<'static>| {
@@ -163,7 +177,9 @@ pub fn run(board: &'static Board, groups: &[Group], processes: usize) {
         });
         let (mut readings, mut cpu_at_open) = barrier.when_all_arrive(|| {
             let warm = !once && !header.has_fault();
-            let readings = warm.then(|| Readings::begin(board, first.assignment, first.scenario));
+            let in_batch = company == Company::Batch;
+            let begin = || Readings::begin(board, first.assignment, first.scenario, in_batch);
+            let readings = warm.then(begin).flatten();
             if warm {
                 header.set_warm();
             }

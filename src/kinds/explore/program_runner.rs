@@ -1,4 +1,4 @@
-//! Runs one program on one target, and says what came of it.
+//! Runs programs on one target, alone or as a batch, and says what came of each.
 
 use std::time::{Duration, Instant};
 
@@ -6,10 +6,11 @@ use anyhow::{Result, bail};
 
 use super::coverage::{Calls, count_calls};
 use super::generator::TestProgram;
-use crate::analysis::leak;
+use crate::analysis::leak::{self, Growth};
+use crate::model::limits::MAX_CYCLES;
 use crate::model::{
-    Assignment, Call, Config, Counts, EXPLORE_PREFIX, Outcome, Phase, Settings, Status, Target,
-    Ticket, Trial,
+    Assignment, Call, Config, Counts, EXPLORE_PREFIX, LeakWatch, Outcome, Phase, Settings, Status,
+    Target, Ticket, Trial,
 };
 use crate::program::Setting;
 use crate::runner::attempts;
@@ -46,6 +47,15 @@ impl AttemptOptions {
     pub fn new(window: Duration, patience: Patience) -> Self {
         Self { window, patience, with_stacks: false }
     }
+}
+
+/// How long a program of a batch runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Length {
+    Cycles(u64),
+    Window(Duration),
+    /// And a few more such windows, for as long as the process grows.
+    WatchedWindow(Duration),
 }
 
 pub struct Attempt {
@@ -87,6 +97,28 @@ pub fn scenario_of(test: &TestProgram) -> Scenario {
     Scenario::of_file_or_illegal(&format!("{EXPLORE_PREFIX}program"), &test.program.file)
 }
 
+fn was_in(outcome: &Outcome, call: Call) -> bool {
+    outcome.failed_call == Some(call.to_string())
+}
+
+fn was_loading(outcome: &Outcome) -> bool {
+    was_in(outcome, Call::clGetPlatformIDs) || was_in(outcome, Call::clGetDeviceIDs)
+}
+
+fn was_building(outcome: &Outcome) -> bool {
+    was_in(outcome, Call::clBuildProgram)
+}
+
+/// Whether this end of a batch says nothing until its program has run alone. Earlier programs may
+/// have used up what the process can have, and a short silence is no hang in a slow call.
+pub fn needs_own_process(outcome: &Outcome) -> bool {
+    match outcome.status {
+        Status::Exhausted | Status::Aborted => true,
+        Status::Hang => was_loading(outcome) || was_building(outcome),
+        _ => false,
+    }
+}
+
 impl ProgramRunner {
     pub fn new(target: &Target, settings: &Settings) -> Result<Self> {
         let planned = Assignment {
@@ -125,7 +157,7 @@ impl ProgramRunner {
         Setting::of(&Config::default().with_threads(test.threads), &self.target, &self.settings)
     }
 
-    pub fn run(&self, test: &TestProgram, options: AttemptOptions) -> Result<Attempt> {
+    fn trial(&self, test: &TestProgram, options: AttemptOptions) -> (Scenario, Assignment) {
         let AttemptOptions { window, patience, with_stacks } = options;
         let mut settings = Settings { duration: window, ..self.settings.clone() };
         if patience == Patience::Short {
@@ -136,46 +168,87 @@ impl ProgramRunner {
         if patience == Patience::BuildTimeout {
             settings.timeout = settings.build_timeout;
         }
-        let scenario = &scenario_of(test);
+        let scenario = scenario_of(test);
         let Probe { config, file, .. } = self.probe(test);
         let config = Config { scenario: scenario.name.clone(), ..config };
-        let assignment = &Assignment {
+        let assignment = Assignment {
             file,
             settings,
             hold_for_debugger: with_stacks,
             ..Assignment::of(config, self.target.clone())
         };
+        (scenario, assignment)
+    }
+
+    pub fn run(&self, test: &TestProgram, options: AttemptOptions) -> Result<Attempt> {
+        let ((scenario, assignment), patience) = (&self.trial(test, options), options.patience);
         let mut observed = match patience {
             Patience::LeakProof => attempts::attempt_for_leaks(scenario, assignment)?,
             _ => attempts::attempt(scenario, assignment)?,
         };
         if observed.outcome.status == Status::Hang {
-            let Outcome { phase, failed_call, reason, .. } = &observed.outcome;
-            let was_in = |call: Call| *failed_call == Some(call.to_string());
-            let was_loading = was_in(Call::clGetPlatformIDs) || was_in(Call::clGetDeviceIDs);
+            let outcome @ Outcome { phase, reason, .. } = &observed.outcome;
             let is_heavy = matches!(phase, Some(Phase::Start | Phase::Setup | Phase::Exit));
             let again = |patience| self.run(test, AttemptOptions { patience, ..options });
             // These take much CPU time, and so are slow on a busy machine. A build that is cut
             // short also fills no cache.
             match patience {
-                Patience::Short if was_loading || was_in(Call::clBuildProgram) => {
+                Patience::Short if was_loading(outcome) || was_building(outcome) => {
                     return again(Patience::Timeout);
                 }
-                _ if was_loading => {
+                _ if was_loading(outcome) => {
                     let reason = format!("{reason}, before the program began");
                     observed.outcome = Outcome::new(Status::Aborted, reason);
                 }
-                Patience::Timeout if is_heavy && !was_in(Call::clBuildProgram) => {
+                Patience::Timeout if is_heavy && !was_building(outcome) => {
                     return again(Patience::BuildTimeout);
                 }
                 _ => {}
             }
         }
-        let may_leak = patience == Patience::Short
-            && scenario.counts == Counts::Everything
-            && observed.outcome.status == Status::Pass;
         let suspects = leak::suspects(&observed.samples, &observed.readings);
-        let suspect = suspects.first().filter(|_| may_leak);
+        let suspect = suspects.first().copied().filter(|_| patience == Patience::Short);
+        Ok(self.attempt_of(test, scenario, observed, suspect))
+    }
+
+    /// Runs programs in one process with short patience, and gives an attempt for each of the first
+    /// few: see [`attempts::batch`]. Those in which only a crash counts must come last.
+    pub fn run_batch(
+        &self,
+        programs: &[(TestProgram, Length)],
+        limit: Duration,
+    ) -> Result<Vec<Attempt>> {
+        let trial = |(test, length): &(TestProgram, Length)| {
+            let options = AttemptOptions::new(Duration::ZERO, Patience::Short);
+            let (scenario, mut assignment) = self.trial(test, options);
+            match *length {
+                Length::Cycles(cycles) => assignment.settings.cycles = Some(cycles),
+                Length::Window(window) => assignment.settings.duration = window,
+                Length::WatchedWindow(window) => {
+                    assignment.settings.duration = window;
+                    assignment.leak_watch = Some(LeakWatch { most_cycles: MAX_CYCLES });
+                }
+            }
+            (scenario, assignment)
+        };
+        let trials = Vec::from_iter(programs.iter().map(trial));
+        let attempt = |(at, observed): (usize, Observed)| {
+            let suspect = leak::short_suspect(&observed.readings);
+            self.attempt_of(&programs[at].0, &trials[at].0, observed, suspect)
+        };
+        Ok(attempts::batch(&trials, limit)?.into_iter().enumerate().map(attempt).collect())
+    }
+
+    fn attempt_of(
+        &self,
+        test: &TestProgram,
+        scenario: &Scenario,
+        mut observed: Observed,
+        suspect: Option<Growth>,
+    ) -> Attempt {
+        let may_leak =
+            scenario.counts == Counts::Everything && observed.outcome.status == Status::Pass;
+        let suspect = suspect.filter(|_| may_leak);
         if let Some(growth) = suspect {
             observed.outcome = Outcome::new(Status::Leak, growth.to_string());
         }
@@ -188,7 +261,7 @@ impl ProgramRunner {
         let calls_per_cycle = calls.values().sum::<u64>() as f64 / all_cycles as f64;
         let growth = suspect.filter(|it| it.resource.is_bytes());
         let growth = growth.map(|it| it.per_cycle() / calls_per_cycle.max(1.0));
-        Ok(Attempt { observed, calls, growth })
+        Attempt { observed, calls, growth }
     }
 }
 

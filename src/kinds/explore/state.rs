@@ -1,6 +1,6 @@
 //! All that an exploration has done and found: its checkpoint in the journal. Its size is bounded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -56,6 +56,8 @@ pub struct Search {
     pub next: u64,
     /// Earlier ones that were cut short.
     pub again: Vec<u64>,
+    /// Those that have failed, and whose triage has not ended.
+    pub suspects: BTreeSet<u64>,
     /// Those that ran to a result, and those that were skipped for a known fault.
     pub programs: u64,
     pub avoided: u64,
@@ -109,12 +111,34 @@ pub struct Unconfirmed {
     /// The first release kept it only in the program's file.
     #[serde(default)]
     pub text: Option<String>,
+    /// The first few of the programs that must run before it in its process.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<EarlierProgram>,
+    /// It was lost with a whole batch, of which any or none may have been running.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_in_batch: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EarlierProgram {
+    pub program: u64,
+    pub threads: u32,
+    pub text: String,
 }
 
 impl Unconfirmed {
     pub fn new(program: u64, test: &TestProgram, outcome: Outcome, why: &str) -> Self {
         let (features, text) = (test.features(), Some(test.program.file.text.clone()));
-        Self { program, threads: test.threads, features, outcome, why: why.into(), text }
+        Self {
+            program,
+            threads: test.threads,
+            features,
+            outcome,
+            why: why.into(),
+            text,
+            earlier: Vec::new(),
+            was_in_batch: false,
+        }
     }
 
     pub fn is_lost(&self) -> bool {
@@ -123,6 +147,18 @@ impl Unconfirmed {
 }
 
 impl Search {
+    pub fn take_number(&mut self) -> u64 {
+        self.again.pop().unwrap_or_else(|| {
+            self.next += 1;
+            self.next - 1
+        })
+    }
+
+    pub fn would_repeat_fault(&self, features: &Features, leaks: bool) -> bool {
+        let faults = self.faults.iter().filter(|fault| fault.is_leak() == leaks);
+        faults.flat_map(Fault::variants).any(|variant| variant.is_subset(features))
+    }
+
     pub fn add_unconfirmed(&mut self, program: Unconfirmed) {
         match self.unconfirmed.len() < MOST_UNCONFIRMED || program.is_lost() {
             true => self.unconfirmed.push(program),
@@ -138,9 +174,13 @@ impl Search {
         let lost = ticket.file.as_ref().filter(|_| outcome.status == Status::Lost);
         match lost.and_then(|file| TestProgram::of(file.text.clone(), ticket.config.threads).ok()) {
             Some(test) => {
-                let outcome = Outcome::new(Status::Lost, "the machine went down while it ran");
+                let was_in_batch = ticket.id > 0;
+                let what = if was_in_batch { "its batch" } else { "it" };
+                let reason = format!("the machine went down while {what} ran");
+                let outcome = Outcome::new(Status::Lost, reason);
                 let why = "it is not run again without `resume --retry-lost`";
-                self.add_unconfirmed(Unconfirmed::new(number, &test, outcome, why));
+                let lost = Unconfirmed::new(number, &test, outcome, why);
+                self.add_unconfirmed(Unconfirmed { was_in_batch, ..lost });
             }
             None => self.again.push(number),
         }
@@ -162,6 +202,9 @@ impl State {
             }
         };
         anyhow::ensure!(state.searches.len() == targets, refusal("is another run's".into()));
+        for Search { again, suspects, .. } in &mut state.searches {
+            again.extend(std::mem::take(suspects));
+        }
         for attempt in &run.unended_attempts {
             if let Some(id) = ProgramId::of_attempt(attempt)
                 && let Some(search) = state.searches.get_mut(id.target)
@@ -183,6 +226,12 @@ impl State {
         for search in &mut state.searches {
             let lost = search.unconfirmed.extract_if(.., |it| retry_lost && it.is_lost());
             search.again.extend(lost.map(|it| it.program));
+            // Their files have them, and every checkpoint would repeat a whole batch.
+            search
+                .unconfirmed
+                .iter_mut()
+                .filter(|it| it.was_in_batch)
+                .for_each(|it| it.text = None);
             search.end.take_if(|end| *end == End::Device || !search.again.is_empty());
         }
         folder.save_checkpoint(&state)?;
@@ -195,10 +244,13 @@ impl State {
 
     pub fn write_unconfirmed(&self, dir: &Dir) -> Result<()> {
         for (target, search) in self.searches.iter().enumerate() {
-            for Unconfirmed { program, threads, text, .. } in &search.unconfirmed {
-                let Some(text) = text else { continue };
-                let file = ProgramId { target, number: *program }.unconfirmed_file();
-                dir.write_editable(file, &format!("# Run it with --threads {threads}\n{text}"))?;
+            let write = |number: u64, threads: u32, text: &str| {
+                let file = ProgramId { target, number }.unconfirmed_file();
+                dir.write_editable(file, &format!("# Run it with --threads {threads}\n{text}"))
+            };
+            for Unconfirmed { program, threads, text, earlier, .. } in &search.unconfirmed {
+                earlier.iter().try_for_each(|it| write(it.program, it.threads, &it.text))?;
+                text.iter().try_for_each(|text| write(*program, *threads, text))?;
             }
         }
         Ok(())

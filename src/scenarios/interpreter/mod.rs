@@ -33,7 +33,7 @@ struct Process {
     sources: Vec<isize>,
     /// Whether each call of the code's `kernel_refusals` has once succeeded.
     accepted: Vec<AtomicBool>,
-    noise: HostBuffer,
+    noise: &'static HostBuffer,
     platform: isize,
     device: isize,
     /// What a job's groups share.
@@ -74,6 +74,18 @@ fn cells(count: usize) -> Box<[AtomicIsize]> {
     (0..count).map(|_| AtomicIsize::new(0)).collect()
 }
 
+/// At least this many words of noise. Nothing writes to it, so the programs of a batch share it.
+fn noise_pool(seed: u32, words: usize) -> Result<&'static HostBuffer> {
+    static LATEST: Mutex<Option<(u32, &HostBuffer)>> = Mutex::new(None);
+    let mut latest = LATEST.lock().expect("a panic ends the process");
+    if let Some((_, pool)) = latest.filter(|(own, pool)| *own == seed && pool.len() >= words) {
+        return Ok(pool);
+    }
+    let mut pool = HostBuffer::pageable(words)?;
+    pool.iter_mut().enumerate().for_each(|(index, word)| *word = noise(seed, index));
+    Ok(latest.insert((seed, Box::leak(Box::new(pool)))).1)
+}
+
 pub fn start(code: CheckedCode, assignment: &Assignment) -> Result<Box<dyn Workload>> {
     let mut count = 0;
     let mut locations = Vec::new();
@@ -81,9 +93,8 @@ pub fn start(code: CheckedCode, assignment: &Assignment) -> Result<Box<dyn Workl
         locations.push(Location { shared: variable.shared, first: count });
         count += variable.length.unwrap_or(1);
     }
-    let mut pool = HostBuffer::pageable((code.fresh_bytes / 4) as usize + PLACES)?;
-    let seed = assignment.settings.seed as u32;
-    pool.iter_mut().enumerate().for_each(|(index, word)| *word = noise(seed, index));
+    let words = (code.fresh_bytes / 4) as usize + PLACES;
+    let pool = noise_pool(assignment.settings.seed as u32, words)?;
     cl::expect_first_uses(code.most_in_turn);
     let handle = DeviceHandle::find(&assignment.target)?;
     let joins =

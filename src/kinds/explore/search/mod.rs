@@ -1,30 +1,47 @@
-//! The fuzzing loop on one target: each worker runs one program after another, and triages failures.
+//! The fuzzing loop on one target: batches of new programs, and the triages of those that fail.
 
+mod attempts;
+mod batch;
+mod earlier;
 mod examine;
+mod schedule;
+mod suspects;
 mod timing;
+mod worker;
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use strum::VariantArray;
 
 use super::coverage::is_offered;
-use super::fault::{self, Fault};
-use super::generator::{Generator, TestProgram};
+use super::fault;
+use super::generator::Generator;
 use super::program_runner::ProgramRunner;
 use super::progress::Progress;
-use super::state::{End, ProgramId, Search, State, Unconfirmed};
+use super::state::{End, Search, State, Unconfirmed};
 use crate::journal::{Folder, Journal};
 use crate::model::{Exploration, Feature, Features, RunInfo};
 use crate::supervisor;
 use crate::triage::Stopped;
+use schedule::{Schedule, Work};
+use suspects::{Suspect, Suspects};
 
 const SAVE_EVERY: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(100);
-/// After so many programs in a row that cannot be run, there is none.
-const MOST_SKIPPED: u32 = 3000;
+/// Failures are shrunk for this much longer than the budget.
+const GRACE_S: f64 = 5.0;
+/// For each worker, the triages may get ahead of the search by this share of the budget, up to a limit.
+const CREDIT_SHARE: f64 = 0.1;
+const MOST_CREDIT_S: f64 = 10.0;
+/// How many more triages than workers may be under way.
+const MOST_PAUSED: usize = 6;
+/// Proving a leak takes this long or longer, and may take this share of the workers' time.
+const LEAK_S: f64 = 20.0;
+const GROWTH_SHARE: f64 = 0.2;
+/// Growth must be this many times what was harmless, or every leak would shrink to that cache.
+const BEYOND_HARMLESS: f64 = 3.0;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -45,6 +62,8 @@ struct Fuzzer<'a> {
     earlier_s: f64,
     began: Instant,
     shared: Mutex<Shared<'a>>,
+    /// Of the schedule.
+    changed: Condvar,
 }
 
 /// What the workers change.
@@ -52,21 +71,19 @@ struct Shared<'a> {
     folder: &'a mut Folder,
     state: &'a mut State,
     target: usize,
-    /// What the programs under triage need so far, by their numbers.
-    under_triage: BTreeMap<u64, Features>,
-    is_proving_leak: bool,
+    schedule: Schedule,
+    suspects: Suspects,
+    batch_size: usize,
+    /// The programs of the batches under way.
     running: u64,
+    /// The latest batch found no program to run, and no triage has ended since.
+    has_run_dry: bool,
     error: Option<anyhow::Error>,
 }
 
 impl Shared<'_> {
     fn search(&mut self) -> &mut Search {
         &mut self.state.searches[self.target]
-    }
-
-    fn would_repeat_fault(&mut self, features: &Features, leaks: bool) -> bool {
-        let faults = self.search().faults.iter().filter(|fault| fault.is_leak() == leaks);
-        faults.flat_map(Fault::variants).any(|variant| variant.is_subset(features))
     }
 }
 
@@ -83,6 +100,9 @@ pub fn search(request: Request, folder: &mut Folder, state: &mut State) -> Resul
     };
     let allowed: Features = Feature::VARIANTS.iter().copied().filter(is_allowed).collect();
     let threads = if allowed.contains(&Feature::Threads) { plan.threads.clone() } else { vec![1] };
+    let (budget, earlier_s) =
+        (plan.budget / info.targets.len() as u32, state.searches[target].spent_s);
+    let credit_s = f64::from(plan.workers) * MOST_CREDIT_S.min(CREDIT_SHARE * budget.as_secs_f64());
     let fuzzer = Fuzzer {
         request,
         journal: folder.journal()?,
@@ -93,18 +113,21 @@ pub fn search(request: Request, folder: &mut Folder, state: &mut State) -> Resul
             allowed,
             required: plan.with.clone(),
         },
-        budget: plan.budget / info.targets.len() as u32,
-        earlier_s: state.searches[target].spent_s,
+        budget,
+        earlier_s,
         began,
         shared: Mutex::new(Shared {
             folder,
             state,
             target,
-            under_triage: BTreeMap::new(),
-            is_proving_leak: false,
+            schedule: Schedule::new(plan.workers, credit_s, earlier_s),
+            suspects: Suspects::default(),
+            batch_size: 2 * batch::SMALLEST_BATCH,
             running: 0,
+            has_run_dry: false,
             error: None,
         }),
+        changed: Condvar::new(),
     };
     fuzzer.run()
 }
@@ -135,11 +158,11 @@ impl<'a> Fuzzer<'a> {
 
     fn run(&self) -> Result<()> {
         std::thread::scope(|scope| {
-            let worker = |_| {
-                std::thread::Builder::new().spawn_scoped(scope, || self.keep_error(self.work()))
-            };
+            let worker = |_| std::thread::Builder::new().spawn_scoped(scope, || self.work());
+            // A triage keeps its thread while it is paused.
+            let threads = self.request.plan.workers as usize + self.most_triages();
             let (workers, refusals): (Vec<_>, Vec<_>) =
-                (0..self.request.plan.workers).map(worker).partition(Result::is_ok);
+                (0..threads).map(worker).partition(Result::is_ok);
             refusals
                 .into_iter()
                 .for_each(|refusal| self.keep_error(refusal.map(drop).map_err(Into::into)));
@@ -157,86 +180,174 @@ impl<'a> Fuzzer<'a> {
             }
         });
         let mut shared = self.shared();
-        if supervisor::is_interrupted() || shared.error.is_some() {
-            shared.search().end.take_if(|end| end.is_final());
+        if !self.must_stop(&shared) {
+            self.finish(&mut shared);
         }
         let saved = self.save(&mut shared);
         shared.error.take().map_or(saved, Err)
     }
 
-    fn work(&self) -> Result<()> {
-        while let Some((number, test)) = self.next_program() {
-            let id = ProgramId { target: self.request.target, number };
-            let result = self.examine(id, test);
-            let mut shared = self.shared();
-            shared.under_triage.remove(&number);
-            match result {
-                Err(Stopped::Interrupted) => shared.search().again.push(number),
-                // Its attempt stays open, so that `resume` runs it again.
-                Err(Stopped::Error(error)) => return Err(error),
-                _ => {}
-            }
-            drop(shared);
-            self.journal.end_attempt(&id.name())?;
+    fn finish(&self, shared: &mut Shared) {
+        for suspect in shared.suspects.take_waiting(|_| true) {
+            Self::give_up(shared.search(), suspect);
         }
-        Ok(())
+        let end = match () {
+            () if self.left().is_zero() => End::Budget,
+            () if self.programs_left(shared) == 0 => End::Programs,
+            () => End::NothingLeft,
+        };
+        shared.search().again.clear();
+        shared.search().end = Some(end);
     }
 
-    fn must_stop(&self, shared: &mut Shared) -> bool {
+    fn work(&self) {
+        let mut shared = self.shared();
+        while !self.must_stop(&shared) {
+            let result;
+            match self.next_work(&mut shared) {
+                Some(Work::Search) => {
+                    let most = if self.stops_at_first_error() { 1 } else { shared.batch_size };
+                    let size = self.programs_left(&shared).min(most as u64);
+                    shared.running += size;
+                    self.begin(&mut shared, Work::Search);
+                    drop(shared);
+                    result = self.search_once(size as usize);
+                    shared = self.after(Work::Search);
+                }
+                Some(Work::NewTriage) => {
+                    let Some(place) = self.next_suspect(&shared) else { continue };
+                    let suspect = shared.suspects.begin(place);
+                    self.begin(&mut shared, Work::NewTriage);
+                    drop(shared);
+                    result = self.examine(suspect);
+                    shared = self.after(Work::NewTriage);
+                    shared.has_run_dry = false;
+                }
+                None if shared.schedule.is_idle() => break,
+                Some(Work::Resume(_)) | None => {
+                    shared = self.wait(shared);
+                    continue;
+                }
+            }
+            if let Err(Stopped::Error(error)) = result {
+                shared.error.get_or_insert(error);
+            }
+            self.changed.notify_all();
+        }
+    }
+
+    fn begin(&self, shared: &mut Shared, work: Work) {
+        shared.schedule.begin(work);
+        if self.next_work(shared).is_some() {
+            self.changed.notify_all();
+        }
+    }
+
+    fn after(&self, work: Work) -> MutexGuard<'_, Shared<'a>> {
+        let mut shared = self.shared();
+        shared.schedule.advance(self.spent_s());
+        shared.schedule.end(work);
+        shared
+    }
+
+    /// Until the schedule changes, or time may have changed what comes next.
+    fn wait<'b>(&self, shared: MutexGuard<'b, Shared<'a>>) -> MutexGuard<'b, Shared<'a>> {
+        self.changed.wait_timeout(shared, 5 * TICK).unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    fn next_work(&self, shared: &mut Shared) -> Option<Work> {
+        shared.schedule.advance(self.spent_s());
+        shared.schedule.next(self.can_search(shared), self.next_suspect(shared).is_some())
+    }
+
+    /// Between two attempts of a triage, lets other work go first if it is that work's turn.
+    fn pause(&self, number: u64, began_s: f64, spent_s: f64) -> Result<(), Stopped> {
+        let (mut shared, resume) = (self.shared(), Work::Resume(number));
+        shared.schedule.advance(self.spent_s());
+        shared.schedule.pause(number, began_s, spent_s);
+        if self.next_work(&mut shared) != Some(resume) {
+            self.changed.notify_all();
+        }
+        while self.next_work(&mut shared) != Some(resume) && !self.must_stop(&shared) {
+            shared = self.wait(shared);
+        }
+        self.begin(&mut shared, resume);
+        if self.must_stop(&shared) { Err(Stopped::Interrupted) } else { Ok(()) }
+    }
+
+    fn must_stop(&self, shared: &Shared) -> bool {
         supervisor::is_interrupted()
             || shared.error.is_some()
-            || shared.search().end == Some(End::Device)
+            || shared.state.searches[shared.target].end == Some(End::Device)
     }
 
-    /// Whether `--expect`, a freeze or a confirmed fault rules the program out.
-    fn is_ruled_out(&self, shared: &mut Shared, test: &TestProgram) -> bool {
-        let features = &test.features();
-        let config = fault::config_of(features, &self.runner.target.label);
-        let is_lost = |it: &Unconfirmed| it.is_lost() && it.features.is_subset(features);
-        self.request.info.plan.barring(&config).is_some()
-            || shared.search().unconfirmed.iter().any(is_lost)
-            || shared.would_repeat_fault(features, false)
+    fn programs_left(&self, shared: &Shared) -> u64 {
+        let begun = shared.running + shared.state.searches[shared.target].programs;
+        self.request.plan.programs.map_or(u64::MAX, |most| most.saturating_sub(begun))
     }
 
-    fn next_program(&self) -> Option<(u64, TestProgram)> {
-        for _ in 0..MOST_SKIPPED {
-            let mut shared = self.shared();
-            if self.must_stop(&mut shared) {
-                return None;
-            }
-            let is_enough =
-                |most| shared.running + shared.state.searches[shared.target].programs >= most;
-            let end = match () {
-                () if self.left().is_zero() => Some(End::Budget),
-                () if self.request.plan.programs.is_some_and(is_enough) => Some(End::Programs),
-                () => None,
-            };
-            let search = shared.search();
-            if end.is_some() {
-                search.end = end;
-                return None;
-            }
-            let number = search.again.pop().unwrap_or_else(|| {
-                search.next += 1;
-                search.next - 1
-            });
-            // It counts while it is generated, or another worker could take the same last place.
-            shared.running += 1;
-            drop(shared);
-            let test = self.generator.generate(number);
-            let mut shared = self.shared();
-            if let Some(test) = test {
-                let features = test.features();
-                let is_under_triage =
-                    shared.under_triage.values().any(|needs| needs.is_subset(&features));
-                if !is_under_triage && !self.is_ruled_out(&mut shared, &test) {
-                    return Some((number, test));
-                }
-                shared.search().avoided += 1;
-            }
-            shared.running -= 1;
+    fn can_search(&self, shared: &Shared) -> bool {
+        !self.left().is_zero() && self.programs_left(shared) > 0 && !shared.has_run_dry
+    }
+
+    fn is_within_grace(&self) -> bool {
+        self.spent_s() < self.budget.as_secs_f64() + GRACE_S
+    }
+
+    fn most_triages(&self) -> usize {
+        self.request.plan.workers as usize + MOST_PAUSED
+    }
+
+    /// Its place among the suspects. Growth is followed in one program at a time, within its share.
+    fn next_suspect(&self, shared: &Shared) -> Option<usize> {
+        if shared.schedule.triages() >= self.most_triages() || !self.is_within_grace() {
+            return None;
         }
-        self.shared().search().end = Some(End::NothingLeft);
-        None
+        let workers = self.request.plan.workers;
+        let share_s = GROWTH_SHARE * self.spent_s() * f64::from(workers);
+        let unused_s = share_s - shared.state.searches[shared.target].growth_s;
+        let has_time = self.left().as_secs_f64() > 2.0 * LEAK_S && self.can_search(shared);
+        let growth =
+            |least_s| shared.suspects.best(true, 1).filter(|_| has_time && unused_s > least_s);
+        growth(LEAK_S / 2.0)
+            .or_else(|| shared.suspects.best(false, workers as usize + 1))
+            .or_else(|| growth(LEAK_S / 10.0))
+    }
+
+    /// Whether `--expect`, a freeze or a confirmed fault rules out a program with these features.
+    fn is_ruled_out(&self, search: &Search, features: &Features) -> bool {
+        let config = fault::config_of(features, &self.runner.target.label);
+        // A whole batch rules out most programs, which only a GPU's freeze is worth.
+        let is_lost = |it: &Unconfirmed| {
+            it.is_lost() && (self.is_gpu() || !it.was_in_batch) && it.features.is_subset(features)
+        };
+        self.request.info.plan.barring(&config).is_some()
+            || search.unconfirmed.iter().any(is_lost)
+            || search.would_repeat_fault(features, false)
+    }
+
+    /// Whether a known fault or a known cache explains it.
+    fn is_explained(search: &Search, suspect: &Suspect) -> bool {
+        search.would_repeat_fault(&suspect.features, false)
+            || suspect.is_leak() && search.would_repeat_fault(&suspect.features, true)
+            || suspect.growth.is_some_and(|it| it <= BEYOND_HARMLESS * search.harmless_growth)
+    }
+
+    fn add_suspect(&self, shared: &mut Shared, suspect: Suspect) {
+        if Self::is_explained(shared.search(), &suspect) {
+            return;
+        }
+        shared.search().suspects.extend((!suspect.is_leak()).then_some(suspect.number));
+        if let Some(surplus) = shared.suspects.add(suspect) {
+            Self::give_up(shared.search(), surplus);
+        }
+    }
+
+    /// Growth that was not proved a leak is no failure.
+    fn give_up(search: &mut Search, suspect: Suspect) {
+        if search.suspects.remove(&suspect.number) {
+            let (outcome, why) = (suspect.observed.outcome, "there was no time to shrink it");
+            search.add_unconfirmed(Unconfirmed::new(suspect.number, &suspect.test, outcome, why));
+        }
     }
 }

@@ -23,7 +23,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// `window` is that of the first failure.
+    /// `window` is the first in which the failure is sought again.
     pub fn new(window: Duration) -> Self {
         Self { window_to_reproduce: window, delays: Vec::new() }
     }
