@@ -3,7 +3,7 @@
 use opencl3::command_queue::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 use opencl3::device::{
     CL_DEVICE_PARTITION_BY_COUNTS, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_TYPE_ACCELERATOR,
-    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_LOCAL,
+    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_EXEC_NATIVE_KERNEL, CL_LOCAL,
 };
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
 
@@ -12,7 +12,7 @@ use super::fault::code_name;
 use super::library;
 use super::watch::noted;
 use crate::model::Call;
-use crate::model::{Device, DeviceKind, Listing, Platform};
+use crate::model::{Device, DeviceKind, Listing, Platform, Version};
 
 const AMD_QUERIES: &str = "cl_amd_device_attribute_query";
 
@@ -142,6 +142,13 @@ fn describe_device(
         svm: opencl >= (2, 0)
             && device.svm_mem_capability() & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER != 0,
         max_sub_devices: if opencl >= (1, 2) { sub_devices(device).unwrap_or(0) } else { 0 },
+        native_kernels: device
+            .execution_capabilities()
+            .is_ok_and(|bits| bits & CL_EXEC_NATIVE_KERNEL != 0),
+        spirv: opencl >= (2, 1)
+            && device.address_bits().is_ok_and(|bits| bits == 64)
+            && device.il_version().is_ok_and(|all| all.contains("SPIR-V_1.0")),
+        command_buffers: if opencl >= (3, 0) { command_buffers(device) } else { None },
         extensions: tidy(device.extensions()?).split_whitespace().map(str::to_owned).collect(),
     };
     described.id = hardware_id(device, &described);
@@ -157,6 +164,18 @@ fn sub_devices(device: opencl3::device::Device) -> opencl3::Result<u32> {
         return Ok(0);
     }
     Ok(device.partition_max_sub_devices()?.min(device.max_compute_units()?))
+}
+
+/// A later major version may change the signatures again.
+fn command_buffers(device: opencl3::device::Device) -> Option<Version> {
+    let extensions = device.extensions_with_version().ok()?;
+    let is_it = |name: &[_]| {
+        name.iter().map(|&c| c as u8).take_while(|&c| c != 0).eq(*b"cl_khr_command_buffer")
+    };
+    let packed = extensions.iter().find(|extension| is_it(&extension.name))?.version;
+    let version = (packed >> 22, packed >> 12 & 0x3ff, packed & 0xfff);
+    let required = device.device_command_buffer_required_queue_properties_khr().ok()?;
+    (version.0 <= 1 && required == 0).then_some(version)
 }
 
 /// The PCI address or the UUID, asked only through extensions that the device has.

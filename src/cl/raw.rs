@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::event::failed_wait;
 use super::fault::{code_name, failed_call, record};
 use super::{Result, patiently, program, skip, unchecked};
-use crate::model::opencl::with_opencl_calls;
+use crate::model::opencl::{c_type, with_extension_calls, with_opencl_calls};
 use crate::model::{Call, Cause, Status};
 use crate::program::code::KERNEL_REFUSALS;
 
@@ -92,11 +92,51 @@ unsafe fn dispatch(api: &cl3::OpenCl, call: Call, words: &[isize]) -> Option<(is
         )*) => {
             match call {
                 $(Call::$name => make!($name $($role)*),)*
-                _ => unreachable!("{call} is no call of OpenCL"),
+                // SAFETY: the caller's promise.
+                _ => Some(unsafe { dispatch_extension(call, words) }),
             }
         };
     }
     with_opencl_calls!(call_by_name)
+}
+
+/// # Safety
+/// As for [`invoke`]. The first word is the address that the driver gave for the function.
+unsafe fn dispatch_extension(call: Call, mut words: impl Iterator<Item = isize>) -> (isize, i32) {
+    let mut next = || words.next().expect("the compiler gives every argument");
+    let mut status = 0i32;
+    macro_rules! argument {
+        (StatusOut) => {
+            &raw mut status as usize
+        };
+        ($role:ident) => {
+            next() as c_type!($role)
+        };
+    }
+    macro_rules! returned {
+        (Int) => { i32 };
+        ($made:ident) => { *mut c_void };
+    }
+    macro_rules! call_by_address {
+        (@extensions $(
+            $name:ident($($parameter:ident: $role:ident),*) -> $result:ident,
+            $kind:ident, since $since:tt;
+        )*) => {
+            match call {
+                $(Call::$name => {
+                    type Function = unsafe extern "system" fn($(c_type!($role)),*) -> returned!($result);
+                    // SAFETY: the caller's promise, and the table gives the function's type.
+                    let result = unsafe {
+                        let function = std::mem::transmute::<*const (), Function>(next() as *const ());
+                        function($(argument!($role)),*)
+                    };
+                    result.outcome(status)
+                })*
+                _ => unreachable!("{call} is no call of OpenCL"),
+            }
+        };
+    }
+    with_extension_calls!(call_by_address)
 }
 
 /// What an error from a call means.

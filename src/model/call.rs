@@ -1,6 +1,8 @@
 //! The places where a thread can be in somebody else's code.
 
-use super::opencl::{EXIT_NUMBER, EXTENSION_NUMBER, Kind, Role, with_opencl_calls};
+use super::opencl::{
+    EXIT_NUMBER, EXTENSION_NUMBER, Kind, Role, with_extension_calls, with_opencl_calls,
+};
 
 impl Call {
     /// Whether all that the call does is to wait for commands.
@@ -51,14 +53,24 @@ macro_rules! calls {
     ($(
         $name:ident($($parameter:ident: $role:ident),*) -> $result:ident,
         $kind:ident, since $since:tt, slot $slot:literal;
+    )* @extensions $(
+        $extension:ident($($its_parameter:ident: $its_role:ident),*) -> $its_result:ident,
+        $its_kind:ident, since $its_since:tt;
     )*) => {
         impl Call {
             #[inline]
             pub fn kind(self) -> Kind {
                 match self {
                     $(Self::$name => Kind::$kind,)*
+                    $(Self::$extension => Kind::$its_kind,)*
                     _ => Kind::Other,
                 }
+            }
+
+            /// In plain code, such a call has the function's address before its arguments.
+            #[inline]
+            pub fn is_of_extension(self) -> bool {
+                matches!(self, $(Self::$extension)|*)
             }
 
             /// The rows of the table.
@@ -72,6 +84,12 @@ macro_rules! calls {
                         names: &[$(stringify!($parameter)),*],
                         result: Role::$result,
                         since: $since,
+                    },)*
+                    $(Self::$extension => &Signature {
+                        parameters: &[$(Role::$its_role),*],
+                        names: &[$(stringify!($its_parameter)),*],
+                        result: Role::$its_result,
+                        since: $its_since,
                     },)*
                     _ => unreachable!("{self} is no call of OpenCL"),
                 }
@@ -101,6 +119,7 @@ macro_rules! calls {
             #[strum(to_string = "a function of an extension")]
             Extension = EXTENSION_NUMBER,
             $($name,)*
+            $($extension,)*
             cuCtxCreate_v2,
             cuCtxDestroy_v2,
             cuDeviceGet,
@@ -140,4 +159,11 @@ macro_rules! calls {
         }
     };
 }
-with_opencl_calls!(calls);
+
+/// Passes the rows of both tables on.
+macro_rules! with_extensions {
+    ($($core:tt)*) => {
+        with_extension_calls! { calls $($core)* }
+    };
+}
+with_opencl_calls!(with_extensions);

@@ -377,6 +377,66 @@ macro_rules! with_opencl_calls {
 }
 pub(crate) use with_opencl_calls;
 
+/// Passes `$first`, then `@extensions`, and then a row for each function of an extension. A driver
+/// gives its address on request, so no loader exports it and it has no slot. `since` is the version
+/// of OpenCL that clstress needs for it. Recorded transfers have the signatures of version 0.9.5 on.
+#[allow(unused_macros, reason = "the libraries forward no such function by name")]
+macro_rules! with_extension_calls {
+    ($reader:ident $($first:tt)*) => {
+        $reader! {
+            $($first)* @extensions
+            clCommandCopyBufferKHR(commands: Pointer, queue: Queue, properties: Properties,
+                from: Mem, to: Mem, from_at: Word, to_at: Word, size: Word, waits: Uint,
+                wait_list: Pointer, point_out: Pointer, handle_out: Pointer) -> Int,
+                Other, since (3, 0);
+            clCommandCopyBufferToImageKHR(commands: Pointer, queue: Queue, properties: Properties,
+                from: Mem, to: Mem, from_at: Word, to_at: Triple, region: Triple, waits: Uint,
+                wait_list: Pointer, point_out: Pointer, handle_out: Pointer) -> Int,
+                Other, since (3, 0);
+            clCommandCopyImageKHR(commands: Pointer, queue: Queue, properties: Properties,
+                from: Mem, to: Mem, from_at: Triple, to_at: Triple, region: Triple, waits: Uint,
+                wait_list: Pointer, point_out: Pointer, handle_out: Pointer) -> Int,
+                Other, since (3, 0);
+            clCommandCopyImageToBufferKHR(commands: Pointer, queue: Queue, properties: Properties,
+                from: Mem, to: Mem, from_at: Triple, region: Triple, to_at: Word, waits: Uint,
+                wait_list: Pointer, point_out: Pointer, handle_out: Pointer) -> Int,
+                Other, since (3, 0);
+            clCommandFillBufferKHR(commands: Pointer, queue: Queue, properties: Properties,
+                mem: Mem, pattern: Pointer, pattern_size: Word, offset: Word, size: Word,
+                waits: Uint, wait_list: Pointer, point_out: Pointer, handle_out: Pointer) -> Int,
+                Other, since (3, 0);
+            clCommandFillImageKHR(commands: Pointer, queue: Queue, properties: Properties, mem: Mem,
+                color: Pointer, origin: Triple, region: Triple, waits: Uint, wait_list: Pointer,
+                point_out: Pointer, handle_out: Pointer) -> Int, Other, since (3, 0);
+            clCommandNDRangeKernelKHR(commands: Pointer, queue: Queue, properties: Properties,
+                kernel: Kernel, dimensions: Uint, offset: WorkSizes, global: WorkSizes,
+                local: WorkSizes, waits: Uint, wait_list: Pointer, point_out: Pointer,
+                handle_out: Pointer) -> Int, Other, since (3, 0);
+            clCreateCommandBufferKHR(count: Uint, queues: Pointer, properties: Properties,
+                status_out: StatusOut) -> Pointer, Creates, since (3, 0);
+            clDeviceMemAllocINTEL(context: Context, device: Device, properties: Properties,
+                size: Word, alignment: Uint, status_out: StatusOut) -> Address,
+                MakesMemory, since (1, 2);
+            clEnqueueCommandBufferKHR(count: Uint, queues: Pointer, commands: Pointer, waits: Uint,
+                wait_list: Events, event_out: EventOut) -> Int, Enqueues, since (3, 0);
+            clEnqueueMemFillINTEL(queue: Queue, to: Address, pattern: Pointer, pattern_size: Word,
+                size: Word, waits: Uint, wait_list: Events, event_out: EventOut) -> Int,
+                Enqueues, since (1, 2);
+            clEnqueueMemcpyINTEL(queue: Queue, blocking: Uint, to: Address, from: Address,
+                size: Word, waits: Uint, wait_list: Events, event_out: EventOut) -> Int,
+                Enqueues, since (1, 2);
+            clFinalizeCommandBufferKHR(commands: Pointer) -> Int, Other, since (3, 0);
+            clMemFreeINTEL(context: Context, address: Address) -> Int, Releases, since (1, 2);
+            clReleaseCommandBufferKHR(commands: Pointer) -> Int, Releases, since (3, 0);
+            clRetainCommandBufferKHR(commands: Pointer) -> Int, Retains, since (3, 0);
+            clSetKernelArgMemPointerINTEL(kernel: Kernel, index: Uint, address: Address) -> Int,
+                Other, since (1, 2);
+        }
+    };
+}
+#[allow(unused_imports, reason = "as above")]
+pub(crate) use with_extension_calls;
+
 /// Pointers, sizes and bit fields are all 64 bits wide, and are passed alike.
 #[allow(unused_macros, reason = "only the libraries have entry points")]
 macro_rules! c_type {

@@ -4,6 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::words;
 
+/// Major, minor and patch.
+pub type Version = (u32, u32, u32);
+
+/// Of `cl_khr_command_buffer`: its first, and the one from which a recorded copy or fill has the
+/// signature in the table of calls.
+pub const FIRST_COMMAND_BUFFERS: Version = (0, 9, 0);
+pub const RECORDED_TRANSFERS: Version = (0, 9, 5);
+pub const USM_EXTENSION: &str = "cl_intel_unified_shared_memory";
+
 /// A device under one driver.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Target {
@@ -108,6 +117,11 @@ pub struct Device {
     pub svm: bool,
     /// How many sub-devices of one compute unit a partition by counts can give.
     pub max_sub_devices: u32,
+    pub native_kernels: bool,
+    /// It takes SPIR-V 1.0, with addresses of 64 bits.
+    pub spirv: bool,
+    /// Of `cl_khr_command_buffer`, if clstress knows that version and any in-order queue will do.
+    pub command_buffers: Option<Version>,
     pub extensions: Vec<String>,
 }
 
@@ -140,6 +154,9 @@ impl Default for Device {
             out_of_order: false,
             svm: false,
             max_sub_devices: 0,
+            native_kernels: false,
+            spirv: false,
+            command_buffers: None,
             extensions: Vec::new(),
         }
     }
@@ -184,6 +201,10 @@ pub struct Needs {
     pub svm: bool,
     /// Of one compute unit each, from a partition by counts.
     pub sub_devices: u32,
+    pub native_kernels: bool,
+    pub spirv: bool,
+    /// The least version of `cl_khr_command_buffer`.
+    pub command_buffers: Option<Version>,
     pub extension: Option<&'static str>,
     /// It could harm a GPU's other users, so it runs on one only with `--overcommit`.
     pub cpu_only: bool,

@@ -97,6 +97,19 @@ fn unmet(needs: Needs, config: &Config, device: &Device) -> Option<String> {
         let needed = count(needs.sub_devices.into(), "sub-device");
         return Some(format!("needs {needed}, and the device gives {}", device.max_sub_devices));
     }
+    if needs.native_kernels && !device.native_kernels {
+        return Some("the device has no native kernels".into());
+    }
+    if needs.spirv && !device.spirv {
+        return Some("the device takes no SPIR-V with addresses of 64 bits".into());
+    }
+    if let Some((major, minor, patch)) =
+        needs.command_buffers.filter(|&least| Some(least) > device.command_buffers)
+    {
+        return Some(format!(
+            "needs cl_khr_command_buffer in a version from {major}.{minor}.{patch} to 1"
+        ));
+    }
     let missing = needs.extension.filter(|name| !device.has_extension(name))?;
     Some(format!("the device lacks {missing}"))
 }
@@ -199,6 +212,12 @@ mod tests {
                 "needs 2 KiB of local memory, and the device has 1 KiB",
             ),
             (Needs { out_of_order: true, ..met }, "the device has no out-of-order queues"),
+            (Needs { native_kernels: true, ..met }, "the device has no native kernels"),
+            (Needs { spirv: true, ..met }, "the device takes no SPIR-V with addresses of 64 bits"),
+            (
+                Needs { command_buffers: Some((0, 9, 5)), ..met },
+                "needs cl_khr_command_buffer in a version from 0.9.5 to 1",
+            ),
             (Needs { svm: true, ..met }, "the device has no shared virtual memory"),
             (Needs { sub_devices: 3, ..met }, "needs 3 sub-devices, and the device gives 2"),
             (Needs { extension: Some("cl_khr_fp16"), ..met }, "the device lacks cl_khr_fp16"),

@@ -176,8 +176,6 @@ pub enum Expr {
     List(&'static str, Vec<Expr>),
     /// The same, with fields of 32 bits.
     Uints(&'static str, Vec<Expr>),
-    /// The address of a `cl_image_desc` of this width and height.
-    ImageShape(u64, u64),
     /// The address of any `cl_image_desc`.
     Shape(Box<ImageShape>),
     /// The address of a `cl_float` with these bits.
@@ -195,6 +193,8 @@ pub enum Expr {
     CallbackData(RoutineId),
     /// The destructor callback that frees what [`Intrinsic::Lend`] gave.
     FreeLent,
+    /// A native kernel, whose arguments are a buffer and the address of the value that it adds.
+    NativeAdd,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -306,10 +306,10 @@ impl From<u64> for Expr {
     }
 }
 
-/// A constant of opencl3's, under its name.
+/// A constant of cl3's, under its name.
 macro_rules! named {
     ($module:ident::$name:ident) => {
-        $crate::program::code::Expr::Named(stringify!($name).into(), opencl3::$module::$name as i64)
+        $crate::program::code::Expr::Named(stringify!($name).into(), cl3::$module::$name as i64)
     };
 }
 pub(super) use named;

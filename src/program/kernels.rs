@@ -25,6 +25,9 @@ pub enum BuiltIn {
     Shape,
     /// (from, to)
     Transpose,
+    /// The model follows these two as `add` or `mix`.
+    Typed,
+    Sample,
 }
 
 /// `transpose` takes a square of this order, with elements of two words.
@@ -32,6 +35,8 @@ pub const ORDER: usize = 32;
 pub const TRANSPOSED_WORDS: usize = ORDER * ORDER * 2;
 /// It needs a work-group for each tile.
 pub const TILES: u64 = 16;
+/// A native kernel does what `add` does, to so many words.
+pub const NATIVE_WORDS: u64 = 16;
 
 impl BuiltIn {
     pub fn source(self) -> &'static str {
@@ -40,6 +45,8 @@ impl BuiltIn {
             Self::Mix => include_str!("../../kernels/mix.cl"),
             Self::Shape => include_str!("../../kernels/shape.cl"),
             Self::Transpose => include_str!("../../kernels/transpose.cl"),
+            Self::Typed => include_str!("../../kernels/typed.cl"),
+            Self::Sample => include_str!("../../kernels/sample.cl"),
         }
     }
 
@@ -52,18 +59,43 @@ impl BuiltIn {
         if self == Self::Transpose { 8 * 8 * 8 } else { 0 }
     }
 
-    /// For each buffer that it takes, whether it writes it.
+    /// For each memory object that it can take, whether it writes it.
     pub fn writes(self) -> &'static [bool] {
         match self {
             Self::Add | Self::Shape => &[true],
-            Self::Mix => &[true, false],
+            Self::Mix | Self::Typed | Self::Sample => &[true, false],
             Self::Transpose => &[false, true],
         }
     }
 
-    /// A fresh `uint` follows the buffers.
-    pub fn takes_value(self) -> bool {
-        matches!(self, Self::Add | Self::Mix)
+    /// What a launch gives it.
+    pub fn operands(self) -> &'static str {
+        match self {
+            Self::Add | Self::Shape => "1 buffer",
+            Self::Mix | Self::Transpose => "2 buffers",
+            Self::Typed => "1 or 2 buffers",
+            Self::Sample => "a buffer, an `image` of the usual format and a sampler",
+        }
+    }
+
+    /// Of its function.
+    pub fn parameters(self) -> u64 {
+        match self {
+            Self::Shape => 1,
+            Self::Add | Self::Transpose => 2,
+            Self::Mix => 3,
+            Self::Sample => 4,
+            Self::Typed => 11,
+        }
+    }
+
+    /// The kernel whose model it has, if it is given so many memory objects.
+    pub fn model(self, objects: usize) -> Self {
+        match self {
+            Self::Typed if objects == 1 => Self::Add,
+            Self::Typed | Self::Sample => Self::Mix,
+            own => own,
+        }
     }
 
     pub fn c_model(self) -> &'static str {
@@ -72,7 +104,7 @@ impl BuiltIn {
 static void model_add(cl_uint *data, cl_uint value, size_t offset, size_t items) {
     for (size_t i = offset; i < offset + items; i++) data[i] = data[i] ? data[i] * 3 + value : 0;
 }",
-            Self::Mix => "\
+            Self::Mix | Self::Typed | Self::Sample => "\
 static void model_mix(cl_uint *data, cl_uint *from, cl_uint value, size_t offset, size_t items) {
     for (size_t i = offset; i < offset + items; i++) data[i] = data[i] && from[i] ? data[i] * 3 + from[i] + value : 0;
 }",

@@ -21,6 +21,7 @@ mod parsed;
 mod problem;
 mod setting;
 mod shrink;
+mod spirv;
 pub mod syntax;
 #[cfg(test)]
 mod tests;

@@ -105,7 +105,7 @@ fn unreadable<T>(line: usize, rest: &str) -> Result<T> {
         Some('\'' | '‘' | '“' | '„') => "put text between plain double quotes: \"like this\"",
         Some('$') => "the parameters are $threads, $mem, $align and those of the `axis` lines",
         Some('0'..='9' | '-') if rest.split(' ').next().is_some_and(|word| word.contains(',')) => {
-            "only whole numbers make a list, and no kernel argument is a vector; put just a space between arguments"
+            "only whole numbers make a list; put just a space between arguments, and write a vector as `float2 0.5 1.0`"
         }
         Some('0'..='9') => "a number is whole, with KiB, MiB, GiB, us or ms as its unit, or 1.5",
         _ => "a line is `[NAME =] OPERATION WORD...`, and a comment begins with #",

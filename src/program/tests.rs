@@ -41,6 +41,14 @@ fn a_keyword_can_name_a_stage_and_a_mode_can_name_an_object() {
 }
 
 #[test]
+fn a_later_word_of_the_language_can_still_name_an_object() {
+    let lines = "null = buffer 4;uchar = buffer 4;linked = context;clone = queue in linked;\
+                 p = program \"k.cl\";k = kernel p \"k\";launch q k null uchar items 1 await";
+    let sets = calls_in_code(&compiled(&looping(lines)).unwrap());
+    assert_eq!(sets.iter().filter(|call| *call == "clSetKernelArg").count(), 2);
+}
+
+#[test]
 fn an_option_of_another_verb_is_refused() {
     let problem = compiled(&looping("fill q m blocking")).unwrap_err();
     assert_eq!(problem.message, "`blocking` does not belong here");
@@ -164,6 +172,24 @@ fn shrinking_keeps_only_what_the_failure_needs() {
             "copy q s b await",
         ]
     );
+}
+
+#[test]
+fn shrinking_gives_up_clones_formats_and_command_buffers() {
+    let text = looping(
+        "p = program add unbuilt;build p notified;k = kernel p;i = image 4,4 rgba16;c = clone k m;\
+         cb = command-buffer q:;  launch q c;  fill q i;enqueue q cb await",
+    );
+    let mut shrinker = Shrinker::new(&program(&text).unwrap(), Setting::NOMINAL);
+    while let Some(candidate) = shrinker.candidate() {
+        let text = &candidate.file.text;
+        shrinker.answer(["launch ", "i = image", "fill q i"].iter().all(|it| text.contains(it)));
+    }
+    let lines: Vec<_> = shrinker.best().operations().iter().map(|line| line.to_string()).collect();
+    for plain in ["p = program add", "i = image 4,4", "launch q k m"] {
+        assert!(lines.iter().any(|line| line.trim_end_matches(" await") == plain), "{lines:?}");
+    }
+    assert_eq!(lines.len(), 7, "{lines:?}");
 }
 
 /// A write on each of two queues in turn, and the lines that order it before the next.

@@ -171,7 +171,9 @@ fn the_model_follows_every_operation() {
     let path =
         |name| format!("--scenario-file {}/tests/scenarios/{name}.scn", env!("CARGO_MANIFEST_DIR"));
     // PoCL 6.0 has a fault of its own in mappings of SVM.
-    for (name, driver) in [("everything", POCL), ("svm", POCL.only(&["3.1", "7.1"]))] {
+    for (name, driver) in
+        [("everything", POCL), ("objects", POCL), ("svm", POCL.only(&["3.1", "7.1"]))]
+    {
         if lacks(driver) {
             continue;
         }

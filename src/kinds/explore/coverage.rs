@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::Feature::{self, *};
-use crate::model::{Device, DeviceKind};
+use crate::model::{Device, DeviceKind, RECORDED_TRANSFERS, USM_EXTENSION};
 use crate::program::Code;
 use crate::program::code::{Expr, Step};
 
@@ -23,7 +23,18 @@ pub fn is_offered(feature: Feature, device: &Device) -> bool {
         Fill | Migrate | Markers | Barriers | MapOverwrite | EarlyCallbacks | ReleaseQueues => {
             device.opencl >= (1, 2)
         }
-        BlockingWrites => device.opencl >= (3, 0),
+        ImagesOverBuffers | ImageArrays | Linking => device.opencl >= (1, 2),
+        MemoryQueries | ProgramQueries | EventQueries | QueueQueries | ContextQueries => {
+            device.opencl >= (1, 2)
+        }
+        PropertyLists => device.opencl >= (2, 0),
+        Clones => device.opencl >= (2, 1),
+        BlockingWrites | ContextDestructors => device.opencl >= (3, 0),
+        NativeKernels => device.native_kernels,
+        Il => device.spirv,
+        CommandBuffers => device.command_buffers.is_some(),
+        RecordedTransfers => device.command_buffers >= Some(RECORDED_TRANSFERS),
+        Usm => device.has_extension(USM_EXTENSION),
         _ => true,
     })
 }

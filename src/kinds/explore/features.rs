@@ -101,28 +101,49 @@ impl<'a> Reader<'a> {
         }
         self.features.extend(statement.mode().and_then(Mode::feature));
         self.note(LocalMemory, statement.built_in() == Some(BuiltIn::Transpose));
+        self.note(TypedArguments, statement.built_in() == Some(BuiltIn::Typed));
         let is_blocking_write = *verb == Verb::Write && statement.has(Keyword::Blocking);
         self.note(BlockingWrites, self.opencl_3 && is_blocking_write);
     }
 
-    fn verb(&mut self, &Statement { verb, ref words, .. }: &Statement, place: Place) {
+    fn verb(&mut self, statement: &Statement, place: Place) {
+        let &Statement { verb, ref words, .. } = statement;
+        self.note(Images, verb.makes_image());
         self.features.extend(verb.declaration().feature);
         let makes =
             verb.makes_memory() || matches!(verb, Verb::Queue | Verb::Context | Verb::Kernel);
         self.note(ShortLivedObjects, makes && place == Place::Loop);
-        let size = words.first().map_or(0, amount) * if verb == Verb::Image { 4 } else { 1 };
+        let size = words.first().map_or(0, amount) * if verb.makes_image() { 4 } else { 1 };
         self.note(Large, makes && size >= LARGE_BYTES);
         let made_by = |at: usize| self.made(words.get(at)).map(|(verb, _)| verb);
-        let is_command = made_by(0) == Some(Verb::Queue);
-        let [from_image, into_image] = [1, 2].map(|at| made_by(at) == Some(Verb::Image));
+        let is_command = made_by(0) == Some(Verb::Queue) && verb != Verb::Query;
+        let [from_image, into_image] = [1, 2].map(|at| made_by(at).is_some_and(Verb::makes_image));
         let released = |at| match made_by(at)? {
             Verb::Context | Verb::SubDevices => Some(ReleaseContexts),
             Verb::Queue => Some(ReleaseQueues),
-            Verb::Kernel | Verb::Program => Some(ReleaseKernels),
+            Verb::Kernel | Verb::Clone | Verb::Program | Verb::Sampler => Some(ReleaseKernels),
+            Verb::CommandBuffer => None,
             verb if verb.makes_memory() => Some(ReleaseMemory),
             _ => Some(ReleaseEvents),
         };
+        let queried = |verb| match verb {
+            Verb::Context | Verb::SubDevices => ContextQueries,
+            Verb::Queue => QueueQueries,
+            Verb::Kernel | Verb::Clone | Verb::Program | Verb::Sampler => ProgramQueries,
+            verb if verb.makes_memory() => MemoryQueries,
+            _ => EventQueries,
+        };
         match verb {
+            Verb::Query => {
+                let features: Vec<_> = (0..words.len()).filter_map(made_by).map(queried).collect();
+                self.features.extend(features);
+            }
+            Verb::Destructor if made_by(0) == Some(Verb::Context) => {
+                self.note(ContextDestructors, true)
+            }
+            Verb::Destructor => self.note(Destructors, true),
+            Verb::CommandBuffer => self
+                .note(RecordedTransfers, body(statement).iter().any(|it| it.verb != Verb::Launch)),
             Verb::Release => {
                 let features: Vec<_> = (0..words.len()).filter_map(released).collect();
                 self.note(

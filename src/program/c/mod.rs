@@ -1,6 +1,7 @@
 //! A standalone C program: a test, inside the frame in `frame/` that runs it on many threads.
 
 pub mod arrangements;
+mod extension;
 mod names;
 mod print;
 pub mod text;
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 use askama::Template;
 
 use super::code::{DIFFERS, KERNEL_REFUSALS, PAGE, PLACES, STRIDE, VARIES};
+use super::kernels::NATIVE_WORDS;
 use crate::model::limits::SLOWEST_WAIT_FACTOR;
 pub use print::test;
 
@@ -96,6 +98,8 @@ pub enum Helper {
     Context,
     Build,
     OldImages,
+    NativeAdd,
+    CommandBuffers,
     /// Each thread finds the device for itself.
     ColdDevice,
     /// The test loads OpenCL itself.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::names::Identifiers;
-use super::{Compiles, Helper, Run, Test, text};
+use super::{Compiles, Helper, Run, Test, extension, text};
 use crate::model::Call;
 use crate::model::opencl::Role;
 use crate::program::code::{
@@ -34,6 +34,7 @@ pub fn test(code: &Code, run: &Run) -> Test {
             .collect(),
         test: Test { loops: true, opencl: code.needs.opencl.max((1, 2)), ..Test::default() },
         models: BTreeSet::new(),
+        extensions: BTreeSet::new(),
         statics: Vec::new(),
         keys: Vec::new(),
         in_cycle: false,
@@ -64,7 +65,10 @@ pub fn test(code: &Code, run: &Run) -> Test {
     let set_up = printer.allocations(&code.shared) + &printer.steps(&code.shared.set_up, 1);
     let tear_down = printer.steps(&code.shared.tear_down, 1);
     let text = printer.declarations() + &bodies.join("\n");
-    let set_up = format!("    pick_device();\n{}{set_up}", printer.keys.concat());
+    let version_check = code.needs.command_buffers.map(extension::version_check);
+    printer.test.helpers.extend(version_check.as_ref().map(|_| Helper::CommandBuffers));
+    let (version_check, keys) = (version_check.unwrap_or_default(), printer.keys.concat());
+    let set_up = format!("    pick_device();\n{version_check}{keys}{set_up}");
     Test {
         text,
         set_up,
@@ -81,6 +85,7 @@ struct Printer<'a> {
     functions: Vec<String>,
     test: Test,
     models: BTreeSet<BuiltIn>,
+    extensions: BTreeSet<Call>,
     /// Declarations that the steps need.
     statics: Vec<String>,
     /// Lines of `main` that make thread-local keys.
@@ -104,6 +109,7 @@ impl Printer<'_> {
                 text::program(&source.to_string_lossy())
             ));
         }
+        lines.extend(self.extensions.iter().copied().map(extension::call_macro));
         lines.extend(self.statics.iter().cloned());
         lines.extend(
             self.members(true).map(|members| format!("static struct {{{members}}} shared;")),
@@ -317,6 +323,7 @@ impl Printer<'_> {
                 self.test.compiles = Compiles::UntilWarm
             }
             Call::clCreateImage2D => self.need(&[Helper::OldImages]),
+            _ if call.is_of_extension() => _ = self.extensions.insert(*call),
             _ => {}
         }
         let (result, arguments) = (self.assignment(result.as_ref()), self.list(arguments));
@@ -329,7 +336,7 @@ impl Printer<'_> {
                 let made = result.trim_end_matches(" = ");
                 format!("if ({}, !{made}) QUIT(2, \"{call} refused\");", unchecked(""))
             }
-            (Role::Void, ..) | (_, false, OnError::Ignore) => unchecked("") + ";",
+            (Role::Void | Role::Word, ..) | (_, false, OnError::Ignore) => unchecked("") + ";",
             (_, true, OnError::Ignore) => unchecked(", &(cl_int){0}") + ";",
             (_, true, _) => format!("{result}NEW({call}({arguments}, &status));"),
             (_, false, _) => format!("CL({call}({arguments}));"),
@@ -464,9 +471,6 @@ impl Printer<'_> {
                     format!("({c_type}[]){{{items}}}")
                 }
             }
-            Expr::ImageShape(width, height) => {
-                format!("&(cl_image_desc){{CL_MEM_OBJECT_IMAGE2D, {width}, {height}}}")
-            }
             Expr::Shape(shape) => self.shape(shape),
             Expr::Float(bits) => format!("&(cl_float){{{:e}f}}", f32::from_bits(*bits)),
             Expr::Text(text) => text::string(text.as_bytes()),
@@ -477,6 +481,10 @@ impl Printer<'_> {
             Expr::Argument => self.argument.into(),
             Expr::Callback(routine) => self.functions[*routine].clone(),
             Expr::CallbackData(_) => "my".into(),
+            Expr::NativeAdd => {
+                self.need(&[Helper::NativeAdd]);
+                "native_add".into()
+            }
             Expr::FreeLent => "free_lent".into(),
         }
     }

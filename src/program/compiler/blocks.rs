@@ -13,6 +13,7 @@ use crate::program::lint::facts::{Event, Fact, Facts, LineFact};
 use crate::program::problem::{Result, Rule, refuse};
 use crate::program::syntax::{Statement, body};
 
+const RECORDED: [Verb; 3] = [Verb::Launch, Verb::Copy, Verb::Fill];
 const TEARING_DOWN: [Verb; 4] = [Verb::Release, Verb::Unmap, Verb::Finish, Verb::Wait];
 
 fn role_name(statement: &Statement) -> Result<&str> {
@@ -56,6 +57,7 @@ impl Compiler<'_> {
             prelude.extend(self.steps(|this| operations::create_context(this, &context))?);
             tear_down.steps.extend(self.steps(|this| operations::release(this, &context))?);
         }
+        prelude.extend(self.steps(Self::find_functions)?);
         self.code.shared = Part {
             memory: std::mem::take(&mut self.part.memory),
             set_up: [prelude, set_up.steps].concat(),
@@ -178,8 +180,7 @@ impl Compiler<'_> {
             this.block(statements)?;
             this.check_all_unmapped()?;
             this.release_all(|_| true)?;
-            this.close();
-            Ok(())
+            this.close()
         })
     }
 
@@ -201,7 +202,7 @@ impl Compiler<'_> {
         self.check_all_unmapped()?;
         let checks = self.settle()?;
         self.release_all(|_| true)?;
-        self.close();
+        self.close()?;
         (self.stage, self.line) = (stage, line);
         self.has_failed_event &= self.counter.is_some();
         Ok(checks)
@@ -286,10 +287,15 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn close(&mut self) {
+    /// All that the scope made is released by now, so its contexts must go.
+    fn close(&mut self) -> Result<()> {
+        for name in self.open_names().iter().filter(|name| matches!(name.kind, Kind::Destructor)) {
+            operations::await_notification(self, name.variable, &name.text);
+        }
         let depth = self.scopes.len();
         self.names.retain(|name| name.depth < depth);
         self.scopes.pop();
+        Ok(())
     }
 
     pub fn check_at_end(&mut self, check: Vec<Step>) {
@@ -306,8 +312,7 @@ impl Compiler<'_> {
         for event in std::mem::replace(&mut self.nullable_events, outer) {
             steps = vec![Step::If(Expr::get(event), steps)];
         }
-        self.out.steps.extend(steps);
-        self.out.clock = None;
+        self.append(steps);
         Ok(())
     }
 
@@ -329,6 +334,9 @@ impl Compiler<'_> {
         self.check_placement(verb)?;
         let awaited = self.awaited_stages.len();
         self.guarded(|this| compile(this, &mut words))?;
+        if self.recording.is_some() && words.period > 1 {
+            return refuse(line, "a command buffer keeps one value of a list", "give one number");
+        }
         self.turns_with(words.period);
         let is_timed = self.stage != Stage::Untimed && verb.section().is_some();
         self.mixed_stages |= is_timed && self.awaited_stages.len() == awaited;
@@ -343,6 +351,9 @@ impl Compiler<'_> {
             _ if self.phase == Phase::TearDown && !TEARING_DOWN.contains(&verb) => {
                 let way_out = "only `release`, `unmap`, `finish` and `wait` may follow them";
                 misplaced("after the loop or the threads' block", way_out)
+            }
+            _ if self.recording.is_some() && !RECORDED.contains(&verb) => {
+                misplaced("in a command buffer", "only `launch`, `copy` and `fill` are recorded")
             }
             Placement::Anywhere | Placement::Fixed => Ok(()),
             _ if self.in_callback() => {

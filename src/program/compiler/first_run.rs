@@ -150,9 +150,9 @@ impl Compiler<'_> {
         role.check.push(Step::Set(cycles.into(), Expr::get(cycles).with(Operator::Plus, 1)));
 
         // Every thread counts once when it is ready, and once when it has had its turn.
-        let counter = self.turns_taken.unwrap_or_else(|| self.variable("turns", "atomic_int"));
+        let counter =
+            self.turns_taken.unwrap_or_else(|| self.shared_variable("turns", "atomic_int"));
         self.turns_taken = Some(counter);
-        self.code.variables[counter].shared = true;
         let threads = Expr::Named("THREADS".into(), self.setting.threads.into());
         let count_until = |more: Expr| {
             let wanted = threads.clone().with(Operator::Plus, more);

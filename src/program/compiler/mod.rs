@@ -1,6 +1,7 @@
 //! Statements to code and facts. This is the part that all operations share.
 
 mod blocks;
+mod calls;
 mod first_run;
 mod names;
 mod operations;
@@ -8,17 +9,16 @@ mod oracle;
 mod values;
 mod words;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::code::{
-    Code, Expr, Intrinsic, Invocation, OnError, Place, Routine, RoutineId, RoutineKind, Step,
-    Variable, VariableId,
+    Code, Expr, Intrinsic, Routine, RoutineId, RoutineKind, Step, Variable, VariableId,
 };
 use super::lint::facts::{Fact, Facts, Line, LineFact};
 use super::problem::Result;
 use super::{Program, Setting, header};
 use crate::model::{Call, Footprint};
-use names::{Kind, Name};
+use names::{Kind, Name, Recording};
 use values::Values;
 
 pub struct Compiled {
@@ -49,6 +49,8 @@ pub enum Note {
     MapEvent(Line),
     /// The kernel on this line is given a work-group size.
     Grouped(Line),
+    /// The event's name on this line is given again.
+    Renewed(Line),
     UserEvents,
     /// Something other than an event is released before the tear-down.
     Releases,
@@ -134,6 +136,9 @@ pub struct Compiler<'a> {
     /// The stages that hold one awaited command, and those that hold anything else.
     pub awaited_stages: Vec<usize>,
     pub mixed_stages: bool,
+    pub recording: Option<Recording>,
+    /// The variable with the address of each function of an extension.
+    functions: BTreeMap<Call, VariableId>,
     out: Output,
     names: Vec<Name>,
     scopes: Vec<Scope>,
@@ -176,6 +181,8 @@ impl<'a> Compiler<'a> {
             last_wait: Call::clWaitForEvents,
             awaited_stages: Vec::new(),
             mixed_stages: false,
+            recording: None,
+            functions: BTreeMap::new(),
             out: Output::default(),
             names: Vec::new(),
             scopes: Vec::new(),
@@ -209,6 +216,12 @@ impl<'a> Compiler<'a> {
             self.out.clock = None;
         }
         self.out.steps.push(step);
+    }
+
+    /// Steps that were written apart, and may have moved the clock.
+    pub fn append(&mut self, steps: Vec<Step>) {
+        self.out.steps.extend(steps);
+        self.out.clock = None;
     }
 
     pub fn set(&mut self, variable: VariableId, value: impl Into<Expr>) {
@@ -291,8 +304,17 @@ impl<'a> Compiler<'a> {
         self.code.variables.len() - 1
     }
 
-    /// A variable that holds its value only within one statement.
+    pub fn shared_variable(&mut self, name: &str, c_type: &'static str) -> VariableId {
+        let variable = self.variable(name, c_type);
+        self.code.variables[variable].shared = true;
+        variable
+    }
+
+    /// A variable that holds its value only within one statement, or for a command buffer's life.
     pub fn scratch(&mut self, name: &'static str, c_type: &'static str) -> VariableId {
+        if self.recording.is_some() {
+            return self.variable(name, c_type);
+        }
         let key = (name, self.routine);
         let variable = self.part.scratch.get(&key).copied();
         let variable = variable.unwrap_or_else(|| self.variable(name, c_type));
@@ -305,6 +327,15 @@ impl<'a> Compiler<'a> {
         let variable = self.variable(name, "cl_uint *");
         self.part.memory.push((variable, bytes));
         self.part.footprint.host = self.part.footprint.host.saturating_add(bytes);
+        variable
+    }
+
+    /// Host memory whose contents last only within one statement.
+    pub fn scratch_memory(&mut self, name: &'static str, bytes: u64) -> VariableId {
+        let key = (name, self.routine);
+        let variable = self.part.scratch.get(&key).copied();
+        let variable = variable.unwrap_or_else(|| self.host_memory(name, bytes));
+        self.part.scratch.insert(key, variable);
         variable
     }
 
@@ -337,7 +368,11 @@ impl<'a> Compiler<'a> {
     /// Counts the time from here on for the current stage.
     pub fn timed(&mut self) -> Result<Option<usize>> {
         let stage = match (self.stage, self.routine_kind()) {
-            (Stage::Untimed, _) | (_, Some(RoutineKind::Callback | RoutineKind::Action)) => None,
+            (Stage::Untimed, _)
+            | (
+                _,
+                Some(RoutineKind::Callback | RoutineKind::Notification(_) | RoutineKind::Action),
+            ) => None,
             (Stage::Named(stage), _) => Some(stage),
             (Stage::Default, _) => {
                 Some(header::stage_number(&mut self.code.stages, "run", self.line)?)
@@ -375,42 +410,6 @@ impl<'a> Compiler<'a> {
         if has_clock && self.out.clock.replace(stage) != Some(stage) {
             self.step(Step::Time(stage));
         }
-    }
-
-    pub fn call(&mut self, call: Call, arguments: Vec<Expr>) -> Result<()> {
-        self.call_for(None, OnError::Fail, call, arguments)
-    }
-
-    pub fn create(
-        &mut self,
-        result: impl Into<Place>,
-        call: Call,
-        arguments: Vec<Expr>,
-    ) -> Result<()> {
-        self.call_for(Some(result.into()), OnError::Fail, call, arguments)
-    }
-
-    pub fn call_for(
-        &mut self,
-        result: Option<Place>,
-        on_error: OnError,
-        call: Call,
-        arguments: Vec<Expr>,
-    ) -> Result<()> {
-        self.timed()?;
-        let signature = call.signature();
-        let given = arguments.len() + usize::from(call.takes_status());
-        assert_eq!(given, signature.parameters.len(), "the arguments of {call}");
-        self.code.needs.opencl = self.code.needs.opencl.max(signature.since);
-        self.part.uses_kernel_file |= matches!(on_error, OnError::MayRefuseKernel(_));
-        self.part.builds |= call == Call::clBuildProgram;
-        self.part.launches |= call == Call::clEnqueueNDRangeKernel;
-        // Without its object the rest could not go on, so a refusal to create still ends the trial.
-        let on_error =
-            if self.has_failed_event && result.is_none() { OnError::Ignore } else { on_error };
-        let after_launch = self.part.launches && !self.code.routines.is_empty();
-        self.step(Step::Call(Invocation { call, arguments, result, on_error, after_launch }));
-        Ok(())
     }
 
     /// Keeps releases apart from the unset user events of all threads, if the file has both.

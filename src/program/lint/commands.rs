@@ -46,7 +46,11 @@ impl Lint<'_> {
     }
 
     pub(super) fn enqueue(&mut self, command: &Command) -> Result<()> {
-        let Command { queue, in_order, order, after, accesses, name } = command;
+        let Command { queue, in_order, order, after, accesses, command_buffer, name } = command;
+        let submission = command_buffer.map(Event::Submission);
+        if let Some(earlier) = submission.filter(|earlier| self.events.contains_key(earlier)) {
+            self.check_complete(earlier, "when its command buffer is enqueued again")?;
+        }
         let mut waits_elsewhere = false;
         for &event in after {
             if self.events[&event].queue != Some(*queue) {
@@ -67,6 +71,7 @@ impl Lint<'_> {
         self.commands.push(enqueued);
         self.events.insert(Event::Command(self.line), enqueued);
         self.events.insert(Event::Name(*name), enqueued);
+        self.events.extend(submission.map(|event| (event, enqueued)));
         accesses.iter().try_for_each(|access| self.use_memory(access, done))
     }
 

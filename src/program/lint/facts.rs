@@ -31,6 +31,8 @@ pub enum Fact {
         name: Line,
         is_event: bool,
     },
+    /// An object that has no name.
+    ReleasedTemporary,
     Enqueued(Command),
     /// The thread goes on only once the event is complete.
     Waited(Event),
@@ -78,6 +80,8 @@ pub enum Event {
     Command(Line),
     /// What the name that is made on this line stands for now.
     Name(Line),
+    /// The latest submission of the command buffer that is made on this line.
+    Submission(Line),
 }
 
 /// Whose earlier commands a call may wait for.
@@ -95,6 +99,8 @@ pub struct Command {
     pub order: Order,
     pub after: Vec<Event>,
     pub accesses: Vec<Access>,
+    /// The one that it submits.
+    pub command_buffer: Option<Line>,
     pub name: Line,
 }
 

@@ -182,6 +182,7 @@ impl<'a> Lint<'a> {
                     Lifetime { text, keeps, made: self.now, uses: Vec::new(), released: None };
                 self.names.insert(self.line, lifetime);
                 self.marks.remove(&self.line);
+                self.events.remove(&Event::Submission(self.line));
             }
             Fact::Used(name) => self.use_name(*name)?,
             Fact::Renewed(name) => {
@@ -199,6 +200,7 @@ impl<'a> Lint<'a> {
                     self.check_context_is_kept(context)?;
                 }
             }
+            Fact::ReleasedTemporary => self.check_no_gate_is_closed()?,
             Fact::Enqueued(command) => self.enqueue(command)?,
             Fact::Waited(event) => self.wait(*event),
             Fact::Finished(queue) => self.finish(*queue),

@@ -61,6 +61,22 @@ pub fn apply(statements: &[Statement], reduction: &Reduction) -> Vec<Statement> 
         {
             vec![Statement { words: without_options(&statement.words, options), ..statement }]
         }
+        Reduction::StripModes([Mode::Unbuilt]) if statement.verb == Verb::Build => Vec::new(),
+        Reduction::StripModes(modes) => {
+            let gone = statement.mode().filter(|mode| modes.contains(mode));
+            statement.words.retain(|word| gone.is_none() || word.mode() != gone);
+            vec![statement]
+        }
+        Reduction::Unclone(line) if statement.line == *line => Vec::new(),
+        Reduction::Unclone(line) if statement.verb == Verb::Launch => {
+            let kernel = statement.words.get(1).and_then(Word::name);
+            if let Some(clone) =
+                at(*line).filter(|clone| kernel.is_some() && clone.name.as_deref() == kernel)
+            {
+                statement.words.splice(1..2, clone.words.iter().cloned());
+            }
+            vec![statement]
+        }
         Reduction::Replace(new) if statement.line == new.line => vec![new.clone()],
         Reduction::Replace(new) if new.verb != Verb::Map && unmaps(&statement, new.line) => {
             Vec::new()

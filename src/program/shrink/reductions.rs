@@ -1,7 +1,7 @@
 //! The ways to make a program smaller, and what counts as smaller.
 
 use super::words::{REGION, fewer_words, plainer, smaller};
-use crate::program::grammar::{Keyword, Verb};
+use crate::program::grammar::{FORMATS, Keyword, Mode, Verb};
 use crate::program::syntax::{Statement, Word, flatten};
 
 /// What nearly every program does. A fault that shows with these alone says the most.
@@ -10,16 +10,27 @@ const ORDINARY: [Verb; 5] = [Verb::Queue, Verb::Buffer, Verb::Write, Verb::Read,
 const ORDERING: [Verb; 7] =
     [Verb::Flush, Verb::Finish, Verb::Wait, Verb::Poll, Verb::Expect, Verb::Marker, Verb::Barrier];
 /// Options to take from all lines at once.
-const OPTIONS: [&[Keyword]; 9] = [
+const OPTIONS: [&[Keyword]; 10] = [
     &[Keyword::In, Keyword::Device],
     &[Keyword::OutOfOrder],
     &[Keyword::Profiling],
     &[Keyword::AllocHost],
     &[Keyword::UseHost],
+    &[Keyword::Count],
     &[Keyword::ReadOnly, Keyword::WriteOnly],
     &[Keyword::Blocking],
     &[Keyword::After],
     &REGION,
+];
+
+/// The same of modes.
+const MODES: [&[Mode]; 6] = [
+    &[Mode::WithProperties],
+    &[Mode::Linked, Mode::FromBinary, Mode::FromIl],
+    &[Mode::Notified],
+    &[Mode::Unbuilt],
+    &[Mode::Submitted, Mode::Running],
+    FORMATS,
 ];
 
 /// Statements go by their lines.
@@ -31,11 +42,15 @@ pub enum Reduction {
         verbs: Vec<Verb>,
         options: &'static [Keyword],
     },
+    /// Takes these modes out everywhere, and with `unbuilt` its `build` lines.
+    StripModes(&'static [Mode]),
     /// Each block's lines take its place.
     Unwrap(Vec<usize>),
     /// It takes the place of the statement on its line.
     Replace(Statement),
     Unname(usize),
+    /// The launches of this clone give its arguments to its source instead.
+    Unclone(usize),
     /// What the line makes gives way to an earlier name.
     Merge(usize, String),
     /// What is shared, or made in the loop, is made in each thread's set-up instead.
@@ -68,7 +83,8 @@ pub fn reductions(statements: &[Statement]) -> Vec<Reduction> {
     ];
     reductions.extend(lines_of(Verb::Role).into_iter().map(|line| Reduction::Remove(vec![line])));
     reductions.extend(
-        [Verb::Thread, Verb::On, Verb::Repeat].map(|verb| Reduction::Unwrap(lines_of(verb))),
+        [Verb::Thread, Verb::On, Verb::Repeat, Verb::CommandBuffer]
+            .map(|verb| Reduction::Unwrap(lines_of(verb))),
     );
     let is_rare = |it: &&&Statement| !ORDINARY.contains(&it.verb) && it.body.is_none();
     reductions.push(Reduction::Remove(all.iter().filter(is_rare).map(|it| it.line).collect()));
@@ -80,6 +96,7 @@ pub fn reductions(statements: &[Statement]) -> Vec<Reduction> {
     let rare = Verb::operations().filter(|verb| !ORDINARY.contains(verb) && *verb != Verb::Sleep);
     reductions.extend(rare.map(|verb| Reduction::Strip { verbs: vec![verb], options: &[] }));
     reductions.extend(OPTIONS.map(|options| Reduction::Strip { verbs: vec![], options }));
+    reductions.extend(MODES.map(Reduction::StripModes));
     reductions.extend(lines_of(Verb::Thread).into_iter().map(|line| Reduction::Unwrap(vec![line])));
 
     // A sleep is no call, and without it a sure failure can become a rare one.
@@ -115,7 +132,7 @@ fn spare_sleeps(statements: &[Statement]) -> Vec<usize> {
 
 fn reductions_of_line(statement: &Statement, earlier: &[&Statement]) -> Vec<Reduction> {
     let Statement { line, name, verb, words, .. } = statement;
-    let is_block = [Verb::Repeat, Verb::On].contains(verb);
+    let is_block = [Verb::Repeat, Verb::On, Verb::CommandBuffer].contains(verb);
     let mut reductions = Vec::from_iter(is_block.then(|| Reduction::Unwrap(vec![*line])));
     let fewer =
         fewer_words(statement).into_iter().map(|words| Statement { words, ..statement.clone() });
@@ -134,6 +151,7 @@ fn reductions_of_line(statement: &Statement, earlier: &[&Statement]) -> Vec<Redu
         |other: &&&Statement| other.verb == *verb || is_memory && other.verb.makes_memory();
     let alike = earlier.iter().filter(is_alike).filter_map(|other| other.name.clone());
     let source = if *verb == Verb::Retain { words.first().map(Word::to_string) } else { None };
+    reductions.extend((*verb == Verb::Clone).then_some(Reduction::Unclone(*line)));
     reductions.push(Reduction::Unname(*line));
     reductions.extend(
         source.into_iter().chain(alike.take(3)).map(|other| Reduction::Merge(*line, other)),

@@ -79,8 +79,10 @@ pub fn without_options(words: &[Word], options: &[Keyword]) -> Vec<Word> {
 /// The same memory object at a size that any driver treats as small.
 pub fn smaller(statement: &Statement) -> Option<Statement> {
     let size = match (statement.verb, &statement.words.first()?.literals()?[..]) {
-        (Verb::Buffer | Verb::Svm, &[bytes]) if bytes > SMALL_BYTES => SMALL_BYTES.into(),
-        (Verb::Image, &[width, height]) if width.min(height) > SMALL_SIDE => {
+        (Verb::Buffer | Verb::Svm | Verb::Usm, &[bytes]) if bytes > SMALL_BYTES => {
+            SMALL_BYTES.into()
+        }
+        (Verb::Image | Verb::ImageArray, &[width, height]) if width.min(height) > SMALL_SIDE => {
             Word::numbers(&[SMALL_SIDE; 2])
         }
         _ => return None,
@@ -109,6 +111,10 @@ pub fn plainer(statement: &Statement) -> Vec<Statement> {
         }
         Verb::Copy => vec![with(Verb::Read, on(1)), with(Verb::Write, on(2))],
         Verb::Launch => vec![with(Verb::Write, on(2))],
+        Verb::Native => vec![with(Verb::Write, words.clone())],
+        Verb::Free => vec![Statement { name: None, ..with(Verb::Release, words[1..2].into()) }],
+        Verb::Usm => vec![with(Verb::Buffer, words.clone()), with(Verb::Svm, words.clone())],
+        Verb::ImageArray => vec![with(Verb::Image, words.clone())],
         Verb::Barrier => vec![with(Verb::Marker, words.clone())],
         Verb::Svm => vec![with(Verb::Buffer, words.clone())],
         Verb::Sub => {
@@ -129,6 +135,9 @@ pub fn plainer(statement: &Statement) -> Vec<Statement> {
         Verb::Context => vec![with(Verb::Context, Vec::new())],
         Verb::Program if statement.built_in() == Some(BuiltIn::Shape) => {
             vec![with_first(Verb::Program, BuiltIn::Add.into())]
+        }
+        Verb::Program if statement.built_in() == Some(BuiltIn::Typed) => {
+            [BuiltIn::Add, BuiltIn::Mix].map(|it| with_first(Verb::Program, it.into())).into()
         }
         _ => Vec::new(),
     };

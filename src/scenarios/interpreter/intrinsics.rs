@@ -15,7 +15,7 @@ use crate::cl::{self, Result};
 use crate::model::Call;
 use crate::model::limits::SLOWEST_WAIT_FACTOR;
 use crate::program::code::{DIFFERS, Intrinsic, PAGE, PLACES, STRIDE, VARIES};
-use crate::program::kernels::{self, BuiltIn, TRANSPOSED_WORDS};
+use crate::program::kernels::{self, BuiltIn, NATIVE_WORDS, TRANSPOSED_WORDS};
 use crate::scenarios::parts::compare::{Difference, first_difference_where};
 
 /// A wait yields this often before it begins to sleep.
@@ -277,6 +277,18 @@ pub unsafe extern "C" fn free_lent(_: *mut c_void, memory: *mut c_void) {
     unsafe {
         let (block, layout) = memory.cast::<LentHead>().sub(1).read();
         std::alloc::dealloc(block, layout);
+    }
+}
+
+/// # Safety
+/// `arguments` must point at the addresses of [`NATIVE_WORDS`] words, and of a value.
+pub unsafe extern "C" fn native_add(arguments: *mut c_void) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let [data, value] = arguments.cast::<[isize; 2]>().read_unaligned();
+        for word in words(data, NATIVE_WORDS as isize) {
+            *word = word.wrapping_mul(3).wrapping_add(shared_words(value, 1)[0]);
+        }
     }
 }
 

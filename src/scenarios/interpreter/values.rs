@@ -4,10 +4,9 @@ use std::ffi::c_void;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use opencl3::memory::CL_MEM_OBJECT_IMAGE2D;
 use opencl3::types::{cl_event, cl_image_desc};
 
-use super::intrinsics::free_lent;
+use super::intrinsics::{free_lent, native_add};
 use super::steps::Runner;
 use super::{CallbackData, Location};
 use crate::program::code::{Expr, ImageShape, Place, RoutineKind};
@@ -73,8 +72,9 @@ impl Runner {
                 &raw const self.frame.callback_data.get().expect("a frame has its callback_data")
                     [*routine] as isize
             }
+            Expr::NativeAdd => native_add as *const () as isize,
             Expr::FreeLent => free_lent as *const () as isize,
-            Expr::List(..) | Expr::Uints(..) | Expr::ImageShape(..) | Expr::Shape(_) => {
+            Expr::List(..) | Expr::Uints(..) | Expr::Shape(_) => {
                 unreachable!("a list is an argument")
             }
         }
@@ -86,9 +86,7 @@ impl Runner {
         let mut has_lists = false;
         for (word, expr) in words.iter_mut().zip(exprs) {
             match expr {
-                Expr::List(..) | Expr::Uints(..) | Expr::ImageShape(..) | Expr::Shape(_) => {
-                    has_lists = true
-                }
+                Expr::List(..) | Expr::Uints(..) | Expr::Shape(_) => has_lists = true,
                 _ => *word = self.value(expr),
             }
         }
@@ -101,7 +99,7 @@ impl Runner {
     fn add_lists(&mut self, exprs: &[Expr], words: &mut [isize]) {
         let length = |expr: &Expr| match expr {
             Expr::List(_, items) | Expr::Uints(_, items) => items.len(),
-            Expr::ImageShape(..) | Expr::Shape(_) => IMAGE_SHAPE_WORDS,
+            Expr::Shape(_) => IMAGE_SHAPE_WORDS,
             _ => 0,
         };
         let mut lists = std::mem::take(&mut self.lists);
@@ -121,13 +119,7 @@ impl Runner {
                         .zip(items)
                         .for_each(|(to, item)| *to = self.value(item) as u32);
                 }
-                Expr::ImageShape(width, height) => {
-                    // SAFETY: the list is as large and as aligned as a shape, and zeros are a valid one.
-                    let shape = unsafe { &mut *list.as_mut_ptr().cast::<cl_image_desc>() };
-                    shape.image_type = CL_MEM_OBJECT_IMAGE2D;
-                    (shape.image_width, shape.image_height) = (*width as usize, *height as usize);
-                }
-                // SAFETY: as above.
+                // SAFETY: the list is as large and as aligned as a shape.
                 Expr::Shape(shape) => unsafe {
                     list.as_mut_ptr().cast::<cl_image_desc>().write(self.shape(shape));
                 },

@@ -1,12 +1,11 @@
 //! Commands on memory, and their regions.
 
-use super::objects::{Class, Kernel, View};
+use super::memory::{Class, View};
 use super::order::{Access, Draft, Mapping};
 use super::writer::{Place, Writer};
 use crate::model::Feature::{self, *};
 use crate::program::Point;
 use crate::program::grammar::{Keyword, Mode, Verb};
-use crate::program::kernels::{BuiltIn, TRANSPOSED_WORDS};
 use crate::program::syntax::Word;
 
 /// Of a buffer that is taken as rows.
@@ -56,16 +55,24 @@ impl Writer {
 
     pub fn command_on(&mut self, view: usize) {
         let view = self.views[view].clone();
-        let optional = [Copy, Copy, Fill, Map, Migrate, Kernels];
+        let optional = [Copy, Copy, Fill, Map, Migrate, Kernels, Kernels, NativeKernels];
         let features = optional.into_iter().filter(|&feature| self.has(feature)).map(Some);
         let choices: Vec<Option<Feature>> = features.chain([None, None]).collect();
         let (is_writable, queue) = (self.is_writable(&view), self.some_queue());
         let draft = match *self.random.pick(&choices) {
             Some(Copy) => self.copy(&view),
-            Some(Map) if !self.restrictions.in_callback => return self.map(queue, &view),
+            Some(Map) if !self.restrictions.in_callback && view.class != Class::Usm => {
+                return self.map(queue, &view);
+            }
             Some(Fill) if is_writable => Some(self.transfer(Verb::Fill, &view)),
-            Some(Migrate) if is_writable => Some(self.migrate(&view)),
+            Some(Migrate) if is_writable && view.class != Class::Usm => Some(self.migrate(&view)),
             Some(Kernels) => self.launch(&view),
+            Some(NativeKernels)
+                if is_writable && view.class == Class::Buffer && view.limit.is_none() =>
+            {
+                let accesses = vec![Access { root: view.root, writes: true }];
+                Some(Draft::new(Verb::Native, vec![Word::from(&view.name)], accesses))
+            }
             _ => None,
         };
         let verb = if is_writable && self.random.chance(55) { Verb::Write } else { Verb::Read };
@@ -74,7 +81,7 @@ impl Writer {
     }
 
     /// Enqueues it, after giving undefined memory something to hold.
-    fn issue(&mut self, queue: usize, draft: Draft) -> usize {
+    pub fn issue(&mut self, queue: usize, draft: Draft) -> usize {
         for &Access { root, .. } in &draft.accesses {
             if std::mem::take(&mut self.views[root].is_undefined) && !self.views[root].is_gone {
                 self.on_whole(Verb::Write, root, queue);
@@ -82,8 +89,8 @@ impl Writer {
         }
         let launches = draft.verb == Verb::Launch;
         let command = self.enqueue(queue, draft);
-        if let Some(kernel) = self.kernel.as_mut().filter(|_| launches) {
-            kernel.last_use = self.now;
+        if launches {
+            self.note_kernel_use();
         }
         command
     }
@@ -102,8 +109,8 @@ impl Writer {
 
     fn region(&mut self, view: &View, can_have_rows: bool) -> Vec<Word> {
         let has_rows = can_have_rows && view.class == Class::Buffer && self.uses(Rectangles, 50);
-        let (width, height, unit) = match view.class {
-            Class::Image => (self.shape.0, self.shape.1, 1),
+        let (width, height, unit) = match view.grid {
+            Some((width, height)) => (width, height, 1),
             _ if has_rows => (PITCH_WORDS, view.words / PITCH_WORDS, 4),
             _ => {
                 let (at, size) = self.span(view.words);
@@ -123,7 +130,7 @@ impl Writer {
         }
     }
 
-    fn transfer(&mut self, verb: Verb, view: &View) -> Draft {
+    pub fn transfer(&mut self, verb: Verb, view: &View) -> Draft {
         let words = [vec![Word::from(&view.name)], self.region(view, verb != Verb::Fill)].concat();
         let accesses = vec![Access { root: view.root, writes: verb != Verb::Read }];
         Draft::new(verb, words, accesses)
@@ -147,7 +154,7 @@ impl Writer {
         Draft::new(Verb::Migrate, words, accesses)
     }
 
-    fn copy(&mut self, from: &View) -> Option<Draft> {
+    pub fn copy(&mut self, from: &View) -> Option<Draft> {
         let into = self.some_view(|this, into| {
             let is_possible = match (from.class, into.class) {
                 (Class::Buffer, Class::Image) => this.has(BufferToImage),
@@ -160,14 +167,18 @@ impl Writer {
         let has_rows =
             from.class == Class::Buffer && into.class == Class::Buffer && self.uses(Rectangles, 50);
         // The width and height of a side, if it has rows.
-        let grid = |view: &View| match view.class {
-            Class::Image => Some(self.shape),
-            _ => has_rows.then_some((PITCH_WORDS, view.words / PITCH_WORDS)),
-        };
+        let grid =
+            |view: &View| view.grid.or(has_rows.then_some((PITCH_WORDS, view.words / PITCH_WORDS)));
         let (grids, words) = ([grid(from), grid(&into)], from.words.min(into.words));
-        let unit = if has_rows || grids == [None, None] { 4 } else { 1 };
-        let (width, height) =
-            grids[0].or(grids[1]).map_or((words, 1), |(width, _)| (width, words / width));
+        let has_image = from.grid.or(into.grid).is_some();
+        // What a line counts across: an image's pixels, or else bytes.
+        let (unit, element_words) = if has_image { (1, self.pixel_words()) } else { (4, 1) };
+        let elements = words / element_words;
+        let sides = grids.into_iter().flatten();
+        let width = sides.clone().map(|(width, _)| width).fold(elements, u64::min);
+        let are_unlike = from.grid.and(into.grid).is_some() && from.verb != into.verb;
+        let most_rows = if are_unlike { 1 } else { elements / width };
+        let height = sides.map(|(_, height)| height).fold(most_rows, u64::min);
         let (across, down) = (self.span(width).1, self.span(height).1);
         let mut line = vec![Word::from(&from.name), Word::from(&into.name)];
         for ((keyword, view), grid) in
@@ -175,7 +186,7 @@ impl Writer {
         {
             let room = match grid {
                 Some((width, height)) => vec![(width - across, unit), (height - down, 1)],
-                None => vec![(view.words - across * down, 4)],
+                None => vec![(view.words / element_words - across * down, 4 * element_words)],
             };
             let moves = self.uses(Offsets, 60);
             let start = |(room, unit)| if moves { unit * self.random.within(0..=room) } else { 0 };
@@ -194,43 +205,6 @@ impl Writer {
             Access { root: into.root, writes: true },
         ];
         Some(Draft::new(Verb::Copy, line, accesses))
-    }
-
-    fn launch(&mut self, first: &View) -> Option<Draft> {
-        let Kernel { built_in, name, last_use, .. } = self.kernel.clone()?;
-        let writes = built_in.writes();
-        let is_fit = |this: &Self, view: &View, writes: bool| {
-            let is_allowed = match view.limit {
-                Some(limit) => !writes && limit == Keyword::ReadOnly,
-                None => !writes || this.is_writable(view),
-            };
-            let is_enough = built_in != BuiltIn::Transpose || view.words >= TRANSPOSED_WORDS as u64;
-            view.class != Class::Image && is_allowed && is_enough
-        };
-        let mut views = vec![is_fit(self, first, writes[0]).then(|| first.clone())?];
-        if let Some(&writes) = writes.get(1) {
-            let second =
-                self.some_view(|this, it| it.root != first.root && is_fit(this, it, writes))?;
-            views.push(self.views[second].clone());
-        }
-        if !self.has_passed(last_use) {
-            self.join_all();
-        }
-        let names = [&name].into_iter().chain(views.iter().map(|view| &view.name));
-        let mut words: Vec<_> = names.map(Word::from).collect();
-        // Few shapes, since a driver may compile the kernel again for each.
-        if built_in != BuiltIn::Transpose {
-            words.extend(option(Keyword::Items, &[32]));
-            if built_in == BuiltIn::Shape || self.uses(WorkGroups, 60) {
-                words.extend(option(Keyword::Group, &[8]));
-            }
-            if self.uses(Offsets, 50) {
-                words.extend(option(Keyword::At, &[24]));
-            }
-        }
-        let access = |(view, &writes): (&View, _)| Access { root: view.root, writes };
-        let accesses = views.iter().zip(writes).map(access).collect();
-        Some(Draft::new(Verb::Launch, words, accesses))
     }
 
     /// Mappings for reading that may be live together, and begin at one byte, get one size.

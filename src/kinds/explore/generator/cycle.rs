@@ -1,6 +1,6 @@
 //! The steps of a cycle, and those that span several lines: gates, callbacks, threads and repeats.
 
-use super::objects::Class;
+use super::memory::Class;
 use super::order::{Command, Concurrent, Draft};
 use super::writer::{Place, Restrictions, Writer};
 use crate::model::Feature::{self, *};
@@ -17,6 +17,10 @@ type Production = fn(&mut Writer);
 impl Writer {
     pub fn cycle(&mut self) {
         self.perhaps_keep_mapped();
+        let lasting_kernel = self.kernel.clone();
+        if self.has(SeparateBuilds) {
+            self.separate_build();
+        }
         let steps = self.random.within(if self.aims_at_races { 2..=10 } else { 6..=24 });
         self.steps(steps);
         self.unmap_where(|_| true);
@@ -30,7 +34,8 @@ impl Writer {
                 self.on_whole(Verb::Read, view, queue);
             }
         }
-        let needs_context = self.has(FailedEvents) || self.has(Exhaustion) || self.has(Svm);
+        let needs_context =
+            self.has(FailedEvents) || self.has(Exhaustion) || self.has(Svm) || self.has(Usm);
         if let (Some(context), Place::LoopTop, false) =
             (self.context.0.clone(), self.context.1, needs_context)
         {
@@ -53,6 +58,7 @@ impl Writer {
         } else {
             self.perhaps_leave_in_flight();
         }
+        self.kernel = lasting_kernel;
     }
 
     fn steps(&mut self, count: u64) {
@@ -67,7 +73,7 @@ impl Writer {
     fn step(&mut self) {
         let Restrictions { nested, keeps_objects, .. } = self.restrictions;
         let blocks = self.can_block();
-        let kinds: [(Feature, bool, Production); 18] = [
+        let kinds: [(Feature, bool, Production); 25] = [
             (Markers, true, |this| this.ordering(Verb::Marker)),
             (Barriers, true, |this| this.ordering(Verb::Barrier)),
             (Flush, blocks, |this| {
@@ -84,6 +90,13 @@ impl Writer {
             (CallbackReleases, !nested, Self::release_in_callback),
             (Offsets, self.has(OutOfOrder), Self::write_halves),
             (Slices, !keeps_objects && self.has(ShortLivedObjects), Self::short_lived_memory),
+            (CommandBuffers, !keeps_objects, Self::command_buffer),
+            (EnqueuedFrees, !keeps_objects, Self::short_lived_memory),
+            (MemoryQueries, true, Self::query),
+            (ProgramQueries, true, Self::query),
+            (EventQueries, true, Self::query),
+            (QueueQueries, true, Self::query),
+            (ContextQueries, true, Self::query),
             (Repeat, !nested, Self::repeat),
             (ShortLivedObjects, !keeps_objects, Self::short_lived_memory),
             (ReleaseMemory, !keeps_objects, |this| this.release_some_memory(None)),
@@ -137,16 +150,6 @@ impl Writer {
         self.emit(Statement::new(Verb::Release).with(&self.queues[queue].name));
         self.queues[queue].is_gone = true;
         self.wait(&[last]);
-    }
-
-    fn short_lived_kernel(&mut self) {
-        let lasting = self.kernel.clone();
-        self.make_kernel(Place::Here);
-        (0..3).for_each(|_| self.command());
-        self.join_all();
-        if let Some(kernel) = std::mem::replace(&mut self.kernel, lasting) {
-            self.emit(Statement::new(Verb::Release).with(&kernel.name));
-        }
     }
 
     fn user_event(&mut self, done: Point) -> usize {
@@ -235,7 +238,7 @@ impl Writer {
 
     fn failing_gate(&mut self) {
         // The end of the cycle frees these at once, and nothing tells when a failed command ends.
-        for view in self.views.iter_mut().filter(|view| view.class == Class::Svm) {
+        for view in self.views.iter_mut().filter(|view| view.class.is_pointer()) {
             view.is_gone |= view.place >= Place::LoopTop;
         }
         let restrictions = self.prepare_not_to_block();
@@ -303,7 +306,7 @@ impl Writer {
         });
     }
 
-    fn on_thread(&mut self, body: impl FnOnce(&mut Self)) {
+    pub fn on_thread(&mut self, body: impl FnOnce(&mut Self)) {
         let (name, resume) = (self.new_name("t"), self.go_on_after([]));
         let mut joining_lines = vec![Statement::new(Verb::Join).with(&name)];
         self.block(

@@ -3,11 +3,14 @@
 //! The writer keeps what is sure to happen before what, as the lint does. Before each command it
 //! orders it after those that it conflicts with, in a way that it picks by chance.
 
+mod command_buffers;
 mod commands;
 mod cycle;
+mod memory;
 mod objects;
 mod order;
 mod patterns;
+mod programs;
 mod random;
 mod writer;
 
@@ -58,21 +61,37 @@ fn share(feature: Feature) -> u32 {
         Kernels | SubDevices | Together | Repeat | CallbackCommands | EarlyCallbacks => 7,
         Svm | Callbacks | ShortLivedThreads | ReleaseQueues | BufferToImage | ImageToBuffer => 12,
         Threads | Slices => 0,
-        CallbackReleases => 3,
+        CallbackReleases | EnqueuedFrees => 3,
+        NativeKernels | Usm | ContextDestructors | ContextQueries | QueueQueries => 6,
+        CommandBuffers | MemoryQueries | EventQueries | PropertyLists => 10,
         OutOfOrder | SubBuffers | Copy | Offsets | Barriers | CopyHost | SeveralQueues => 35,
         WaitLists | Finish | Flush | Blocking => 50,
         _ => 22,
     }
 }
 
-/// The same for a program that aims at races: its threads create, use and release things that
+/// How often a program that has a feature's parents has that feature too. These never bring their
+/// parents in, since a build takes far longer than all else.
+fn share_with_parents(feature: Feature) -> Option<u32> {
+    Some(match feature {
+        Il | Binaries | Linking | SeparateBuilds => 9,
+        ImageArrays => 20,
+        Clones | TypedArguments | ProgramQueries | ImageFormats | ImagesOverBuffers => 35,
+        Samplers | BuildCallbacks => 50,
+        RecordedTransfers => 80,
+        _ => return None,
+    })
+}
+
+/// As [`share`], for a program that aims at races: its threads create, use and release things that
 /// share a parent, a program, a queue or a context. It has little else, so that its cycles are short.
 fn share_in_race(feature: Feature) -> u32 {
     match feature {
         ShortLivedObjects | SharedMemory => 70,
         Slices | SharedQueue | Retain | ReleaseMemory | Roles => 35,
         ReleaseKernels | ReleaseQueues | Together => 12,
-        OwnContexts | ReleaseContexts => 0,
+        MemoryQueries | QueueQueries | EventQueries => 15,
+        OwnContexts | ReleaseContexts | ContextDestructors => 0,
         _ => share(feature) / 2,
     }
 }
@@ -82,8 +101,21 @@ fn reconcile(on: &mut Features, threads: u32) {
     let exclusions: [(bool, &[Feature]); 6] = [
         (threads == 1, &[Threads]),
         (threads > 1, &[Exhaustion]),
-        (on.contains(&Exhaustion) && threads == 1, &[ShortLivedThreads, UserEvents, Together]),
-        (on.contains(&FailedEvents), &[ShortLivedThreads, Callbacks, Map]),
+        (
+            on.contains(&Exhaustion) && threads == 1,
+            &[ShortLivedThreads, SeparateBuilds, UserEvents, Together],
+        ),
+        (
+            on.contains(&FailedEvents),
+            &[
+                ShortLivedThreads,
+                SeparateBuilds,
+                Callbacks,
+                Map,
+                CommandBuffers,
+                ContextDestructors,
+            ],
+        ),
         (on.contains(&ReleaseAtExit), &[UserEvents]),
         (on.contains(&CallbackReleases) && !on.contains(&FailedEvents), &[UserEvents]),
     ];
@@ -99,10 +131,20 @@ impl Generator {
         let threads = if random.chance(30) { self.threads[0] } else { *random.pick(&self.threads) };
         let aims_at_races = threads > 1 && random.chance(60);
         let share = if aims_at_races { share_in_race } else { share };
-        let chosen = Feature::VARIANTS.iter().filter(|&&feature| random.chance(share(feature)));
+        let chosen = Feature::VARIANTS.iter().filter(|&&feature| {
+            share_with_parents(feature).is_none() && random.chance(share(feature))
+        });
         let chosen = chosen.chain(&self.required).map(|feature| feature.lineage());
         let mut on: Features =
             chosen.filter(|all| all.is_subset(&self.allowed)).flatten().collect();
+        // A feature comes before its parents.
+        for &feature in Feature::VARIANTS.iter().rev().filter(|it| self.allowed.contains(it)) {
+            let has_parents = feature.parents().iter().all(|parent| on.contains(parent));
+            if share_with_parents(feature).is_some_and(|share| has_parents && random.chance(share))
+            {
+                on.insert(feature);
+            }
+        }
         reconcile(&mut on, threads);
         let program =
             Program::of(Writer::new(random, on, aims_at_races).program(), BTreeMap::new());
@@ -161,6 +203,8 @@ mod tests {
             [FailedEvents, Svm, ShortLivedObjects],
             [FailedEvents, Svm, ReleaseContexts],
             [Map, Offsets, SharedMemory],
+            [RecordedTransfers, Clones, Samplers],
+            [ImagesOverBuffers, ImageFormats, Copy],
             [Map, Offsets, ShortLivedThreads],
         ] {
             let generator = Generator { required: required.into(), ..generator(7) };
@@ -172,20 +216,22 @@ mod tests {
     fn a_seed_gives_the_same_programs_everywhere() {
         let revisions =
             |seed| [0, 1, 2].map(|number| generator(seed).draft(number).program.revision());
-        insta::assert_snapshot!(revisions(1).join(" "), @"31f24205 43435b87 82b1e141");
+        insta::assert_snapshot!(revisions(1).join(" "), @"080773f7 2c5c3d32 f7caff18");
         assert_ne!(revisions(1), revisions(2));
     }
 
-    /// tests/cli/repro.rs runs these, and their C. Each adds at least two features to those before it.
+    /// tests/cli/repro.rs runs these, and their C. Each adds at least three features to those before it.
     #[test]
     fn the_sample_for_comparing_calls() {
         let mut generator = Generator { threads: vec![1], ..generator(1) };
         // After these, the calls depend on when and what the driver refuses.
         generator.allowed.retain(|feature| ![FailedEvents, Exhaustion].contains(feature));
+        // The drivers that the test runs on lack these.
+        generator.allowed.retain(|feature| ![Usm, Il, RecordedTransfers].contains(feature));
         let (mut seen, mut sample) = (Features::new(), Vec::new());
         for number in 0..200 {
             let test = generator.draft(number);
-            if test.features().difference(&seen).count() >= 2 {
+            if test.features().difference(&seen).count() >= 3 {
                 seen.extend(test.features());
                 sample.push(format!("# program {number}\n{}", test.program.file.text));
             }

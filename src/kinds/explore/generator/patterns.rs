@@ -1,7 +1,7 @@
 //! Ordinary patterns of threaded programs, which single commands in a random order do not give.
 
 use super::commands::option;
-use super::objects::{Class, View};
+use super::memory::{Class, View};
 use super::order::{Access, Draft};
 use super::writer::{Place, Writer};
 use crate::model::Feature::*;

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use super::commands::ReadMapping;
-use super::objects::{Kernel, Queue, View};
+use super::memory::View;
+use super::objects::Queue;
 use super::order::{Command, Concurrent, Mapping};
+use super::programs::Kernel;
 use super::random::Random;
 use crate::model::Feature::{self, *};
 use crate::model::Features;
@@ -48,6 +50,8 @@ pub struct Writer {
     pub now: Point,
     /// The width and height in words of every object but a sub-buffer.
     pub shape: (u64, u64),
+    /// Of every image, so that any can be copied to any other.
+    pub format: Option<Mode>,
     /// The context's name, unless it is the usual one, and where it is made.
     pub context: (Option<String>, Place),
     /// A shared buffer that threads use only through their slices.
@@ -77,6 +81,7 @@ impl Writer {
             time,
             now,
             shape: (0, 0),
+            format: None,
             context: (None, Place::Shared),
             sliced: None,
             queues: Vec::new(),

@@ -55,6 +55,21 @@ static void *lend(const void *data, size_t bytes) { /* a copy that begins a page
 }
 static void CL_CALLBACK free_lent(cl_mem object, void *memory) { free(((void **)memory)[-1]); }
 {%- endif %}
+{%- if test.uses(Helper::NativeAdd) %}
+static void CL_CALLBACK native_add(void *arguments) {
+    cl_uint **pointers = arguments;
+    for (int i = 0; i < {{ NATIVE_WORDS }}; i++) pointers[0][i] = pointers[0][i] * 3 + *pointers[1];
+}
+{%- endif %}
+{%- if test.uses(Helper::CommandBuffers) %}
+static void require_command_buffers(cl_version least) { /* their functions differ between versions */
+    static cl_name_version all[1024];
+    clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS_WITH_VERSION, sizeof all, all, NULL);
+    for (int i = 0; i < 1024; i++)
+        if (!strcmp(all[i].name, "cl_khr_command_buffer") && all[i].version >= least && CL_VERSION_MAJOR(all[i].version) <= 1) return;
+    QUIT(2, "the device has no command buffers, or those of another version");
+}
+{%- endif %}
 {%- if test.uses(Helper::AwaitCallback) %}
 static atomic_int callbacks_run; /* while it grows, a missing callback may be only in a backlog */
 static atomic_long slowest_callback_ms;

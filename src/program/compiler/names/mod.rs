@@ -1,14 +1,15 @@
 //! What the names of a file stand for.
 
+mod kinds;
 mod region;
 
+pub use kinds::{Argument, Arguments, Build, Image, Kernel, Layout, Program, Recorded, Recording};
 pub use region::{Region, RegionOptions, Rows};
 
 use super::values::Values;
 use super::{Compiler, Phase};
 use crate::program::code::{Expr, Operator, Place, RoutineId, VariableId};
 use crate::program::grammar::Keyword;
-use crate::program::kernels::BuiltIn;
 use crate::program::lint::facts::{Access, Fact, Line};
 
 use crate::model::Call;
@@ -40,6 +41,8 @@ pub struct Name {
     /// An event that the driver may have refused to give.
     pub may_be_null: bool,
     pub used_in_callback: bool,
+    /// Names that must outlive it, since nothing promises that it keeps their objects.
+    pub relies_on: Vec<Line>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,29 +55,25 @@ pub enum Kind {
         profiling: bool,
     },
     Memory(Memory),
-    /// `None` for a kernel file.
-    Program(Option<BuiltIn>),
-    Kernel {
-        built_in: Option<BuiltIn>,
-        group_limit: Option<VariableId>,
-        function: String,
-    },
+    Sampler,
+    Program(Program),
+    Kernel(Box<Kernel>),
+    CommandBuffer(Recorded),
     /// With the call that made it.
     Event(Call),
     Mapping(Box<Mapping>),
     Thread(RoutineId),
     Signal,
     Callback,
+    /// A context's destructor callback.
+    Destructor,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Buffer,
-    /// Of pixels of one word.
-    Image {
-        width: u64,
-        height: u64,
-    },
+    Image(Image),
+    /// Or unified shared memory.
     Svm,
 }
 
@@ -89,6 +88,8 @@ pub struct Memory {
     pub origin: Expr,
     /// Each thread has its own.
     pub is_slice: bool,
+    /// It is unified shared memory, and not SVM.
+    pub is_unified: bool,
     /// `read-only` or `write-only`, for kernels.
     pub limit: Option<Keyword>,
     /// Points at what the root must hold. `None` where nothing looks.
@@ -96,6 +97,22 @@ pub struct Memory {
 }
 
 impl Memory {
+    pub fn image(&self) -> Option<Image> {
+        if let Class::Image(image) = self.class { Some(image) } else { None }
+    }
+
+    /// The call that does to this memory what `call` does to SVM.
+    pub fn pointer_call(&self, call: Call) -> Call {
+        match call {
+            _ if !self.is_unified => call,
+            Call::clEnqueueSVMMemcpy => Call::clEnqueueMemcpyINTEL,
+            Call::clEnqueueSVMMemFill => Call::clEnqueueMemFillINTEL,
+            Call::clSetKernelArgSVMPointer => Call::clSetKernelArgMemPointerINTEL,
+            Call::clSVMFree => Call::clMemFreeINTEL,
+            _ => unreachable!("{call} is refused for unified shared memory"),
+        }
+    }
+
     pub fn access(&self, writes: bool) -> Access {
         Access {
             root: self.root,
@@ -126,12 +143,14 @@ impl Kind {
             Self::Queue { .. } => "a queue",
             Self::Memory(_) => "a memory object",
             Self::Program(_) => "a program",
-            Self::Kernel { .. } => "a kernel",
+            Self::Kernel(_) => "a kernel",
+            Self::Sampler => "a sampler",
+            Self::CommandBuffer(_) => "a command buffer",
             Self::Event(_) => "an event",
             Self::Mapping(_) => "a mapping",
             Self::Thread(_) => "a thread",
             Self::Signal => "a signal",
-            Self::Callback => "a callback",
+            Self::Callback | Self::Destructor => "a callback",
         }
     }
 
@@ -143,10 +162,12 @@ impl Kind {
             Self::Memory(Memory { class: Class::Svm, .. }) | Self::Mapping(_) => "cl_uint *",
             Self::Memory(_) => "cl_mem",
             Self::Program(_) => "cl_program",
-            Self::Kernel { .. } => "cl_kernel",
+            Self::Kernel(_) => "cl_kernel",
+            Self::Sampler => "cl_sampler",
+            Self::CommandBuffer(_) => "void *",
             Self::Event(_) => "cl_event",
             Self::Thread(_) => "pthread_t",
-            Self::Signal | Self::Callback => "atomic_int",
+            Self::Signal | Self::Callback | Self::Destructor => "atomic_int",
         }
     }
 }
@@ -176,11 +197,11 @@ impl Compiler<'_> {
     }
 
     /// Several callbacks without a name can be set on one event.
-    pub fn new_callback_name(&mut self, text: &str) -> Result<Name> {
+    pub fn new_callback_name(&mut self, text: &str, kind: Kind) -> Result<Name> {
         if text.contains(' ') {
-            return Ok(self.unchecked_name(text, Kind::Callback, self.line, None));
+            return Ok(self.unchecked_name(text, kind, self.line, None));
         }
-        self.new_name(text, Kind::Callback, self.line, None)
+        self.new_name(text, kind, self.line, None)
     }
 
     fn unchecked_name(
@@ -208,6 +229,7 @@ impl Compiler<'_> {
             ended: false,
             may_be_null: self.has_failed_event && is_event,
             used_in_callback: false,
+            relies_on: Vec::new(),
         }
     }
 
@@ -215,7 +237,7 @@ impl Compiler<'_> {
         // The specification does not say that an event or SVM keeps its context.
         let keeps = match &name.kind {
             Kind::Memory(memory) => memory.class != Class::Svm,
-            Kind::Context(_) | Kind::Queue { .. } | Kind::Program(_) | Kind::Kernel { .. } => true,
+            Kind::Context(_) | Kind::Queue { .. } | Kind::Program(_) | Kind::Kernel(_) => true,
             _ => false,
         };
         let keeps = (keeps && name.context != DEFAULT_CONTEXT).then_some(name.context);
@@ -287,7 +309,10 @@ impl Compiler<'_> {
 
     pub fn uses(&mut self, name: &Name) {
         if name.line != DEFAULT_CONTEXT {
-            self.fact(Fact::Used(name.line));
+            for &line in [name.line].iter().chain(&name.relies_on) {
+                self.fact(Fact::Used(line));
+                self.recording.iter_mut().for_each(|recording| recording.uses.push(line));
+            }
         }
         if name.may_be_null {
             self.nullable_events.push(name.variable);

@@ -1,6 +1,6 @@
 //! The part of a memory object that a command works on.
 
-use super::{Class, Kind, Memory, Name};
+use super::{Class, Image, Kind, Memory, Name};
 use crate::program::code::{Expr, Operator};
 use crate::program::compiler::Compiler;
 use crate::program::grammar::Keyword;
@@ -51,7 +51,9 @@ impl Region {
         let Kind::Memory(memory) = &name.kind else { return c.wrong_kind(name, "a memory object") };
         let (line, text) = (c.line, &name.text);
         let (unit, pitch) = match (memory.class, options.pitch) {
-            (Class::Image { width, .. }, None) => (4, Some(4 * width)),
+            (Class::Image(image), None) => {
+                (image.pixel_bytes(), Some(image.pixel_bytes() * image.width))
+            }
             (Class::Buffer, Some(pitch)) if pitch > 0 && pitch <= memory.bytes => (1, Some(pitch)),
             (_, None) => (1, None),
             (_, Some(pitch)) => {
@@ -96,6 +98,11 @@ impl Region {
         if ![&at[0], &size[0], &width.into()].iter().all(|bytes| bytes.all(|bytes| bytes % 4 == 0))
         {
             return refuse(line, "the region cuts through a word", "use multiples of 4 bytes");
+        }
+        if c.recording.is_some() && name.count.is_some() {
+            let message =
+                format!("`{text}` stands for several objects, and a command buffer keeps one");
+            return refuse(line, message, "leave out its `count`");
         }
         c.turns_with(name.count.unwrap_or(1) as usize);
         let varies = name.count.is_some()
@@ -168,8 +175,13 @@ impl Region {
         self.handle.clone().offset(self.offset_words())
     }
 
+    /// The bytes in which it counts across.
+    pub fn unit(&self) -> u64 {
+        self.memory.image().map_or(1, Image::pixel_bytes)
+    }
+
     fn triple(&self, [across, down]: &[Values; 2], last: u64) -> Expr {
-        let unit = if self.is_image() { 4 } else { 1 };
+        let unit = self.unit();
         Expr::List(
             "size_t",
             vec![self.value(&across.map(|bytes| bytes / unit)), self.value(down), last.into()],
@@ -185,7 +197,7 @@ impl Region {
     }
 
     pub fn is_image(&self) -> bool {
-        matches!(self.memory.class, Class::Image { .. })
+        self.memory.image().is_some()
     }
 
     pub fn is_contiguous(&self) -> bool {

@@ -1,13 +1,13 @@
 //! What all commands share: a queue, a wait list, an event, and perhaps a wait.
 
 use super::counted;
-use crate::model::Call;
+use crate::model::{Call, RECORDED_TRANSFERS};
 use crate::program::code::{Expr, OnError, Place, Step, VariableId, named};
 use crate::program::compiler::names::{Kind, Name, Region};
 use crate::program::compiler::words::Words;
 use crate::program::compiler::{Compiler, Note};
 use crate::program::grammar::Keyword;
-use crate::program::lint::facts::{self, Access, Blocker, Event, Fact, Order, Transferred};
+use crate::program::lint::facts::{self, Access, Blocker, Event, Fact, Line, Order, Transferred};
 use crate::program::problem::{Result, Rule, refuse};
 
 pub struct Command {
@@ -23,7 +23,9 @@ pub struct Command {
     pub result: Option<Place>,
     /// Takes the event of a mapping.
     pub event: Option<VariableId>,
-    accesses: Vec<Access>,
+    pub accesses: Vec<Access>,
+    /// The one that it submits.
+    pub command_buffer: Option<Line>,
 }
 
 impl Command {
@@ -54,6 +56,7 @@ impl Command {
             result: None,
             event: None,
             accesses: Vec::new(),
+            command_buffer: None,
         })
     }
 
@@ -84,6 +87,9 @@ impl Command {
 
     /// `arguments` stand between the queue and the wait list.
     pub fn enqueue(self, c: &mut Compiler, call: Call, arguments: Vec<Expr>) -> Result<()> {
+        if c.recording.is_some() {
+            return self.record(c, call, arguments);
+        }
         let Kind::Queue { in_order, profiling } = self.queue.kind else {
             unreachable!("`read` took a queue")
         };
@@ -100,7 +106,11 @@ impl Command {
             c.set(event, Expr::null());
         }
         let wait_list = counted("cl_event", self.after.iter().map(event_handle).collect());
-        let mut all = vec![c.handle(&self.queue)];
+        let queue = c.handle(&self.queue);
+        let mut all = match self.command_buffer {
+            Some(_) => counted("cl_command_queue", vec![queue]).into(),
+            None => vec![queue],
+        };
         all.extend(
             arguments
                 .into_iter()
@@ -115,6 +125,7 @@ impl Command {
             order: self.order,
             after: self.after.iter().map(|name| Event::Name(name.object)).collect(),
             accesses: self.accesses,
+            command_buffer: self.command_buffer,
             name: name.map_or(c.line, |name| name.object),
         }));
         if self.blocking || self.awaited {
@@ -144,6 +155,38 @@ impl Command {
         Ok(())
     }
 
+    /// Adds it to the command buffer, behind the sync point of the command before it.
+    fn record(self, c: &mut Compiler, call: Call, arguments: Vec<Expr>) -> Result<()> {
+        let Some(call) = recorded_form(call) else {
+            return refuse(
+                c.line,
+                format!("no command buffer records {call}"),
+                "enqueue it directly",
+            );
+        };
+        if call != Call::clCommandNDRangeKernelKHR {
+            c.code.needs.command_buffers = Some(RECORDED_TRANSFERS);
+        }
+        c.note_flows(&self.accesses);
+        let point = c.variable("sync_point", "cl_uint");
+        let recording = c.recording.as_mut().expect("a command buffer is being recorded");
+        let is_plain = self.after.is_empty() && !self.awaited && self.event_name.is_none();
+        if !is_plain || recording.recorded.queue != self.queue.object {
+            let message = "a recorded command has the queue of its command buffer, and no event";
+            return refuse(
+                c.line,
+                message,
+                "put the name, `after` and `await` on the `enqueue` line",
+            );
+        }
+        recording.recorded.accesses.extend(self.accesses);
+        let after = Vec::from_iter(recording.last.replace(point).map(Expr::get));
+        // The queue and the properties are null, and so is the handle that would change it later.
+        let start = vec![Expr::get(recording.handle), Expr::null(), Expr::null()];
+        let end = [counted("cl_uint", after), [Expr::address(point), Expr::null()]].concat();
+        c.call_for(None, self.on_error, call, [start, arguments, end].concat())
+    }
+
     /// A new name, or else one that gives up the event that it had.
     fn name_event(&self, c: &mut Compiler, call: Call) -> Result<(Option<Name>, Option<Name>)> {
         if c.has_failed_event && (self.awaited || self.blocking) {
@@ -163,10 +206,24 @@ impl Command {
         if c.find(text).is_some_and(|name| is_renewable(name) && !c.is_retained(name)) {
             let old = c.named(text)?;
             c.fact(Fact::Renewed(old.line));
+            c.note(Note::Renewed(old.line));
             return Ok((None, Some(old)));
         }
         Ok((Some(c.new_name(text, Kind::Event(call), self.queue.context, None)?), None))
     }
+}
+
+fn recorded_form(call: Call) -> Option<Call> {
+    Some(match call {
+        Call::clEnqueueNDRangeKernel => Call::clCommandNDRangeKernelKHR,
+        Call::clEnqueueCopyBuffer => Call::clCommandCopyBufferKHR,
+        Call::clEnqueueCopyBufferToImage => Call::clCommandCopyBufferToImageKHR,
+        Call::clEnqueueCopyImage => Call::clCommandCopyImageKHR,
+        Call::clEnqueueCopyImageToBuffer => Call::clCommandCopyImageToBufferKHR,
+        Call::clEnqueueFillBuffer => Call::clCommandFillBufferKHR,
+        Call::clEnqueueFillImage => Call::clCommandFillImageKHR,
+        _ => return None,
+    })
 }
 
 /// Waits for the command that was just enqueued, and reads its stamps if it has any.

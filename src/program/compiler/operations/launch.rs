@@ -1,20 +1,20 @@
-//! Launches of kernels: their arguments and their ranges.
+//! Launches of kernels: their ranges, and what they do to the model.
 
+use super::arguments::{self, kernel_of};
 use super::command::Command;
 use super::counted;
-use super::programs::{on_error, pointer_size};
+use super::programs::on_error;
 use crate::model::Call;
-use crate::program::code::{Expr, Intrinsic, OnError, Operator, Step, VariableId};
+use crate::program::code::{Expr, Intrinsic, Operator, Place, Step, VariableId};
+use crate::program::compiler::calls::pointer_size;
 use crate::program::compiler::first_run::Unchecked;
-use crate::program::compiler::names::{Class, Kind, Name, Region};
+use crate::program::compiler::names::{Arguments, Class, Region};
 use crate::program::compiler::values::Values;
 use crate::program::compiler::words::Words;
 use crate::program::compiler::{Compiler, Note};
 use crate::program::grammar::Keyword;
-use crate::program::kernels::{BuiltIn, TILES, TRANSPOSED_WORDS};
-use crate::program::lint::facts::Fact;
+use crate::program::kernels::{BuiltIn, NATIVE_WORDS, TILES, TRANSPOSED_WORDS};
 use crate::program::problem::{Result, Rule, refuse};
-use crate::program::syntax::Word;
 
 /// Each has a number for each dimension.
 struct Range {
@@ -128,156 +128,80 @@ impl RangeOptions {
     }
 }
 
-enum Argument {
-    Memory(Box<Region>),
-    /// A size and a pointer.
-    Value(Expr, Expr),
-}
-
-fn argument(c: &mut Compiler, words: &mut Words) -> Result<Argument> {
-    Ok(match words.next("an argument")? {
-        Word::Keyword(Keyword::Local) => {
-            let bytes = words.constant("the size of local memory")?;
-            c.code.needs.local_bytes = c.code.needs.local_bytes.max(bytes);
-            Argument::Value(bytes.into(), Expr::null())
-        }
-        word if let Some(text) = word.name() => {
-            let name = c.named(text)?;
-            Argument::Memory(Region::whole(c, &name)?.into())
-        }
-        Word::Float(bits) => Argument::Value(4.into(), Expr::Float(*bits)),
-        number => match &words.numbers_of(number, false)?[..] {
-            [value] if value.most() <= u32::MAX.into() => {
-                Argument::Value(4.into(), Expr::Uints("cl_uint", vec![c.value(value)]))
-            }
-            _ => return words.usage_error(format!("`{number}` is no number of 32 bits")),
-        },
-    })
-}
-
 pub fn launch(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let [items, groups, group, offset] =
         [Keyword::Items, Keyword::Groups, Keyword::Group, Keyword::At]
             .map(|option| words.numbers_option(option));
     let options = RangeOptions { items: items?, groups: groups?, group: group?, offset: offset? };
     let mut command = Command::read(c, words)?;
-    let kernel = c.named(words.name("a kernel")?)?;
-    let Kind::Kernel { built_in, ref function, group_limit } = kernel.kind else {
-        return c.wrong_kind(&kernel, "a kernel");
+    let (name, kernel) = kernel_of(c, words)?;
+    c.same_context(&command.queue, &name)?;
+    let arguments = match &kernel.kept {
+        Some(kept) if words.peek().is_none() => {
+            kept.objects().for_each(|object| c.uses(object));
+            kept.clone()
+        }
+        _ => arguments::read(c, words, &name, &kernel)?,
     };
-    c.same_context(&command.queue, &kernel)?;
-    if kernel.is_common && !c.part.shared {
-        let message = format!("every thread would set the arguments of `{}`", kernel.text);
-        return Rule::OneThreadPerKernel.refuse(
-            c.line,
-            message,
-            "make the kernel under `each thread:`",
-        );
-    }
-    let (mut arguments, mut spellings) = (Vec::new(), Vec::new());
-    while let Some(word) = words.peek() {
-        spellings.push(word.to_string());
-        arguments.push(argument(c, words)?);
-    }
-    c.fact(Fact::Launched { kernel: kernel.object, arguments: arguments.len() });
-    let range = match built_in {
-        Some(built_in) => follow(c, &mut command, built_in, &mut arguments, options, group_limit)?,
+    let range = match kernel.built_in {
+        Some(built_in) => {
+            follow(c, &mut command, built_in, &arguments, options, kernel.group_limit)?
+        }
         None => {
-            c.note(Note::UserKernelLaunch);
-            for argument in &arguments {
-                let Argument::Memory(region) = argument else { continue };
-                if region.memory.class == Class::Svm {
-                    c.note(Note::Unchecked(Unchecked::Svm));
-                }
-                let writes = region.memory.limit != Some(Keyword::ReadOnly);
-                command.accesses(c, &region.name, writes)?;
-                if writes {
-                    c.note(Note::UserKernelOutput(region.memory.root));
-                    c.model_fill(region, 0.into())?;
-                }
-            }
+            give_up_model(c, &mut command, &arguments)?;
             options.resolve(c, None)?
         }
     };
     if let Some(group) = &range.group {
-        c.note(Note::Grouped(kernel.object));
-        if let (Some(limit), None) = (group_limit, &range.shrunk) {
+        c.note(Note::Grouped(kernel.original));
+        if let (Some(limit), None) = (kernel.group_limit, &range.shrunk) {
             require_group(c, limit, group.iter().map(Values::most).fold(1, u64::saturating_mul));
         }
     }
-    if built_in.is_none() {
-        c.step(Step::UsersKernel);
-    }
-    let given = arguments.len();
-    for (index, argument) in arguments.into_iter().enumerate() {
-        let spelling = spellings.get(index).map_or("", String::as_str);
-        let refusal =
-            format!("the kernel `{function}` refuses argument {}, `{spelling}`", index + 1);
-        let on_error = on_error(c, built_in, refusal);
-        bind(c, &kernel, index as u64, argument, on_error)?;
+    if kernel.kept.is_none() {
+        arguments::set(c, &name, &kernel, &arguments)?;
     }
     let refusal = format!(
-        "the kernel `{function}` has an argument {} that the launch leaves out, or needs another \
+        "the kernel `{}` has an argument {} that the launch leaves out, or needs another \
          work-group size",
-        given + 1
+        kernel.function,
+        arguments.all.len() + 1
     );
-    command.on_error = on_error(c, built_in, refusal);
+    command.on_error = on_error(c, kernel.built_in, refusal);
     let offset = range.offset.as_ref().map(|all| all.iter().map(|first| c.value(first)).collect());
     let sizes = [offset, Some(range.items(c)), range.group(c)]
         .map(|numbers| numbers.map_or(Expr::null(), |numbers| Expr::List("size_t", numbers)));
-    let start = [Expr::get(kernel.variable), (range.items.len() as u64).into()];
+    let start = [Expr::get(name.variable), (range.items.len() as u64).into()];
     command.enqueue(c, Call::clEnqueueNDRangeKernel, [&start[..], &sizes].concat())
 }
 
-fn bind(
-    c: &mut Compiler,
-    kernel: &Name,
-    index: u64,
-    argument: Argument,
-    on_error: OnError,
-) -> Result<()> {
-    let (call, value) = match argument {
-        Argument::Memory(region) if region.memory.class == Class::Svm => {
-            (Call::clSetKernelArgSVMPointer, vec![region.handle])
+/// The model cannot follow a kernel file, so what that may write becomes undefined.
+fn give_up_model(c: &mut Compiler, command: &mut Command, arguments: &Arguments) -> Result<()> {
+    c.note(Note::UserKernelLaunch);
+    for region in arguments.regions() {
+        if region.memory.class == Class::Svm {
+            c.note(Note::Unchecked(Unchecked::Svm));
         }
-        Argument::Memory(region) => {
-            let [_, address] = counted("cl_mem", vec![region.handle]);
-            (Call::clSetKernelArg, vec![pointer_size("cl_mem"), address])
+        let writes = region.memory.limit != Some(Keyword::ReadOnly);
+        command.accesses(c, &region.name, writes)?;
+        if writes {
+            c.note(Note::UserKernelOutput(region.memory.root));
+            c.model_fill(region, 0.into())?;
         }
-        Argument::Value(size, address) => (Call::clSetKernelArg, vec![size, address]),
-    };
-    c.call_for(
-        None,
-        on_error,
-        call,
-        [vec![Expr::get(kernel.variable), index.into()], value].concat(),
-    )
+    }
+    Ok(())
 }
 
-/// Checks the launch of a built-in kernel, completes its arguments, and does it to the model.
+/// Checks the launch of a built-in kernel, and does it to the model.
 fn follow(
     c: &mut Compiler,
     command: &mut Command,
     built_in: BuiltIn,
-    arguments: &mut Vec<Argument>,
+    arguments: &Arguments,
     mut options: RangeOptions,
     group_limit: Option<VariableId>,
 ) -> Result<Range> {
-    let regions = arguments.iter().map(|argument| match argument {
-        Argument::Memory(region) if !region.is_image() => Some((**region).clone()),
-        _ => None,
-    });
-    let wanted = built_in.writes().len();
-    let Some(regions) =
-        regions.collect::<Option<Vec<_>>>().filter(|regions| regions.len() == wanted)
-    else {
-        let buffers = crate::model::units::count(wanted as u64, "buffer");
-        return refuse(
-            c.line,
-            format!("`{built_in}` takes {buffers}"),
-            "give just those, then the options",
-        );
-    };
+    let regions: Vec<_> = arguments.regions().cloned().collect();
     for (region, &writes) in regions.iter().zip(built_in.writes()) {
         command.accesses(c, &region.name, writes)?;
         let allowed = if !writes {
@@ -334,12 +258,8 @@ fn follow(
             format!("keep to its {words} words"),
         );
     }
-    let mut values = Vec::new();
-    if built_in.takes_value() {
-        let value = c.fresh(4);
-        values.push(Expr::Load(value.clone().into()));
-        arguments.push(Argument::Value(4.into(), value));
-    } else if built_in == BuiltIn::Shape {
+    let mut values = Vec::from_iter(arguments.added.clone());
+    if built_in == BuiltIn::Shape {
         let Some(group) = range.group(c) else {
             return refuse(c.line, "`shape` needs a work-group size", "add `group N`");
         };
@@ -354,9 +274,42 @@ fn follow(
         }
         c.untimed();
         c.intrinsic(
-            Intrinsic::Follow(built_in),
+            Intrinsic::Follow(built_in.model(regions.len())),
             models.into_iter().map(|model| model.start).chain(values).collect(),
         );
     }
     Ok(range)
+}
+
+/// A function of the host's that does what `add` does to a buffer's first words.
+pub fn native(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let mut command = Command::read(c, words)?;
+    let name = c.named(words.name("a buffer")?)?;
+    let region = Region::whole(c, &name)?;
+    let (memory, bytes) = (&region.memory, 4 * NATIVE_WORDS);
+    if memory.class != Class::Buffer || memory.limit.is_some() || memory.bytes < bytes {
+        let way_out =
+            format!("give it a buffer of {bytes} bytes or more that kernels read and write");
+        return refuse(c.line, format!("`native` cannot work on `{}`", name.text), way_out);
+    }
+    command.accesses(c, &name, true)?;
+    c.code.needs.native_kernels = true;
+    let value = c.fresh(4);
+    if let Some(model) = c.patch(&region) {
+        let added = Expr::Load(value.clone().into());
+        c.untimed();
+        let arguments = vec![model.start, added, 0.into(), NATIVE_WORDS.into()];
+        c.intrinsic(Intrinsic::Follow(BuiltIn::Add), arguments);
+    }
+    // The driver copies both, and puts the buffer's address in the place of its handle.
+    let block = c.variable("arguments", "void *");
+    c.code.variables[block].length = Some(2);
+    let field = |index: u64| Place { variable: block, index: Some(Expr::from(index).into()) };
+    c.step(Step::Set(field(0), region.handle.clone()));
+    c.step(Step::Set(field(1), value));
+    let (first, size) = (Expr::Address(field(0)), pointer_size("void *").with(Operator::Times, 2));
+    let [count, buffers] = counted("cl_mem", vec![region.handle]);
+    let places = Expr::List("const void *", vec![first.clone()]);
+    let arguments = vec![Expr::NativeAdd, first, size, count, buffers, places];
+    command.enqueue(c, Call::clEnqueueNativeKernel, arguments)
 }

@@ -4,7 +4,7 @@ use super::command::Command;
 use super::given_name;
 use super::transfers::on_region;
 use crate::program::code::{Expr, Intrinsic, Operator, Step, named};
-use crate::program::compiler::names::{Class, Kind, Mapping, Rows};
+use crate::program::compiler::names::{Class, Kind, Layout, Mapping, Rows};
 use crate::program::grammar::Mode;
 
 use crate::model::Call;
@@ -26,6 +26,9 @@ pub fn map(c: &mut Compiler, words: &mut Words) -> Result<()> {
     if c.has_failed_event {
         return refuse(c.line, "nothing can be mapped once an event has failed", "map it earlier");
     }
+    if region.memory.is_unified {
+        return refuse(c.line, "`usm` memory cannot be mapped", "use `read` and `write`");
+    }
     command.accesses(c, &region.name, writes)?;
     let text = given_name(words)?;
     let pitch = region.is_image().then(|| c.variable(&format!("{text}_pitch"), "size_t"));
@@ -41,7 +44,12 @@ pub fn map(c: &mut Compiler, words: &mut Words) -> Result<()> {
             (Call::clEnqueueSVMMap, vec![command.blocks(), flags, region.pointer(), region.bytes()])
         }
         (_, Some(pitch)) => {
-            let rest = vec![region.origin(), region.extent(), Expr::address(pitch), Expr::null()];
+            // The images of an array lie a slice pitch apart.
+            let pitches = match region.memory.image().map(|image| image.layout) {
+                Some(Layout::Array) => [c.scratch("answer", "size_t"), pitch].map(Expr::address),
+                _ => [Expr::address(pitch), Expr::null()],
+            };
+            let rest = [[region.origin(), region.extent()], pitches].concat();
             (Call::clEnqueueMapImage, [start, rest].concat())
         }
         _ if region.pitch.is_some() => {

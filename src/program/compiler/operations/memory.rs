@@ -2,28 +2,28 @@
 
 use super::command::queue;
 use super::given_name;
-use super::objects::context_of;
-use crate::model::Call;
+use super::objects::{context_of, element};
+use crate::model::{Call, USM_EXTENSION};
 use crate::program::code::{Expr, Intrinsic, OnError, Operator, PAGE, Place, Step, named};
 use crate::program::compiler::names::{Class, Kind, Memory, Name, Region};
 use crate::program::compiler::words::Words;
-use crate::program::compiler::{Compiler, Note, Phase};
-use crate::program::grammar::Keyword;
+use crate::program::compiler::{Compiler, Note};
+use crate::program::grammar::{Keyword, Verb};
 use crate::program::limits;
 use crate::program::lint::facts::{Blocker, Fact};
-use crate::program::problem::{Result, Rule, refuse};
+use crate::program::problem::{Result, refuse};
 
 pub const LIMITS: &[Keyword] = &[Keyword::ReadOnly, Keyword::WriteOnly];
 
 /// The options that buffers and images share.
-struct Flags {
+pub struct Flags {
     host: Option<Keyword>,
     pinned: bool,
     limit: Option<Keyword>,
 }
 
 impl Flags {
-    fn read(c: &Compiler, words: &mut Words) -> Result<Self> {
+    pub fn read(c: &Compiler, words: &mut Words) -> Result<Self> {
         let host = words.choice(&[Keyword::CopyHost, Keyword::UseHost])?;
         let pinned = words.flag(Keyword::AllocHost);
         if pinned && host == Some(Keyword::UseHost) {
@@ -66,7 +66,7 @@ pub fn check_size(c: &Compiler, bytes: u64) -> Result<()> {
 }
 
 /// An object that is no part of another.
-fn new_root(
+pub fn new_root(
     c: &mut Compiler,
     words: &Words,
     context: &Name,
@@ -86,6 +86,7 @@ fn new_root(
         origins: 0.into(),
         origin: 0.into(),
         is_slice: false,
+        is_unified: words.statement.verb == Verb::Usm,
         limit: None,
         model: c.new_model(text, all_bytes),
     };
@@ -93,7 +94,7 @@ fn new_root(
 }
 
 /// Makes the objects of `name`, each by `call`, with `shape` between the flags and the host pointer.
-fn create(
+pub fn create(
     c: &mut Compiler,
     (mut name, memory): (Name, Memory),
     context: &Name,
@@ -107,8 +108,7 @@ fn create(
         c.model_nothing(&memory, count * bytes);
     }
     c.count_to(count.into(), |c, index| {
-        let place =
-            Place { variable: name.variable, index: name.count.map(|_| index.clone().into()) };
+        let place = element(&name, index.clone());
         let mut host = Expr::null();
         if flags.host.is_some() {
             host = c.fresh(bytes);
@@ -135,16 +135,15 @@ fn create(
     Ok(())
 }
 
-fn lend(c: &mut Compiler, data: Expr, bytes: u64) -> Expr {
+pub fn lend(c: &mut Compiler, data: Expr, bytes: u64) -> Expr {
     let lent = c.scratch("lent", "cl_uint *");
     c.untimed();
     c.step(Step::Intrinsic(Intrinsic::Lend, vec![data, bytes.into()], Some(lent.into())));
     Expr::get(lent)
 }
 
-pub fn buffer(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (flags, count) = (Flags::read(c, words)?, words.constant_option(Keyword::Count)?);
-    let context = context_of(c, words)?;
+fn count_of(c: &mut Compiler, words: &mut Words) -> Result<Option<u64>> {
+    let count = words.constant_option(Keyword::Count)?;
     if let Some(count) = count
         && !(1..=limits::COUNT).contains(&count)
     {
@@ -154,78 +153,40 @@ pub fn buffer(c: &mut Compiler, words: &mut Words) -> Result<()> {
             format!("give a count from 1 to {}", limits::COUNT),
         );
     }
-    let bytes = words.constant("a size")?;
     c.code.most_in_turn = c.code.most_in_turn.max(count.unwrap_or(0));
+    Ok(count)
+}
+
+pub fn buffer(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let (flags, count) = (Flags::read(c, words)?, count_of(c, words)?);
+    let context = context_of(c, words)?;
+    let bytes = words.constant("a size")?;
     let made = new_root(c, words, &context, Class::Buffer, bytes, count)?;
     create(c, made, &context, &flags, Call::clCreateBuffer, vec![bytes.into()])
 }
 
-pub fn image(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let (flags, context) = (Flags::read(c, words)?, context_of(c, words)?);
-    let size = words.next("a width and a height")?;
-    let sides: Vec<_> = words.numbers_of(size, false)?.iter().map(|side| side.constant()).collect();
-    let [Some(width), Some(height)] = sides[..] else {
-        return words.usage_error(format!("`{size}` is no width and height"));
-    };
-    let bytes = width.saturating_mul(height).saturating_mul(4);
-    let made = new_root(c, words, &context, Class::Image { width, height }, bytes, None)?;
-    let (widest, highest) = c.code.needs.image.unwrap_or_default();
-    c.code.needs.image = Some((width.max(widest), height.max(highest)));
-    let format = Expr::Uints(
-        "cl_image_format",
-        vec![named!(memory::CL_RGBA), named!(memory::CL_UNSIGNED_INT8)],
-    );
-    if c.setting.since_1_2 {
-        create(
-            c,
-            made,
-            &context,
-            &flags,
-            Call::clCreateImage,
-            vec![format, Expr::ImageShape(width, height)],
-        )
-    } else {
-        create(
-            c,
-            made,
-            &context,
-            &flags,
-            Call::clCreateImage2D,
-            vec![format, width.into(), height.into(), 0.into()],
-        )
-    }
-}
-
-pub fn svm(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let context = context_of(c, words)?;
+/// SVM, or unified shared memory on the device.
+pub fn pointer(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let (count, context) = (count_of(c, words)?, context_of(c, words)?);
     let bytes = words.constant("a size")?;
-    let (name, memory) = new_root(c, words, &context, Class::Svm, bytes, None)?;
-    c.code.needs.svm = true;
-    c.model_nothing(&memory, bytes);
-    c.create(
-        name.variable,
-        Call::clSVMAlloc,
-        vec![Expr::get(context.variable), access_flag(None), bytes.into(), 0.into()],
-    )?;
+    let (name, memory) = new_root(c, words, &context, Class::Svm, bytes, count)?;
+    let handle = Expr::get(context.variable);
+    let (call, arguments) = if !memory.is_unified {
+        c.code.needs.svm = true;
+        (Call::clSVMAlloc, vec![handle, access_flag(None), bytes.into(), 0.into()])
+    } else if matches!(context.kind, Kind::Context(None)) {
+        c.code.needs.extension = Some(USM_EXTENSION);
+        let arguments = vec![handle, Expr::Device, Expr::null(), bytes.into(), 0.into()];
+        (Call::clDeviceMemAllocINTEL, arguments)
+    } else {
+        return refuse(c.line, "only one device can use this memory", "use `svm` with sub-devices");
+    };
+    c.model_nothing(&memory, bytes * count.unwrap_or(1));
+    c.count_to(count.unwrap_or(1).into(), |c, index| {
+        c.create(element(&name, index), call, arguments)
+    })?;
     c.declare(name);
     Ok(())
-}
-
-/// The callback frees a block: if it comes twice that is a crash, and if never, a leak.
-pub fn destructor(c: &mut Compiler, words: &mut Words) -> Result<()> {
-    let name = c.named(words.name("a memory object")?)?;
-    let region = Region::whole(c, &name)?;
-    if region.memory.class == Class::Svm {
-        return refuse(c.line, "`svm` memory has no destructor", "use a `buffer`");
-    }
-    if c.phase == Phase::Cycle && c.outlives_cycle(&name) {
-        let message = format!("every cycle would add a callback that `{}` must keep", name.text);
-        let way_out = "set it before `loop:`, or make the memory in the loop";
-        return Rule::NoGrowth.refuse(c.line, message, way_out);
-    }
-    let data = c.fresh(4);
-    let block = lend(c, data, 4);
-    c.call(Call::clSetMemObjectDestructorCallback, vec![region.handle, Expr::FreeLent, block])
 }
 
 /// Makes and writes buffers, with little address space left, until the driver refuses one.

@@ -1,20 +1,24 @@
 //! The code and the facts of each operation that the grammar declares.
 
+mod arguments;
 mod command;
+mod command_buffers;
+mod destructors;
 mod events;
+mod images;
 mod launch;
 mod mapping;
 mod memory;
 mod objects;
-
 mod programs;
+mod queries;
 mod threads;
 mod transfers;
 mod views;
 
 pub(super) use objects::{create_context, is_released, release};
 
-pub(super) use threads::{await_callback, join};
+pub(super) use threads::{await_callback, await_notification, join};
 
 use super::Compiler;
 use super::words::Words;
@@ -34,8 +38,11 @@ pub(super) fn compiler_of(verb: Verb) -> Option<Compile> {
         Verb::Sub => views::sub,
         Verb::Slice => views::slice,
         Verb::Exhaust => memory::exhaust,
-        Verb::Image => memory::image,
-        Verb::Svm => memory::svm,
+        Verb::Image | Verb::ImageArray => images::image,
+        Verb::ImageOver => images::image_over,
+        Verb::Sampler => images::sampler,
+        Verb::Svm | Verb::Usm => memory::pointer,
+        Verb::Free => transfers::free,
         Verb::Write => transfers::write,
         Verb::Read => transfers::read,
         Verb::Copy => transfers::copy,
@@ -45,7 +52,13 @@ pub(super) fn compiler_of(verb: Verb) -> Option<Compile> {
         Verb::Migrate => transfers::migrate,
         Verb::Program => programs::program,
         Verb::Kernel => programs::kernel,
+        Verb::Build => programs::build,
+        Verb::Clone => arguments::clone,
         Verb::Launch => launch::launch,
+        Verb::Native => launch::native,
+        Verb::CommandBuffer => command_buffers::command_buffer,
+        Verb::Enqueue => command_buffers::enqueue,
+        Verb::Query => queries::query,
         Verb::Marker => events::marker,
         Verb::Barrier => events::barrier,
         Verb::Flush => events::flush,
@@ -59,7 +72,7 @@ pub(super) fn compiler_of(verb: Verb) -> Option<Compile> {
         Verb::On => threads::on,
         Verb::Retain => objects::retain,
         Verb::Release => objects::release_named,
-        Verb::Destructor => memory::destructor,
+        Verb::Destructor => destructors::destructor,
         Verb::Thread => threads::thread,
         Verb::Join => threads::join_named,
         Verb::Signal => threads::signal,

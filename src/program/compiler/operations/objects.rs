@@ -40,7 +40,7 @@ pub fn sub_devices(c: &mut Compiler, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-fn element(name: &Name, index: Expr) -> Place {
+pub fn element(name: &Name, index: Expr) -> Place {
     Place { variable: name.variable, index: name.count.map(|_| index.into()) }
 }
 
@@ -60,10 +60,7 @@ pub fn context(c: &mut Compiler, words: &mut Words) -> Result<()> {
 
 pub fn create_context(c: &mut Compiler, name: &Name) -> Result<()> {
     // Without the platform, the specification leaves its choice to the implementation.
-    let platform = Expr::Named(
-        "CL_CONTEXT_PLATFORM".into(),
-        opencl3::context::context::CL_CONTEXT_PLATFORM as i64,
-    );
+    let platform = named!(context::CL_CONTEXT_PLATFORM);
     let properties = Expr::List("cl_context_properties", vec![platform, Expr::Platform, 0.into()]);
     let [count, devices] = match &name.kind {
         Kind::Context(Some(devices)) => {
@@ -101,6 +98,13 @@ pub fn device_of(c: &mut Compiler, context: &Name, index: u64) -> Result<Expr> {
     }
 }
 
+pub fn queue_flags(in_order: bool, profiling: bool) -> Expr {
+    Expr::flags([
+        (!in_order).then(|| named!(command_queue::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)),
+        profiling.then(|| named!(command_queue::CL_QUEUE_PROFILING_ENABLE)),
+    ])
+}
+
 pub fn queue(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let follows_order = words.parameter(Parameter::Order);
     let in_order = !(words.flag(Keyword::OutOfOrder) || follows_order && c.setting.out_of_order);
@@ -121,17 +125,20 @@ pub fn queue(c: &mut Compiler, words: &mut Words) -> Result<()> {
         _ => {}
     }
     let context = context_of(c, words)?;
+    let with_properties = words.optional_mode()?.is_some();
     let device = device_of(c, &context, words.constant_option(Keyword::Device)?.unwrap_or(0))?;
     c.code.needs.out_of_order |= !in_order;
     let name =
         c.new_name(given_name(words)?, Kind::Queue { in_order, profiling }, context.object, count)?;
-    let flags = Expr::flags([
-        (!in_order).then(|| named!(command_queue::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)),
-        profiling.then(|| named!(command_queue::CL_QUEUE_PROFILING_ENABLE)),
-    ]);
+    let flags = queue_flags(in_order, profiling);
+    let (call, properties) = if with_properties {
+        let list = vec![named!(command_queue::CL_QUEUE_PROPERTIES), flags, 0.into()];
+        (Call::clCreateCommandQueueWithProperties, Expr::List("cl_queue_properties", list))
+    } else {
+        (Call::clCreateCommandQueue, flags)
+    };
     c.count_to(count.unwrap_or(1).into(), |c, index| {
-        let arguments = vec![Expr::get(context.variable), device, flags];
-        c.create(element(&name, index), Call::clCreateCommandQueue, arguments)
+        c.create(element(&name, index), call, vec![Expr::get(context.variable), device, properties])
     })?;
     c.declare(name);
     Ok(())
@@ -143,12 +150,20 @@ fn reference_calls(kind: &Kind) -> Option<(Option<Call>, Call)> {
         Kind::SubDevices => (None, Call::clReleaseDevice),
         Kind::Context(_) => (Some(Call::clRetainContext), Call::clReleaseContext),
         Kind::Queue { .. } => (Some(Call::clRetainCommandQueue), Call::clReleaseCommandQueue),
-        Kind::Memory(Memory { class: Class::Svm, .. }) => (None, Call::clSVMFree),
+        Kind::Memory(memory) if memory.class == Class::Svm => {
+            (None, memory.pointer_call(Call::clSVMFree))
+        }
         Kind::Memory(_) => (Some(Call::clRetainMemObject), Call::clReleaseMemObject),
         Kind::Program(_) => (Some(Call::clRetainProgram), Call::clReleaseProgram),
-        Kind::Kernel { .. } => (Some(Call::clRetainKernel), Call::clReleaseKernel),
+        Kind::Sampler => (Some(Call::clRetainSampler), Call::clReleaseSampler),
+        Kind::CommandBuffer(_) => {
+            (Some(Call::clRetainCommandBufferKHR), Call::clReleaseCommandBufferKHR)
+        }
+        Kind::Kernel(_) => (Some(Call::clRetainKernel), Call::clReleaseKernel),
         Kind::Event(_) => (Some(Call::clRetainEvent), Call::clReleaseEvent),
-        Kind::Mapping(_) | Kind::Thread(_) | Kind::Signal | Kind::Callback => return None,
+        Kind::Mapping(_) | Kind::Thread(_) | Kind::Signal | Kind::Callback | Kind::Destructor => {
+            return None;
+        }
     })
 }
 
@@ -170,8 +185,26 @@ pub fn retain(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let name = c.new_name(given_name(words)?, old.kind.clone(), old.context, None)?;
     c.call(call, vec![Expr::get(old.variable)])?;
     c.set(name.variable, Expr::get(old.variable));
-    c.declare(Name { object: old.object, is_common: old.is_common, ..name });
+    c.declare(Name {
+        object: old.object,
+        is_common: old.is_common,
+        relies_on: old.relies_on,
+        ..name
+    });
     Ok(())
+}
+
+fn note_release(c: &mut Compiler) {
+    if c.phase != Phase::TearDown && !c.part.shared {
+        c.note(Note::Releases);
+    }
+}
+
+/// Releases a program that has no name, since it only led to another.
+pub fn release_temporary(c: &mut Compiler, program: Expr) -> Result<()> {
+    note_release(c);
+    c.fact(Fact::ReleasedTemporary);
+    release_handle(c, Call::clReleaseProgram, vec![program])
 }
 
 /// Notes the release of a name, and gives the call that does it.
@@ -183,12 +216,14 @@ fn end_reference(c: &mut Compiler, name: &Name) -> Result<Call> {
     if c.in_callback() && !is_event {
         check_release_in_callback(c, call)?;
     }
-    if !is_event && c.phase != Phase::TearDown && !c.part.shared {
-        c.note(Note::Releases);
+    if !is_event {
+        note_release(c);
     }
     match &name.kind {
         Kind::Queue { .. } => c.fact(Fact::Flushed(name.object)),
-        Kind::Memory(memory) if call == Call::clSVMFree => c.fact(Fact::Freed(memory.access(true))),
+        Kind::Memory(memory) if memory.class == Class::Svm => {
+            c.fact(Fact::Freed(memory.access(true)))
+        }
         _ => {}
     }
     if name.line != DEFAULT_CONTEXT {
@@ -256,7 +291,7 @@ pub fn release_named(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let calls = names.iter().map(|name| end_reference(c, name)).collect::<Result<Vec<_>>>()?;
     let call = calls[0];
     let is_plain = calls.iter().all(|&other| other == call)
-        && call != Call::clSVMFree
+        && ![Call::clSVMFree, Call::clMemFreeINTEL].contains(&call)
         && names.iter().all(|name| name.count.is_none());
     let routine = action(c, "release", |c| release_handle(c, call, vec![Expr::Argument]))?;
     c.timed()?;

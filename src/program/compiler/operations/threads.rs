@@ -2,12 +2,12 @@
 
 use super::command::{event, event_handle};
 use crate::model::Call;
-use crate::program::code::{Expr, Intrinsic, Operator, RoutineKind, Step, named};
+use crate::program::code::{Expr, Intrinsic, Operator, RoutineKind, Step, VariableId, named};
 use crate::program::compiler::names::{Kind, Name};
 use crate::program::compiler::words::Words;
 use crate::program::compiler::{Compiler, Note, Stage};
 use crate::program::grammar::{Mode, Verb};
-use crate::program::lint::facts::{Blocker, Event, Fact};
+use crate::program::lint::facts::{Blocker, Event, Fact, LineFact};
 use crate::program::problem::{Result, Rule, refuse};
 use crate::program::syntax::body;
 use crate::program::{header, limits};
@@ -105,13 +105,36 @@ pub fn await_named(c: &mut Compiler, words: &mut Words) -> Result<()> {
 
 pub fn await_callback(c: &mut Compiler, name: &Name) -> Result<()> {
     c.timed()?;
-    c.intrinsic(
-        Intrinsic::AwaitCallback,
-        vec![Expr::address(name.variable), Expr::text(name.text.as_str())],
-    );
+    await_notification(c, name.variable, &name.text);
     c.fact(Fact::Awaited(name.line));
     c.fact(Fact::MayBlock(Blocker::AnyQueue));
     Ok(())
+}
+
+/// Waits until the callback called `text` has set its flag.
+pub fn await_notification(c: &mut Compiler, flag: VariableId, text: &str) {
+    c.intrinsic(Intrinsic::AwaitCallback, vec![Expr::address(flag), Expr::text(text)]);
+}
+
+/// A callback that must run exactly once, and sets `flag` when it has done what `write` writes.
+/// Gives the function and its data for the call that sets it, and the facts of its steps.
+pub fn callback(
+    c: &mut Compiler,
+    kind: RoutineKind,
+    (flag, text): (VariableId, &str),
+    write: impl FnOnce(&mut Compiler) -> Result<()>,
+) -> Result<([Expr; 2], Vec<LineFact>)> {
+    let calls = c.variable(&format!("{text}_calls"), "atomic_int");
+    let routine = c.new_routine(text, kind);
+    c.set(flag, 0);
+    c.set(calls, 0);
+    let facts = c.within(routine, |c| {
+        c.intrinsic(Intrinsic::Called, vec![Expr::address(calls), Expr::text(text)]);
+        write(c)
+    })?;
+    // Nothing of the cycle's may be touched after this, since the next one can begin.
+    c.code.routines[routine].steps.push(Step::Set(flag.into(), 1.into()));
+    Ok(([Expr::Callback(routine), Expr::CallbackData(routine)], facts))
 }
 
 pub fn on(c: &mut Compiler, words: &mut Words) -> Result<()> {
@@ -133,33 +156,25 @@ pub fn on(c: &mut Compiler, words: &mut Words) -> Result<()> {
     }
     let unnamed = format!("on {}", event.text);
     let text = words.statement.name.as_ref().unwrap_or(&unnamed);
-    let name = c.new_callback_name(text)?;
-    let calls = c.variable(&format!("{text}_calls"), "atomic_int");
-    let routine = c.new_routine(text, RoutineKind::Callback);
-    c.set(name.variable, 0);
-    c.set(calls, 0);
-    let arguments =
-        vec![event_handle(&event), state, Expr::Callback(routine), Expr::CallbackData(routine)];
-    c.call(Call::clSetEventCallback, arguments)?;
+    let name = c.new_callback_name(text, Kind::Callback)?;
     let statements = body(words.statement);
-    let body = c.within(routine, |c| {
-        c.intrinsic(Intrinsic::Called, vec![Expr::address(calls), Expr::text(text.as_str())]);
-        if when_complete {
-            let message = "a callback for CL_COMPLETE was given another status".into();
-            let wrong = Step::Wrong {
-                call: Call::clSetEventCallback,
-                message,
-                status: Some(Expr::Argument),
-            };
-            c.step(Step::If(
-                Expr::Argument.with(Operator::Differs, named!(event::CL_COMPLETE)),
-                vec![wrong],
-            ));
-        }
-        c.block(statements)
-    })?;
-    // Nothing of the cycle's may be touched after this, since the next one can begin.
-    c.code.routines[routine].steps.push(Step::Set(name.variable.into(), 1.into()));
+    let ([function, data], body) =
+        callback(c, RoutineKind::Callback, (name.variable, text), |c| {
+            if when_complete {
+                let message = "a callback for CL_COMPLETE was given another status".into();
+                let wrong = Step::Wrong {
+                    call: Call::clSetEventCallback,
+                    message,
+                    status: Some(Expr::Argument),
+                };
+                c.step(Step::If(
+                    Expr::Argument.with(Operator::Differs, named!(event::CL_COMPLETE)),
+                    vec![wrong],
+                ));
+            }
+            c.block(statements)
+        })?;
+    c.call(Call::clSetEventCallback, vec![event_handle(&event), state, function, data])?;
     c.declare(name);
     let sets = statements.iter().any(|statement| statement.verb == Verb::Set);
     c.fact(Fact::Callback { event: Event::Name(event.object), when_complete, sets, body });

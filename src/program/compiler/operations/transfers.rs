@@ -2,15 +2,17 @@
 
 use super::command::Command;
 use super::counted;
+use super::images::fill_colour;
 use crate::program::grammar::Keyword;
 
-use crate::program::code::{Expr, Intrinsic, Operator, Step, named};
+use crate::program::code::{Expr, Intrinsic, Step, named};
 use crate::program::compiler::first_run::Unchecked;
 use crate::program::compiler::names::{Class, Region, RegionOptions, Rows};
 
 use crate::model::Call;
 use crate::program::compiler::words::Words;
 use crate::program::compiler::{Compiler, Note, Phase};
+use crate::program::lint::facts::Fact;
 use crate::program::problem::{Result, refuse};
 
 /// Reads a command on one region.
@@ -79,9 +81,10 @@ fn transfer(
     }
     let (handle, blocks, zero) = (region.handle.clone(), command.blocks(), || Expr::Number(0));
     let (call, arguments) = match (region.memory.class, region.pitch) {
-        (Class::Svm, _) => {
-            (Call::clEnqueueSVMMemcpy, vec![blocks, svm_to, svm_from, region.bytes()])
-        }
+        (Class::Svm, _) => (
+            region.memory.pointer_call(Call::clEnqueueSVMMemcpy),
+            vec![blocks, svm_to, svm_from, region.bytes()],
+        ),
         (Class::Buffer, None) => {
             (plain, vec![handle, blocks, region.offset(), region.bytes(), host])
         }
@@ -90,7 +93,7 @@ fn transfer(
             let places = [handle, blocks, region.origin(), start, region.extent()];
             (rectangle, [&places[..], &[pitch.into(), zero(), zero(), zero(), host]].concat())
         }
-        (Class::Image { .. }, _) => {
+        (Class::Image(_), _) => {
             (image, vec![handle, blocks, region.origin(), region.extent(), zero(), zero(), host])
         }
     };
@@ -102,12 +105,17 @@ pub fn fill(c: &mut Compiler, words: &mut Words) -> Result<()> {
     command.transfers(c, &region, true)?;
     let pattern = c.fresh(4);
     let word = Expr::Load(pattern.clone().into());
-    c.model_fill(&region, word.clone())?;
+    let (pattern, word) = match region.memory.image() {
+        Some(image) => fill_colour(image, word),
+        None => (pattern, word),
+    };
+    c.model_fill(&region, word)?;
     let handle = region.handle.clone();
     let (call, arguments) = match (region.memory.class, region.pitch) {
-        (Class::Svm, _) => {
-            (Call::clEnqueueSVMMemFill, vec![region.pointer(), pattern, 4.into(), region.bytes()])
-        }
+        (Class::Svm, _) => (
+            region.memory.pointer_call(Call::clEnqueueSVMMemFill),
+            vec![region.pointer(), pattern, 4.into(), region.bytes()],
+        ),
         (Class::Buffer, None) => (
             Call::clEnqueueFillBuffer,
             vec![handle, pattern, 4.into(), region.offset(), region.bytes()],
@@ -115,13 +123,8 @@ pub fn fill(c: &mut Compiler, words: &mut Words) -> Result<()> {
         (Class::Buffer, Some(_)) => {
             return refuse(c.line, "no call fills a buffer's rectangle", "leave out `pitch`");
         }
-        (Class::Image { .. }, _) => {
-            let bytes = 0x0302_0100u32.to_ne_bytes();
-            let channel = |byte: u8| {
-                word.clone().with(Operator::Over, 1 << (8 * byte)).with(Operator::Modulo, 256)
-            };
-            let colour = Expr::Uints("cl_uint", bytes.map(channel).into());
-            (Call::clEnqueueFillImage, vec![handle, colour, region.origin(), region.extent()])
+        (Class::Image(_), _) => {
+            (Call::clEnqueueFillImage, vec![handle, pattern, region.origin(), region.extent()])
         }
     };
     command.enqueue(c, call, arguments)
@@ -146,7 +149,7 @@ pub fn copy(c: &mut Compiler, words: &mut Words) -> Result<()> {
         let from = Region::new(c, &from, &options)?;
         let [width, rows] = from.size.clone();
         let size = match from.pitch {
-            Some(_) => vec![width.map(|bytes| if from_is_image { bytes / 4 } else { bytes }), rows],
+            Some(_) => vec![width.map(|bytes| bytes / from.unit()), rows],
             None => vec![width],
         };
         let same_shape =
@@ -158,6 +161,7 @@ pub fn copy(c: &mut Compiler, words: &mut Words) -> Result<()> {
     };
     command.transfers(c, &from, false)?;
     command.transfers(c, &into, true)?;
+    check_alike(c, &from, &into)?;
     check_apart(c, &from, &into)?;
 
     let shape = if into_is_image { &into } else { &from };
@@ -169,15 +173,19 @@ pub fn copy(c: &mut Compiler, words: &mut Words) -> Result<()> {
     }
     let handles = vec![from.handle.clone(), into.handle.clone()];
     let (call, rest) = match (from.memory.class, into.memory.class, options.pitch) {
-        (Class::Svm, Class::Svm, _) => {
+        (Class::Svm, Class::Svm, _) if from.memory.is_unified == into.memory.is_unified => {
             let arguments =
                 vec![named!(types::CL_FALSE), into.pointer(), from.pointer(), from.bytes()];
-            return command.enqueue(c, Call::clEnqueueSVMMemcpy, arguments);
+            return command.enqueue(
+                c,
+                from.memory.pointer_call(Call::clEnqueueSVMMemcpy),
+                arguments,
+            );
         }
         (Class::Svm, ..) | (_, Class::Svm, _) => {
             return refuse(
                 c.line,
-                "no call copies between `svm` and other memory",
+                "no call copies between `svm` or `usm` and other memory",
                 "make both of one kind",
             );
         }
@@ -207,6 +215,18 @@ pub fn copy(c: &mut Compiler, words: &mut Words) -> Result<()> {
     command.enqueue(c, call, [handles, rest].concat())
 }
 
+fn check_alike(c: &Compiler, from: &Region, into: &Region) -> Result<()> {
+    match from.memory.image().zip(into.memory.image()) {
+        Some((first, second)) if first.format != second.format => {
+            refuse(c.line, "no call copies between images of two formats", "give both the same")
+        }
+        Some((first, second)) if first.layout != second.layout && from.size[1].most() > 1 => {
+            refuse(c.line, "these images count their rows in different ways", "copy one row")
+        }
+        _ => Ok(()),
+    }
+}
+
 fn check_apart(c: &Compiler, from: &Region, into: &Region) -> Result<()> {
     let ([from_first, from_end], [into_first, into_end]) = (from.span(), into.span());
     let spans_apart =
@@ -227,6 +247,9 @@ pub fn migrate(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let mut command = Command::read(c, words)?;
     let name = c.named(words.name("a memory object")?)?;
     let region = Region::whole(c, &name)?;
+    if region.memory.is_unified {
+        return refuse(c.line, "`usm` memory stays on its device", "use `svm`");
+    }
     command.accesses(c, &name, true)?;
     if discards {
         if region.memory.root != name.object {
@@ -253,4 +276,20 @@ pub fn migrate(c: &mut Compiler, words: &mut Words) -> Result<()> {
     }
     let [count, objects] = counted("cl_mem", vec![region.handle]);
     command.enqueue(c, Call::clEnqueueMigrateMemObjects, vec![count, objects, flags])
+}
+
+/// Frees SVM by a command, which may follow those that still use it.
+pub fn free(c: &mut Compiler, words: &mut Words) -> Result<()> {
+    let mut command = Command::read(c, words)?;
+    let name = c.named(words.name("shared virtual memory")?)?;
+    let Region { memory, handle, .. } = Region::whole(c, &name)?;
+    if memory.class != Class::Svm || memory.is_unified || name.count.is_some() {
+        return refuse(c.line, "only a single `svm` can be freed by a command", "`release` it");
+    }
+    command.accesses(c, &name, true)?;
+    c.end(&name, "free")?;
+    // No object is released, so a user event may be unset.
+    c.fact(Fact::Released { name: name.line, is_event: true });
+    let arguments = vec![1.into(), Expr::List("void *", vec![handle]), Expr::null(), Expr::null()];
+    command.enqueue(c, Call::clEnqueueSVMFree, arguments)
 }

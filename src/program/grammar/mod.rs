@@ -3,98 +3,10 @@
 //! The parser, the compiler's checks of a line, its usage text, the shrinker and a program's
 //! features all read these two tables.
 
+mod options;
+
 use crate::model::Feature;
-
-/// What follows an option's keyword. The text stands for it in a usage line.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Value {
-    Flag,
-    One(&'static str),
-    Names(&'static str),
-}
-
-macro_rules! keywords {
-    ($($keyword:ident: $value:expr $(=> $feature:ident)?;)*) => {
-        /// The word that begins an option. No object may have it as its name.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
-        #[strum(serialize_all = "kebab-case")]
-        pub enum Keyword { $($keyword,)* }
-
-        impl Keyword {
-            pub fn value(self) -> Value {
-                use Value::*;
-                match self { $(Self::$keyword => $value,)* }
-            }
-
-            /// What a program has if it gives this option where it could leave it out.
-            pub fn feature(self) -> Option<Feature> {
-                match self {
-                    $($(Self::$keyword => Some(Feature::$feature),)?)*
-                    _ => None,
-                }
-            }
-        }
-    };
-}
-
-keywords! {
-    After: Names("EVENT") => WaitLists;
-    AllocHost: Flag => AllocHost;
-    At: One("N") => Offsets;
-    AtExit: Flag => ReleaseAtExit;
-    Await: Flag;
-    Blocking: Flag => Blocking;
-    CopyHost: Flag => CopyHost;
-    Count: One("N");
-    Device: One("N");
-    Discard: Flag;
-    For: One("TIME");
-    Group: One("N") => WorkGroups;
-    Groups: One("N");
-    In: One("CONTEXT");
-    Items: One("N");
-    Local: One("BYTES");
-    OutOfOrder: Flag => OutOfOrder;
-    Pitch: One("BYTES") => Rectangles;
-    Profiling: Flag => Profiling;
-    ReadOnly: Flag => AccessFlags;
-    Size: One("BYTES");
-    To: One("PLACE") => Offsets;
-    ToHost: Flag;
-    Together: Flag => Together;
-    UseHost: Flag => UseHost;
-    WriteOnly: Flag => AccessFlags;
-}
-
-/// A word that has a meaning only in its place on a line, and can be a name anywhere else.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr,
-)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Mode {
-    Read,
-    Write,
-    Overwrite,
-    Complete,
-    Pending,
-    Submitted,
-    Running,
-    Crashes,
-    NoLeaks,
-    Thread,
-}
-
-impl Mode {
-    pub fn feature(self) -> Option<Feature> {
-        match self {
-            Self::Write => Some(Feature::MapWrite),
-            Self::Overwrite => Some(Feature::MapOverwrite),
-            Self::Submitted | Self::Running => Some(Feature::EarlyCallbacks),
-            _ => None,
-        }
-    }
-}
+pub use options::{FORMATS, Keyword, Mode, Value};
 
 /// One part of a line after its verb. The text stands for it in a usage line.
 #[derive(Clone, Copy)]
@@ -203,6 +115,8 @@ const BLOCKING: Part = Part::Options(&[Keyword::Blocking, Keyword::Await]);
 const HOST_DATA: Part = Part::Options(&[Keyword::CopyHost, Keyword::UseHost]);
 const PINNED: Part = Part::Options(&[Keyword::AllocHost]);
 const ACCESS: Part = Part::Options(&[Keyword::ReadOnly, Keyword::WriteOnly]);
+const FORMAT: Part = Part::OptionalModes(FORMATS);
+const PROPERTIES: Part = Part::OptionalModes(&[Mode::WithProperties]);
 
 verbs! {
     Calls("Contexts") => {
@@ -214,8 +128,8 @@ verbs! {
     Calls("Command-Queues") => {
         Queue: OutsideCallbacks, Object("q"),
             [
-                Options(&[OutOfOrder]), OptionalOperand("$order"), OptionalOperand("$queue"),
-                Options(&[Profiling]), Options(&[Count]), IN, Options(&[Device]),
+                PROPERTIES, Options(&[OutOfOrder]), OptionalOperand("$order"),
+                OptionalOperand("$queue"), Options(&[Profiling]), Options(&[Count]), IN, Options(&[Device]),
             ];
     }
     Calls("Buffer Objects") => {
@@ -228,10 +142,20 @@ verbs! {
     }
     Calls("Image Objects") => {
         Image: OutsideCallbacks, Memory("img"),
-            [Operand("WIDTH,HEIGHT"), HOST_DATA, PINNED, ACCESS, IN] => Images;
+            [Operand("WIDTH,HEIGHT"), FORMAT, HOST_DATA, PINNED, ACCESS, IN] => Images;
+        ImageArray: OutsideCallbacks, Memory("img"),
+            [Operand("WIDTH,N"), FORMAT, HOST_DATA, PINNED, ACCESS, IN] => ImageArrays;
+        ImageOver: OutsideCallbacks, Memory("img"), [Operand("BUFFER"), FORMAT] => ImagesOverBuffers;
+    }
+    Calls("Sampler Objects") => {
+        Sampler: OutsideCallbacks, Object("smp"), [PROPERTIES, IN] => Samplers;
     }
     Calls("Shared Virtual Memory") => {
-        Svm: OutsideCallbacks, Memory("mem"), [BYTES, IN] => Svm;
+        Svm: OutsideCallbacks, Memory("mem"), [BYTES, Options(&[Count]), IN] => Svm;
+        Free: OutsideCallbacks, Event, [QUEUE, Operand("SVM"), AFTER, AWAIT] => EnqueuedFrees;
+    }
+    Calls("Unified Shared Memory") => {
+        Usm: OutsideCallbacks, Memory("mem"), [BYTES, Options(&[Count]), IN] => Usm;
     }
     Calls("Reading, Writing and Copying Buffer and Image Objects") => {
         Write: Anywhere, Event, [QUEUE, MEMORY, Region, AFTER, BLOCKING];
@@ -253,16 +177,26 @@ verbs! {
     }
     Calls("Program Objects") => {
         Program: OutsideCallbacks, Object("p"), [
-            Operand("add|mix|shape|transpose|\"FILE\""), OptionalOperand("\"OPTIONS\""), IN,
+            Operand("BUILT-IN|\"FILE\""),
+            OptionalModes(&[Mode::Linked, Mode::FromBinary, Mode::FromIl, Mode::Unbuilt]),
+            OptionalOperand("\"OPTIONS\""), IN,
         ] => Kernels;
+        Build: OutsideCallbacks, Nothing,
+            [Operand("PROGRAM"), OptionalModes(&[Mode::Notified])] => SeparateBuilds;
     }
     Calls("Executing Kernels") => {
         Kernel: OutsideCallbacks, Object("k"),
             [Operand("PROGRAM"), OptionalOperand("\"FUNCTION\"")];
+        Clone: OutsideCallbacks, Object("k"), [Operand("KERNEL"), Operand("ARGUMENT...")] => Clones;
         Launch: Anywhere, Event, [
             QUEUE, Operand("KERNEL"), Operand("ARGUMENT..."), Options(&[Items, Groups]),
             Options(&[Group]), Options(&[At]), AFTER, AWAIT,
         ] => Kernels;
+        Native: Anywhere, Event, [QUEUE, Operand("BUFFER"), AFTER, AWAIT] => NativeKernels;
+    }
+    Calls("Command-Buffers") => {
+        CommandBuffer: OutsideCallbacks, Object("commands"), [QUEUE, Body] => CommandBuffers;
+        Enqueue: Anywhere, Event, [QUEUE, Operand("COMMAND-BUFFER"), AFTER, AWAIT];
     }
     Calls("Markers, Barriers and Waiting for Events") => {
         Marker: Anywhere, Event, [QUEUE, AFTER, AWAIT] => Markers;
@@ -285,7 +219,10 @@ verbs! {
     Calls("Retaining and Releasing Objects") => {
         Retain: OutsideCallbacks, Object("again"), [Operand("OBJECT")] => Retain;
         Release: Anywhere, Nothing, [List("OBJECT"), Options(&[Together, AtExit])];
-        Destructor: OutsideCallbacks, Nothing, [MEMORY] => Destructors;
+        Destructor: OutsideCallbacks, Nothing, [Operand("MEMORY|CONTEXT")];
+    }
+    Calls("Object Queries") => {
+        Query: Anywhere, Nothing, [List("OBJECT")];
     }
     Control => {
         Thread: OnStressThread, FirstOperand("helper"), [Operand("NAME"), Body] => ShortLivedThreads;
@@ -343,6 +280,10 @@ impl Verb {
 
     pub fn makes_memory(self) -> bool {
         matches!(self.declaration().defines, Defines::Memory(_))
+    }
+
+    pub fn makes_image(self) -> bool {
+        matches!(self, Self::Image | Self::ImageArray | Self::ImageOver)
     }
 
     /// Whether `NAME =` may stand before it.
