@@ -62,7 +62,7 @@ impl Slot<'_> {
     pub fn during<T>(self, call: Call, body: impl FnOnce() -> T) -> T {
         let outer = self.activity.call.load(Relaxed);
         self.enter(call);
-        if call == Call::clEnqueueNDRangeKernel {
+        if call.launches() {
             self.activity.launching.store(1, Relaxed);
         }
         let span = self.activity.begin_span(self.spans, call as u32, now_ns);

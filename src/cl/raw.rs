@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use cl3::program::{CL_PROGRAM_BINARIES, CL_PROGRAM_BINARY_SIZES};
+
 use super::event::failed_wait;
 use super::fault::{code_name, failed_call, record};
 use super::{Result, patiently, program, skip, unchecked};
@@ -160,7 +162,10 @@ pub enum Errors<'a> {
 pub unsafe fn invoke(call: Call, words: &[isize], errors: Errors, device: isize) -> Result<isize> {
     // SAFETY: the caller's promise.
     let make = || unsafe { unchecked(call, |api| dispatch(api, call, words)) };
-    let code = match if call.compiles() { patiently(make) } else { make() }? {
+    // A driver may put off generating code until it is asked for a binary.
+    let wants_binary = call == Call::clGetProgramInfo
+        && [CL_PROGRAM_BINARY_SIZES, CL_PROGRAM_BINARIES].contains(&(words[1] as u32));
+    let code = match if call.compiles() || wants_binary { patiently(make) } else { make() }? {
         (0, 0) if call == Call::clSVMAlloc => {
             return Err(record(Status::Exhausted, format!("NULL from {call}"), |fault| {
                 fault.call = Some(call.to_string())

@@ -21,9 +21,23 @@ impl Call {
         self.kind() == Kind::MakesMemory
     }
 
+    pub const COMPILING: [Self; 3] =
+        [Self::clBuildProgram, Self::clCompileProgram, Self::clLinkProgram];
+
     #[inline]
     pub fn compiles(self) -> bool {
-        matches!(self, Self::clBuildProgram | Self::clCompileProgram | Self::clLinkProgram)
+        Self::COMPILING.contains(&self)
+    }
+
+    /// Whether a driver may compile a kernel in it, or before its command runs.
+    #[inline]
+    pub fn launches(self) -> bool {
+        matches!(
+            self,
+            Self::clEnqueueNDRangeKernel
+                | Self::clCommandNDRangeKernelKHR
+                | Self::clEnqueueCommandBufferKHR
+        )
     }
 
     pub fn releases(self) -> bool {

@@ -44,6 +44,7 @@ words!(
         Clones,
         TypedArguments,
         Samplers,
+        Printf,
         Il,
         Binaries,
         Linking,
@@ -127,7 +128,7 @@ impl Feature {
         match self {
             BufferToImage | ImageToBuffer => &[Images, Copy],
             MapWrite | MapOverwrite => &[Map],
-            LocalMemory | WorkGroups | Clones | TypedArguments => &[Kernels],
+            LocalMemory | WorkGroups | Clones | TypedArguments | Printf => &[Kernels],
             Il | Binaries | Linking | SeparateBuilds | ProgramQueries => &[Kernels],
             BuildCallbacks => &[SeparateBuilds],
             Samplers => &[Kernels, Images],

@@ -25,9 +25,10 @@ pub enum BuiltIn {
     Shape,
     /// (from, to)
     Transpose,
-    /// The model follows these two as `add` or `mix`.
+    /// The model follows these as `add` or `mix`.
     Typed,
     Sample,
+    Print,
 }
 
 /// `transpose` takes a square of this order, with elements of two words.
@@ -47,6 +48,7 @@ impl BuiltIn {
             Self::Transpose => include_str!("../../kernels/transpose.cl"),
             Self::Typed => include_str!("../../kernels/typed.cl"),
             Self::Sample => include_str!("../../kernels/sample.cl"),
+            Self::Print => include_str!("../../kernels/print.cl"),
         }
     }
 
@@ -62,7 +64,7 @@ impl BuiltIn {
     /// For each memory object that it can take, whether it writes it.
     pub fn writes(self) -> &'static [bool] {
         match self {
-            Self::Add | Self::Shape => &[true],
+            Self::Add | Self::Shape | Self::Print => &[true],
             Self::Mix | Self::Typed | Self::Sample => &[true, false],
             Self::Transpose => &[false, true],
         }
@@ -71,7 +73,7 @@ impl BuiltIn {
     /// What a launch gives it.
     pub fn operands(self) -> &'static str {
         match self {
-            Self::Add | Self::Shape => "1 buffer",
+            Self::Add | Self::Shape | Self::Print => "1 buffer",
             Self::Mix | Self::Transpose => "2 buffers",
             Self::Typed => "1 or 2 buffers",
             Self::Sample => "a buffer, an `image` of the usual format and a sampler",
@@ -82,7 +84,7 @@ impl BuiltIn {
     pub fn parameters(self) -> u64 {
         match self {
             Self::Shape => 1,
-            Self::Add | Self::Transpose => 2,
+            Self::Add | Self::Transpose | Self::Print => 2,
             Self::Mix => 3,
             Self::Sample => 4,
             Self::Typed => 11,
@@ -92,7 +94,7 @@ impl BuiltIn {
     /// The kernel whose model it has, if it is given so many memory objects.
     pub fn model(self, objects: usize) -> Self {
         match self {
-            Self::Typed if objects == 1 => Self::Add,
+            Self::Typed | Self::Print if objects == 1 => Self::Add,
             Self::Typed | Self::Sample => Self::Mix,
             own => own,
         }
@@ -100,7 +102,7 @@ impl BuiltIn {
 
     pub fn c_model(self) -> &'static str {
         match self {
-            Self::Add => "\
+            Self::Add | Self::Print => "\
 static void model_add(cl_uint *data, cl_uint value, size_t offset, size_t items) {
     for (size_t i = offset; i < offset + items; i++) data[i] = data[i] ? data[i] * 3 + value : 0;
 }",

@@ -23,7 +23,7 @@ pub fn is_offered(feature: Feature, device: &Device) -> bool {
         Fill | Migrate | Markers | Barriers | MapOverwrite | EarlyCallbacks | ReleaseQueues => {
             device.opencl >= (1, 2)
         }
-        ImagesOverBuffers | ImageArrays | Linking => device.opencl >= (1, 2),
+        ImagesOverBuffers | ImageArrays | Linking | Printf => device.opencl >= (1, 2),
         MemoryQueries | ProgramQueries | EventQueries | QueueQueries | ContextQueries => {
             device.opencl >= (1, 2)
         }

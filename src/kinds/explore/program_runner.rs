@@ -106,7 +106,7 @@ fn was_loading(outcome: &Outcome) -> bool {
 }
 
 fn was_building(outcome: &Outcome) -> bool {
-    was_in(outcome, Call::clBuildProgram)
+    Call::COMPILING.into_iter().any(|call| was_in(outcome, call))
 }
 
 /// Whether this end of a batch says nothing until its program has run alone. Earlier programs may

@@ -36,9 +36,8 @@ impl Compiler<'_> {
         assert_eq!(given, signature.parameters.len(), "the arguments of {call}");
         self.code.needs.opencl = self.code.needs.opencl.max(signature.since);
         self.part.uses_kernel_file |= matches!(on_error, OnError::MayRefuseKernel(_));
-        self.part.builds |= call == Call::clBuildProgram;
-        self.part.launches |=
-            matches!(call, Call::clEnqueueNDRangeKernel | Call::clCommandNDRangeKernelKHR);
+        self.part.builds |= call.compiles();
+        self.part.launches |= call.launches();
         if call.is_of_extension() {
             arguments.insert(0, Expr::get(self.function(call)));
         }

@@ -133,7 +133,7 @@ pub fn plainer(statement: &Statement) -> Vec<Statement> {
             Vec::from_iter(bytes.map(|bytes| with_first(Verb::Buffer, bytes.into())))
         }
         Verb::Context => vec![with(Verb::Context, Vec::new())],
-        Verb::Program if statement.built_in() == Some(BuiltIn::Shape) => {
+        Verb::Program if matches!(statement.built_in(), Some(BuiltIn::Shape | BuiltIn::Print)) => {
             vec![with_first(Verb::Program, BuiltIn::Add.into())]
         }
         Verb::Program if statement.built_in() == Some(BuiltIn::Typed) => {

@@ -74,7 +74,7 @@ fn share(feature: Feature) -> u32 {
 /// parents in, since a build takes far longer than all else.
 fn share_with_parents(feature: Feature) -> Option<u32> {
     Some(match feature {
-        Il | Binaries | Linking | SeparateBuilds => 9,
+        Il | Binaries | Linking | SeparateBuilds | Printf => 9,
         ImageArrays => 20,
         Clones | TypedArguments | ProgramQueries | ImageFormats | ImagesOverBuffers => 35,
         Samplers | BuildCallbacks => 50,

@@ -27,6 +27,7 @@ impl Writer {
         let built_in = match () {
             () if self.has(Il) => BuiltIn::Add,
             () if self.has(LocalMemory) => BuiltIn::Transpose,
+            () if self.has(Printf) && !self.has(CommandBuffers) => BuiltIn::Print,
             () if self.has(Samplers) => BuiltIn::Sample,
             () if self.has(TypedArguments) => BuiltIn::Typed,
             () if self.uses(WorkGroups, 60) => BuiltIn::Shape,

@@ -145,7 +145,7 @@ pub fn read(
 fn check_operands(c: &Compiler, built_in: BuiltIn, given: &[Argument]) -> Result<()> {
     let is_buffer = |it: &Argument| matches!(it, Argument::Memory(region) if !region.is_image());
     let fits = match (built_in, given) {
-        (BuiltIn::Add | BuiltIn::Shape | BuiltIn::Typed, [_])
+        (BuiltIn::Add | BuiltIn::Shape | BuiltIn::Typed | BuiltIn::Print, [_])
         | (BuiltIn::Mix | BuiltIn::Transpose | BuiltIn::Typed, [_, _]) => {
             given.iter().all(is_buffer)
         }

@@ -201,6 +201,9 @@ fn follow(
     mut options: RangeOptions,
     group_limit: Option<VariableId>,
 ) -> Result<Range> {
+    if built_in == BuiltIn::Print && c.recording.is_some() {
+        return refuse(c.line, "a device may refuse to record a kernel that prints", "use `add`");
+    }
     let regions: Vec<_> = arguments.regions().cloned().collect();
     for (region, &writes) in regions.iter().zip(built_in.writes()) {
         command.accesses(c, &region.name, writes)?;

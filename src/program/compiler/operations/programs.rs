@@ -191,8 +191,10 @@ pub fn program(c: &mut Compiler, words: &mut Words) -> Result<()> {
     c.code.needs.compiler = true;
     c.code.needs.local_bytes =
         c.code.needs.local_bytes.max(built_in.map_or(0, BuiltIn::local_bytes));
-    if built_in == Some(BuiltIn::Sample) {
-        need_images(c, 1, 1);
+    match built_in {
+        Some(BuiltIn::Sample) => need_images(c, 1, 1),
+        Some(BuiltIn::Print) => c.code.needs.opencl = c.code.needs.opencl.max((1, 2)),
+        _ => {}
     }
     let build = if mode == Some(Mode::Unbuilt) { Build::NotYet } else { Build::AtCreation };
     let kind = Kind::Program(Program { built_in, build });

@@ -1,5 +1,10 @@
 //! The info queries of each kind of object. An answer that cannot change is checked.
 
+use cl3::device::{
+    CL_DEVICE_PLATFORM, CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF, CL_DEVICE_PRINTF_BUFFER_SIZE,
+    CL_DEVICE_TYPE,
+};
+
 use super::command::is_user_event;
 use super::images::{height_and_layers, image_type, sampler_settings};
 use super::objects::{device_of, element, queue_flags};
@@ -49,8 +54,39 @@ pub fn query(c: &mut Compiler, words: &mut Words) -> Result<()> {
         for (call, start, questions) in questions_about(c, &name)? {
             questions.into_iter().try_for_each(|question| ask(c, text, call, &start, question))?;
         }
+        if let Kind::Context(_) = name.kind {
+            ask_about_device(c, &name)?;
+        }
     }
     Ok(())
+}
+
+/// Asks the context's first device all that OpenCL 1.2 lets it be asked, for the size of each answer.
+fn ask_about_device(c: &mut Compiler, context: &Name) -> Result<()> {
+    let (device, size) = (device_of(c, context, 0)?, c.scratch("answer", "size_t"));
+    // The two between these ranges belong to extensions.
+    let ranges = [
+        (named!(device::CL_DEVICE_TYPE), CL_DEVICE_PLATFORM - CL_DEVICE_TYPE),
+        (
+            named!(device::CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF),
+            CL_DEVICE_PRINTF_BUFFER_SIZE - CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF,
+        ),
+    ];
+    for (first, more) in ranges {
+        c.count_to(u64::from(more + 1).into(), |c, index| {
+            let query = first.with(Operator::Plus, index);
+            c.call(
+                Call::clGetDeviceInfo,
+                vec![device.clone(), query, 0.into(), Expr::null(), Expr::address(size)],
+            )
+        })?;
+    }
+    let (flags, kind) = (named!(memory::CL_MEM_READ_ONLY), named!(memory::CL_MEM_OBJECT_IMAGE2D));
+    let count = Expr::address(c.scratch("formats", "cl_uint"));
+    c.call(
+        Call::clGetSupportedImageFormats,
+        vec![Expr::get(context.variable), flags, kind, 0.into(), Expr::null(), count],
+    )
 }
 
 fn ask(
