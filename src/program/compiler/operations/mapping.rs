@@ -64,7 +64,9 @@ pub fn map(c: &mut Compiler, words: &mut Words) -> Result<()> {
         let is_null = Expr::get(name.variable).with(Operator::Equals, Expr::null());
         c.step(Step::If(is_null, wrong("a mapping succeeded and gave NULL")));
     }
-    if let Some(pitch) = pitch {
+    // An image over a buffer has one row, whose pitch the specification leaves open.
+    let has_rows = region.memory.image().is_some_and(|image| image.layout != Layout::OverBuffer);
+    if let Some(pitch) = pitch.filter(|_| has_rows) {
         let is_short = Expr::get(pitch).with(Operator::Below, region.row_bytes());
         c.step(Step::If(is_short, wrong("a mapping's row pitch is shorter than its rows")));
     }
