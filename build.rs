@@ -1,4 +1,5 @@
-//! Embeds `scenarios/`, so that a new built-in scenario is one new file, and builds the shim.
+//! Embeds `scenarios/`, so that a new built-in scenario is one new file, and builds the shim and
+//! the library of delays.
 
 #[path = "src/model/opencl.rs"]
 #[allow(unused_imports, reason = "only its list of exports is read here")]
@@ -68,10 +69,22 @@ fn run(command: &mut Command) -> io::Result<()> {
     }
 }
 
-/// Writes `shim.so`, which is empty for a system that it does not support.
-fn build_shim(out: &Path) -> io::Result<()> {
-    SHIM_SOURCES.iter().for_each(|path| println!("cargo::rerun-if-changed={path}"));
-    let [archive, script, library] = ["shim.a", "shim.map", "shim.so"].map(|name| out.join(name));
+/// A library that clstress puts into other processes. Its crate is `src/NAME`.
+struct Embedded<'a> {
+    name: &'a str,
+    soname: &'a str,
+    sources: &'a [&'a str],
+    version_script: String,
+    /// One of its exports, by which the linker takes the code out of the archive.
+    export: &'a str,
+}
+
+/// Writes `NAME.so`, which is empty for a system that it does not support.
+fn build(out: &Path, embedded: Embedded) -> io::Result<()> {
+    let Embedded { name, soname, sources, version_script, export } = embedded;
+    sources.iter().for_each(|path| println!("cargo::rerun-if-changed={path}"));
+    let [archive, script, library] =
+        ["a", "map", "so"].map(|end| out.join(format!("{name}.{end}")));
     let target = env::var("TARGET").unwrap_or_default();
     let is_known = ["x86_64-", "aarch64-"].iter().any(|arch| target.starts_with(arch));
     if !is_known || !target.ends_with("-linux-gnu") {
@@ -79,15 +92,22 @@ fn build_shim(out: &Path) -> io::Result<()> {
     }
     // As a cdylib it would get rustc's own version script, which names no versions.
     run(Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
-        .args(["src/shim/lib.rs", "--crate-name=clstress_shim", "--crate-type=staticlib"])
-        .args(["--edition=2024", "--cfg=exported", "--cap-lints=allow", "--target", &target])
+        .args([format!("src/{name}/lib.rs"), format!("--crate-name=clstress_{name}")])
+        .args([
+            "--crate-type=staticlib",
+            "--edition=2024",
+            "--cfg=exported",
+            "--cap-lints=allow",
+            "--target",
+            &target,
+        ])
         .args(["-Copt-level=3", "-Clto", "-Ccodegen-units=1", "-Cpanic=abort"])
         .args(["-Cforce-frame-pointers=yes", "-Cforce-unwind-tables=yes", "-o"])
         .arg(&archive))?;
-    fs::write(&script, version_script())?;
+    fs::write(&script, version_script)?;
     run(Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
-        .args(["-shared", "-Wl,-soname,libOpenCL.so.1,-z,nodelete,-z,now,-z,noexecstack"])
-        .args(["-Wl,--gc-sections,--strip-debug,-Bsymbolic,--undefined,clGetPlatformIDs"])
+        .args(["-shared", &format!("-Wl,-soname,{soname},-z,nodelete,-z,now,-z,noexecstack")])
+        .arg(format!("-Wl,--gc-sections,--strip-debug,-Bsymbolic,--undefined,{export}"))
         .args(["-Xlinker", "--version-script", "-Xlinker"])
         .args([&script, &archive])
         .args(["-static-libgcc", "-Wl,--as-needed", "-ldl", "-lpthread", "-o"])
@@ -98,5 +118,19 @@ fn build_shim(out: &Path) -> io::Result<()> {
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
     list_scenarios(&out)?;
-    build_shim(&out)
+    let shim = Embedded {
+        name: "shim",
+        soname: "libOpenCL.so.1",
+        sources: &SHIM_SOURCES,
+        version_script: version_script(),
+        export: "clGetPlatformIDs",
+    };
+    let delays = Embedded {
+        name: "delays",
+        soname: "libclstress-delays.so",
+        sources: &["src/delays", "src/model/delays.rs"],
+        version_script: "{ global: pthread_*; syscall; local: *; };".into(),
+        export: "pthread_mutex_lock",
+    };
+    [shim, delays].into_iter().try_for_each(|library| build(&out, library))
 }

@@ -102,6 +102,7 @@ mod memory;
 mod program;
 mod queue;
 mod raw;
+pub mod sanitizer;
 mod scratch_cache;
 mod stamp;
 mod watch;

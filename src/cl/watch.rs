@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::{Mutex, OnceLock};
 
+use super::sanitizer;
 use crate::board::{Board, Call, Slot};
 use crate::model::Phase;
 
@@ -62,11 +63,11 @@ pub fn noted<T>(call: Call, body: impl FnOnce() -> T) -> T {
     }
     // A callback's calls must not wait for the lock: its holder may be waiting for the callback.
     let outermost = || matches!(slot.call(), None | Some(Call::ThreadExit));
-    let _turn = match GLOBAL_LOCK.get() {
-        Some(lock) if outermost() => Some(lock.lock()),
-        _ => None,
-    };
-    slot.during(call, body)
+    let turn = GLOBAL_LOCK.get().filter(|_| outermost()).map(|lock| (lock, lock.lock()));
+    turn.iter().for_each(|(lock, _)| sanitizer::acquire(*lock));
+    let result = slot.during(call, body);
+    turn.iter().for_each(|(lock, _)| sanitizer::release(*lock));
+    result
 }
 
 /// Runs `body`, which goes through a pointer of the driver's.

@@ -3,16 +3,24 @@
 use anyhow::Result;
 
 use super::Exit;
+use super::bisect::BisectArgs;
 use super::expect::ExpectArgs;
 use super::junit::JunitArgs;
 use super::sweep::SweepArgs;
 use crate::model::Purpose;
+use crate::plan;
+use crate::supervisor::HAS_SHIM;
+
+const PERTURB_HELP: &str = "Poison freed heap memory, delay threads at the driver's locks, or both \
+                            [default: heap, and one more trial of each series with all]";
 
 #[derive(clap::Args)]
 #[command(mut_arg("scenario", |flag| flag.default_value("all")))]
 #[command(mut_arg("threads", |flag| flag.default_value("1,2,4,16")))]
 #[command(mut_arg("mem", |flag| flag.default_value("16KiB")))]
 #[command(mut_arg("duration", |flag| flag.default_value("400ms")))]
+#[command(mut_arg("perturb", |flag| flag.default_value(if HAS_SHIM { "heap" } else { "off" })))]
+#[command(mut_arg("perturb", |flag| flag.hide_default_value(true).help(PERTURB_HELP)))]
 pub struct Args {
     #[command(flatten)]
     sweep: SweepArgs,
@@ -22,10 +30,16 @@ pub struct Args {
 
     #[command(flatten)]
     junit: JunitArgs,
+
+    #[command(flatten)]
+    pub bisect: BisectArgs,
 }
 
 pub fn main(args: Args) -> Result<Exit> {
     let mut info = args.sweep.prepare(Purpose::Check)?;
+    if HAS_SHIM && !args.sweep.given.has("perturb") {
+        plan::add_delayed_trials(&mut info.plan);
+    }
     args.expect.add_to(&mut info)?;
     args.sweep.start(info, &args.junit)
 }

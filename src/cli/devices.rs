@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::variables::VariableArgs;
 use super::{Exit, console, parse};
 use crate::model::{BadInput, Driver, Survey};
 use crate::report;
@@ -28,6 +29,9 @@ pub struct DriverArgs {
     /// Use this driver alone, under this label: an .icd file, a folder of them or a library. Repeatable
     #[arg(long = "driver", value_name = "LABEL=ICD", value_parser = driver)]
     pub drivers: Vec<Driver>,
+
+    #[command(flatten)]
+    variables: VariableArgs,
 }
 
 fn driver(text: &str) -> Result<Driver, String> {
@@ -47,6 +51,7 @@ impl DriverArgs {
                 bail!(BadInput(format!("two drivers have the label {label}; give each its own")));
             }
         }
+        self.variables.apply();
         supervisor::catch_interrupts()?;
         let survey = supervisor::survey(&self.drivers, timeout)?;
         for problem in &survey.problems {

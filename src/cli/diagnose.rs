@@ -8,10 +8,12 @@ use anyhow::Result;
 use super::console::OutputArgs;
 use super::execute::Presenter;
 use super::junit::JunitArgs;
+use super::variables::VariableArgs;
 use super::{Exit, parse};
 use crate::kinds::diagnose::diagnose;
 use crate::kinds::speed;
 use crate::kinds::{Explain, Explanation, Wanted};
+use crate::model::Perturb;
 use crate::report::Look;
 use crate::runner::Options;
 use crate::supervisor;
@@ -45,12 +47,20 @@ pub struct Args {
     #[arg(long)]
     retry_lost: bool,
 
+    /// Make a rare failure frequent: poison freed heap memory, delay threads at the driver's locks, or both [default: as the trial did, or as before]
+    #[arg(long, value_name = "WORD", value_parser = parse::word::<Perturb>(), conflicts_with = "speed")]
+    perturb: Option<Perturb>,
+
+    #[command(flatten)]
+    variables: VariableArgs,
+
     #[command(flatten)]
     output: OutputArgs,
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
     let Args { ref run, trial, ref fault, budget, retry_lost, output, .. } = *args;
+    args.variables.apply();
     supervisor::catch_interrupts()?;
     let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
     if args.speed {
@@ -61,7 +71,8 @@ pub fn main(args: &Args) -> Result<Exit> {
         return presenter.complete(&mut folder, retry_lost);
     }
     let request = &Explain { dir: run, retry_lost, options, note };
-    print(diagnose(request, Wanted { trial, fault: fault.as_deref() }, budget)?, output)
+    let wanted = Wanted { trial, fault: fault.as_deref(), perturb: args.perturb };
+    print(diagnose(request, wanted, budget)?, output)
 }
 
 pub fn print(found: Explanation, output: OutputArgs) -> Result<Exit> {

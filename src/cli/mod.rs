@@ -3,6 +3,7 @@
 mod anonymous;
 mod axes;
 mod axis_flags;
+mod bisect;
 mod check;
 mod compare;
 mod console;
@@ -29,6 +30,7 @@ mod settings;
 mod sweep;
 mod trend;
 mod tune;
+mod variables;
 mod watch;
 
 use std::process::ExitCode;
@@ -99,11 +101,21 @@ pub fn main() -> ExitCode {
         console::error(&format!("only clstress starts a worker: {}", worker::main()));
         return Exit::BadInput.into();
     }
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return explain(&error).into(),
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command.unwrap_or(Command::Run(cli.run)),
+        Err(error) => {
+            let words =
+                Vec::from_iter(std::env::args_os().map(|it| it.to_string_lossy().into_owned()));
+            return bisect::exit_code(explain(&error, &words), bisect::is_among(&words));
+        }
     };
-    let exit = dispatch(cli.command.unwrap_or(Command::Run(cli.run))).unwrap_or_else(|error| {
+    let bisects = match &command {
+        Command::Run(run::Args { bisect, .. }) | Command::Check(check::Args { bisect, .. }) => {
+            bisect.bisect
+        }
+        _ => false,
+    };
+    let exit = dispatch(command).unwrap_or_else(|error| {
         if supervisor::is_interrupted() {
             return Exit::Interrupted;
         }
@@ -111,17 +123,16 @@ pub fn main() -> ExitCode {
         if error.is::<BadInput>() { Exit::BadInput } else { Exit::Trouble }
     });
     files::take_warnings().iter().for_each(|warning| console::warn(warning));
-    exit.into()
+    bisect::exit_code(exit, bisects)
 }
 
 /// Prints the help that was asked for, or what is wrong with the command line.
-fn explain(error: &clap::Error) -> Exit {
+fn explain(error: &clap::Error, words: &[String]) -> Exit {
     if !error.use_stderr() {
         let _ = error.print();
         return Exit::Success;
     }
-    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-    match respell::respelt(&Cli::command(), &words.collect::<Vec<_>>()) {
+    match respell::respelt(&Cli::command(), words) {
         // clap would take the value's second word for a subcommand.
         Some(right) => console::error(&format!("a space ends a value; write {right}")),
         None => {

@@ -8,6 +8,7 @@ use super::console::{self, OutputArgs};
 use super::execute::Presenter;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
+use super::variables::VariableArgs;
 use super::{Exit, diagnose};
 use crate::kinds::Explain;
 use crate::runner::Options;
@@ -23,6 +24,9 @@ pub struct Args {
     retry_lost: bool,
 
     #[command(flatten)]
+    variables: VariableArgs,
+
+    #[command(flatten)]
     output: OutputArgs,
 
     #[command(flatten)]
@@ -34,6 +38,7 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<Exit> {
     let Args { ref run, retry_lost, output, .. } = *args;
+    args.variables.apply();
     supervisor::catch_interrupts()?;
     let kind = kinds::of(&journal::read_info(run)?);
     let (options, note) = (Options { quiet: output.quiet }, &|text: &str| output.note(text));
@@ -45,7 +50,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     presenter.look.check(std::slice::from_ref(folder.run()))?;
     let info = &folder.run().info;
     runner::ensure_runnable(info, folder.path())?;
-    runner::ensure_same_drivers(info)?;
+    runner::ensure_unchanged(info)?;
     for difference in runner::differences(info) {
         console::warn(&difference);
     }

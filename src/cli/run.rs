@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::Exit;
+use super::bisect::BisectArgs;
 use super::expect::ExpectArgs;
 use super::gate::GateArgs;
 use super::junit::JunitArgs;
@@ -25,6 +26,9 @@ pub struct Args {
 
     #[command(flatten)]
     junit: JunitArgs,
+
+    #[command(flatten)]
+    pub bisect: BisectArgs,
 
     #[command(flatten)]
     gate: GateArgs,

@@ -148,6 +148,7 @@ fn load_and_lint(path: &Path) -> Result<Scenario, BadInput> {
         (Axis::Order, "in-order,out-of-order"),
         (Axis::Context, "shared"),
         (Axis::GlobalLock, "false"),
+        (Axis::Perturb, "off"),
     ];
     let values = |(axis, list)| (axis, axis_flags::choices(axis, list).expect("it is valid"));
     Axes { scenarios: vec![scenario.clone()], values: lists.map(values).into() }.lint()?;

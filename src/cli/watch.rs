@@ -1,5 +1,6 @@
 //! `clstress watch`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,11 +14,13 @@ use super::execute::Presenter;
 use super::gate::GateArgs;
 use super::junit::JunitArgs;
 use super::look::LookArgs;
-use super::parse::{self, List};
+use super::parse::{self, List, word};
 use super::settings::AfterFailureArgs;
 use crate::journal::Folder;
 use crate::model::limits::{MAX_PROCESSES, MAX_TRIALS};
-use crate::model::{Application, BadInput, Config, Plan, Purpose, SeriesGroup, Settings, Target};
+use crate::model::{
+    Application, BadInput, Config, Perturb, Plan, Purpose, SeriesGroup, Settings, Target,
+};
 use crate::plan::{self, Choice};
 use crate::scenarios::Scenario;
 use crate::{runner, supervisor};
@@ -31,6 +34,10 @@ pub struct Args {
     /// How many copies run at once: 4, 1,2,8 or 1..8:x2
     #[arg(long, value_name = "LIST", default_value = "1", value_parser = copies)]
     copies: List,
+
+    /// Make a rare failure frequent: poison freed heap memory, delay threads at their locks, or both
+    #[arg(long, value_name = "WORDS", default_value = "off", value_delimiter = ',', value_parser = word::<Perturb>())]
+    perturb: Vec<Perturb>,
 
     /// Rounds. Each runs every count of copies once on every driver
     #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..=MAX_TRIALS as i64))]
@@ -112,7 +119,8 @@ pub fn main(args: Args) -> Result<Exit> {
 
 impl Args {
     fn plan(&self, scenario: &Scenario, targets: &[Target]) -> Result<Plan> {
-        let on = |target: &Target| Config {
+        let on = |target: &Target, perturb| Config {
+            perturb,
             target: target.label.clone(),
             scenario: scenario.name.clone(),
             ..Config::default()
@@ -120,10 +128,14 @@ impl Args {
         let mut thread_counts = Vec::from_iter(self.copies.0.iter().map(|&count| count as u32));
         thread_counts.sort_unstable();
         thread_counts.dedup();
+        let group = |&perturb| SeriesGroup {
+            series: targets.iter().map(|target| on(target, perturb)).collect(),
+            thread_counts: thread_counts.clone(),
+        };
         let Self { timeout, build_timeout, trace, .. } = *self;
         let plan = Plan {
             purpose: Purpose::Watch,
-            groups: vec![SeriesGroup { series: targets.iter().map(on).collect(), thread_counts }],
+            groups: BTreeSet::from_iter(&self.perturb).into_iter().map(group).collect(),
             rounds: self.repeat,
             after_failure: self.after_failure.choice(),
             settings: Settings { timeout, build_timeout, trace, ..Settings::default() },

@@ -103,9 +103,8 @@ fn candidate<'a>(reference: &'a Side, side: &'a Side, measure: Measure) -> Candi
     let pairing =
         if side.interleaved_with(reference) { Pairing::ByRound } else { Pairing::Separate };
     let matches = match_series(reference, side);
-    let mismatch = |(series, _): SeriesMatch| {
-        matching::mismatch(&reference.run.info, &side.run.info, &series.key)
-    };
+    let mismatch =
+        |pair: SeriesMatch| matching::mismatch(&reference.run.info, &side.run.info, pair);
     let points = || matches.iter().flat_map(|&pair| match_points(pair));
     let failing = points().filter(|(a, b)| a.failed() + b.failed() > 0).count();
     let timed = |pair: SeriesMatch<'a>| -> Vec<PointMatch<'a>> {

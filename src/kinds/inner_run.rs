@@ -18,7 +18,7 @@ pub fn ensure_no_link(dir: &Path) -> Result<()> {
 pub fn ensure_resumable(dir: &Path, outer: &Folder) -> Result<()> {
     let info = &journal::read_info(dir)?;
     runner::ensure_runnable(info, outer.path())?;
-    runner::ensure_same_drivers(info)
+    runner::ensure_unchanged(info)
 }
 
 /// Those that `config` runs on. Refuses a driver that has changed since `outer` began.

@@ -1,7 +1,7 @@
 //! Which failure of a run is diagnosed.
 
 use crate::model::units::count;
-use crate::model::{BadInput, Run, RunInfo, Trial};
+use crate::model::{BadInput, Perturb, Run, RunInfo, Trial};
 use crate::triage::diagnosis::smallest_failure;
 
 /// What the user has named. With neither, it is the most severe failure.
@@ -10,6 +10,8 @@ pub struct Wanted<'a> {
     pub trial: Option<u32>,
     /// The name of a fault of an exploration.
     pub fault: Option<&'a str>,
+    /// Instead of the failure's own.
+    pub perturb: Option<Perturb>,
 }
 
 pub struct Subject {

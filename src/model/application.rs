@@ -44,6 +44,10 @@ impl Application {
             folder.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
         format!("{inode}-{}", created.unwrap_or_default().as_nanos())
     }
+
+    pub fn is_stamp_of(folder: &str, stamp: &str) -> bool {
+        std::fs::metadata(folder).is_ok_and(|now| Self::stamp_of(&now) == stamp)
+    }
 }
 
 /// How a trial's copies of an application used OpenCL.

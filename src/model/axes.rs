@@ -37,6 +37,17 @@ words!(
         OutOfOrder,
     }
 );
+words!(
+    /// Whether heap memory is poisoned, and whether threads are delayed at the driver's locks.
+    #[derive(Default)]
+    Perturb {
+        #[default]
+        Off,
+        Heap,
+        Schedule,
+        All,
+    }
+);
 words!(HostMemory { Pageable, Pinned });
 words!(
     /// How a thread waits for each command.
@@ -195,4 +206,11 @@ axes! {
     Order(order: QueueOrder) = Declaration::of(Values::Words(QueueOrder::VARIANTS))
         .or("in-order")
         .control(Value::Word("in-order"));
+
+    /// Make hidden faults show: poison freed heap memory, delay threads at the driver's locks, or both
+    #[serde(default)]
+    Perturb(perturb: Perturb) = Declaration::of(Values::Words(Perturb::VARIANTS))
+        .or("off")
+        .label("perturb {}")
+        .control(Value::Word("off"));
 }

@@ -30,6 +30,8 @@ words!(
         KernelRefused,
         /// A checker in the driver saw the user's kernel break a rule, while no other thread ran.
         InvalidKernel,
+        /// A sanitizer that the driver was built with reported the driver's code.
+        SanitizerReport,
         /// The user's kernel changed the guard behind a padded buffer.
         ChangedGuard,
         /// A watched application's calls broke a rule of OpenCL.
@@ -73,6 +75,8 @@ pub enum Evidence {
     BrokenRule,
     #[strum(to_string = "The user's kernel does not build, or does not take these arguments.")]
     KernelRefused,
+    #[strum(to_string = "The calls are legal, and a sanitizer reported the driver's own code.")]
+    SanitizerReport,
     #[strum(to_string = "The calls are legal, and no kernel ran but clstress's own.")]
     LegalCalls,
     #[strum(to_string = "The calls are legal, and it fails before the user's kernel is launched.")]
@@ -120,7 +124,8 @@ impl Evidence {
         match self {
             InvalidKernel | ChangedGuard | CuredByPadding | CrashInProgram | BrokenRule
             | KernelRefused => Blame::Application,
-            LegalCalls | BeforeUsersKernel | Growth | FailsInC | OnlyDriverLeft => Blame::Driver,
+            SanitizerReport | LegalCalls | BeforeUsersKernel | Growth | FailsInC
+            | OnlyDriverLeft => Blame::Driver,
             CleanRefusal | System => Blame::System,
             AfterUsersKernel | RefusedByLint | DiedOutsideCalls | Stopped | RefusalOrReset
             | UncheckedApplication | Unsettled | MachineWentDown | Lacking => Blame::Unknown,
@@ -158,6 +163,7 @@ impl Outcome {
             (.., Legality::Application) => Evidence::UncheckedApplication,
             (Status::Leak, ..) => Evidence::Growth,
             (.., Legality::AfterUsersKernel) => Evidence::AfterUsersKernel,
+            (_, Some(Cause::SanitizerReport), _) => Evidence::SanitizerReport,
             (Status::Sanitizer, ..) => Evidence::Lacking,
             (_, Some(Cause::DiedOutsideCalls), _) => Evidence::DiedOutsideCalls,
             (_, Some(Cause::Stopped), _) => Evidence::Stopped,

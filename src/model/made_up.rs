@@ -50,7 +50,14 @@ impl Run {
                 Device { name: "Device".into(), driver_version: "1.0".into(), ..Device::default() };
             let (label, index) = (config.target.clone(), self.info.targets.len());
             let platform = Platform { name: "Platform".into(), ..Platform::default() };
-            self.info.targets.push(Target { label, index, platform, device, isolated: None });
+            self.info.targets.push(Target {
+                sanitizer: None,
+                label,
+                index,
+                platform,
+                device,
+                isolated: None,
+            });
         }
         let ticket =
             Ticket { id: self.trials.len() as u32 + 1, round, config, ..Ticket::default() };

@@ -9,6 +9,8 @@ mod blame;
 mod call;
 mod config;
 mod control;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has the library"))]
+pub mod delays;
 mod feature;
 mod file_axis;
 mod histogram;
@@ -19,7 +21,9 @@ pub mod lists;
 #[cfg(test)]
 pub mod made_up;
 pub mod opencl;
+mod perturb;
 mod run;
+mod sanitizer;
 mod signature;
 mod speed;
 pub mod stacks;
@@ -42,7 +46,9 @@ pub use file_axis::*;
 pub use histogram::*;
 pub use job::*;
 pub use known::*;
+pub use perturb::*;
 pub use run::*;
+pub use sanitizer::{RUNTIME_VARIABLE, Sanitizer, SanitizerReport};
 pub use signature::*;
 pub use speed::*;
 pub use status::*;

@@ -42,6 +42,12 @@ pub struct RunInfo {
     pub targets: Vec<Target>,
     /// The variables that affect OpenCL, and no others.
     pub environment: BTreeMap<String, String>,
+    /// What `--env` adds for the workers.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Shows that `env` is the user's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub env_origin: Option<Origin>,
     /// The scenarios of the plan, by name.
     pub scenarios: BTreeMap<String, ScenarioInfo>,
     /// What `--job` named.
@@ -49,9 +55,27 @@ pub struct RunInfo {
     pub job: Option<super::JobFile>,
 }
 
+/// Whether a variable's name suggests that its value must not be shared.
+pub fn may_be_secret(name: &str) -> bool {
+    ["KEY", "TOKEN", "SECRET", "PASSW", "AUTH"].iter().any(|word| name.contains(word))
+}
+
+/// The folder in which a command was given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub folder: String,
+    /// What [`super::Application::stamp_of`] gave for it.
+    pub stamp: String,
+}
+
 impl RunInfo {
     pub fn target(&self, label: &str) -> Option<&Target> {
         self.targets.iter().find(|target| target.label == label)
+    }
+
+    /// `environment`, with `env` over it.
+    pub fn workers_environment(&self) -> BTreeMap<String, String> {
+        self.environment.clone().into_iter().chain(self.env.clone()).collect()
     }
 
     /// The program that it watches, if any.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use strum::VariantArray;
 
-use super::{Cause, FailureKind, Outcome, Status, Trial, stacks};
+use super::{Cause, FailureKind, Outcome, Status, Trial, sanitizer, stacks};
 
 /// What glibc prints when it finds that its heap was damaged earlier.
 const HEAP_DAMAGE: [&str; 5] = ["malloc", "free()", "double free", "corrupted", "munmap_chunk"];
@@ -24,6 +24,8 @@ enum Field {
     ErrorCode,
     Call,
     Assertion,
+    /// The kind of a sanitizer's report, and the driver's innermost functions in it.
+    Report,
     /// The top frames in the driver, of the thread that crashed.
     Frames,
     /// Which check found wrong data.
@@ -45,6 +47,8 @@ impl Field {
             Self::Assertion => Self::Message.read(outcome).filter(|text| {
                 outcome.status == Status::Crash && text.to_lowercase().contains("assert")
             }),
+            Self::Report => (outcome.cause == Some(Cause::SanitizerReport))
+                .then(|| sanitizer::without_callers(&outcome.reason)),
             Self::Frames => stacks::top_driver_frames(outcome.stacks.as_deref()?),
             Self::Check => {
                 (outcome.status == Status::Wrong).then(|| without_figures(&outcome.reason))
@@ -146,9 +150,11 @@ impl Signature {
             && self.fields.iter().all(|(field, expected)| expected.admits(&field.read(outcome)))
     }
 
-    /// Whether it asks for one assertion of the driver's, which identifies a fault by itself.
+    /// Whether it asks for one assertion of the driver's or one report of a sanitizer's. Either
+    /// identifies a fault by itself.
     pub fn has_assertion(&self) -> bool {
-        matches!(self.fields.get(&Field::Assertion), Some(Expected::Exactly(Some(_))))
+        let asks = |field| matches!(self.fields.get(field), Some(Expected::Exactly(Some(_))));
+        asks(&Field::Assertion) || asks(&Field::Report)
     }
 
     /// Makes it match `outcome` too, by giving up only what differs. A test that ends in several

@@ -24,6 +24,9 @@ pub struct Target {
     pub isolated: Option<Driver>,
     pub platform: Platform,
     pub device: Device,
+    /// The one that its driver was built with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sanitizer: Option<super::Sanitizer>,
 }
 
 /// One `--driver LABEL=ICD`.

@@ -98,6 +98,15 @@ fn checked(mix: Config) -> Result<Config, BadInput> {
             locked.name, free.name
         )));
     }
+    if let Some(first) = together().next()
+        && let Some(other) = together().find(|it| it.config.perturb != first.config.perturb)
+    {
+        return Err(BadInput(format!(
+            "perturb holds for a whole process, and the group {} shares one with {}; \
+             give both one value, or give one of them context = \"process\"",
+            first.name, other.name
+        )));
+    }
     Ok(mix)
 }
 

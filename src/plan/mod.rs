@@ -11,7 +11,7 @@ mod time_left;
 pub use admission::refusal_of;
 pub use axes::{Axes, fitted_size};
 pub use job::{GroupAxes, Job};
-pub use sweep::{Sweep, missing_trials};
+pub use sweep::{Sweep, add_delayed_trials, missing_trials};
 pub use targets::{Choice, choose};
 pub use time_left::{TimeLeft, roughly};
 

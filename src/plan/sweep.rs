@@ -9,10 +9,14 @@ use rand::seq::SliceRandom;
 
 use super::Order;
 use crate::model::units::count;
-use crate::model::{AfterFailure, Config, Plan, Run, SeriesGroup, Status, Ticket, Trial};
+use crate::model::{
+    AfterFailure, Config, Perturb, Plan, Purpose, Run, SeriesGroup, Status, Ticket, Trial,
+};
 
 /// How many more times a check tries a first failure, to tell a rare one from a sure one.
 const CONFIRMATIONS: u32 = 4;
+/// Enough that another thread is ready whenever one sleeps.
+const DELAYED_THREADS: u32 = 4;
 
 /// The latest status at each thread count of one series in one round.
 type Statuses = BTreeMap<u32, Seen>;
@@ -22,6 +26,13 @@ struct Seen {
     status: Status,
     /// A failure that `--expect` does not list.
     is_new: bool,
+}
+
+impl Seen {
+    /// A known leak or limit harms no later trial, and must not hide what more threads find.
+    fn stops_series(self) -> bool {
+        self.is_new || !matches!(self.status, Status::Leak | Status::Exhausted)
+    }
 }
 
 pub struct Sweep {
@@ -95,12 +106,17 @@ impl Sweep {
             let note = entry.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
             return Some(format!("the known failures say not to run it{note}"));
         }
-        // A known leak or limit harms no later trial, and must not hide what more threads find.
-        let stops =
-            |seen: Seen| seen.is_new || !matches!(seen.status, Status::Leak | Status::Exhausted);
-        let (failed, _) = self.first_failure(series, stops)?;
+        let (failed, _) = self.first_failure(series, Seen::stops_series)?;
         (self.plan.after_failure != AfterFailure::KeepGoing)
             .then(|| format!("the series failed at {}; --keep-going runs the rest", at(failed)))
+    }
+
+    /// A check's delays are for what has not failed without them.
+    fn is_needless(&self, series: &Config) -> bool {
+        let undelayed = || series.with_perturb(Perturb::Heap);
+        self.plan.purpose == Purpose::Check
+            && series.perturb == Perturb::All
+            && self.first_failure(&undelayed(), Seen::stops_series).is_some()
     }
 
     /// The next trial that narrows or confirms the series' first new failure.
@@ -143,6 +159,18 @@ fn stretches(plan: &Plan) -> Vec<Range<usize>> {
     plan.groups.chunk_by(|a, b| compared && work(a) == work(b)).map(place).collect()
 }
 
+/// Follows each group with one more trial of each of its series, with delays at the driver's locks.
+pub fn add_delayed_trials(plan: &mut Plan) {
+    let with_delayed = |group: SeriesGroup| {
+        let counts = &group.thread_counts;
+        let threads = counts.iter().find(|&&count| count >= DELAYED_THREADS).or(counts.last());
+        let series = group.series.iter().map(|series| series.with_perturb(Perturb::All)).collect();
+        let delayed = SeriesGroup { series, thread_counts: threads.into_iter().copied().collect() };
+        [group, delayed]
+    };
+    plan.groups = std::mem::take(&mut plan.groups).into_iter().flat_map(with_delayed).collect();
+}
+
 /// How many trials `resume` would add at least. None, for a run that came to its end.
 pub fn missing_trials(run: &Run) -> u64 {
     let mut sweep = Sweep::new(&run.info.plan, false);
@@ -181,7 +209,9 @@ impl Sweep {
             };
             let groups = &self.plan.groups[stretch.clone()];
             if let Some((series, threads)) = self.planned(groups) {
-                if !self.statuses(self.round, series).contains_key(&threads) {
+                if !self.statuses(self.round, series).contains_key(&threads)
+                    && !self.is_needless(series)
+                {
                     let skip = self.skip_reason(series, threads);
                     return Some(Order { skip, ..order(self.round, series, threads) });
                 }
@@ -273,6 +303,15 @@ mod tests {
         let plan = Plan { purpose: crate::model::Purpose::Check, ..plan(&["a"], &[1, 2, 4], 1) };
         assert_eq!(counts_run(&plan, 2, Status::Crash), [1, 2, 2, 2, 2, 2]);
         assert_eq!(counts_run(&plan, 2, Status::Hang), [1, 2]);
+    }
+
+    #[test]
+    fn a_check_adds_delays_to_a_series_only_if_it_has_not_failed() {
+        let mut plan = Plan { purpose: Purpose::Check, ..plan(&["a"], &[1, 4, 16], 1) };
+        plan.groups[0].series[0].perturb = Perturb::Heap;
+        add_delayed_trials(&mut plan);
+        assert_eq!(counts_run(&plan, 99, Status::Hang), [1, 4, 16, 4]);
+        assert_eq!(counts_run(&plan, 1, Status::Hang), [1]);
     }
 
     #[test]

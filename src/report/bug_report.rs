@@ -1,5 +1,6 @@
 //! `bug-report.md`, for a maintainer who has never heard of clstress. It names no user and no host.
 
+use std::collections::BTreeMap;
 use std::fmt::{Error, Result, Write};
 
 use super::document::{Cell, Table};
@@ -7,17 +8,21 @@ use super::names::join;
 use super::page::markdown_table;
 use super::privacy::Privacy;
 use super::reproducer::Reproducer;
-use super::rerun::quote;
+use super::rerun::{assignments, quote};
 use super::text::{markdown, plain, shorten};
 use crate::model::units::{bytes, count};
-use crate::model::{Library, Machine, Outcome, RunInfo, Target};
+use crate::model::{Library, Machine, Outcome, RunInfo, SanitizerReport, Target, may_be_secret};
 
 pub const BUG_REPORT: &str = "bug-report.md";
 /// The scenario file beside it.
 pub const SHRUNK_FILE: &str = "fault.scn";
 
+/// Stands for the value of a variable that may be a secret.
+const WITHHELD: &str = "WITHHELD";
+
 /// With these limits the whole report fits the 65,536 characters of a GitHub issue.
 const OUTPUT_LINES: usize = 30;
+const REPORT_LINES: usize = 90;
 const LINE_CHARS: usize = 180;
 
 pub struct BugReport<'a> {
@@ -52,15 +57,38 @@ impl<'a> BugReport<'a> {
             |command: &str| excerpt(privacy, "sh", &format!("{exports}{command}"), usize::MAX);
         writeln!(self.out, "\n## To reproduce")?;
         if let Some((reproducer, result)) = &repro {
-            let only = self.target.isolated.iter();
-            let only = only.map(|driver| format!("OCL_ICD_VENDORS={} ", quote(&driver.icd)));
-            let (libraries, only) = (reproducer.libraries.join(" "), only.collect::<String>());
-            let run = format!("cc repro.c {libraries}\n{only}./a.out");
-            writeln!(self.out, "\nThe C file at the end needs only the OpenCL headers.")?;
+            let sanitizer = self.target.sanitizer;
+            let flags =
+                String::from_iter(sanitizer.map(|it| format!(" -g {}", it.compiler_flag())));
+            let start = format!("{} ./a.out", assignments(&self.variables_of_reproducer()));
+            let libraries = reproducer.libraries.join(" ");
+            let run = format!("cc{flags} repro.c {libraries}\n{}", start.trim_start());
+            let compiler = sanitizer.map_or("", |_| ", and the compiler that built the driver");
+            writeln!(self.out, "\nThe C file at the end needs only the OpenCL headers{compiler}.")?;
             write!(self.out, "{}\n\n{}", prose(privacy, result), script(&run))?;
         }
         let lead = if repro.is_some() { "Or with" } else { "With" };
-        write!(self.out, "\n{lead} clstress:\n\n{}", script(command))
+        let secrets = self.info.env.iter().filter(|(name, _)| may_be_secret(name));
+        let command = secrets.fold(command.to_string(), |command, (name, value)| {
+            command.replace(&quote(&format!("{name}={value}")), &format!("{name}={WITHHELD}"))
+        });
+        write!(self.out, "\n{lead} clstress:\n\n{}", script(&command))
+    }
+
+    /// What clstress gives a worker, and the reproducer cannot set for itself.
+    fn variables_of_reproducer(&self) -> BTreeMap<String, String> {
+        let mut variables = self.info.env.clone();
+        let secrets = variables.iter_mut().filter(|(name, _)| may_be_secret(name));
+        secrets.for_each(|(_, value)| *value = WITHHELD.into());
+        let only = self.target.isolated.iter();
+        variables.extend(only.map(|driver| ("OCL_ICD_VENDORS".into(), driver.icd.clone())));
+        if let Some(sanitizer) = self.target.sanitizer {
+            let name = sanitizer.options_variable();
+            let users = self.info.workers_environment().remove(&name);
+            let options = Vec::from_iter([sanitizer.options()].into_iter().chain(users));
+            variables.insert(name, options.join(":"));
+        }
+        variables
     }
 
     /// A text that must be whole. `lead` is Markdown.
@@ -88,7 +116,10 @@ impl<'a> BugReport<'a> {
             writeln!(self.out, "- {}", prose(self.privacy, fact))?;
         }
         let lines: Vec<&str> = output.trim().lines().collect();
-        if !lines.is_empty() {
+        if let Some(report) = SanitizerReport::first_in(output) {
+            let start = Vec::from_iter(report.excerpt().take(REPORT_LINES));
+            self.extract("The sanitizer's report:", &start.join("\n"))?;
+        } else if !lines.is_empty() {
             let tail = &lines[lines.len().saturating_sub(OUTPUT_LINES)..];
             let part = if tail.len() < lines.len() { "The end of the" } else { "The" };
             self.extract(&format!("{part} {printer}'s output:"), &tail.join("\n"))?;
@@ -135,6 +166,7 @@ impl<'a> BugReport<'a> {
             ("device version", device.version.clone()),
             ("driver version", device.driver_version.clone()),
             ("driver library", file(&platform.library)),
+            ("built with", self.target.sanitizer.map_or("", |it| it.name()).into()),
             ("ICD loader", file(&self.info.loader)),
             ("OS", join([os, kernel, arch])),
             ("CPU", join([cpu, &count(*cpus as u64, "logical CPU"), &bytes(*memory_bytes)])),

@@ -1,12 +1,12 @@
 //! Where each target ran, and what differs between them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::document::{Cell, Section, Table};
-use super::rerun::{environment, quote};
+use super::rerun::{assignments, quote};
 use super::text::{grouped, some_of};
 use crate::analysis::Side;
-use crate::model::units;
+use crate::model::{RunInfo, Sanitizer, units};
 
 /// More sides than this get a row each instead of a column.
 const MAX_COLUMNS: usize = 4;
@@ -20,15 +20,16 @@ fn known(value: u64, word: fn(u64) -> String) -> String {
 
 const DRIVER: Fact = ("driver", |side| side.target.device.driver_version.clone());
 const BUILD: Fact = ("driver build", |side| side.target.platform.build().unwrap_or_default());
-const ENVIRONMENT: Fact = ("environment", |side| environment(&side.run.info));
+const ENVIRONMENT: Fact = ("environment", |side| assignments(&side.run.info.workers_environment()));
 
-const SETTING: [Fact; 19] = [
+const SETTING: [Fact; 20] = [
     ("device", |side| side.target.device.name.clone()),
     ("device id", |side| side.target.device.id.clone().unwrap_or_default()),
     ("platform", |side| side.target.platform.name.clone()),
     ("platform version", |side| side.target.platform.version.clone()),
     DRIVER,
     BUILD,
+    ("sanitizer", |side| side.target.sanitizer.map_or("", Sanitizer::name).into()),
     ("compute units", |side| known(side.target.device.compute_units.into(), |n| n.to_string())),
     ("device memory", |side| known(side.target.device.memory_bytes, units::bytes)),
     ("host", |side| side.run.info.machine.host.clone()),
@@ -77,10 +78,11 @@ pub fn changes(before: &Side, after: &Side) -> Vec<String> {
     let facts = facts.map(|(name, value)| (*name, value(before), value(after)));
     let mut facts: Vec<_> = facts.filter(|(_, a, b)| !a.is_empty() && !b.is_empty()).collect();
     let (then, now) = (&before.run.info, &after.run.info);
+    let variables = [then, now].map(RunInfo::workers_environment);
     // A results.csv has neither the command nor the variables.
     if !then.command.is_empty() && !now.command.is_empty() {
-        for name in then.environment.keys().chain(now.environment.keys()).collect::<BTreeSet<_>>() {
-            let [a, b] = [then, now].map(|info| info.environment.get(name).cloned());
+        for name in variables.iter().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
+            let [a, b] = variables.each_ref().map(|all| all.get(name).cloned());
             facts.push((name, a.unwrap_or("unset".into()), b.unwrap_or("unset".into())));
         }
     }

@@ -104,6 +104,9 @@ pub fn introduction(info: &RunInfo) -> String {
     for target in &info.targets {
         lines.push(format!("device {}: {}", target.label, super::plain(&target.description())));
         lines.extend(shortcomings(&target.device).map(|text| format!("  it {text}")));
+        lines.extend(target.sanitizer.map(|sanitizer| {
+            format!("  it is built with {}, so no leak is sought", sanitizer.name())
+        }));
         let mut series = plan.groups.iter().flat_map(|group| &group.series);
         let buffered =
             |c: &Config| c.target == target.label && c.transfer == Some(Transfer::Buffer);
@@ -129,7 +132,7 @@ pub fn plan(info: &RunInfo) -> String {
         };
         group.series.iter().map(move |config| {
             let values = config.axes().into_iter().map(|(flag, value)| match flag {
-                "depth" => format!("depth {value}"),
+                "depth" | "perturb" => format!("{flag} {value}"),
                 _ => value,
             });
             let values: Vec<_> = values.collect();

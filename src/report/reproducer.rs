@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::kernel_source::PublicFile;
 use super::privacy::Privacy;
 use crate::analysis::leak::{self, Resource};
-use crate::model::{Call, Cause, Config, Outcome, Settings, Status, Target};
+use crate::model::{Call, Cause, Config, Outcome, Perturb, Settings, Status, Target};
 use crate::program::c::{self, LeakRule, ResourceRule, Wanted, text};
 use crate::scenarios::{self, Scenario, Shape};
 
@@ -116,6 +116,7 @@ impl Failure<'_> {
             }),
             margins: shows(|outcome| outcome.cause == Some(Cause::StrayWrite)),
             leaks: leaks.then(leak_rule),
+            perturb: if leaks { Perturb::Off } else { usual.perturb },
             // It cannot tell a first launch that hangs from one that compiles.
             build_s: if shows(is_idle_hang) {
                 usual.build_s.min(2 * usual.hang_s)

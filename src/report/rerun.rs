@@ -1,5 +1,6 @@
 //! The command that runs one config again.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::plain;
@@ -21,6 +22,7 @@ pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
     let mut flags = Vec::from_iter(given("--driver").map(|value| ("driver", value)));
     flags.extend(given("--device").map(|value| ("device", value)));
     flags.extend(given("--set").map(|value| ("set", value)));
+    flags.extend(variable_flags(info));
     flags.push(("job", given("--job").next().unwrap_or(Some(format!("{}.toml", job.stem)))));
     line(flags, &info.plan.settings)
 }
@@ -50,6 +52,7 @@ pub fn short_command(info: &RunInfo, config: &Config) -> String {
 fn watch_command(info: &RunInfo, config: &Config, application: &Application) -> String {
     let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
     flags.extend((config.threads > 1).then(|| ("copies", Some(config.threads.to_string()))));
+    flags.extend(config.axes().into_iter().map(|(flag, value)| (flag, Some(value))));
     let own = line(flags, &info.plan.settings).replacen("clstress", "clstress watch", 1);
     match Vec::from_iter(application.command.iter().map(|word| quote(word))).join(" ") {
         // An anonymous copy.
@@ -75,6 +78,7 @@ pub fn file_command(info: &RunInfo, config: &Config, file: &Path, settings: &Set
     let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
     flags.push(("scenario-file", Some(file.display().to_string())));
     flags.push(("threads", Some(config.threads.to_string())));
+    flags.extend(config.axes().into_iter().map(|(flag, value)| (flag, Some(value))));
     line(flags, settings)
 }
 
@@ -119,9 +123,13 @@ fn line(mut flags: Vec<Flag>, settings: &Settings) -> String {
     line
 }
 
-/// The run's variables, as a shell would set them.
+/// The variables that the run's command was given, as a shell would set them.
 pub fn environment(info: &RunInfo) -> String {
-    let variables = info.environment.iter().map(|(name, value)| format!("{name}={}", quote(value)));
+    assignments(&info.environment)
+}
+
+pub fn assignments(variables: &BTreeMap<String, String>) -> String {
+    let variables = variables.iter().map(|(name, value)| format!("{name}={}", quote(value)));
     variables.collect::<Vec<_>>().join(" ")
 }
 
@@ -129,7 +137,7 @@ type Flag = (&'static str, Option<String>);
 
 fn target_flags(info: &RunInfo, target: &Target) -> Vec<Flag> {
     let drivers = || values_of("--driver", &info.command);
-    match &target.isolated {
+    let flags = match &target.isolated {
         // The driver's default device, which it has by itself too.
         Some(Driver { label, icd })
             if drivers().count() > 1 && values_of("--device", &info.command).count() == 0 =>
@@ -140,7 +148,12 @@ fn target_flags(info: &RunInfo, target: &Target) -> Vec<Flag> {
         _ => (drivers().map(|driver| ("driver", Some(driver.to_string()))))
             .chain([("device", Some(target.index.to_string()))])
             .collect(),
-    }
+    };
+    flags.into_iter().chain(variable_flags(info)).collect()
+}
+
+fn variable_flags(info: &RunInfo) -> impl Iterator<Item = Flag> {
+    info.env.iter().map(|(name, value)| ("env", Some(format!("{name}={value}"))))
 }
 
 fn values_of<'a>(flag: &'a str, command: &'a [String]) -> impl Iterator<Item = &'a str> {

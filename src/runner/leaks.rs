@@ -9,7 +9,9 @@ use crate::analysis::leak::{
     self, Growth, LONG_WINDOW, LONGEST_PERIOD, PERIODS, Resource, SHORTEST_PERIOD,
 };
 use crate::model::units::GIB;
-use crate::model::{Assignment, Config, Device, LeakWatch, Measures, Phase, Settings, Status};
+use crate::model::{
+    Assignment, Config, Device, LeakWatch, Measures, Perturb, Phase, Settings, Status,
+};
 use crate::scenarios::{Counts, Scenario};
 use crate::supervisor::{self, Observed, OnTick, run_trial};
 
@@ -21,8 +23,9 @@ impl Caches {
     /// The config of this series that filled a cache which leaves too little of `growth` for a
     /// rerun `factor` times as long to prove.
     fn explaining(&self, config: &Config, growth: &Growth, factor: f64) -> Option<&Config> {
+        let series = |config: &Config| config.series().with_perturb(Perturb::Off);
         let explains = |(earlier, cache): &&(Config, Growth)| {
-            (earlier.series(), cache.resource) == (config.series(), growth.resource)
+            (series(earlier), cache.resource) == (series(config), growth.resource)
                 && !growth.without(cache).would_outgrow_pools(factor)
         };
         self.0.iter().find(explains).map(|(earlier, _)| earlier)
@@ -41,6 +44,7 @@ impl LeakRerun<'_> {
     pub fn settle(self, first: Observed, caches: &mut Caches) -> Result<Observed> {
         let window_s = first.measures.as_ref().and_then(|measures| measures.window_s);
         match (first.outcome.status, window_s) {
+            _ if self.assignment.target.sanitizer.is_some() => Ok(first),
             (Status::Pass, Some(seconds)) => {
                 self.after_pass(first, Duration::from_secs_f64(seconds), caches)
             }
@@ -61,6 +65,7 @@ impl LeakRerun<'_> {
             return Ok(first.noting(format!("{suspect}, which is no leak in this scenario")));
         }
         if window >= LONG_WINDOW
+            && self.assignment.config.perturbation() == Perturb::Off
             && let Some(leak) = suspects.iter().find(|growth| growth.is_conclusive())
         {
             return Ok(leaking(first, leak));
@@ -122,6 +127,8 @@ impl LeakRerun<'_> {
         }
         let duration = window.clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
         let assignment = Assignment {
+            // Poison makes memory resident, and delays let a backlog grow.
+            config: planned.config.with_perturb(Perturb::Off),
             target: self.other_drivers.alone(self.assignment)?,
             settings: Settings { duration, cycles: None, interval: None, ..planned.settings },
             leak_watch: Some(LeakWatch { most_cycles }),

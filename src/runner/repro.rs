@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 use crate::analysis::rate::Rate;
 use crate::files::Dir;
 use crate::journal::{Folder, Journal};
-use crate::model::Driver;
+use crate::model::{Driver, Sanitizer, SanitizerReport};
 use crate::supervisor::{self, Death, Ran, last_line, run_program};
 
 pub const REPRODUCER: &str = "repro.c";
+const PROGRAM: &str = "repro";
 const COMPILE_LIMIT: Duration = Duration::from_secs(60);
 const USUAL_RUNS: u32 = 10;
 /// The reproducer's exit code when it cannot run.
@@ -100,7 +101,7 @@ impl ReproTest<'_> {
         let scratch =
             tempfile::Builder::new().prefix(".build").tempdir_in(self.dir.path()).map_err(io)?;
         let program =
-            std::path::absolute(scratch.path().join("repro").with_extension(EXE_EXTENSION))
+            std::path::absolute(scratch.path().join(PROGRAM).with_extension(EXE_EXTENSION))
                 .map_err(io)?;
         fs::write(scratch.path().join(REPRODUCER), self.source).map_err(io)?;
         self.compile(scratch.path(), &program)?;
@@ -113,7 +114,10 @@ impl ReproTest<'_> {
 
     fn run_once(&self, program: &Path) -> Result<Ran, String> {
         let mut command = Command::new(program);
-        command.envs(self.variables.iter().cloned());
+        command.envs(supervisor::variables::all()).envs(self.variables.iter().cloned());
+        if let Some(sanitizer) = supervisor::sanitizer_of(self.only) {
+            supervisor::set_sanitizer_options(&mut command, sanitizer, "");
+        }
         run_program(command, self.only, self.limit).map_err(|error| error.to_string())
     }
 
@@ -136,6 +140,7 @@ impl ReproTest<'_> {
         let compiler = words.first().map_or("cc", String::as_str);
         let mut command = Command::new(compiler);
         command.args(words.iter().skip(1)).current_dir(scratch);
+        command.args(supervisor::sanitizer_of(self.only).map(Sanitizer::compiler_flag));
         command.args([REPRODUCER, "-o"]).arg(program).args(self.libraries);
         match run_program(command, None, COMPILE_LIMIT) {
             Ok(Ran { death: Some(Death::Exit(0)), .. }) => Ok(()),
@@ -158,6 +163,11 @@ impl ReproTest<'_> {
         let said = last_line(verdict.unwrap_or(&output));
         let with_words =
             |how: String| said.iter().fold(how, |how, said| format!("{how}, \"{said}\""));
+        if let Some(report) = SanitizerReport::first_in(&output) {
+            return Ok(Some(report.reason(PROGRAM)));
+        } else if let Some(line) = Sanitizer::gave_up(&output) {
+            return Err(format!("its sanitizer gave up: {line}"));
+        }
         match death {
             Some(Death::Exit(0)) => Ok(supervisor::report_in(&output)),
             Some(Death::Exit(CANNOT_RUN)) => Err(with_words("it could not run".into())),

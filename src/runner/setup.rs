@@ -47,6 +47,8 @@ pub fn describe(
         loader,
         targets,
         environment: supervisor::environment(),
+        env: supervisor::variables::all(),
+        env_origin: supervisor::variables::origin(),
     }
 }
 
@@ -63,9 +65,10 @@ pub fn open(dir: &Path) -> Result<Folder> {
 }
 
 /// Refuses a run that would load a driver from its own folder, that would run somebody else's
-/// command, or that lacks its kernels.
+/// command or variables, or that lacks its kernels. Otherwise workers get its variables from now on.
 pub fn ensure_runnable(info: &RunInfo, dir: &Path) -> Result<()> {
     info.application().map(supervisor::ensure_begun_here).transpose()?;
+    supervisor::variables::adopt(info)?;
     for driver in info.targets.iter().flat_map(|target| &target.isolated) {
         driver.ensure_outside(dir)?;
     }
@@ -82,6 +85,18 @@ pub fn ensure_runnable(info: &RunInfo, dir: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// For a run that has begun, and that [`ensure_runnable`] has passed.
+pub fn ensure_unchanged(info: &RunInfo) -> Result<()> {
+    let given = supervisor::variables::all();
+    if let Some((name, _)) = given.iter().find(|&(name, value)| info.env.get(name) != Some(value)) {
+        bail!(BadInput(format!(
+            "the trials so far ran without this --env {name}, and one run never mixes two \
+             environments; start a new run, or move a diagnosis away"
+        )));
+    }
+    ensure_same_drivers(info)
 }
 
 /// Refuses to add trials to a run whose driver or workload has changed since.

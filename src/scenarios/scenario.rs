@@ -211,7 +211,8 @@ impl Scenario {
     }
 
     pub fn has(&self, axis: Axis) -> bool {
-        self.axes.contains(&axis)
+        // It acts on the process, whatever runs there.
+        axis == Axis::Perturb || self.axes.contains(&axis)
     }
 
     /// `None` for one that is written in Rust.
@@ -352,6 +353,7 @@ impl Scenario {
             build_s: seconds(settings.build_timeout),
             seed: settings.seed as u32,
             global_lock: config.global_lock,
+            perturb: config.perturb,
             only_crashes: self.counts == Counts::OnlyCrashes,
             ..c::Run::default()
         }

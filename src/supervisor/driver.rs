@@ -7,7 +7,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::model::{BadInput, Driver, Target};
+use super::variables;
+use crate::model::{BadInput, Driver, Target, may_be_secret};
 
 const VENDORS: &str = "OCL_ICD_VENDORS";
 const FILENAMES: &str = "OCL_ICD_FILENAMES";
@@ -18,6 +19,8 @@ const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
 const PREFIXES: &[&str] = &[
     "OCL_", "OPENCL_", "CL_", "LD_PRELOAD", "LD_LIBRARY_PATH",
     "POCL_", "OCLGRIND_", "CLVK_",
+    // The allocator and the sanitizers.
+    "MALLOC_", "GLIBC_TUNABLES", "TSAN_", "ASAN_",
     // Mesa.
     "RUSTICL_", "CLOVER_", "LP_", "MESA_", "GALLIUM_",
     // NVIDIA.
@@ -28,8 +31,6 @@ const PREFIXES: &[&str] = &[
     // Intel: compute-runtime's `debug_settings`, and its compiler.
     "NEO_", "NEORead", "IGC_", "ZE_", "ZEX_", "ONEAPI_PVC_", "OverrideDefaultFP64Settings",
 ];
-/// People mail their runs, and so short a prefix may be another program's too.
-const SECRETS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASSW", "AUTH"];
 
 /// The variables that affect OpenCL, and no others.
 pub fn environment() -> BTreeMap<String, String> {
@@ -44,7 +45,8 @@ pub fn environment() -> BTreeMap<String, String> {
     std::env::vars_os()
         .map(|(name, value)| (text(name), text(value)))
         .filter(|(name, value)| has_prefix(name) || is_intel_key(name, value))
-        .filter(|(name, _)| !SECRETS.iter().any(|word| name.contains(word)))
+        // People mail their runs, and so short a prefix may be another program's too.
+        .filter(|(name, _)| !may_be_secret(name))
         .collect()
 }
 
@@ -143,9 +145,22 @@ fn library_of(icd: &str) -> String {
 
 /// The drivers that the loader would load, each by itself.
 pub fn installed() -> Vec<Driver> {
-    let mut icds = icd_files(std::env::var_os(VENDORS).unwrap_or(SYSTEM_VENDORS.into()));
-    icds.extend(std::env::var_os(FILENAMES).iter().flat_map(std::env::split_paths));
+    let mut icds = icd_files(variables::value_of(VENDORS).unwrap_or(SYSTEM_VENDORS.into()));
+    icds.extend(variables::value_of(FILENAMES).iter().flat_map(std::env::split_paths));
     icds.into_iter().filter_map(driver_at).collect()
+}
+
+/// The libraries in a worker that has `only` this driver, or else the system's.
+#[cfg(target_os = "linux")]
+pub(super) fn libraries_loaded(only: Option<&Driver>) -> Vec<String> {
+    let vendors = || Some(variables::value_of(VENDORS)?.to_string_lossy().into_owned());
+    match only.map(|driver| driver.icd.clone()).or_else(vendors) {
+        Some(icd) if !Path::new(&icd).is_dir() => vec![library_of(&icd)],
+        Some(folder) => {
+            icd_files(folder).iter().map(|it| library_of(&it.to_string_lossy())).collect()
+        }
+        None => installed().iter().map(|driver| library_of(&driver.icd)).collect(),
+    }
 }
 
 /// Those in a worker for this target, with the likeliest to be its own first.

@@ -19,11 +19,16 @@ mod output;
 mod process;
 mod program;
 mod sampler;
+mod sanitizer;
+#[cfg(target_os = "linux")]
+mod sanitizer_runtime;
 mod stall;
 mod survey;
 mod thread_states;
 mod trial;
+pub mod variables;
 mod watch;
+mod worker_command;
 mod workers;
 
 pub use application::{HAS_SHIM, ensure_begun_here, ensure_watchable};
@@ -40,5 +45,6 @@ pub use machine::{free_memory_bytes, host_name, machine};
 pub use os::boot_id;
 pub use output::last_line;
 pub use program::{Ran, run_program};
+pub use sanitizer::{sanitizer_of, set_options as set_sanitizer_options};
 pub use survey::survey;
 pub use trial::{Observed, OnTick, run_batch, run_trial};

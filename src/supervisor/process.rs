@@ -1,14 +1,13 @@
 //! A child process in a group of its own, which cannot outlive us and is never waited for unboundedly.
 
-use std::fs::File;
 use std::io;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use super::facts::State;
+use super::os;
 use super::output::{self, Output};
-use super::{driver, os};
-use crate::model::{Driver, Vitals, WORKER_ARGUMENT};
+use crate::model::Vitals;
 
 /// A process that frees many GiB of pinned memory takes seconds to die.
 const DYING_TIME: Duration = Duration::from_secs(30);
@@ -40,26 +39,11 @@ impl Process {
         Ok(Self { child, group, output })
     }
 
-    /// Starts this program again, with the board as its standard input.
-    pub fn worker(board: &File, only: Option<&Driver>) -> io::Result<Self> {
-        Self::spawn(Self::worker_command(board, only)?)
-    }
-
-    /// The same for a worker that runs an application, and ends all of that itself.
-    pub fn application_worker(board: &File, only: Option<&Driver>) -> io::Result<Self> {
-        let mut worker =
-            Self::keeping(output::APPLICATION_BYTES, Self::worker_command(board, only)?)?;
+    /// For a worker that runs an application, and ends all of that itself.
+    pub fn application_worker(command: Command) -> io::Result<Self> {
+        let mut worker = Self::keeping(output::APPLICATION_BYTES, command)?;
         worker.group.leave_ending_to_leader();
         Ok(worker)
-    }
-
-    pub fn worker_command(board: &File, only: Option<&Driver>) -> io::Result<Command> {
-        let mut command = Command::new(os::this_program()?);
-        command.arg(WORKER_ARGUMENT).stdin(board.try_clone()?);
-        if let Some(only) = only {
-            driver::isolate(&mut command, only);
-        }
-        Ok(command)
     }
 
     /// So far.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::process::Process;
 use super::watch::Watch;
-use super::{driver, is_interrupted, naming, os};
+use super::{driver, is_interrupted, naming, os, sanitizer, worker_command};
 use crate::board::{Board, Size};
 use crate::model::{Driver, Listing, Settings, Survey, Target, Task};
 
@@ -43,15 +43,17 @@ fn list(only: Option<&Driver>, timeout: Duration) -> Result<Result<Listing, Stri
         let file = os::board_file()?;
         let board = Board::create(&file, Size::default())?;
         board.assign(&Task::List);
-        std::io::Result::Ok((Process::worker(&file, only)?, board))
+        std::io::Result::Ok((Process::spawn(worker_command::for_listing(&file, only)?)?, board))
     };
     let (mut worker, board) = start().context("cannot start a worker")?;
     let settings = &Settings { timeout, ..Settings::default() };
     let mut watch = Watch::new(slice::from_ref(&board), settings, 0);
     let end = watch.follow(slice::from_mut(&mut worker), false, &mut |_| Ok(()))?[0];
     let remains = worker.end();
-    let failure =
-        || naming::outcome(&board, &watch.ending(0, end, remains.status), &remains.output);
+    let failure = || {
+        let ended = naming::outcome(&board, &watch.ending(0, end, remains.status), &remains.output);
+        sanitizer::judge(ended, &remains.output, &sanitizer::worker_name())
+    };
     let listing = board.listing();
     let limit = watch.limits.behind_listing(&board, listing.as_ref());
     let Some(mut listing) = listing else {
@@ -80,6 +82,7 @@ impl Survey {
                     isolated: isolated.cloned(),
                     platform: platform.clone(),
                     device,
+                    sanitizer: sanitizer::sanitizer_of(isolated),
                 });
             }
         }

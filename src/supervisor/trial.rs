@@ -6,11 +6,11 @@ use super::checker::Printed;
 use super::limits::{self, Circumstances};
 use super::watch::{End, Watch};
 use super::workers::{Later, Workers};
-use super::{application, controls, debugger, measures, naming, os};
+use super::{application, controls, debugger, measures, naming, os, sanitizer};
 use crate::analysis::schedule::Schedule;
 use crate::analysis::{DISTURBING_SHARE, leak};
 use crate::board::Timeline;
-use crate::model::{Assignment, Interval, Measures, Outcome, Passed, Sample, Status};
+use crate::model::{Assignment, Interval, Measures, Outcome, Passed, Perturb, Sample, Status};
 use crate::scenarios::{Axis, Processes, Scenario, Shape, Share};
 
 /// All that is known of a trial once its processes have ended.
@@ -90,11 +90,15 @@ fn observe<'a>(
     later: Option<Later<'a>>,
     on_tick: OnTick,
 ) -> anyhow::Result<Observed> {
+    if assignment.config.perturbation() != Perturb::Off && !application::HAS_SHIM {
+        let reason = "--perturb needs Linux with glibc, on x86-64 or AArch64";
+        return Ok(Observed::of(Outcome::new(Status::Skipped, reason)));
+    }
     let mut workers = match Workers::new(processes, later, &assignment.config) {
         Ok(workers) => workers,
         Err(error) => return Ok(Observed::not_started(&error)),
     };
-    let settings = &assignment.settings;
+    let settings = &sanitizer::allow_for_reports(assignment);
     let mut watch = Watch::new(&workers.boards, settings, scenario.stages.len());
     let mut shares = processes.shares().chain(later.into_iter().flat_map(Later::shares));
     watch.independent_threads = shares.all(|one| one.scenario.has(Axis::GlobalLock));
@@ -163,6 +167,8 @@ fn observe<'a>(
     }));
     let histories = watch.samplers.into_iter().zip(&workers.boards);
     let histories = histories.map(|(sampler, board)| (sampler.samples, board.readings()));
+    // A sanitizer's own memory grows, so no leak is sought beside one.
+    let histories = histories.filter(|_| assignment.target.sanitizer.is_none());
     (observed.samples, observed.readings) = histories.max_by_key(growth).unwrap_or_default();
     observed.timelines = workers.timelines();
     Ok(observed)
@@ -216,9 +222,14 @@ fn run_once(
             let is_checked = target.platform.name == "Oclgrind";
             let alone = controls::checked_alone(workers.control_cells()[process]);
             let kernels = &Vec::from_iter(alone.iter().map(String::as_str));
-            if is_checked { printed.judge(outcome, kernels) } else { outcome }
+            match target.sanitizer {
+                Some(_) => sanitizer::judge(outcome, &printed.text, workers.program_name()),
+                None if is_checked => printed.judge(outcome, kernels),
+                None => outcome,
+            }
         } else {
             let outcome = naming::outcome(board, &ending, &printed.text);
+            let outcome = sanitizer::judge(outcome, &printed.text, &sanitizer::worker_name());
             workers.placed(process, printed.judge(outcome, &workers.users_kernels()))
         });
         outputs.push(printed.text);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::controls::{self, WorkerShim};
 use super::process::Process;
-use super::{application, os};
+use super::{application, os, worker_command};
 use crate::board::controls::ControlCells;
 use crate::board::{Board, Size, Slot, StageTimes, Timeline};
 use crate::model::{Assignment, Batch, Config, Legality, Outcome, Status, Task};
@@ -90,11 +90,11 @@ impl<'a> Workers<'a> {
         let mut running = Vec::new();
         for ((shares, board), file) in self.processes.0.iter().zip(&self.boards).zip(&self.files) {
             let again = |share: &Share| Assignment { process: earlier, ..share.assignment.clone() };
-            let only = shares[0].assignment.target.isolated.as_ref();
+            let command = worker_command::for_trial(file, &shares[0].assignment);
             let started = if let Some(application) = shares[0].scenario.application() {
                 board.assign(&Task::Application(application.clone(), again(&shares[0]).into()));
                 application::prepare(board);
-                Process::application_worker(file, only)
+                command.and_then(Process::application_worker)
             } else {
                 board.assign(&match self.later {
                     Some(later) => {
@@ -106,7 +106,7 @@ impl<'a> Workers<'a> {
                         Task::Trial { assignments, processes: self.boards.len() }
                     }
                 });
-                Process::worker_command(file, only).and_then(|mut command| {
+                command.and_then(|mut command| {
                     if let Some(shim) = self.shims.get(running.len()) {
                         shim.put_into(&mut command, &shares[0].assignment.control_setup);
                     }
@@ -128,6 +128,12 @@ impl<'a> Workers<'a> {
     pub fn users_kernels(&self) -> Vec<&str> {
         let programs = self.processes.shares().filter_map(|share| share.scenario.program());
         programs.flat_map(Program::users_kernels).collect()
+    }
+
+    /// The file name of the application that it runs, if any.
+    pub fn program_name(&self) -> &str {
+        let application = self.processes.shares().find_map(|share| share.scenario.application());
+        application.and_then(|it| it.command.first()?.rsplit('/').next()).unwrap_or_default()
     }
 
     /// A kernel in one process can upset the device for all.

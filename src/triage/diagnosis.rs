@@ -231,8 +231,14 @@ impl<'a> Diagnosis<'a> {
         (all_pass && !self.groups_alone.is_empty()).then_some(true)
     }
 
+    /// The controls but the one without perturbation, which only hides a fault.
+    pub fn changes_of_calls(&self) -> impl Iterator<Item = &Control<'a>> {
+        let perturb = self.original.config().perturbation();
+        self.controls.iter().filter(move |it| it.tested.config().perturbation() == perturb)
+    }
+
     pub fn workarounds(&self) -> impl Iterator<Item = &Control<'a>> {
-        self.controls.iter().filter(|control| control.effect == Effect::Avoids)
+        self.changes_of_calls().filter(|control| control.effect == Effect::Avoids)
     }
 }
 

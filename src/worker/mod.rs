@@ -32,7 +32,11 @@ pub fn main() -> std::io::Error {
         let _ = cl::abort(format!("a bug in clstress: {}", panic.to_string().replace('\n', " ")));
         death::leave_now()
     }));
-    match board.header().task.load().expect("the supervisor wrote a task") {
+    let task = board.header().task.load().expect("the supervisor wrote a task");
+    if !matches!(task, Task::Application(..)) {
+        cl::sanitizer::prepare();
+    }
+    match task {
         Task::List => {
             death::watch_for_crashes(false);
             board.header().listing.store(&cl::list());

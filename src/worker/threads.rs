@@ -22,18 +22,30 @@ const STACK_BYTES: usize = 8 << 20;
 ///
 /// Every thread reaches it every time, with or without a fault. The only other ways out, a panic
 /// and a thread that the OS refuses, end the process.
-struct PhaseBarrier(Barrier);
+struct PhaseBarrier {
+    /// With only one, a sanitizer would put a fast thread's next phase before a slow one's.
+    arrival: Barrier,
+    departure: Barrier,
+}
 
 impl PhaseBarrier {
+    fn new(threads: usize) -> Self {
+        Self { arrival: Barrier::new(threads), departure: Barrier::new(threads) }
+    }
+
     fn pass(&self) {
-        self.0.wait();
-        self.0.wait();
+        self.when_all_arrive(|| ());
     }
 
     fn when_all_arrive<T>(&self, act: impl FnOnce() -> T) -> T {
-        self.0.wait();
+        let wait = |barrier: &Barrier| {
+            cl::sanitizer::release(barrier);
+            barrier.wait();
+            cl::sanitizer::acquire(barrier);
+        };
+        wait(&self.arrival);
         let result = act();
-        self.0.wait();
+        wait(&self.departure);
         result
     }
 }
@@ -108,7 +120,7 @@ pub fn run(board: &'static Board, groups: &[Group], company: Company) {
     let first = &groups[0];
     let once = first.scenario.shape == Shape::OncePerProcess;
     let stress_threads = groups.iter().flat_map(|group| group.slots(board)).count();
-    let barrier = &PhaseBarrier(Barrier::new(stress_threads + 1));
+    let barrier = &PhaseBarrier::new(stress_threads + 1);
     let finished = &AtomicBool::new(false);
 
     let stress = move |group: &Group, slot: Slot<'static>| {

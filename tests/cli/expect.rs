@@ -102,7 +102,10 @@ fn an_entry_can_keep_a_scenario_from_running() {
     let known = entry("Cycle", "hang") + "run = false\nnote = 'freezes the machine'\n";
     let bench = expecting(&known, "segv call=clEnqueueWriteImage");
     check(&bench).exits(0).says("say not to run it: freezes the machine");
-    assert_eq!(column(&bench.results(), "status"), ["skipped", "skipped", "pass", "pass"]);
+    assert_eq!(
+        column(&bench.results(), "status"),
+        ["skipped", "skipped", "skipped", "pass", "pass", "pass"]
+    );
     bench.clstress("expect run").exits(0).says("run = false");
 }
 

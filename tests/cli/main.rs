@@ -3,6 +3,7 @@
 
 mod common;
 
+mod bisect;
 mod blame;
 mod commands;
 mod compare;
@@ -24,11 +25,13 @@ mod limits;
 mod other_drivers;
 mod own_kernel;
 mod page;
+mod perturb;
 mod privacy;
 mod processes;
 mod record;
 mod released;
 mod repro;
+mod sanitizers;
 mod scenarios;
 mod scenarios_sound;
 mod skips;
@@ -39,6 +42,7 @@ mod test_layer;
 mod trend;
 mod tune;
 mod users_files;
+mod variables;
 mod verdicts;
 mod watch;
 mod watch_blame;

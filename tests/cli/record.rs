@@ -103,7 +103,7 @@ fn resume_moves_what_it_drops_to_a_file_beside_the_record() {
 
 #[test]
 fn an_unfinished_run_says_what_it_lacks_and_how_to_go_on() {
-    for command in ["run", "check"] {
+    for command in ["run", "check --perturb heap"] {
         let (bench, whole) = finished(command);
         fs::write(bench.path(JOURNAL), first_lines(&whole, 2)).unwrap();
         let report = bench.clstress("report run --junit card.xml").exits(130);

@@ -65,7 +65,10 @@ fn a_diagnosis_opens_with_what_it_had_found() {
     ["run", "run/diagnosis"].iter().for_each(|folder| adopt(&bench, folder));
     let then: Value = serde_json::from_str(&bench.read("run/diagnosis/diagnosis.json")).unwrap();
     let trials = bench.csv("run/diagnosis/results.csv");
-    let now = bench.clstress("diagnose run --json --budget 1s").exits(1).json();
+    let mut now = bench.clstress("diagnose run --json --budget 1s").exits(1).json();
+    for key in ["original", "fewest_operations"] {
+        assert_eq!(now[key].as_object_mut().unwrap().remove("perturb").unwrap(), "off");
+    }
     for key in ["trial_id", "title", "reproduced", "follows", "original", "fewest_operations"] {
         assert_eq!(now[key], then[key], "{key}");
     }

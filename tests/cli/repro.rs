@@ -164,7 +164,10 @@ fn assert_same_calls(flags: &str, wanted: Match) -> bool {
 
 /// The scenarios that have a reproducer, and what each takes.
 fn scenarios() -> Vec<(String, bool)> {
-    let plan = Bench::on(POCL).clstress("check --dry-run --json --threads 1,2").exits(0).stdout;
+    let plan = Bench::on(POCL)
+        .clstress("check --perturb off --dry-run --json --threads 1,2")
+        .exits(0)
+        .stdout;
     let plan: serde_json::Value = serde_json::from_str(&plan).unwrap();
     let groups = plan["plan"]["groups"].as_array().unwrap().iter().map(|group| {
         let name = group["series"][0]["scenario"].as_str().unwrap().to_string();

@@ -16,7 +16,7 @@ fn variants() -> Vec<&'static str> {
 /// A driver that has none of the faults that `variant` looks for. `None` if Debian 12 has none.
 fn sound_driver(variant: &str) -> Option<Driver> {
     let driver = match variant {
-        "sub-devices" => return None,
+        "sub-devices" | "queue-outlives-device" => return None,
         "out-of-order:two-barriers" => return (!lacks(OCLGRIND)).then_some(OCLGRIND),
         "memory-pressure" | "launch-shapes" | "sub-churn" => RUSTICL,
         "cold-start" | "events:release-in-callback" | "events:fail-two-gates" | "shared-maps" => {
@@ -84,6 +84,7 @@ fn oclgrind_finds_nothing_wrong_in_any_variant() {
         "events:deep-chain",
         "memory-pressure",
         "sub-devices",
+        "queue-outlives-device",
         "coexist:vulkan",
     ];
     for variant in variants().into_iter().filter(|variant| !impossible.contains(variant)) {

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::journal::{self, Folder};
 use crate::kinds::{self, Subject, inner_run};
-use crate::model::{BadInput, Legality, Plan, Purpose, RunInfo, Settings, Trial};
+use crate::model::{BadInput, Legality, Perturb, Plan, Purpose, RunInfo, Settings, Trial};
 use crate::{runner, supervisor};
 
 const NAME: &str = "diagnosis";
@@ -22,23 +22,43 @@ pub fn diagnosed_trial(dir: &Path) -> Option<u32> {
     kinds::of(&journal::read_info(dir).ok()?).explained_trial()
 }
 
-/// Opens or starts the diagnosis of `subject`. One of another trial moves aside, and is kept.
+/// What a diagnosis is of: a trial, under a perturbation.
+type Key = (u32, Perturb);
+
+fn key_of(dir: &Path) -> Option<Key> {
+    let info = journal::read_info(dir).ok()?;
+    let perturb = info.plan.groups.first()?.series.first()?.perturbation();
+    Some((kinds::of(&info).explained_trial()?, perturb))
+}
+
+/// That of the diagnosis which is `dir` or is the current one within it, if it is of this trial.
+pub fn perturbation(dir: &Path, trial: u32) -> Option<Perturb> {
+    let (diagnosed, perturb) = key_of(dir).or_else(|| key_of(&dir.join(NAME)))?;
+    (diagnosed == trial).then_some(perturb)
+}
+
+/// Opens or starts the diagnosis of `subject`. Any other moves aside, and is kept.
 pub fn open(run: &Folder, subject: &Subject, note: &dyn Fn(&str)) -> Result<Folder> {
-    let id = subject.failure.ticket.id;
+    let key = (subject.failure.ticket.id, subject.failure.ticket.config.perturbation());
     let dir = run.path().join(NAME);
-    let aside = |trial: u32| run.path().join(format!("{NAME}-trial-{trial}"));
+    let aside = |(trial, perturb): Key| {
+        let own = run.run().trials.iter().find(|it| it.ticket.id == trial);
+        let is_changed = own.is_some_and(|own| own.ticket.config.perturbation() != perturb);
+        let end = if is_changed { format!("-perturb-{perturb}") } else { String::new() };
+        run.path().join(format!("{NAME}-trial-{trial}{end}"))
+    };
     inner_run::ensure_no_link(&dir)?;
-    inner_run::ensure_no_link(&aside(id))?;
-    let begun = [dir.clone(), aside(id)].into_iter().find(|dir| diagnosed_trial(dir) == Some(id));
+    inner_run::ensure_no_link(&aside(key))?;
+    let begun = [dir.clone(), aside(key)].into_iter().find(|dir| key_of(dir) == Some(key));
 
     // Whatever can be refused is refused before anything moves.
     let described = match &begun {
         Some(begun) => inner_run::ensure_resumable(begun, run).map(|()| None)?,
         None => Some(describe(subject)?),
     };
-    if let Some(other) = diagnosed_trial(&dir).filter(|&other| other != id) {
+    if let Some(other) = key_of(&dir).filter(|&other| other != key) {
         inner_run::rename(&dir, &aside(other))?;
-        note(&format!("the diagnosis of trial {other} is now in {}", aside(other).display()));
+        note(&format!("the diagnosis of trial {} is now in {}", other.0, aside(other).display()));
     }
     if let Some(begun) = begun.filter(|begun| *begun != dir) {
         inner_run::rename(&begun, &dir)?;

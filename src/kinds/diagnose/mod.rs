@@ -44,7 +44,12 @@ pub fn diagnose(
         runner::open(&if begun.is_some() { parent(request.dir) } else { request.dir.into() })?;
     runner::ensure_runnable(&run.run().info, run.path())?;
     let wanted = Wanted { trial: wanted.trial.or(begun), ..wanted };
-    let subject = &kinds::of(&run.run().info).subject(&run, wanted)?;
+    let mut subject = kinds::of(&run.run().info).subject(&run, wanted)?;
+    let ticket = &mut subject.failure.ticket;
+    if let Some(perturb) = wanted.perturb.or_else(|| folder::perturbation(request.dir, ticket.id)) {
+        ticket.config = ticket.config.with_perturb(perturb);
+    }
+    let subject = &subject;
     let failure @ Trial { ticket, outcome, .. } = &subject.failure;
     for name in ticket.config.and_groups().map(|part| &part.scenario) {
         if let Some(problem) = scenarios::of_run(&subject.run, name)?.illegality() {

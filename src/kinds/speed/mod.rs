@@ -59,7 +59,7 @@ pub fn open(
     let names_none = wanted.series.is_empty() && wanted.trial.is_none();
     let mut folder = match run.run().info.plan.purpose {
         Purpose::Speed(_) if names_none => {
-            runner::ensure_same_drivers(&run.run().info).map(|()| run)?
+            runner::ensure_unchanged(&run.run().info).map(|()| run)?
         }
         _ if !retry_lost && kinds::of(&run.run().info).has_lost_trials(run.run()) => {
             bail!(BadInput(

@@ -6,7 +6,7 @@ use super::controls::{MOST_PROCESSES, processes};
 use crate::analysis::limit::SCALES;
 use crate::analysis::stats::median;
 use crate::analysis::{groups_of, passing_measures};
-use crate::model::{Axis, BadInput, Measures, Purpose, Run, Sharing, SpeedSubject, Trial};
+use crate::model::{Axis, BadInput, Measures, Perturb, Purpose, Run, Sharing, SpeedSubject, Trial};
 use crate::report::text::some_of;
 use crate::scenarios;
 
@@ -81,7 +81,8 @@ fn with_private_queues<'a>(shared: &Candidate, all: &'a [Candidate]) -> Option<&
 fn subjects_in(trial: &Trial) -> Vec<(SpeedSubject, Option<f64>)> {
     let config = &trial.ticket.config;
     let parts = groups_of(trial).into_iter().enumerate().filter(|(_, part)| {
-        part.group.is_none_or(|group| group.rate.is_none()) && !part.config.global_lock
+        let is_slowed = part.config.global_lock || config.perturbation() != Perturb::Off;
+        part.group.is_none_or(|group| group.rate.is_none()) && !is_slowed
     });
     let subjects = parts.map(|(index, part)| {
         let subject = SpeedSubject { config: config.clone(), group: part.group.and(Some(index)) };

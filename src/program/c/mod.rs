@@ -13,6 +13,7 @@ use askama::Template;
 use super::code::{DIFFERS, KERNEL_REFUSALS, PAGE, PLACES, STRIDE, VARIES};
 use super::kernels::NATIVE_WORDS;
 use crate::model::limits::SLOWEST_WAIT_FACTOR;
+use crate::model::{NO_THREAD_CACHE, POISON, Perturb, delays};
 pub use print::test;
 
 /// How the test is run.
@@ -37,6 +38,7 @@ pub struct Run {
     /// It prints its speed, as a part of [`arrangements::side_by_side`].
     pub is_timed: bool,
     pub global_lock: bool,
+    pub perturb: Perturb,
     pub only_crashes: bool,
     /// Catch a driver that calls `exit`.
     pub exits_early: bool,

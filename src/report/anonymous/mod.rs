@@ -25,8 +25,19 @@ use names::Names;
 use quotes::Quotes;
 
 /// Fields that hold clstress's own words, which a host or a user may be named after.
-const OWN_WORDS: [&str; 9] =
-    ["plan", "cause", "legality", "run_id", "kind", "basis", "status", "blame", "phase"];
+const OWN_WORDS: [&str; 11] = [
+    "sanitizer",
+    "perturb",
+    "plan",
+    "cause",
+    "legality",
+    "run_id",
+    "kind",
+    "basis",
+    "status",
+    "blame",
+    "phase",
+];
 /// The same in a checkpoint, whose programs are generated.
 const OWN_WORDS_OF_CHECKPOINT: [&str; 6] =
     ["features", "other_variants", "other_faces", "end", "text", "verdict"];
@@ -118,6 +129,7 @@ impl<'a> Anonymiser<'a> {
     fn info(&self, info: &RunInfo) -> Result<RunInfo> {
         let mut copy = all_text(info, &|text| self.fact(text))?;
         copy.command = self.command(&info.command);
+        (copy.env, copy.env_origin) = (BTreeMap::new(), None);
         for (target, original) in copy.targets.iter_mut().zip(&info.targets) {
             target.label = self.names.rename(&original.label);
             for (driver, original) in target.isolated.iter_mut().zip(&original.isolated) {
@@ -158,10 +170,12 @@ impl<'a> Anonymiser<'a> {
 
     fn command(&self, command: &[String]) -> Vec<String> {
         let mut words = Vec::from_iter(command.iter().skip(1).take_while(|word| *word != "--"));
-        // A folder's name needs no slash to be private.
-        words.retain(|word| !word.starts_with("--out="));
-        if let Some(at) = words.iter().position(|word| *word == "--out") {
-            words.drain(at..words.len().min(at + 2));
+        // A folder's name needs no slash to be private, and a variable may hold anything.
+        for flag in ["--out", "--env"] {
+            words.retain(|word| !word.starts_with(&format!("{flag}=")));
+            while let Some(at) = words.iter().position(|word| *word == flag) {
+                words.drain(at..words.len().min(at + 2));
+            }
         }
         let part = |part: &str| match part.starts_with("--") {
             true => part.to_string(),

@@ -6,7 +6,7 @@ use crate::model::RunInfo;
 pub fn named_in<'a>(runs: impl Iterator<Item = &'a RunInfo>) -> Vec<String> {
     let all = runs.flat_map(|info| {
         let words = info.command.iter().map(|word| word.rsplit('=').next().unwrap_or_default());
-        let variables = info.environment.values().map(String::as_str);
+        let variables = info.environment.values().chain(info.env.values()).map(String::as_str);
         let libraries = info.targets.iter().flat_map(|target| &target.platform.library);
         let libraries = libraries.chain(&info.loader).map(|library| library.path.as_str());
         let drivers = info.targets.iter().flat_map(|target| &target.isolated);

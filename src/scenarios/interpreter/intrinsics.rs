@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot_core::{DEFAULT_PARK_TOKEN, DEFAULT_UNPARK_TOKEN, park, unpark_all};
 
 use super::Process;
-use crate::cl::{self, Result};
+use crate::cl::{self, Result, sanitizer};
 use crate::model::Call;
 use crate::model::limits::SLOWEST_WAIT_FACTOR;
 use crate::program::code::{DIFFERS, Intrinsic, PAGE, PLACES, STRIDE, VARIES};
@@ -82,16 +82,18 @@ fn await_signal(flag: &AtomicIsize) -> Result<()> {
         // SAFETY: the key is the address of our own cell, and the closures neither park nor panic.
         unsafe { park(key, is_clear, || {}, |_, _| {}, DEFAULT_PARK_TOKEN, until) };
     }
+    sanitizer::acquire(flag);
     Ok(())
 }
 
-/// Waits until `done`, or until any thread has a fault. `on_nap` may give up.
+/// Waits until `done` holds of the cell, or until any thread has a fault. `on_nap` may give up.
 fn wait_until(
-    mut done: impl FnMut() -> bool,
+    cell: &AtomicIsize,
+    mut done: impl FnMut(&AtomicIsize) -> bool,
     mut on_nap: impl FnMut() -> Result<()>,
 ) -> Result<()> {
     let mut tries = 0;
-    while !done() {
+    while !done(cell) {
         cl::go_on()?;
         if tries < YIELDS {
             tries += 1;
@@ -101,6 +103,7 @@ fn wait_until(
             on_nap()?;
         }
     }
+    sanitizer::acquire(cell);
     Ok(())
 }
 
@@ -127,6 +130,7 @@ impl Process {
                     same(shared_bytes(found, bytes), shared_bytes(expected, period), what)?
                 }
                 (Intrinsic::Signal, &[flag]) => {
+                    sanitizer::release(cell(flag));
                     cell(flag).store(1, Release);
                     unpark_all(flag as usize, DEFAULT_UNPARK_TOKEN);
                 }
@@ -173,19 +177,20 @@ impl Process {
                     }
                 }
                 (Intrinsic::CountUntil, &[count, wanted]) => {
+                    sanitizer::release(cell(count));
                     cell(count).fetch_add(1, AcqRel);
                     let nap = || {
                         std::thread::sleep(TURN_NAP);
                         Ok(())
                     };
-                    wait_until(|| cell(count).load(Acquire) >= wanted, nap)?;
+                    wait_until(cell(count), |count| count.load(Acquire) >= wanted, nap)?;
                 }
                 (Intrinsic::Sleep, &[microseconds]) => {
                     std::thread::sleep(Duration::from_micros(microseconds as u64));
                     cl::current_slot().inspect(|slot| slot.beat());
                 }
                 (Intrinsic::Await, &[flag]) => {
-                    wait_until(|| cell(flag).load(Acquire) != 0, || Ok(()))?
+                    wait_until(cell(flag), |flag| flag.load(Acquire) != 0, || Ok(()))?
                 }
                 (Intrinsic::Called, &[count, name]) => {
                     ALL_CALLED.fetch_add(1, Relaxed);
@@ -203,9 +208,16 @@ impl Process {
                     let Exclusion { balance, queue } = &self.exclusion;
                     let _turn = (queues != 0).then(|| queue.lock());
                     let enter = |now: isize| (now * side >= 0).then_some(now + side);
-                    wait_until(|| balance.fetch_update(AcqRel, Acquire, enter).is_ok(), || Ok(()))?;
+                    wait_until(
+                        balance,
+                        |it| it.fetch_update(AcqRel, Acquire, enter).is_ok(),
+                        || Ok(()),
+                    )?;
                 }
-                (Intrinsic::Leave, &[side]) => drop(self.exclusion.balance.fetch_sub(side, AcqRel)),
+                (Intrinsic::Leave, &[side]) => {
+                    sanitizer::release(&self.exclusion.balance);
+                    self.exclusion.balance.fetch_sub(side, AcqRel);
+                }
                 (Intrinsic::LimitMemory, &[room]) => limit_memory(room as u64)?,
                 _ => unreachable!("the compiler gives {intrinsic:?} other arguments"),
             }
@@ -222,7 +234,8 @@ impl Process {
         // Long naps count as short ones, so that a suspension does not lose a callback.
         let (mut quiet, mut seen, mut woke) = (Duration::ZERO, 0, None);
         wait_until(
-            || flag.load(Acquire) != 0,
+            flag,
+            |flag| flag.load(Acquire) != 0,
             || {
                 let now = Instant::now();
                 let nap = woke.replace(now).map_or(NAP, |then| (now - then).min(100 * NAP));
@@ -297,6 +310,9 @@ fn limit_memory(room: u64) -> Result<()> {
     use nix::sys::resource::{Resource::RLIMIT_AS, getrlimit, setrlimit};
     static USUAL: std::sync::LazyLock<nix::Result<(u64, u64)>> =
         std::sync::LazyLock::new(|| getrlimit(RLIMIT_AS));
+    if sanitizer::is_present() {
+        return Err(cl::skip("a sanitizer cannot run within a limit on the address space"));
+    }
     let limit = || -> anyhow::Result<()> {
         let (usual, hard) = (*USUAL)?;
         if room == 0 {

@@ -8,11 +8,13 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use crate::cl::sanitizer;
+
 /// How long an offer stands.
 const PATIENCE: Duration = Duration::from_millis(1);
 
-/// Whoever takes it keeps the token until it has acted.
-type Offer<T> = (T, Arc<()>);
+/// Whoever takes it keeps the token until it has acted. Its byte gives a sanitizer an address.
+type Offer<T> = (T, Arc<u8>);
 
 pub struct Meeting<T> {
     offer: Mutex<Option<Offer<T>>>,
@@ -30,15 +32,18 @@ impl<T> Meeting<T> {
     /// Acts on `mine` just as another thread acts on `theirs`, or on both if none comes in time.
     /// Before that, it serves as the other thread for any that waits. It returns once both are done.
     pub fn together(&self, mine: T, theirs: T, mut act: impl FnMut(T)) {
-        let mut token = Arc::new(());
+        let mut token = Arc::new(0);
         let number = loop {
             let mut offer = self.lock();
             if offer.is_none() {
+                sanitizer::release(&*token);
                 *offer = Some((theirs, Arc::clone(&token)));
                 break self.closed.load(Acquire);
             }
-            let (other, _token) = self.close(offer);
+            let (other, others_token) = self.close(offer);
+            sanitizer::acquire(&*others_token);
             act(other);
+            sanitizer::release(&*others_token);
         };
         let stands = || self.closed.load(Acquire) == number;
         let began = Instant::now();
@@ -55,6 +60,7 @@ impl<T> Meeting<T> {
         while Arc::get_mut(&mut token).is_none() {
             std::thread::yield_now();
         }
+        sanitizer::acquire(&*token);
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<Offer<T>>> {

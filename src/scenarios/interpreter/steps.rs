@@ -113,7 +113,7 @@ impl Runner {
                     let value = unsafe { frame.process.intrinsic(*intrinsic, words) }?;
                     result.iter().for_each(|place| self.store(place, value));
                 }
-                Step::Set(place, value) => self.store(place, self.value(value)),
+                Step::Set(place, value) => self.publish(place, self.value(value)),
                 Step::Repeat { counter, count, body } => {
                     for pass in 0..self.value(count) {
                         self.store(&(*counter).into(), pass);

@@ -27,6 +27,14 @@ impl Runner {
         self.cell(place).store(value, Release);
     }
 
+    /// The same for a value that another thread may be waiting for.
+    #[inline]
+    pub fn publish(&self, place: &Place, value: isize) {
+        let cell = self.cell(place);
+        crate::cl::sanitizer::release(cell);
+        cell.store(value, Release);
+    }
+
     /// Nearly every argument is one of these, which then costs no call and no jump table.
     #[inline(always)]
     pub fn value(&self, expr: &Expr) -> isize {

@@ -69,7 +69,7 @@ pub fn ensure_begun_here(application: &Application) -> Result<(), BadInput> {
         let why = "this run lacks its command, as an anonymous copy does; use the original run";
         return Err(BadInput(why.into()));
     }
-    if !fs::metadata(folder).is_ok_and(|now| Application::stamp_of(&now) == *folder_stamp) {
+    if !Application::is_stamp_of(folder, folder_stamp) {
         return Err(BadInput(format!(
             "this run was begun on another machine, or in a folder {folder} that is gone, so its \
              command is not run. If you trust the command in run.json, give it to `clstress watch`"

@@ -67,7 +67,7 @@ impl Report<'_> {
         };
         let finding = self.finding(repro)?;
         let in_c = repro.map_or_else(|| finding.why_no_reproducer(), ToString::to_string);
-        let closing = [in_c].into_iter().chain(self.how_to_continue());
+        let closing = [in_c].into_iter().chain(self.how_to_continue()).chain(self.how_to_provoke());
         let warning = finding.reproducer().and_then(|reproducer| reproducer.warning());
         let warning = warning.map(|text| Finding::new(Tone::Caution, text));
         Ok(terminal::render(&[

@@ -2,12 +2,13 @@
 
 use super::{Report, ReproRuns};
 use crate::model::units::{bytes, count};
-use crate::model::{Blame, Config, Contexts, Matmul, Settings, Transfer, Trial};
+use crate::model::{Blame, Config, Contexts, Matmul, Perturb, Settings, Transfer, Trial};
 use crate::report::names::join;
 use crate::report::text::shorten;
 use crate::report::{group_command, rerun_command};
 use crate::runner::CHECKER_LABEL;
 use crate::scenarios::{self, Scenario};
+use crate::supervisor::HAS_SHIM;
 use crate::triage::diagnosis::{Effect, Tested, changed_axes};
 use crate::triage::follows::Follows;
 use crate::triage::thorough::SearchEnd;
@@ -99,8 +100,9 @@ impl Report<'_> {
                 diagnosis.failure.outcome.symptom()
             ));
         }
+        lines.extend(self.perturbation());
         let changes = |effect, elsewhere| {
-            let found = diagnosis.controls.iter().filter(|control| {
+            let found = diagnosis.changes_of_calls().filter(|control| {
                 let is_elsewhere = control.tested.config().target != self.target.label;
                 control.effect == effect && is_elsewhere == elsewhere
             });
@@ -133,6 +135,28 @@ impl Report<'_> {
             }
         });
         lines
+    }
+
+    /// `None` where nothing was perturbed.
+    fn perturbation(&self) -> Option<String> {
+        let perturb = self.diagnosis.original.config().perturbation();
+        let mut controls = self.diagnosis.controls.iter();
+        let without = controls.find(|it| it.tested.config().perturbation() != perturb);
+        let needs = match without.map(|control| control.effect) {
+            Some(Effect::Avoids) => " Without that, the fault stayed hidden.",
+            Some(Effect::StillFails) => " It also fails without that.",
+            _ => "",
+        };
+        (perturb != Perturb::Off)
+            .then(|| format!("The attempts ran with {}.{needs}", perturb.phrase()))
+    }
+
+    /// What the user can do about a failure that seldom comes.
+    pub(super) fn how_to_provoke(&self) -> Option<String> {
+        let original = &self.diagnosis.original;
+        let is_rare = 2 * original.rate.failed < original.rate.attempts;
+        (is_rare && HAS_SHIM && !original.config().perturbation().delays_threads())
+            .then(|| "To make a rare failure frequent, run this again with --perturb all.".into())
     }
 
     /// Whether a job's failure needs its groups together. `None` for a job of one group.
@@ -235,6 +259,7 @@ impl Report<'_> {
 
     pub(super) fn rerun(&self, tested: &Tested) -> String {
         let mut info = self.run.clone();
+        info.env.clone_from(&self.here.env);
         let used = &self.here.plan.settings;
         info.plan.settings =
             Settings { cycles: tested.probe.cycles.or(used.cycles), ..used.clone() };

@@ -6,6 +6,9 @@
 {% endfor %} *     cc repro.c {{ test.libraries().join(" ") }} && ./a.out
  * It exits with 0 if all went well, with 1 or a signal at a fault, and with 2 if it cannot run. */
 {% endif -%}
+{% if run.perturb.delays_threads() -%}
+#define _GNU_SOURCE
+{% endif -%}
 #define CL_TARGET_OPENCL_VERSION {{ test.opencl.0 }}{{ test.opencl.1 }}0
 {%- if test.opencl > (1, 2) %}
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
@@ -35,6 +38,9 @@
 {%- else if run.process_each %}
 #include <sys/mman.h>
 #include <sys/wait.h>
+{%- endif %}
+{%- if run.perturb != Perturb::Off %}
+{% include "perturb.c" %}
 {%- endif %}
 
 {% if let Some(wanted) = run.device -%}
