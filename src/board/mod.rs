@@ -20,6 +20,7 @@ use std::fs::File;
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Duration;
 
 use memmap2::MmapRaw;
 use strum::VariantArray;
@@ -111,6 +112,8 @@ pub struct Header {
     most_use: [AtomicU64; 4],
     /// The trials of a batch before the one that is running, which the rest of the board is about.
     passed_count: AtomicU32,
+    /// When the last of those ended.
+    passed_ns: AtomicU64,
     passed: [Json<{ 1 << 13 }>; MAX_BATCH],
 }
 
@@ -242,8 +245,10 @@ impl Board {
         let header = self.header();
         let slots = || self.stress_slots().take(threads);
         let thread_cycles = slots().map(Slot::cycles).collect();
+        let now = now_ns();
+        let took = Duration::from_nanos(now.saturating_sub(header.passed_ns.swap(now, Relaxed)));
         if let Some(place) = header.passed.get(header.passed_count.load(Relaxed) as usize) {
-            place.store(&Passed { thread_cycles, readings: self.readings() });
+            place.store(&Passed { took, thread_cycles, readings: self.readings() });
         }
         for slot in slots() {
             slot.clear_counts();

@@ -86,6 +86,7 @@ impl Batch {
 /// What is kept of a trial of a [`Batch`] that passed, once the next has begun.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Passed {
+    pub took: Duration,
     pub thread_cycles: Vec<u64>,
     pub readings: Vec<Sample>,
 }

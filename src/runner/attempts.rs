@@ -44,7 +44,8 @@ pub fn attempt(scenario: &Scenario, assignment: &Assignment) -> Result<Observed>
 }
 
 /// Runs trials of scenario files in one worker, until one does not pass, `limit` is over or the
-/// worker is full. Gives what became of each up to there; only the last can have failed.
+/// worker is full. Gives what became of each up to there; only the last can have failed. The
+/// window of each other one is all its time in the worker.
 pub fn batch(trials: &[(Scenario, Assignment)], limit: Duration) -> Result<Vec<Observed>> {
     let free_bytes = supervisor::free_memory_bytes();
     let room = free_bytes.map_or(BATCH_HOST_BYTES, |free| BATCH_HOST_BYTES.min(free / 16));
@@ -65,10 +66,16 @@ pub fn batch(trials: &[(Scenario, Assignment)], limit: Duration) -> Result<Vec<O
     let mut ran = Vec::new();
     if let Some((first, later)) = admitted.split_first() {
         let mut last = without_survivor(supervisor::run_batch(first, later, limit)?)?;
-        ran.extend(last.passed.drain(..).map(|Passed { thread_cycles, readings }| Observed {
-            measures: Some(Measures { thread_cycles, ..Measures::default() }),
-            readings,
-            ..Observed::of(Outcome::new(Status::Pass, ""))
+        ran.extend(last.passed.drain(..).map(|Passed { took, thread_cycles, readings }| {
+            Observed {
+                measures: Some(Measures {
+                    thread_cycles,
+                    window_s: Some(took.as_secs_f64()),
+                    ..Measures::default()
+                }),
+                readings,
+                ..Observed::of(Outcome::new(Status::Pass, ""))
+            }
         }));
         ran.push(last);
     }

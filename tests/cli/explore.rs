@@ -148,6 +148,25 @@ fn a_failure_that_does_not_come_again_is_no_fault() {
 }
 
 #[test]
+fn many_programs_share_a_process() {
+    // The layer logs a rule once in each process.
+    let bench = Bench::on(POCL).layer("sleep ms=1 call=clCreateContext nth=1");
+    explore(&bench, "--threads 1,2 --programs 40 --out run").exits(0).says("in 40 programs");
+    let processes = bench.layer_log().matches("fired sleep").count();
+    assert!(processes < 20, "{processes}");
+}
+
+#[test]
+fn a_failure_that_needs_earlier_programs_is_kept_with_them() {
+    let bench = Bench::on(POCL).layer("segv call=clCreateContext nth=3");
+    let found = explore(&bench, "--threads 1 --programs 4 --out run --json").exits(0).json();
+    assert_eq!(["programs", "unconfirmed"].map(|key| &found["targets"][0][key]), [4, 1]);
+    let journal = bench.read("run/trials.jsonl");
+    assert!(journal.contains("only after 2 other programs in the same process"));
+    assert_eq!(fs::read_dir(bench.path("run/unconfirmed")).unwrap().count(), 3);
+}
+
+#[test]
 fn a_machine_that_is_slow_to_start_a_program_shows_no_fault() {
     let flags = "--threads 1 --with sub-buffers --timeout 1s --programs 1 --out run";
     let bench = Bench::on(POCL).layer("sleep ms=1500 call=clCreateSubBuffer nth=1");
@@ -198,6 +217,12 @@ fn ended_by(signal: Signal) -> (Bench, Finished) {
     (bench, child.wait_with_output().unwrap().into())
 }
 
+fn restart_machine(bench: &Bench) {
+    let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
+    let journal = bench.read("run/trials.jsonl").replace(boot_id.trim(), "an earlier boot");
+    fs::write(bench.path("run/trials.jsonl"), journal).unwrap();
+}
+
 #[test]
 fn it_resumes_after_an_interrupt_or_a_kill() {
     let (interrupted, told) = ended_by(Signal::SIGINT);
@@ -214,9 +239,7 @@ fn it_resumes_after_an_interrupt_or_a_kill() {
 fn the_program_that_took_the_machine_down_is_kept_and_avoided() {
     let (bench, _) = ended_by(Signal::SIGKILL);
     let (name, text) = running(&bench).pop_first().unwrap();
-    let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
-    let journal = bench.read("run/trials.jsonl").replace(boot_id.trim(), "an earlier boot");
-    fs::write(bench.path("run/trials.jsonl"), journal).unwrap();
+    restart_machine(&bench);
     for command in ["report run", "resume run"] {
         bench.clstress(command).says("the machine went down while it ran");
         let kept = bench.read(&format!("run/unconfirmed/{name}"));
@@ -224,6 +247,23 @@ fn the_program_that_took_the_machine_down_is_kept_and_avoided() {
     }
     let retried = bench.clstress("resume run --retry-lost --json").exits(0).json();
     assert_eq!(retried["targets"][0]["unconfirmed"], 0);
+}
+
+#[test]
+fn a_batch_that_ran_when_the_machine_went_down_is_named_and_rules_nothing_out() {
+    let bench = Bench::on(POCL).layer("sleep ms=200 call=clEnqueueFillBuffer");
+    let mut command = bench.command(&exploring("--threads 1 --with fill --programs 9 --out run"));
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    eventually("a batch runs", || bench.layer_log().contains("fired sleep"));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let batch = running(&bench);
+    assert_eq!(batch.len(), 9);
+    restart_machine(&bench);
+    let bench = bench.layer("");
+    bench.clstress("resume run").says("0 faults in 9 programs").says("while its batch ran");
+    for (name, text) in batch {
+        assert!(bench.read(&format!("run/unconfirmed/{name}")).ends_with(&text));
+    }
 }
 
 #[test]

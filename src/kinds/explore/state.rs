@@ -147,11 +147,12 @@ impl Unconfirmed {
 }
 
 impl Search {
-    pub fn take_number(&mut self) -> u64 {
-        self.again.pop().unwrap_or_else(|| {
-            self.next += 1;
-            self.next - 1
-        })
+    /// And whether it is new.
+    pub fn take_number(&mut self) -> (u64, bool) {
+        let earlier = self.again.pop();
+        let number = earlier.unwrap_or(self.next);
+        self.next += u64::from(earlier.is_none());
+        (number, earlier.is_none())
     }
 
     pub fn would_repeat_fault(&self, features: &Features, leaks: bool) -> bool {

@@ -11,7 +11,7 @@ use crate::kinds::explore::program_runner::{
     Attempt, AttemptOptions, Length, Patience, needs_own_process,
 };
 use crate::model::limits::MAX_BATCH;
-use crate::model::{Counts, Feature, Status};
+use crate::model::{Counts, Feature, Features, Status};
 use crate::triage::Stopped;
 
 pub const SMALLEST_BATCH: usize = 16;
@@ -40,6 +40,10 @@ pub fn length(number: u64, test: &TestProgram) -> Length {
         () if has_turn(SHORT_WINDOW) => Length::WatchedWindow(SHORT_WINDOW.1),
         () => Length::Cycles(FEW_CYCLES),
     }
+}
+
+fn builds(features: &Features) -> bool {
+    features.contains(&Feature::Kernels)
 }
 
 /// The size for the next batch. Programs that a batch does not reach were prepared in vain.
@@ -87,8 +91,9 @@ impl Fuzzer<'_> {
 
     fn next_programs(&self, size: usize) -> Vec<(u64, TestProgram)> {
         let (mut programs, mut skipped) = (Vec::new(), 0);
+        let always_builds = builds(&self.generator.required);
         while programs.len() < size && skipped < MOST_SKIPPED {
-            let number = self.shared().search().take_number();
+            let (number, is_new) = self.shared().search().take_number();
             let test = self.generator.generate(number);
             let features = test.as_ref().map(TestProgram::features);
             let mut shared = self.shared();
@@ -100,8 +105,12 @@ impl Fuzzer<'_> {
                     shared.search().avoided += 1;
                     skipped += 1;
                 }
-                Some((test, _)) => programs.push((number, test)),
-                None => skipped += 1,
+                Some((test, features))
+                    if !is_new || always_builds || shared.builds.admit(builds(&features)) =>
+                {
+                    programs.push((number, test))
+                }
+                _ => skipped += 1,
             }
         }
         self.shared().has_run_dry = programs.is_empty();
@@ -128,11 +137,15 @@ impl Fuzzer<'_> {
         let mut runs = Vec::new();
         for (number, test) in programs.into_iter().take(batched.len().max(1)) {
             let run = match batched.next().filter(|it| !needs_own_process(&it.observed.outcome)) {
-                Some(attempt) => FirstRun { attempt, is_alone: false },
+                Some(attempt) => FirstRun { attempt, is_alone: false, is_last: batched.len() == 0 },
                 None => {
                     let options =
                         AttemptOptions::new(self.own_window(number, &test), Patience::Short);
-                    FirstRun { attempt: self.attempt(number, &test, options)?, is_alone: true }
+                    FirstRun {
+                        attempt: self.attempt(number, &test, options)?,
+                        is_alone: true,
+                        is_last: true,
+                    }
                 }
             };
             runs.push((number, test, run));
@@ -153,7 +166,7 @@ impl Fuzzer<'_> {
         shared: &mut Shared,
         number: u64,
         test: TestProgram,
-        FirstRun { attempt, is_alone }: FirstRun,
+        FirstRun { attempt, is_alone, is_last }: FirstRun,
         passed: &mut Vec<u64>,
     ) {
         let (Attempt { observed, growth, .. }, search) = (attempt, shared.search());
@@ -165,7 +178,13 @@ impl Fuzzer<'_> {
             return;
         }
         search.programs += 1;
-        test.features().into_iter().for_each(|it| *search.features.entry(it).or_default() += 1);
+        let features = test.features();
+        features.iter().for_each(|&it| *search.features.entry(it).or_default() += 1);
+        // The first also loaded the driver, and the measures of the last are of its window alone.
+        let took_s = observed.measures.as_ref().and_then(|it| it.window_s);
+        if let Some(took_s) = took_s.filter(|_| !is_last && !passed.is_empty()) {
+            shared.builds.learn(builds(&features), Duration::from_secs_f64(took_s));
+        }
         if status != Status::Pass {
             let earlier =
                 if is_alone || status == Status::Leak { Vec::new() } else { passed.clone() };
@@ -180,6 +199,8 @@ impl Fuzzer<'_> {
 struct FirstRun {
     attempt: Attempt,
     is_alone: bool,
+    /// In its process.
+    is_last: bool,
 }
 
 #[cfg(test)]

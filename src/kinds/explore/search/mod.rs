@@ -2,6 +2,7 @@
 
 mod attempts;
 mod batch;
+mod builds;
 mod earlier;
 mod examine;
 mod schedule;
@@ -25,6 +26,7 @@ use crate::journal::{Folder, Journal};
 use crate::model::{Exploration, Feature, Features, RunInfo};
 use crate::supervisor;
 use crate::triage::Stopped;
+use builds::Builds;
 use schedule::{Schedule, Work};
 use suspects::{Suspect, Suspects};
 
@@ -73,6 +75,7 @@ struct Shared<'a> {
     target: usize,
     schedule: Schedule,
     suspects: Suspects,
+    builds: Builds,
     batch_size: usize,
     /// The programs of the batches under way.
     running: u64,
@@ -122,6 +125,7 @@ pub fn search(request: Request, folder: &mut Folder, state: &mut State) -> Resul
             target,
             schedule: Schedule::new(plan.workers, credit_s, earlier_s),
             suspects: Suspects::default(),
+            builds: Builds::default(),
             batch_size: 2 * batch::SMALLEST_BATCH,
             running: 0,
             has_run_dry: false,
