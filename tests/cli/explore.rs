@@ -187,7 +187,7 @@ fn oclgrind_objects_to_no_program() {
     }
     let bench = Bench::checking_oclgrind();
     // The simulator has faults of its own in these.
-    let without = "short-lived-threads,together,callbacks,exhaustion,failed-events,barriers";
+    let without = "short-lived-threads,together,callbacks,exhaustion,user-events,barriers,markers";
     let flags = format!("explore --threads 1 --without {without} --programs 40 --out run --json");
     let found = &bench.clstress(&flags).exits(0).json()["targets"][0];
     assert_eq!((&found["programs"], &found["unconfirmed"]), (&40.into(), &0.into()));
