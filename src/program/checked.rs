@@ -1,5 +1,7 @@
 //! Code that the lint has passed, which is the only kind that may run.
 
+use std::sync::Arc;
+
 use super::code::Code;
 use super::compiler::{self, Compiled};
 use super::lint;
@@ -9,8 +11,8 @@ use super::setting::Setting;
 
 /// Only [`Program::compile`] makes one, and nothing can change it. The interpreter's `unsafe` relies
 /// on this: each call is valid, and each pointer points at enough memory that no other thread uses.
-#[derive(Debug)]
-pub struct CheckedCode(Code);
+#[derive(Clone, Debug)]
+pub struct CheckedCode(Arc<Code>);
 
 impl std::ops::Deref for CheckedCode {
     type Target = Code;
@@ -31,7 +33,7 @@ impl Program {
         {
             role.tear_down.splice(..0, busy.iter().flat_map(|queue| finishes[queue].clone()));
         }
-        Ok(CheckedCode(code))
+        Ok(CheckedCode(code.into()))
     }
 
     /// For no device in particular. Roles that change shared memory may need a thread each.

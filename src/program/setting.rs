@@ -4,7 +4,7 @@ use crate::model::limits::MAX_FILE_AXES;
 use crate::model::{Config, Contexts, FileAxis, QueueOrder, Settings, Sharing, Target, Verify};
 
 /// What a program is compiled for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Setting {
     pub threads: u32,
     pub mem_bytes: u64,

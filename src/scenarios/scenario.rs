@@ -10,7 +10,7 @@ use crate::model::{
     Needs, Outcome, ScenarioFile, ScenarioInfo, Settings, Status, Target, Work,
 };
 use crate::program::syntax::Parameter;
-use crate::program::{Problem, Program, Setting, c};
+use crate::program::{CheckedCode, Problem, Program, Setting, c};
 
 /// The C program makes and checks its data unoptimised, which must not pass for a hang.
 const SHORTEST_HANG: Duration = Duration::from_secs(5);
@@ -31,6 +31,8 @@ pub struct Scenario {
     pub can_share_process: bool,
     axes: Vec<Axis>,
     body: Body,
+    /// Its file's code in one setting.
+    compiled: Option<Arc<(Setting, CheckedCode)>>,
 }
 
 #[derive(Clone)]
@@ -82,13 +84,32 @@ impl Scenario {
             can_share_process: axes.contains(&Axis::Context),
             axes: axes.into(),
             body: Body::Native(native),
+            compiled: None,
         }
     }
 
     /// The file must be legal in the nominal setting. Each config is checked again.
     pub fn of_file(name: &str, file: ScenarioFile) -> Result<Self, Box<Problem>> {
         let program = Program::parse(file)?;
-        let (code, header) = (program.compile_nominal()?, program.header.clone());
+        let code = program.compile_nominal()?;
+        Ok(Self::of_program(name, program, &code))
+    }
+
+    /// The assignment's file, compiled once and only for its config. That is worth it in a batch,
+    /// where compiling takes about as long as running.
+    pub fn for_one_trial(Assignment { config, file, target, settings, .. }: &Assignment) -> Self {
+        let (name, file) = (&config.scenario, file.clone().unwrap_or_default());
+        let setting = Setting::of(config, target, settings);
+        let compiled = Program::parse(file.clone()).and_then(|program| {
+            let code = program.compile(setting)?;
+            let scenario = Self::of_program(name, program, &code);
+            Ok(Self { compiled: Some((setting, code).into()), ..scenario })
+        });
+        compiled.unwrap_or_else(|_| Self::of_file_or_illegal(name, &file))
+    }
+
+    fn of_program(name: &str, program: Program, code: &CheckedCode) -> Self {
+        let header = program.header.clone();
         let axes = [
             (Axis::Threads, !header.one_thread),
             (Axis::Mem, program.uses(Parameter::Mem)),
@@ -100,7 +121,7 @@ impl Scenario {
         let own = Vec::from_iter(header.axes.iter().map(|&(axis, _)| axis));
         let axes = axes.into_iter().filter_map(|(axis, has)| has.then_some(axis));
         let axes = axes.chain(own.iter().copied().map(Axis::File)).collect();
-        Ok(Self {
+        Self {
             name: name.into(),
             info: ScenarioInfo {
                 basis: program.basis(),
@@ -122,7 +143,8 @@ impl Scenario {
             can_share_process: !code.needs_whole_process && header.counts != Counts::OnlyCrashes,
             axes,
             body: Body::File(program.into()),
-        })
+            compiled: None,
+        }
     }
 
     /// A file that no user can correct: one in a saved run, which an earlier lint may have passed,
@@ -138,6 +160,7 @@ impl Scenario {
             can_share_process: true,
             axes: Vec::new(),
             body: Body::Illegal(problem),
+            compiled: None,
         })
     }
 
@@ -168,6 +191,7 @@ impl Scenario {
             can_share_process: false,
             axes: Vec::new(),
             body: Body::Job(Members { scenarios, targets: targets.into() }.into()),
+            compiled: None,
         }
     }
 
@@ -196,6 +220,7 @@ impl Scenario {
             can_share_process: false,
             axes: vec![Axis::Threads],
             body: Body::Application,
+            compiled: None,
         }
     }
 
@@ -275,6 +300,18 @@ impl Scenario {
         }
     }
 
+    /// `program` is its own.
+    pub fn compile(
+        &self,
+        program: &Program,
+        setting: Setting,
+    ) -> Result<CheckedCode, Box<Problem>> {
+        match self.compiled.as_deref() {
+            Some((own, code)) if *own == setting => Ok(code.clone()),
+            _ => program.compile(setting),
+        }
+    }
+
     /// Of a fitted config in one process. A file can be illegal at one size, or on one device.
     pub fn demands(
         &self,
@@ -296,7 +333,7 @@ impl Scenario {
                 });
             }
         };
-        let code = program.compile(self.setting(config, target, settings))?;
+        let code = self.compile(program, self.setting(config, target, settings))?;
         let (shared, own) = (code.shared_footprint, code.thread_footprint);
         let all = |shared: u64, own: u64| {
             own.saturating_mul(config.threads.into()).saturating_add(shared)
@@ -326,7 +363,7 @@ impl Scenario {
             Body::Job(_) => unreachable!("a worker is given a job's groups"),
             Body::Application => unreachable!("an application is a task of its own"),
             Body::File(program) => {
-                let code = program.compile(self.setting(config, target, settings));
+                let code = self.compile(program, self.setting(config, target, settings));
                 interpreter::start(
                     code.map_err(|problem| cl::abort(problem.to_string()))?,
                     assignment,

@@ -15,7 +15,7 @@ use std::time::{Instant, SystemTime};
 use crate::board::{Board, Call, now_ns};
 use crate::cl;
 use crate::model::{Assignment, Batch, Phase, Task};
-use crate::scenarios::{self, Counts};
+use crate::scenarios::{self, Counts, Scenario};
 use threads::{Company, Group};
 
 /// Does the task on the board that is this process's standard input. Returns only if it cannot begin.
@@ -80,7 +80,10 @@ fn run_trial(board: &'static Board, all: &[Assignment], company: Company) -> cl:
     let resolve = |Assignment { config, file, .. }: &Assignment| {
         scenarios::resolve(&config.scenario, file.as_ref()).expect("the supervisor has resolved it")
     };
-    let scenarios: Vec<_> = all.iter().map(resolve).collect();
+    let scenarios: Vec<_> = match company {
+        Company::Processes(_) => all.iter().map(resolve).collect(),
+        Company::Batch => all.iter().map(Scenario::for_one_trial).collect(),
+    };
     // Groups share a process only if they agree in all that concerns the whole of it.
     let Assignment { config, settings, hold_for_debugger, .. } = &all[0];
     if config.global_lock {

@@ -92,9 +92,13 @@ pub struct ProgramRunner {
     pub start_up: Duration,
 }
 
+fn scenario_name() -> String {
+    format!("{EXPLORE_PREFIX}program")
+}
+
 /// One that is not legal is skipped, and so ends no search.
 pub fn scenario_of(test: &TestProgram) -> Scenario {
-    Scenario::of_file_or_illegal(&format!("{EXPLORE_PREFIX}program"), &test.program.file)
+    Scenario::of_file_or_illegal(&scenario_name(), &test.program.file)
 }
 
 fn was_in(outcome: &Outcome, call: Call) -> bool {
@@ -157,7 +161,7 @@ impl ProgramRunner {
         Setting::of(&Config::default().with_threads(test.threads), &self.target, &self.settings)
     }
 
-    fn trial(&self, test: &TestProgram, options: AttemptOptions) -> (Scenario, Assignment) {
+    fn assignment(&self, test: &TestProgram, options: AttemptOptions) -> Assignment {
         let AttemptOptions { window, patience, with_stacks } = options;
         let mut settings = Settings { duration: window, ..self.settings.clone() };
         if patience == Patience::Short {
@@ -168,20 +172,19 @@ impl ProgramRunner {
         if patience == Patience::BuildTimeout {
             settings.timeout = settings.build_timeout;
         }
-        let scenario = scenario_of(test);
         let Probe { config, file, .. } = self.probe(test);
-        let config = Config { scenario: scenario.name.clone(), ..config };
-        let assignment = Assignment {
+        let config = Config { scenario: scenario_name(), ..config };
+        Assignment {
             file,
             settings,
             hold_for_debugger: with_stacks,
             ..Assignment::of(config, self.target.clone())
-        };
-        (scenario, assignment)
+        }
     }
 
     pub fn run(&self, test: &TestProgram, options: AttemptOptions) -> Result<Attempt> {
-        let ((scenario, assignment), patience) = (&self.trial(test, options), options.patience);
+        let (scenario, assignment) = (&scenario_of(test), &self.assignment(test, options));
+        let patience = options.patience;
         let mut observed = match patience {
             Patience::LeakProof => attempts::attempt_for_leaks(scenario, assignment)?,
             _ => attempts::attempt(scenario, assignment)?,
@@ -220,7 +223,7 @@ impl ProgramRunner {
     ) -> Result<Vec<Attempt>> {
         let trial = |(test, length): &(TestProgram, Length)| {
             let options = AttemptOptions::new(Duration::ZERO, Patience::Short);
-            let (scenario, mut assignment) = self.trial(test, options);
+            let mut assignment = self.assignment(test, options);
             match *length {
                 Length::Cycles(cycles) => assignment.settings.cycles = Some(cycles),
                 Length::Window(window) => assignment.settings.duration = window,
@@ -229,7 +232,7 @@ impl ProgramRunner {
                     assignment.leak_watch = Some(LeakWatch { most_cycles: MAX_CYCLES });
                 }
             }
-            (scenario, assignment)
+            (Scenario::for_one_trial(&assignment), assignment)
         };
         let trials = Vec::from_iter(programs.iter().map(trial));
         let attempt = |(at, observed): (usize, Observed)| {
@@ -254,7 +257,7 @@ impl ProgramRunner {
         }
         let thread_cycles = observed.measures.as_ref().map_or(&[][..], |it| &it.thread_cycles);
         let mut calls = Calls::new();
-        if let Ok(code) = test.program.compile(self.setting(test)) {
+        if let Ok(code) = scenario.compile(&test.program, self.setting(test)) {
             count_calls(&code, thread_cycles, &mut calls);
         }
         let all_cycles = thread_cycles.iter().sum::<u64>().max(1);
