@@ -27,6 +27,7 @@ pub enum BuiltIn {
     Transpose,
     /// The model follows these as `add` or `mix`.
     Typed,
+    Compound,
     Sample,
     Print,
 }
@@ -47,6 +48,7 @@ impl BuiltIn {
             Self::Shape => include_str!("../../kernels/shape.cl"),
             Self::Transpose => include_str!("../../kernels/transpose.cl"),
             Self::Typed => include_str!("../../kernels/typed.cl"),
+            Self::Compound => include_str!("../../kernels/compound.cl"),
             Self::Sample => include_str!("../../kernels/sample.cl"),
             Self::Print => include_str!("../../kernels/print.cl"),
         }
@@ -65,9 +67,14 @@ impl BuiltIn {
     pub fn writes(self) -> &'static [bool] {
         match self {
             Self::Add | Self::Shape | Self::Print => &[true],
-            Self::Mix | Self::Typed | Self::Sample => &[true, false],
+            Self::Mix | Self::Typed | Self::Compound | Self::Sample => &[true, false],
             Self::Transpose => &[false, true],
         }
+    }
+
+    /// Its source may be null, and more arguments follow its `uint`.
+    pub fn has_typed_arguments(self) -> bool {
+        matches!(self, Self::Typed | Self::Compound)
     }
 
     /// What a launch gives it.
@@ -75,7 +82,7 @@ impl BuiltIn {
         match self {
             Self::Add | Self::Shape | Self::Print => "1 buffer",
             Self::Mix | Self::Transpose => "2 buffers",
-            Self::Typed => "1 or 2 buffers",
+            Self::Typed | Self::Compound => "1 or 2 buffers",
             Self::Sample => "a buffer, an `image` of the usual format and a sampler",
         }
     }
@@ -87,15 +94,16 @@ impl BuiltIn {
             Self::Add | Self::Transpose | Self::Print => 2,
             Self::Mix => 3,
             Self::Sample => 4,
-            Self::Typed => 11,
+            Self::Compound => 5,
+            Self::Typed => 9,
         }
     }
 
     /// The kernel whose model it has, if it is given so many memory objects.
     pub fn model(self, objects: usize) -> Self {
         match self {
-            Self::Typed | Self::Print if objects == 1 => Self::Add,
-            Self::Typed | Self::Sample => Self::Mix,
+            Self::Typed | Self::Compound | Self::Print if objects == 1 => Self::Add,
+            Self::Typed | Self::Compound | Self::Sample => Self::Mix,
             own => own,
         }
     }
@@ -106,7 +114,7 @@ impl BuiltIn {
 static void model_add(cl_uint *data, cl_uint value, size_t offset, size_t items) {
     for (size_t i = offset; i < offset + items; i++) data[i] = data[i] ? data[i] * 3 + value : 0;
 }",
-            Self::Mix | Self::Typed | Self::Sample => "\
+            Self::Mix | Self::Typed | Self::Compound | Self::Sample => "\
 static void model_mix(cl_uint *data, cl_uint *from, cl_uint value, size_t offset, size_t items) {
     for (size_t i = offset; i < offset + items; i++) data[i] = data[i] && from[i] ? data[i] * 3 + from[i] + value : 0;
 }",

@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
         }
         self.features.extend(statement.mode().and_then(Mode::feature));
         self.note(LocalMemory, statement.built_in() == Some(BuiltIn::Transpose));
-        self.note(TypedArguments, statement.built_in() == Some(BuiltIn::Typed));
+        self.note(TypedArguments, statement.built_in().is_some_and(BuiltIn::has_typed_arguments));
         self.note(Printf, statement.built_in() == Some(BuiltIn::Print));
         let is_blocking_write = *verb == Verb::Write && statement.has(Keyword::Blocking);
         self.note(BlockingWrites, self.opencl_3 && is_blocking_write);

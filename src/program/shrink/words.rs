@@ -136,7 +136,7 @@ pub fn plainer(statement: &Statement) -> Vec<Statement> {
         Verb::Program if matches!(statement.built_in(), Some(BuiltIn::Shape | BuiltIn::Print)) => {
             vec![with_first(Verb::Program, BuiltIn::Add.into())]
         }
-        Verb::Program if statement.built_in() == Some(BuiltIn::Typed) => {
+        Verb::Program if statement.built_in().is_some_and(BuiltIn::has_typed_arguments) => {
             [BuiltIn::Add, BuiltIn::Mix].map(|it| with_first(Verb::Program, it.into())).into()
         }
         _ => Vec::new(),

@@ -17,10 +17,6 @@ type Production = fn(&mut Writer);
 impl Writer {
     pub fn cycle(&mut self) {
         self.perhaps_keep_mapped();
-        let lasting_kernel = self.kernel.clone();
-        if self.has(SeparateBuilds) {
-            self.separate_build();
-        }
         let steps = self.random.within(if self.aims_at_races { 2..=10 } else { 6..=24 });
         self.steps(steps);
         self.unmap_where(|_| true);
@@ -58,7 +54,6 @@ impl Writer {
         } else {
             self.perhaps_leave_in_flight();
         }
-        self.kernel = lasting_kernel;
     }
 
     fn steps(&mut self, count: u64) {
@@ -306,7 +301,7 @@ impl Writer {
         });
     }
 
-    pub fn on_thread(&mut self, body: impl FnOnce(&mut Self)) {
+    fn on_thread(&mut self, body: impl FnOnce(&mut Self)) {
         let (name, resume) = (self.new_name("t"), self.go_on_after([]));
         let mut joining_lines = vec![Statement::new(Verb::Join).with(&name)];
         self.block(

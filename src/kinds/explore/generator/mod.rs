@@ -89,7 +89,8 @@ fn share_in_race(feature: Feature) -> u32 {
     match feature {
         ShortLivedObjects | SharedMemory => 70,
         Slices | SharedQueue | Retain | ReleaseMemory | Roles => 35,
-        ReleaseKernels | ReleaseQueues | Together => 12,
+        ReleaseQueues | Together => 12,
+        ReleaseKernels => 7,
         MemoryQueries | QueueQueries | EventQueries => 15,
         OwnContexts | ReleaseContexts | ContextDestructors => 0,
         _ => share(feature) / 2,

@@ -72,6 +72,9 @@ impl Writer {
             self.context.0 = Some(context);
             self.make_program();
         }
+        if self.has(SeparateBuilds) {
+            self.separate_build();
+        }
         self.make_kernel(Place::SetUp);
         let queues = if self.has(SeveralQueues) { self.random.within(2..=3) } else { 1 };
         while self.queues.len() < queues as usize {

@@ -29,7 +29,9 @@ impl Writer {
             () if self.has(LocalMemory) => BuiltIn::Transpose,
             () if self.has(Printf) && !self.has(CommandBuffers) => BuiltIn::Print,
             () if self.has(Samplers) => BuiltIn::Sample,
-            () if self.has(TypedArguments) => BuiltIn::Typed,
+            () if self.has(TypedArguments) => {
+                *self.random.pick(&[BuiltIn::Typed, BuiltIn::Typed, BuiltIn::Compound])
+            }
             () if self.uses(WorkGroups, 60) => BuiltIn::Shape,
             () => *self.random.pick(&[BuiltIn::Add, BuiltIn::Add, BuiltIn::Mix]),
         };
@@ -69,24 +71,30 @@ impl Writer {
         }
     }
 
-    /// Builds the program again while another thread asks about it, and launches from that copy.
+    /// Each thread builds the program again, perhaps while another thread asks about it. That is in
+    /// the set-up, since a build in every cycle would take the time of hundreds of programs.
     pub fn separate_build(&mut self) {
         let Some(kernel) = self.kernel.clone() else { return };
         let line = Statement::new(Verb::Program).with(kernel.built_in).with(Mode::Unbuilt);
-        let (program, _) = self.make("p", Place::Here, line);
-        if self.random.chance(70) {
-            self.on_thread(|this| {
-                for milliseconds in [1, 4, 16] {
-                    this.emit(Statement::new(Verb::Query).with(&program));
-                    let pause = Word::quantity(milliseconds, Unit::Milliseconds);
-                    this.emit(Statement::new(Verb::Sleep).with(pause));
-                }
-            });
+        let (program, place) = self.make("p", Place::SetUp, line);
+        let (thread, is_queried) = (self.new_name("t"), self.random.chance(70));
+        if is_queried {
+            let query = |milliseconds| {
+                let pause = Word::quantity(milliseconds, Unit::Milliseconds);
+                [
+                    Statement::new(Verb::Query).with(&program),
+                    Statement::new(Verb::Sleep).with(pause),
+                ]
+            };
+            let body = Some([1, 4, 16].into_iter().flat_map(query).collect());
+            self.emit_at(place, Statement { body, ..Statement::new(Verb::Thread).with(&thread) });
         }
         let notified = self.has(BuildCallbacks).then_some(Mode::Notified);
-        self.emit(Statement::new(Verb::Build).with(&program).with_all(notified));
+        self.emit_at(place, Statement::new(Verb::Build).with(&program).with_all(notified));
+        if is_queried {
+            self.emit_at(place, Statement::new(Verb::Join).with(&thread));
+        }
         self.kernel = Some(Kernel { program, ..kernel });
-        self.make_kernel(Place::Here);
     }
 
     /// The views that the kernel can take after `first`.
@@ -114,7 +122,7 @@ impl Writer {
 
     /// The same in all launches of a program, since those of a kernel agree in their arguments.
     fn has_null_source(&self, built_in: BuiltIn) -> bool {
-        built_in == BuiltIn::Typed && !self.has(Copy)
+        built_in.has_typed_arguments() && !self.has(Copy)
     }
 
     pub fn launch(&mut self, first: &View) -> Option<Draft> {

@@ -29,8 +29,9 @@ const SCALARS: [(&str, usize); 10] = [
     ("float", 4),
     ("double", 8),
 ];
-/// For each argument of `typed` from its `float` on: its words, and the one that the kernel adds.
-const TYPED_WORDS: [(u64, u64); 5] = [(1, 0), (2, 1), (4, 2), (8, 7), (3, 2)];
+/// For each argument after a kernel's `uint` and any smaller ones: its words, and the one that is added.
+const TYPED_WORDS: &[(u64, u64)] = &[(1, 0), (2, 1), (4, 2), (8, 7)];
+const COMPOUND_WORDS: &[(u64, u64)] = &[(3, 2)];
 
 fn null_buffer() -> Argument {
     Argument::Value(pointer_size("cl_mem"), Expr::null())
@@ -145,10 +146,9 @@ pub fn read(
 fn check_operands(c: &Compiler, built_in: BuiltIn, given: &[Argument]) -> Result<()> {
     let is_buffer = |it: &Argument| matches!(it, Argument::Memory(region) if !region.is_image());
     let fits = match (built_in, given) {
-        (BuiltIn::Add | BuiltIn::Shape | BuiltIn::Typed | BuiltIn::Print, [_])
-        | (BuiltIn::Mix | BuiltIn::Transpose | BuiltIn::Typed, [_, _]) => {
-            given.iter().all(is_buffer)
-        }
+        (BuiltIn::Add | BuiltIn::Shape | BuiltIn::Print, [_])
+        | (BuiltIn::Mix | BuiltIn::Transpose, [_, _])
+        | (BuiltIn::Typed | BuiltIn::Compound, [_] | [_, _]) => given.iter().all(is_buffer),
         (BuiltIn::Sample, [data, Argument::Memory(from), Argument::Sampler(_)]) => {
             let kind = from.memory.image().map(|image| (image.layout, image.format));
             is_buffer(data) && kind == Some((Layout::TwoDimensions, None))
@@ -164,19 +164,21 @@ fn check_operands(c: &Compiler, built_in: BuiltIn, given: &[Argument]) -> Result
 
 /// Adds the fresh values that a built-in kernel takes. A clone's must outlast the line.
 fn complete(c: &mut Compiler, built_in: BuiltIn, arguments: &mut Arguments, must_last: bool) {
-    let words = match built_in {
+    let (mut first, wide_arguments) = match built_in {
         BuiltIn::Shape | BuiltIn::Transpose => return,
-        BuiltIn::Typed => 3 + TYPED_WORDS.iter().map(|(words, _)| words).sum::<u64>(),
-        _ => 1,
+        BuiltIn::Typed => (3, TYPED_WORDS),
+        BuiltIn::Compound => (1, COMPOUND_WORDS),
+        _ => (1, &[][..]),
     };
-    let mut data = c.fresh(4 * words);
+    let mut data =
+        c.fresh(4 * (first + wide_arguments.iter().map(|(words, _)| words).sum::<u64>()));
     if must_last {
         let kept = c.variable("values", "cl_uint *");
         c.set(kept, std::mem::replace(&mut data, Expr::get(kept)));
     }
     let word = |at: u64| Expr::Load(data.clone().offset(at).into());
     let mut added = word(0);
-    if built_in == BuiltIn::Typed && arguments.all.len() == 1 {
+    if built_in.has_typed_arguments() && arguments.all.len() == 1 {
         arguments.all.push(null_buffer());
     }
     arguments.all.push(Argument::Value(4.into(), data.clone()));
@@ -189,12 +191,13 @@ fn complete(c: &mut Compiler, built_in: BuiltIn, arguments: &mut Arguments, must
             arguments.all.push(Argument::Value(bytes.into(), repeated));
             added = added.with(Operator::Plus, value);
         }
-        let mut first = 3;
-        for (words, last) in TYPED_WORDS {
-            arguments.all.push(Argument::Value((4 * words).into(), data.clone().offset(first)));
-            added = added.with(Operator::Plus, word(first + last));
-            first += words;
-        }
+    }
+    for &(words, added_word) in wide_arguments {
+        arguments.all.push(Argument::Value((4 * words).into(), data.clone().offset(first)));
+        added = added.with(Operator::Plus, word(first + added_word));
+        first += words;
+    }
+    if built_in == BuiltIn::Compound {
         arguments.all.push(Argument::Value(4.into(), Expr::null()));
     }
     arguments.added = Some(added);
