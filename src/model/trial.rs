@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Config, Legality, Phase, Status};
+use super::{Call, Cause, Config, Legality, Phase, Status};
 
 /// The stage that spans one whole cycle, in every scenario.
 pub const CYCLE_STAGE: &str = "cycle";
@@ -119,6 +119,10 @@ impl Outcome {
     /// A trial that the system kept from being made.
     pub fn aborted_by_system(reason: impl Into<String>) -> Self {
         Self { cause: Some(Cause::System), ..Self::new(Status::Aborted, reason) }
+    }
+
+    pub fn was_compiling(&self) -> bool {
+        Call::COMPILING.iter().any(|call| self.failed_call == Some(call.to_string()))
     }
 
     /// "crash (SIGSEGV) in clEnqueueNDRangeKernel", "wrong: byte 12 of the result ...".

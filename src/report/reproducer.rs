@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::kernel_source::PublicFile;
 use super::privacy::Privacy;
 use crate::analysis::leak::{self, Resource};
-use crate::model::{Call, Cause, Config, Outcome, Perturb, Settings, Status, Target};
+use crate::model::{Cause, Config, Outcome, Perturb, Settings, Status, Target};
 use crate::program::c::{self, LeakRule, ResourceRule, Wanted, text};
 use crate::scenarios::{self, Scenario, Shape};
 
@@ -72,7 +72,7 @@ pub struct Failure<'a> {
 }
 
 fn is_idle_hang(outcome: &Outcome) -> bool {
-    outcome.status == Status::Hang && outcome.failed_call != Some(Call::clBuildProgram.to_string())
+    outcome.status == Status::Hang && !outcome.was_compiling()
 }
 
 impl Failure<'_> {

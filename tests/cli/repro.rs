@@ -232,9 +232,11 @@ fn every_axis_of_the_cycle_makes_the_same_calls() {
 fn the_other_operations_and_flags_make_the_same_calls() {
     let file =
         |name| format!("--scenario-file {}/tests/scenarios/{name}.scn", env!("CARGO_MANIFEST_DIR"));
-    for flags in
-        [file("everything"), "--scenario launch-shapes --profile --global-lock --verify off".into()]
-    {
+    for flags in [
+        file("everything"),
+        file("objects"),
+        "--scenario launch-shapes --profile --global-lock --verify off".into(),
+    ] {
         assert_same_calls(&format!("{flags} --threads 1"), Match::Exact);
     }
 }

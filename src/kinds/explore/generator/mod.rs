@@ -217,7 +217,7 @@ mod tests {
     fn a_seed_gives_the_same_programs_everywhere() {
         let revisions =
             |seed| [0, 1, 2].map(|number| generator(seed).draft(number).program.revision());
-        insta::assert_snapshot!(revisions(1).join(" "), @"080773f7 2c5c3d32 f7caff18");
+        insta::assert_snapshot!(revisions(1).join(" "), @"6ba6ccfe 2c5c3d32 f7caff18");
         assert_ne!(revisions(1), revisions(2));
     }
 
