@@ -10,13 +10,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-const SHIM_SOURCES: [&str; 6] = [
+const SHIM_SOURCES: [&str; 8] = [
     "src/shim",
     "src/board/application.rs",
     "src/board/cells.rs",
     "src/board/controls.rs",
     "src/board/counter.rs",
+    "src/board/stream.rs",
     "src/model/opencl.rs",
+    "src/model/rows.rs",
 ];
 
 /// `flush-finish/private.scn` is the scenario `flush-finish:private`.

@@ -13,6 +13,7 @@ mod kinds;
 mod model;
 mod plan;
 mod program;
+mod recording;
 mod report;
 mod runner;
 mod scenarios;

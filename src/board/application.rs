@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::cells::{Activity, Bytes, SpanCell, TRACE_LENGTH, add};
 use super::controls::ControlCells;
+use super::stream::Stream;
 use crate::model::opencl::EXPORTS;
 
 /// The variable that gives the shim the path of the board.
@@ -46,6 +47,7 @@ pub struct ApplicationCells {
     pub mistakes: [MistakeCells; MISTAKES],
     pub user_events: UserEvents,
     pub controls: ControlCells,
+    pub stream: Stream,
     pub threads: [ThreadCells; THREADS],
     /// Apart from `threads`, so that looking at every slot touches few pages.
     pub histories: [History; THREADS],

@@ -14,6 +14,7 @@ mod meeting;
 #[cfg(target_os = "linux")]
 pub mod shim;
 mod slot;
+pub mod stream;
 mod text;
 
 use std::fs::File;
@@ -93,6 +94,8 @@ pub struct Header {
     pub listing: Json<{ 1 << 20 }>,
     /// Of the first build that failed.
     pub build_log: Json<{ 1 << 16 }>,
+    /// A [`Recorded`](crate::model::Recorded), or a [`Replayed`](crate::model::Replayed).
+    pub recording: Json<{ 1 << 14 }>,
     phase: AtomicU32,
     warm: AtomicU32,
     fault_count: AtomicU32,

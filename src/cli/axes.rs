@@ -6,7 +6,7 @@ use clap::builder::ArgPredicate;
 
 use super::axis_flags::AxisFlags;
 use super::file_axes::SetArgs;
-use super::scenario;
+use super::{replay, scenario};
 use crate::model::BadInput;
 use crate::plan::Axes;
 
@@ -19,11 +19,16 @@ pub struct AxisArgs {
     /// The pattern of calls, listed below: NAME for all its variants, NAME:VARIANT, or all
     #[arg(long, value_delimiter = ',', default_value = "cycle", value_parser = scenario_name)]
     #[arg(default_value_if("scenario_file", ArgPredicate::IsPresent, None))]
+    #[arg(default_value_if("replay", ArgPredicate::IsPresent, None))]
     scenario: Vec<String>,
 
     /// A pattern of your own, instead of the default --scenario. May be repeated
     #[arg(long, value_name = "FILE")]
     scenario_file: Vec<PathBuf>,
+
+    /// The calls that `clstress record` kept in this run, instead of the default --scenario. --threads counts copies
+    #[arg(long, value_name = "RUN")]
+    replay: Option<PathBuf>,
 
     #[command(flatten)]
     pub set: SetArgs,
@@ -59,6 +64,9 @@ impl AxisArgs {
                 )));
             }
             axes.add_scenario(&new);
+        }
+        if let Some(run) = &self.replay {
+            axes.add_scenario(&replay::load(run)?);
         }
         self.set.apply(&mut [&mut axes])?;
         Ok(axes)

@@ -21,6 +21,7 @@ mod junit;
 mod look;
 mod manual;
 mod parse;
+mod replay;
 mod report;
 mod respell;
 mod resume;
@@ -68,6 +69,8 @@ enum Command {
     Check(check::Args),
     /// Run your own OpenCL program, and see where it fails, breaks a rule or spends its time
     Watch(watch::Args),
+    /// Watch your own program, and keep its calls for --replay and for diagnose
+    Record(watch::RecordArgs),
     /// Find the best settings for a size or a job
     Tune(tune::Args),
     /// Find unknown faults: run random legal programs, and shrink what fails
@@ -149,6 +152,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Devices(args) => devices::main(&args),
         Command::Check(args) => check::main(args),
         Command::Watch(args) => watch::main(args),
+        Command::Record(args) => watch::record(args),
         Command::Tune(args) => tune::main(&args),
         Command::Explore(args) => explore::main(&args),
         Command::Scenario(command) => scenario::main(&command),

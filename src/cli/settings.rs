@@ -112,6 +112,7 @@ impl SettingArgs {
             rate: self.rate,
             interval: asked_interval.or((self.duration >= SOAK).then_some(usual_interval)),
             sample_threads: false,
+            recording_bytes: None,
         }
     }
 

@@ -82,6 +82,7 @@ impl SweepArgs {
         }
         let refused = [
             ("cycles", "its groups share one window"),
+            ("replay", "a group runs a scenario or a file"),
             ("interval", "a job saves no intervals"),
             ("fail-on-regression", GATE_OF_JOB),
             ("threshold", GATE_OF_JOB),

@@ -1,4 +1,4 @@
-//! `clstress watch`.
+//! `clstress watch` and `clstress record`.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -17,9 +17,10 @@ use super::look::LookArgs;
 use super::parse::{self, List, word};
 use super::settings::AfterFailureArgs;
 use crate::journal::Folder;
-use crate::model::limits::{MAX_PROCESSES, MAX_TRIALS};
+use crate::model::limits::{MAX_PROCESSES, MAX_RECORDING_BYTES, MAX_TRIALS};
 use crate::model::{
-    Application, BadInput, Config, Perturb, Plan, Purpose, SeriesGroup, Settings, Target,
+    AfterFailure, Application, BadInput, Config, Perturb, Plan, Purpose, SeriesGroup, Settings,
+    Target, lists, units,
 };
 use crate::plan::{self, Choice};
 use crate::scenarios::Scenario;
@@ -27,13 +28,36 @@ use crate::{runner, supervisor};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The program and its arguments, after --
-    #[arg(value_name = "APP", required = true, trailing_var_arg = true)]
-    command: Vec<String>,
-
     /// How many copies run at once: 4, 1,2,8 or 1..8:x2
     #[arg(long, value_name = "LIST", default_value = "1", value_parser = copies)]
     copies: List,
+
+    #[command(flatten)]
+    program: ProgramArgs,
+
+    #[command(flatten)]
+    after_failure: AfterFailureArgs,
+
+    #[command(flatten)]
+    gate: GateArgs,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("repeat", |flag| flag.help("Run it this often, or until it fails. The recording is of the last run")))]
+pub struct RecordArgs {
+    /// Stop recording at this size before compression. The program goes on
+    #[arg(long, value_name = "SIZE", default_value = "4GiB", value_parser = recording_size)]
+    max_size: u64,
+
+    #[command(flatten)]
+    program: ProgramArgs,
+}
+
+#[derive(clap::Args)]
+struct ProgramArgs {
+    /// The program and its arguments, after --
+    #[arg(value_name = "APP", required = true, trailing_var_arg = true)]
+    command: Vec<String>,
 
     /// Make a rare failure frequent: poison freed heap memory, delay threads at their locks, or both
     #[arg(long, value_name = "WORDS", default_value = "off", value_delimiter = ',', value_parser = word::<Perturb>())]
@@ -50,9 +74,6 @@ pub struct Args {
     /// The same for builds and first launches
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = parse::duration)]
     build_timeout: Duration,
-
-    #[command(flatten)]
-    after_failure: AfterFailureArgs,
 
     /// Keep each thread's latest calls in traces/, for Perfetto
     #[arg(long)]
@@ -76,9 +97,6 @@ pub struct Args {
     junit: JunitArgs,
 
     #[command(flatten)]
-    gate: GateArgs,
-
-    #[command(flatten)]
     look: LookArgs,
 }
 
@@ -88,7 +106,48 @@ fn copies(text: &str) -> Result<List, String> {
     })
 }
 
+fn recording_size(text: &str) -> Result<u64, String> {
+    const SMALLEST: u64 = 64 << 10;
+    match lists::size(text)? {
+        bytes @ SMALLEST..=MAX_RECORDING_BYTES => Ok(bytes),
+        _ => Err(format!(
+            "expected {} to {}",
+            units::bytes(SMALLEST),
+            units::bytes(MAX_RECORDING_BYTES)
+        )),
+    }
+}
+
 pub fn main(args: Args) -> Result<Exit> {
+    let mut thread_counts = Vec::from_iter(args.copies.0.iter().map(|&count| count as u32));
+    thread_counts.sort_unstable();
+    thread_counts.dedup();
+    start(args.program, |plan| {
+        plan.groups.iter_mut().for_each(|group| group.thread_counts.clone_from(&thread_counts));
+        (plan.after_failure, plan.judging) = (args.after_failure.choice(), args.gate.judging());
+        if plan.trials() > MAX_TRIALS {
+            bail!(BadInput(format!("that is more than {MAX_TRIALS} trials; lower --repeat")));
+        } else if plan.judging.gate && plan.groups[0].series.len() < 2 {
+            bail!(BadInput(
+                "--fail-on-regression needs two drivers; name each with --driver".into()
+            ));
+        }
+        Ok(())
+    })
+}
+
+pub fn record(args: RecordArgs) -> Result<Exit> {
+    start(args.program, |plan| {
+        (plan.after_failure, plan.settings.recording_bytes) =
+            (AfterFailure::StopRun, Some(args.max_size));
+        let why = "a recording is of one driver; give the others to `clstress --replay`";
+        anyhow::ensure!(plan.groups[0].series.len() == 1, BadInput(why.into()));
+        Ok(())
+    })
+}
+
+/// `adjust` gets the plan for one copy.
+fn start(args: ProgramArgs, adjust: impl FnOnce(&mut Plan) -> Result<()>) -> Result<Exit> {
     supervisor::ensure_watchable(&args.command[0])?;
     args.out.as_deref().map(Folder::ensure_free).transpose()?;
     // The limit is for the program's calls, and may be too short to load every driver.
@@ -106,7 +165,8 @@ pub fn main(args: Args) -> Result<Exit> {
         loader: survey.loader.clone().context("cannot find the OpenCL loader's file")?.path,
     };
     let scenario = Scenario::of_application(&application.name(), application);
-    let plan = args.plan(&scenario, &targets)?;
+    let mut plan = args.plan(&scenario, &targets);
+    adjust(&mut plan)?;
     let mut info = runner::describe(plan, &[scenario], targets, survey.loader);
     // Those who read the command line tell our flags from the program's by the dashes.
     let own_words = info.command.len() - args.command.len();
@@ -117,39 +177,25 @@ pub fn main(args: Args) -> Result<Exit> {
     presenter.start(info, args.out.as_deref())
 }
 
-impl Args {
-    fn plan(&self, scenario: &Scenario, targets: &[Target]) -> Result<Plan> {
+impl ProgramArgs {
+    fn plan(&self, scenario: &Scenario, targets: &[Target]) -> Plan {
         let on = |target: &Target, perturb| Config {
             perturb,
             target: target.label.clone(),
             scenario: scenario.name.clone(),
             ..Config::default()
         };
-        let mut thread_counts = Vec::from_iter(self.copies.0.iter().map(|&count| count as u32));
-        thread_counts.sort_unstable();
-        thread_counts.dedup();
         let group = |&perturb| SeriesGroup {
             series: targets.iter().map(|target| on(target, perturb)).collect(),
-            thread_counts: thread_counts.clone(),
+            thread_counts: vec![1],
         };
         let Self { timeout, build_timeout, trace, .. } = *self;
-        let plan = Plan {
+        Plan {
             purpose: Purpose::Watch,
             groups: BTreeSet::from_iter(&self.perturb).into_iter().map(group).collect(),
             rounds: self.repeat,
-            after_failure: self.after_failure.choice(),
             settings: Settings { timeout, build_timeout, trace, ..Settings::default() },
-            judging: self.gate.judging(),
             ..Plan::default()
-        };
-        if plan.trials() > MAX_TRIALS {
-            bail!(BadInput(format!("that is more than {MAX_TRIALS} trials; lower --repeat")));
         }
-        if plan.judging.gate && targets.len() < 2 {
-            bail!(BadInput(
-                "--fail-on-regression needs two drivers; name each with --driver".into()
-            ));
-        }
-        Ok(plan)
     }
 }

@@ -81,6 +81,7 @@ impl<'a> RunReport<'a> {
         if let Layout::HealthCard(card) = &self.layout {
             return terminal::render(&[
                 Section::new("Health card", [card.table()]),
+                self.recording(&self.folder),
                 self.remarks(usize::MAX),
                 Section::new("Failures", card.failures()),
                 Section::new("Findings", card.totals()),
@@ -108,10 +109,15 @@ impl<'a> RunReport<'a> {
             &self.names,
             rows / 2 / self.sides.len().max(1) + 1,
         ));
+        sections.push(self.recording(&self.folder));
         sections.push(self.remarks((rows / 3).max(1)));
         sections.insert(if self.went_well() { sections.len() } else { 0 }, self.outcome(rows));
         sections.extend(self.comparison().map(ComparisonReport::verdict_of_gate));
         sections
+    }
+
+    fn recording(&self, folder: &str) -> Section {
+        report::replay::section(self.run, self.sides, &self.names, folder)
     }
 
     fn went_well(&self) -> bool {
@@ -201,6 +207,10 @@ impl<'a> RunReport<'a> {
             sections.push(application::calls(sides, names, usize::MAX));
             application::write_calls(dir, self.run)?;
         }
+        if report::replay::has_any(&self.run.info) {
+            report::replay::write_table(dir, self.run)?;
+        }
+        sections.push(self.recording(RUN));
         details.push(self.configs(PAGE_ROWS));
         self.write_page(dir, look, sections, figures, details)
     }

@@ -206,6 +206,17 @@ impl Dir {
         write().with_context(|| self.cannot_write(name))
     }
 
+    /// Puts an empty file in the place of a part of the record, for another process to fill.
+    pub fn start_record(&self, name: &str) -> Result<PathBuf> {
+        let start = || {
+            self.create_folders(&mut self.state(), name.as_ref())?;
+            self.remove_record(name);
+            let path = std::path::absolute(self.path.join(name))?;
+            File::create_new(&path).map(|_| path)
+        };
+        start().with_context(|| self.cannot_write(name))
+    }
+
     pub fn remove_record(&self, name: &str) {
         let _ = self.clear_for_file(name).and_then(fs::remove_file);
     }

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::sweep::Sweep;
 use super::{Kind, Results, Saved};
-use crate::model::Run;
 use crate::model::units::count;
+use crate::model::{Run, RunInfo};
 use crate::{plan, report};
 
 pub struct Watch;
@@ -16,6 +16,10 @@ impl Kind for Watch {
         let noun = if run.trials.is_empty() { "trial" } else { "more trial" };
         let trials = count(plan::missing_trials(run), noun);
         format!("{}\n{trials}", report::introduction(&run.info).trim_end())
+    }
+
+    fn warnings(&self, info: &RunInfo) -> Vec<String> {
+        Vec::from_iter(info.plan.settings.recording_bytes.map(|_| report::replay::PRIVATE.into()))
     }
 
     fn results<'a>(&self, saved: Saved<'a>) -> Result<Box<dyn Results + 'a>> {

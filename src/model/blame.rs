@@ -51,6 +51,8 @@ pub enum Legality {
     BeforeUsersKernel,
     /// A kernel that the lint cannot read had been given its arguments.
     AfterUsersKernel,
+    /// They are recorded ones, and one of them may race with a command.
+    WithHazard,
     /// They are a watched application's, and so are the kernels and all pointers.
     Application,
     /// The saved scenario file breaks a rule of the lint's.
@@ -101,6 +103,10 @@ pub enum Evidence {
     #[strum(to_string = "No call was seen to break a rule, but the application's own code and \
                          kernels are unchecked.")]
     UncheckedApplication,
+    #[strum(
+        to_string = "A recorded call may race with a command, or wait for one that is not flushed."
+    )]
+    Hazard,
     #[strum(to_string = "The checks neither convict the application nor clear it.")]
     Unsettled,
     #[strum(to_string = "The scenario file breaks a rule that `clstress scenario lint` names.")]
@@ -128,7 +134,9 @@ impl Evidence {
             | OnlyDriverLeft => Blame::Driver,
             CleanRefusal | System => Blame::System,
             AfterUsersKernel | RefusedByLint | DiedOutsideCalls | Stopped | RefusalOrReset
-            | UncheckedApplication | Unsettled | MachineWentDown | Lacking => Blame::Unknown,
+            | UncheckedApplication | Hazard | Unsettled | MachineWentDown | Lacking => {
+                Blame::Unknown
+            }
         }
     }
 
@@ -161,6 +169,7 @@ impl Outcome {
             (Status::Aborted, ..) | (.., Legality::Unrecorded) => Evidence::Lacking,
             (.., Legality::RefusedByLint) => Evidence::RefusedByLint,
             (.., Legality::Application) => Evidence::UncheckedApplication,
+            (.., Legality::WithHazard) => Evidence::Hazard,
             (Status::Leak, ..) => Evidence::Growth,
             (.., Legality::AfterUsersKernel) => Evidence::AfterUsersKernel,
             (_, Some(Cause::SanitizerReport), _) => Evidence::SanitizerReport,

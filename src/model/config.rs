@@ -50,11 +50,16 @@ impl Config {
         self.scenario.starts_with(APPLICATION_PREFIX)
     }
 
-    /// "4 threads". For an application, `threads` counts copies.
+    /// Whether `threads` counts copies of an application, or of its calls.
+    pub fn counts_copies(&self) -> bool {
+        self.is_application() || self.is_replay()
+    }
+
+    /// "4 threads", or "4 copies".
     pub fn count_of(&self, threads: u32) -> String {
         match threads {
-            1 if self.is_application() => "1 copy".into(),
-            _ if self.is_application() => format!("{threads} copies"),
+            1 if self.counts_copies() => "1 copy".into(),
+            _ if self.counts_copies() => format!("{threads} copies"),
             _ => units::count(threads.into(), "thread"),
         }
     }

@@ -24,6 +24,9 @@ pub const MAX_CYCLES: u64 = 1_000_000_000_000;
 pub const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 /// The longest file or line that is read whole.
 pub const MAX_TEXT_BYTES: u64 = 256 << 20;
+/// Of a recording: its calls, and its bytes before compression. A replay holds them all in memory.
+pub const MAX_RECORDED_CALLS: u64 = 4_000_000;
+pub const MAX_RECORDING_BYTES: u64 = 4 << 30;
 pub const MAX_STAGES: usize = 8;
 
 /// A wait is no hang until it has taken this many times as long as the slowest that returned.

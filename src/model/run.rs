@@ -142,6 +142,9 @@ pub struct ScenarioInfo {
     /// What `watch` runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub application: Option<super::Application>,
+    /// What `--replay` named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<super::Replay>,
 }
 
 /// The text of a scenario file, with the kernel files that it names.
@@ -295,6 +298,9 @@ pub struct Settings {
     /// The supervisor samples [`super::ThreadStates`].
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub sample_threads: bool,
+    /// An application's calls are recorded, up to this size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recording_bytes: Option<u64>,
 }
 
 impl Default for Settings {
@@ -313,6 +319,7 @@ impl Default for Settings {
             rate: None,
             interval: None,
             sample_threads: false,
+            recording_bytes: None,
         }
     }
 }

@@ -44,9 +44,11 @@ impl Field {
             Self::Signal => outcome.signal.clone(),
             Self::ErrorCode => outcome.error_code.map(|code| code.to_string()),
             Self::Call => outcome.failed_call.as_deref().map(str::to_ascii_lowercase),
-            Self::Assertion => Self::Message.read(outcome).filter(|text| {
-                outcome.status == Status::Crash && text.to_lowercase().contains("assert")
-            }),
+            Self::Assertion => (outcome.last_message.as_deref())
+                .filter(|text| {
+                    outcome.status == Status::Crash && text.to_lowercase().contains("assert")
+                })
+                .map(|text| without_figures(without_program(text))),
             Self::Report => (outcome.cause == Some(Cause::SanitizerReport))
                 .then(|| sanitizer::without_callers(&outcome.reason)),
             Self::Frames => stacks::top_driver_frames(outcome.stacks.as_deref()?),
@@ -56,6 +58,12 @@ impl Field {
             Self::Message => outcome.last_message.as_deref().map(without_figures),
         }
     }
+}
+
+/// The C library begins a failed assertion with the program's name, which a replay does not share.
+fn without_program(message: &str) -> &str {
+    let rest = message.split_once(": ").map(|(_, rest)| rest);
+    rest.filter(|rest| rest.contains(": Assertion `")).unwrap_or(message)
 }
 
 /// Addresses and offsets differ every time.

@@ -96,6 +96,9 @@ pub struct Assignment {
     pub config: Config,
     /// What runs under the config's name, unless that is built in.
     pub file: Option<ScenarioFile>,
+    pub replay: Option<super::Replay>,
+    /// For an application whose calls are recorded.
+    pub record_to: Option<super::RecordTo>,
     pub target: Target,
     pub settings: Settings,
     /// How many processes the trial ran before this one.
@@ -118,6 +121,8 @@ impl Assignment {
         Self {
             config,
             file,
+            replay: None,
+            record_to: None,
             target,
             settings,
             process,

@@ -34,6 +34,9 @@ pub struct Ticket {
     /// What ran instead of the scenario that the config names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<super::ScenarioFile>,
+    /// Of a replay, instead of the scenario's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edits: Option<super::Edits>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -197,6 +200,10 @@ pub struct Measures {
     /// Of a watched application.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<super::Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded: Option<super::Recorded>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<super::Replayed>,
     /// One for each of a job's [`Config::groups`]. The job as a whole then has no stages.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<Measures>,

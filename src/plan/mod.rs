@@ -15,7 +15,7 @@ pub use sweep::{Sweep, add_delayed_trials, missing_trials};
 pub use targets::{Choice, choose};
 pub use time_left::{TimeLeft, roughly};
 
-use crate::model::{Config, ScenarioFile};
+use crate::model::{Config, Edits, ScenarioFile};
 
 /// One trial to make.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,6 +30,8 @@ pub struct Order {
     pub unchecked: bool,
     /// Runs instead of what the config names.
     pub file: Option<ScenarioFile>,
+    /// Of a replay, instead of the scenario's own.
+    pub edits: Option<Edits>,
     /// Record it as skipped for this reason, without running it.
     pub skip: Option<String>,
 }

@@ -14,6 +14,12 @@ pub const STRIDE: usize = 257;
 /// The alignment of lent memory. Kernels and images need at least that of their widest type.
 pub const PAGE: usize = 4096;
 
+/// So many passes of one copy of a replay, alone, show which of its kernels' outputs are stable.
+pub const PASSES_ALONE: u64 = 2;
+
+/// The clock that a replay's set-up runs during its builds. It is no stage of any cycle.
+pub const BUILD_CLOCK: usize = 1;
+
 /// What [`Intrinsic::Recall`] says of a read: in the first run, and after it.
 pub const VARIES: &str = "changes from cycle to cycle even on one thread; give the kernel all its \
                           input in each cycle, or add the line `varies`";
@@ -86,6 +92,20 @@ pub struct Code {
     pub splittable: bool,
     /// Why the output of a kernel file that it launches is not compared with a first run.
     pub unchecked: Option<String>,
+    /// The calls are an application's recorded ones.
+    pub is_replay: bool,
+    /// How many of its reads and maps are compared with the data that was written.
+    pub transferred_outputs: u64,
+    pub kernel_outputs: Vec<KernelOutput>,
+}
+
+/// A recorded read or map of what a kernel wrote.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelOutput {
+    pub number: usize,
+    pub call: Call,
+    /// Of its data in the recording.
+    pub digest: u128,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -385,7 +405,7 @@ pub enum OnError {
 /// What is no OpenCL call. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Intrinsic {
-    /// (data, size): a copy, aligned to a [`PAGE`], that lives until [`Expr::FreeLent`] is called for it.
+    /// (data, size), perhaps with a size of padding: a copy, aligned to a [`PAGE`], that lives until [`Expr::FreeLent`] is called for it.
     Lend,
     /// (address of a counter): new data.
     Fresh,
@@ -397,6 +417,9 @@ pub enum Intrinsic {
     Compare,
     /// (found, expected, size, period, text): the expected bytes repeat after the period.
     Same,
+    /// (place in [`Code::kernel_outputs`], whether this copy is alone, data, bytes of a row, rows, row
+    /// pitch, slices, slice pitch): compares the digest. C has no such step.
+    Recognise,
     /// What a built-in kernel does, done to the model. [`BuiltIn`] gives the arguments.
     Follow(BuiltIn),
     /// (address of a digest, data, size): adds the data to it.

@@ -19,6 +19,7 @@ mod lint;
 mod parse;
 mod parsed;
 mod problem;
+pub mod recorded;
 mod setting;
 mod shrink;
 mod spirv;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::columns::Row;
-use super::{application, rollup, tables};
+use super::{application, replay, rollup, tables};
 use crate::analysis::{self, Side};
 use crate::model::Run;
 use crate::plan;
@@ -25,6 +25,9 @@ pub fn json(run: &Run, sides: &[Side]) -> Value {
     }
     if info.application().is_some() {
         value["calls"] = array(application::call_rows(run));
+    }
+    if replay::has_any(info) {
+        value["replays"] = array(replay::rows(run));
     }
     if info.plan.known_failures.is_some() {
         value["known_failures"] = sides.iter().flat_map(standings).collect();

@@ -1,10 +1,13 @@
 //! The user's kernels and build options as `repro.c` holds them: the same code, without comments
 //! and private paths.
 
+use std::ffi::CString;
+
 use askama::Template;
 
 use super::privacy::Privacy;
 use crate::model::ScenarioFile;
+use crate::program::code::{Code, Expr, Invocation, Step};
 use crate::program::grammar::Verb;
 use crate::program::{self, syntax, syntax::Word};
 
@@ -29,6 +32,31 @@ impl PublicFile {
         }
         for source in file.kernels.values_mut() {
             *source = without_comments(source, &mut hide);
+        }
+        Self { file, variables }
+    }
+
+    /// The same for a replay's code, which it changes. Its file only lists the texts.
+    pub fn of_code(code: &mut Code, privacy: &Privacy) -> Self {
+        let (mut file, mut variables) = (ScenarioFile::default(), Vec::new());
+        let mut hide = |text: &str| hide_paths(text, privacy, &mut variables);
+        let mut keep = |text: String| {
+            file.kernels.insert(file.kernels.len().to_string(), text.clone());
+            CString::new(text).expect("it comes from a C string")
+        };
+        for source in &mut code.sources {
+            *source = keep(without_comments(&source.to_string_lossy(), &mut hide));
+        }
+        let of_roles =
+            code.roles.iter_mut().flat_map(|role| role.set_up.iter_mut().chain(&mut role.cycle));
+        for step in of_roles.chain(code.routines.iter_mut().flat_map(|routine| &mut routine.steps))
+        {
+            let Step::Call(Invocation { call, arguments, .. }) = step else { continue };
+            for argument in arguments.iter_mut().filter(|_| call.compiles()) {
+                if let Expr::Text(options) = argument {
+                    *options = keep(hide(&options.to_string_lossy()));
+                }
+            }
         }
         Self { file, variables }
     }

@@ -20,6 +20,7 @@ pub mod overview;
 pub mod page;
 mod preview;
 pub mod privacy;
+pub mod replay;
 pub mod reproducer;
 pub mod rerun;
 pub mod rollup;

@@ -6,7 +6,9 @@ use super::kernel_source::PublicFile;
 use super::privacy::Privacy;
 use crate::analysis::leak::{self, Resource};
 use crate::model::{Cause, Config, Outcome, Perturb, Settings, Status, Target};
+use crate::program::Code;
 use crate::program::c::{self, LeakRule, ResourceRule, Wanted, text};
+use crate::program::recorded::{Checked, Comparing};
 use crate::scenarios::{self, Scenario, Shape};
 
 pub struct Reproducer {
@@ -26,6 +28,16 @@ impl Reproducer {
         Some(format!(
             "bug-report.md and repro.c hold {kernels}. Post them only if that may be public."
         ))
+    }
+}
+
+/// What a replay still has of the application's own.
+pub fn secrets(calls: &Checked) -> Option<&'static str> {
+    match (calls.has_users_source(), calls.has_users_data()) {
+        (true, true) => Some("the application's kernel source or binaries, and some of its data"),
+        (true, false) => Some("the application's kernel source or binaries, and none of its data"),
+        (false, true) => Some("some of the application's data, and none of its source"),
+        (false, false) => None,
     }
 }
 
@@ -84,15 +96,22 @@ impl Failure<'_> {
     ) -> Option<Reproducer> {
         let Self { scenario, config, target, settings, .. } = *self;
         let public = scenario.info.file.as_ref().map(|file| PublicFile::of(file, privacy));
-        let public = public.filter(|public| !public.file.kernels.is_empty());
+        let mut public = public.filter(|public| !public.file.kernels.is_empty());
         let scenario = match &public {
             Some(public) => &scenarios::resolve(&scenario.name, Some(&public.file)).ok()?,
             None => scenario,
         };
-        let own_kernels = public.as_ref().map(|PublicFile { file, .. }| {
+        let mut own_kernels = public.as_ref().map(|PublicFile { file, .. }| {
             let names = Vec::from_iter(file.kernels.keys().map(|name| privacy.scrub_name(name)));
             format!("the kernel source of {}, without its comments", names.join(", "))
         });
+        let mut replayed = None;
+        if scenario.info.replay.is_some() {
+            let calls = scenario.replayed_calls().filter(|calls| calls.is_printable())?;
+            let code = replayed.insert(Code::clone(&calls.code(Comparing::Transfers, true)));
+            public = Some(PublicFile::of_code(code, privacy));
+            own_kernels = secrets(&calls).map(String::from);
+        }
         let notice = own_kernels.iter().map(|what| format!("This file holds {what}."));
         let lines = |text: &str| text::comment_lines(&privacy.scrub(text));
         let seen = format!("{}. Seen on {}.", self.title, target.description());
@@ -126,7 +145,10 @@ impl Failure<'_> {
             ..usual
         };
         adjust(&mut run);
-        let mut test = scenario.c_test(config, target, settings, &run)?;
+        let mut test = match &replayed {
+            Some(code) => c::test(code, &run),
+            None => scenario.c_test(config, target, settings, &run)?,
+        };
         test.text.insert_str(0, &public.as_ref().map(PublicFile::expansion).unwrap_or_default());
         let variables = public.map(|public| public.variables).unwrap_or_default();
         Some(Reproducer {

@@ -14,7 +14,7 @@ use crate::scenarios;
 
 /// One line for a shell. For a job it runs every mix.
 pub fn rerun_command(info: &RunInfo, config: &Config) -> String {
-    if let Some(application) = info.application() {
+    if let Some(application) = info.application().filter(|_| config.is_application()) {
         return watch_command(info, config, application);
     }
     let Some(job) = &info.job else { return command(info, config, &info.plan.settings) };
@@ -53,7 +53,9 @@ fn watch_command(info: &RunInfo, config: &Config, application: &Application) -> 
     let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
     flags.extend((config.threads > 1).then(|| ("copies", Some(config.threads.to_string()))));
     flags.extend(config.axes().into_iter().map(|(flag, value)| (flag, Some(value))));
-    let own = line(flags, &info.plan.settings).replacen("clstress", "clstress watch", 1);
+    let records = info.plan.settings.recording_bytes.is_some();
+    let command = if records { "clstress record" } else { "clstress watch" };
+    let own = line(flags, &info.plan.settings).replacen("clstress", command, 1);
     match Vec::from_iter(application.command.iter().map(|word| quote(word))).join(" ") {
         // An anonymous copy.
         program if program.is_empty() => format!("{own} -- APP"),
@@ -90,6 +92,9 @@ fn config_flags(info: &RunInfo, config: &Config) -> Vec<Flag> {
     let mut flags = info.target(&config.target).map_or(Vec::new(), |t| target_flags(info, t));
     flags.push(match config.scenario.strip_prefix(FILE_PREFIX) {
         Some(stem) => ("scenario-file", Some(path_of_file(info, stem))),
+        None if config.is_replay() => {
+            ("replay", Some(values_of("--replay", &info.command).next().unwrap_or("RUN").into()))
+        }
         None => ("scenario", Some(config.scenario.clone())),
     });
     flags.push(("threads", Some(config.threads.to_string())));

@@ -10,12 +10,12 @@ use super::progress::Progress;
 use super::{Executor, Outlook};
 use crate::journal::Folder;
 use crate::model::{
-    Assignment, ControlSetup, Interval, RunInfo, Settings, Status, Ticket, Trial, Verify,
+    Assignment, ControlSetup, Interval, RecordTo, RunInfo, Settings, Status, Ticket, Trial, Verify,
 };
 use crate::plan::{self, Order, Sweep};
 use crate::report::{self, Tables};
 use crate::scenarios::{self, Processes};
-use crate::supervisor;
+use crate::{recording, supervisor};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -52,7 +52,8 @@ pub(super) fn stuck(worker: u32) -> String {
 }
 
 pub struct FolderExecutor<'a> {
-    info: RunInfo,
+    /// The folder's, unless a search changes how its trials are made.
+    pub info: RunInfo,
     folder: &'a mut Folder,
     progress: Progress,
     learnt: Learnt,
@@ -98,10 +99,10 @@ impl<'a> FolderExecutor<'a> {
 
     fn carry_out(&mut self, order: Order, learnt: &mut Learnt) -> Result<Trial> {
         let Learnt { other_drivers, caches } = learnt;
-        let Order { round, config, cycles, with_stacks, unchecked, file, skip } = order;
+        let Order { round, config, cycles, with_stacks, unchecked, file, edits, skip } = order;
         let scenario = &match &file {
             Some(file) => scenarios::resolve(&config.scenario, Some(file))?,
-            None => scenarios::of_run(&self.info, &config.scenario)?,
+            None => scenarios::of_run(&self.info, &config.scenario)?.edited(edits.as_ref()),
         };
         let target = self.info.target(&config.target);
         let target = target
@@ -115,14 +116,15 @@ impl<'a> FolderExecutor<'a> {
             let longer = self.control_setup.check_limit * 2;
             (settings.timeout, settings.build_timeout) = (longer, longer);
         }
-        let assignment = &Assignment {
+        let mut assignment = Assignment {
             file: scenario.info.file.clone(),
+            replay: scenario.info.replay.clone(),
             settings,
             control_setup: self.control_setup.clone(),
             hold_for_debugger: with_stacks,
             ..Assignment::of(config.clone(), target.clone())
         };
-        let processes = Processes::of(scenario, assignment);
+        let processes = Processes::of(scenario, &assignment);
         let footprint = processes.as_ref().map(|all| all.footprint(None)).unwrap_or_default();
         let ticket = Ticket {
             id: self.folder.next_id(),
@@ -134,6 +136,7 @@ impl<'a> FolderExecutor<'a> {
             with_stacks,
             unchecked,
             file,
+            edits,
         };
         let refusal = || match processes {
             Ok(processes) => plan::refusal_of(&processes, supervisor::free_memory_bytes()),
@@ -145,6 +148,16 @@ impl<'a> FolderExecutor<'a> {
 
         let trial_id = ticket.id;
         self.folder.start(&ticket)?;
+        if let Some(most_bytes) = assignment.settings.recording_bytes {
+            let path = self.folder.dir().start_record(&format!(
+                "{}/{}",
+                recording::FOLDER,
+                recording::FILE
+            ))?;
+            let path = path.to_str().context("the run folder's path is not UTF-8")?.into();
+            assignment.record_to = Some(RecordTo { path, trial: trial_id, most_bytes });
+        }
+        let assignment = &assignment;
         let (began, follows_growth) = (Instant::now(), self.info.plan.purpose.follows_growth());
         let on_tick = &mut |interval: Option<Interval>| {
             self.progress.tick();

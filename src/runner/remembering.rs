@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
 
-use crate::model::{Config, ScenarioFile, Status, Ticket, Trial};
+use crate::model::{Config, Edits, ScenarioFile, Status, Ticket, Trial};
 use crate::plan::Order;
 
 /// Why a search cannot go on.
@@ -40,12 +40,13 @@ struct Key {
     cycles: Option<u64>,
     unchecked: bool,
     file: Option<ScenarioFile>,
+    edits: Option<Edits>,
 }
 
 impl Key {
     fn of(order: &Order) -> Self {
-        let Order { config, cycles, unchecked, file, .. } = order.clone();
-        Self { config, cycles, unchecked, file }
+        let Order { config, cycles, unchecked, file, edits, .. } = order.clone();
+        Self { config, cycles, unchecked, file, edits }
     }
 }
 
@@ -66,8 +67,8 @@ impl<'a> Runner<'a> {
     pub fn new(recorded: Vec<Trial>, executor: Option<&'a mut dyn Executor>) -> Self {
         let mut repeats: BTreeMap<Key, Repeats> = BTreeMap::new();
         for trial in recorded.into_iter().filter(|it| it.outcome.status != Status::Interrupted) {
-            let Ticket { config, cycles, unchecked, file, .. } = trial.ticket.clone();
-            let key = Key { config, cycles, unchecked, file };
+            let Ticket { config, cycles, unchecked, file, edits, .. } = trial.ticket.clone();
+            let key = Key { config, cycles, unchecked, file, edits };
             repeats.entry(key).or_default().unused.push_back(trial);
         }
         Self { repeats, executor }

@@ -73,6 +73,10 @@ pub fn ensure_runnable(info: &RunInfo, dir: &Path) -> Result<()> {
         driver.ensure_outside(dir)?;
     }
     for (name, scenario) in &info.scenarios {
+        // A diagnosis of a recorded failure takes the recording from the run that it explains.
+        if let Some(replay) = scenario.replay.as_ref().filter(|_| info.application().is_none()) {
+            replay.checked()?;
+        }
         let Some(file) = &scenario.file else { continue };
         let statements = &program::parse(&file.text).unwrap_or_default();
         let mut kernels = program::kernel_files(statements).map(|(_, kernel)| kernel);

@@ -11,6 +11,7 @@ mod native;
 mod parts;
 mod processes;
 mod reload;
+mod replay;
 mod scenario;
 mod workload;
 
@@ -81,6 +82,9 @@ pub fn of_run(info: &RunInfo, name: &str) -> Result<Scenario, BadInput> {
     }
     if let Some(application) = info.scenarios.get(name).and_then(|it| it.application.clone()) {
         return Ok(Scenario::of_application(name, application));
+    }
+    if let Some(replay) = info.scenarios.get(name).and_then(|it| it.replay.clone()) {
+        return Ok(Scenario::of_replay(name, replay));
     }
     resolve(name, info.scenarios.get(name).and_then(|scenario| scenario.file.as_ref()))
 }

@@ -51,9 +51,7 @@ impl<'a> Processes<'a> {
             for mut assignment in split(whole)? {
                 assignment.settings.profile &= scenario.can_profile;
                 let Assignment { config, target, settings, .. } = &assignment;
-                let demands = (scenario.demands(config, target, settings)).map_err(|problem| {
-                    format!("the file is not legal in this config: {problem}")
-                })?;
+                let demands = scenario.demands(config, target, settings)?;
                 // A process has one set of drivers.
                 let fitting = together
                     .iter_mut()

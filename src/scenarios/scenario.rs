@@ -6,9 +6,10 @@ use std::time::Duration;
 use super::{Native, Shape, Workload, fit_size, interpreter};
 use crate::cl;
 use crate::model::{
-    Application, Assignment, Axis, Basis, Blame, Config, Contexts, Counts, Device, Footprint,
-    Needs, Outcome, ScenarioFile, ScenarioInfo, Settings, Status, Target, Work,
+    Application, Assignment, Axis, Basis, Blame, Config, Contexts, Counts, Device, Edits,
+    Footprint, Needs, Outcome, Replay, ScenarioFile, ScenarioInfo, Settings, Status, Target, Work,
 };
+use crate::program::recorded;
 use crate::program::syntax::Parameter;
 use crate::program::{CheckedCode, Problem, Program, Setting, c};
 
@@ -44,6 +45,8 @@ enum Body {
     Job(Arc<Members>),
     /// The one in its info.
     Application,
+    /// Likewise.
+    Replay,
 }
 
 /// What a job's groups can name.
@@ -134,6 +137,7 @@ impl Scenario {
                 revision: program.revision(),
                 file: Some(program.file.clone()),
                 application: None,
+                replay: None,
                 axes: own,
             },
             counts: header.counts,
@@ -224,6 +228,47 @@ impl Scenario {
         }
     }
 
+    /// Each of its threads is a copy of the recorded calls, with threads of its own.
+    pub fn of_replay(name: &str, replay: Replay) -> Self {
+        let edits = if replay.edits.builds_once { "" } else { "+builds" };
+        Self {
+            info: ScenarioInfo {
+                about: "makes an application's recorded calls".into(),
+                meaning: "The application's calls are not safe on this driver.".into(),
+                revision: format!("{}{edits}", replay.digest),
+                replay: Some(replay),
+                ..ScenarioInfo::default()
+            },
+            stages: vec![recorded::STAGE.into()],
+            body: Body::Replay,
+            ..Self::of_application(name, Application::default())
+        }
+    }
+
+    /// The same replay with other edits.
+    pub fn edited(self, edits: Option<&Edits>) -> Self {
+        match self.info.replay.as_ref().zip(edits) {
+            Some((replay, edits)) => {
+                Self::of_replay(&self.name, Replay { edits: edits.clone(), ..replay.clone() })
+            }
+            None => self,
+        }
+    }
+
+    /// The calls of a replay that can be made.
+    pub fn replayed_calls(&self) -> Option<Arc<recorded::Checked>> {
+        self.info.replay.as_ref()?.checked().ok()
+    }
+
+    /// The functions that it takes from the user's kernel files, or from a recording.
+    pub fn users_kernels(&self) -> Vec<String> {
+        let of_files =
+            self.program().into_iter().flat_map(Program::users_kernels).map(String::from);
+        of_files
+            .chain(self.replayed_calls().into_iter().flat_map(|calls| calls.users_kernels()))
+            .collect()
+    }
+
     pub fn application(&self) -> Option<&Application> {
         self.info.application.as_ref()
     }
@@ -243,7 +288,11 @@ impl Scenario {
     /// `None` for one that is written in Rust.
     pub fn program(&self) -> Option<&Program> {
         match &self.body {
-            Body::Native(_) | Body::Illegal(_) | Body::Job(_) | Body::Application => None,
+            Body::Native(_)
+            | Body::Illegal(_)
+            | Body::Job(_)
+            | Body::Application
+            | Body::Replay => None,
             Body::File(program) => Some(program),
         }
     }
@@ -289,7 +338,9 @@ impl Scenario {
     pub fn fit(&self, config: &Config, device: &Device) -> Config {
         match self.body {
             Body::Native(native) => (native.fit)(config, device),
-            Body::File(_) | Body::Illegal(_) | Body::Job(_) | Body::Application => fit_size(config),
+            Body::File(_) | Body::Illegal(_) | Body::Job(_) | Body::Application | Body::Replay => {
+                fit_size(config)
+            }
         }
     }
 
@@ -312,16 +363,23 @@ impl Scenario {
         }
     }
 
+    fn replay(&self) -> &Replay {
+        self.info.replay.as_ref().expect("a replay has its recording")
+    }
+
     /// Of a fitted config in one process. A file can be illegal at one size, or on one device.
     pub fn demands(
         &self,
         config: &Config,
         target: &Target,
         settings: &Settings,
-    ) -> Result<Demands, Box<Problem>> {
+    ) -> Result<Demands, String> {
+        let illegal =
+            |problem: &Problem| format!("the file is not legal in this config: {problem}");
         let program = match &self.body {
             Body::File(program) => program,
-            Body::Illegal(problem) => return Err(problem.clone()),
+            Body::Illegal(problem) => return Err(illegal(problem)),
+            Body::Replay => return self.replay().demands(config, target).map_err(|why| why.0),
             Body::Job(_) | Body::Application => return Ok(Demands::default()),
             Body::Native(native) => {
                 return Ok(Demands {
@@ -333,7 +391,8 @@ impl Scenario {
                 });
             }
         };
-        let code = self.compile(program, self.setting(config, target, settings))?;
+        let setting = self.setting(config, target, settings);
+        let code = self.compile(program, setting).map_err(|it| illegal(&it))?;
         let (shared, own) = (code.shared_footprint, code.thread_footprint);
         let all = |shared: u64, own: u64| {
             own.saturating_mul(config.threads.into()).saturating_add(shared)
@@ -360,6 +419,7 @@ impl Scenario {
         match &self.body {
             Body::Native(native) => (native.start)(assignment),
             Body::Illegal(problem) => Err(cl::abort(problem.to_string())),
+            Body::Replay => self.replay().start(assignment),
             Body::Job(_) => unreachable!("a worker is given a job's groups"),
             Body::Application => unreachable!("an application is a task of its own"),
             Body::File(program) => {
@@ -396,7 +456,8 @@ impl Scenario {
         }
     }
 
-    /// The same calls in C. `None` where they need another API, or are not legal in this config.
+    /// The same calls in C. `None` where they need another API, are not legal in this config, or
+    /// are recorded ones, which are printed only without what is private.
     pub fn c_test(
         &self,
         config: &Config,
@@ -407,7 +468,7 @@ impl Scenario {
         let config = &config.of_each_process().unwrap_or_else(|| config.clone());
         let setting = self.setting(config, target, settings);
         match &self.body {
-            Body::Illegal(_) | Body::Job(_) | Body::Application => None,
+            Body::Illegal(_) | Body::Job(_) | Body::Application | Body::Replay => None,
             Body::Native(native) => Some(native.in_c?(config, &setting)),
             Body::File(program) => Some(c::test(&*program.compile(setting).ok()?, run)),
         }

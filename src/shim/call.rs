@@ -15,7 +15,7 @@ pub struct Call<'a> {
     pub caller: usize,
     words: &'a mut [usize],
     /// The real function, or 0 if the loader lacks it.
-    target: usize,
+    pub target: usize,
     forward: Forward,
 }
 

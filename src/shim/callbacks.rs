@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::board::cells::add;
 use crate::call::Call;
+use crate::recorder;
 use crate::table::Function;
 use crate::thread::Thread;
 use crate::thunks::{Targets, thunk_at};
@@ -83,7 +84,7 @@ unsafe extern "C" fn destructor_thunk<const ROW: usize, const COLUMN: usize>(
 unsafe fn run_for_event(target: usize, event: usize, status: i32, user_data: usize) {
     type Callback = unsafe extern "C" fn(usize, i32, usize);
     // SAFETY: the caller gives a function of this type.
-    inside(event, || unsafe {
+    inside(event, Some([event as u64, user_data as u64, status as u64]), || unsafe {
         std::mem::transmute::<usize, Callback>(target)(event, status, user_data)
     });
     if let Some(slot) = Thread::current().and_then(|thread| thread.slot) {
@@ -95,15 +96,15 @@ unsafe fn run_for_event(target: usize, event: usize, status: i32, user_data: usi
 unsafe fn run_destructor(target: usize, mem: usize, user_data: usize) {
     type Callback = unsafe extern "C" fn(usize, usize);
     // SAFETY: the caller gives a function of this type.
-    inside(mem, || unsafe { std::mem::transmute::<usize, Callback>(target)(mem, user_data) });
+    inside(mem, None, || unsafe { std::mem::transmute::<usize, Callback>(target)(mem, user_data) });
 }
 
-fn inside(object: usize, callback: impl FnOnce()) {
+fn inside(object: usize, of_event: Option<[u64; 3]>, callback: impl FnOnce()) {
     let slot = Thread::current().and_then(|thread| thread.slot);
     let depth = slot.map(|slot| &slot.cells.callback_depth);
     let outer = OBJECT.replace(Some(object));
     depth.inspect(|depth| depth.store(depth.load(Relaxed) + 1, Relaxed));
-    callback();
+    recorder::in_callback(of_event, callback);
     depth.inspect(|depth| depth.store(depth.load(Relaxed).saturating_sub(1), Relaxed));
     OBJECT.set(outer);
 }

@@ -3,7 +3,7 @@
 //! It forwards every call to the real loader, notes it on the board, and checks it against the
 //! rules. It is a crate of its own without dependencies, which `build.rs` compiles. Because it runs
 //! in somebody else's process, it never panics or prints, and its threads share no lock,
-//! except under the [`controls`] of `diagnose`.
+//! except under the [`controls`] of `diagnose` and in the [`recorder`].
 //! Every call passes through [`intercept::intercept`].
 #![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 #![allow(unsafe_code)]
@@ -15,10 +15,12 @@ mod board {
     pub mod cells;
     pub mod controls;
     pub mod counter;
+    pub mod stream;
 }
 #[path = "../model"]
 mod model {
     pub mod opencl;
+    pub mod rows;
 }
 
 mod attach;
@@ -32,6 +34,7 @@ mod extensions;
 mod intercept;
 mod loader;
 mod place;
+mod recorder;
 mod rules;
 mod startup;
 mod sys;

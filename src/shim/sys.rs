@@ -52,6 +52,14 @@ unsafe extern "C" {
     pub safe fn sleep(seconds: c_uint) -> c_uint;
     safe fn clock_gettime(clock: c_int, time: &mut [c_ulong; 2]) -> c_int;
     safe fn getpagesize() -> c_int;
+    fn process_vm_readv(
+        process: c_int,
+        local: &[usize; 2],
+        local_count: c_ulong,
+        remote: *const [usize; 2],
+        remote_count: c_ulong,
+        flags: c_ulong,
+    ) -> isize;
     fn mincore(page: usize, size: usize, residency: &mut u8) -> c_int;
     fn syscall(number: c_long, ...) -> c_long;
 }
@@ -76,6 +84,23 @@ pub fn is_mapped(address: usize) -> bool {
     // SAFETY: it takes any page, and writes one byte for it.
     let is_known = unsafe { mincore(page, 1, &mut 0) } == 0;
     is_known || std::io::Error::last_os_error().raw_os_error() != Some(ENOMEM)
+}
+
+/// Copies stretches of this process's memory, each an address and a length. Tells whether all were there.
+///
+/// # Safety
+/// `to` must have room for `bytes`, which is the length of them all.
+pub unsafe fn copy_if_readable(
+    process: u32,
+    from: &[[usize; 2]],
+    to: *mut u8,
+    bytes: usize,
+) -> bool {
+    let (local, count) = ([to as usize, bytes], from.len() as c_ulong);
+    // SAFETY: the caller's promise. The system checks the addresses that it reads.
+    unsafe {
+        process_vm_readv(process as c_int, &local, 1, from.as_ptr(), count, 0) == bytes as isize
+    }
 }
 
 /// Whether the instruction is in the C library's `syscall`, which is no longer than this.

@@ -18,6 +18,9 @@ thread_local! {
 pub struct Thread {
     pub board: &'static ApplicationCells,
     pub id: u32,
+    pub process_id: u32,
+    /// No control is applied to its calls, and they are not recorded.
+    pub is_plain: bool,
     /// `None` if all slots were taken. The rules must still see such a thread's calls.
     pub slot: Option<Slot>,
 }
@@ -59,12 +62,14 @@ impl Thread {
             (Some(_), Some(key)) => drop(unsafe { sys::pthread_setspecific(key, 1) }),
             (Some(_), None) => {}
         }
-        CURRENT.set(Some(Self { board, id, slot }));
+        let is_plain =
+            board.controls.is_active.load(Relaxed) | board.stream.is_on.load(Relaxed) == 0;
+        CURRENT.set(Some(Self { board, id, process_id: std::process::id(), is_plain, slot }));
         CURRENT.get()
     }
 
     #[inline(always)]
-    fn now_ns(self) -> u64 {
+    pub fn now_ns(self) -> u64 {
         match self.board.counter_scale.load(Relaxed) {
             0 => sys::now_ns(),
             scale => counter::now_ns(scale),

@@ -18,6 +18,9 @@ pub fn of_trial(
     let of = |group| of_group(workers, samplers, group, surroundings);
     let groups = (0..workers.config.groups.len()).map(|group| of(Some(group))).collect();
     let mut whole = Measures { groups, ..of(None) };
+    if workers.config.is_replay() {
+        whole.replayed = workers.boards[0].header().recording.load();
+    }
     // A job's speed is the sum of its groups', whose windows differ.
     let speed: Option<f64> = whole.groups.iter().map(Measures::cycles_per_s).sum();
     if let Some(speed) = speed.filter(|&speed| speed > 0.0) {

@@ -215,13 +215,13 @@ fn run_once(
         let ending = watch.ending(process, end, remains.status);
         let printed = Printed::new(&remains.output);
         let board = &workers.boards[process];
+        let kernels = workers.convictable_kernels(process);
+        let kernels = &Vec::from_iter(kernels.iter().map(String::as_str));
         outcomes.push(if is_application {
             let outcome = application::outcome(board, process as u32, &ending, &printed.text);
             // Any program may print what looks like a checker's report.
             let target = &workers.processes.0[process][0].assignment.target;
             let is_checked = target.platform.name == "Oclgrind";
-            let alone = controls::checked_alone(workers.control_cells()[process]);
-            let kernels = &Vec::from_iter(alone.iter().map(String::as_str));
             match target.sanitizer {
                 Some(_) => sanitizer::judge(outcome, &printed.text, workers.program_name()),
                 None if is_checked => printed.judge(outcome, kernels),
@@ -230,7 +230,7 @@ fn run_once(
         } else {
             let outcome = naming::outcome(board, &ending, &printed.text);
             let outcome = sanitizer::judge(outcome, &printed.text, &sanitizer::worker_name());
-            workers.placed(process, printed.judge(outcome, &workers.users_kernels()))
+            workers.placed(process, printed.judge(outcome, kernels))
         });
         outputs.push(printed.text);
         survivor = survivor.or(remains.status.is_none().then_some(id));
@@ -241,7 +241,8 @@ fn run_once(
         outcome = Outcome::new(Status::Skipped, "it takes too long on Oclgrind");
     }
     if let Some(control) = workers.config.control {
-        let is_users = |kernel: &str| is_application || workers.users_kernels().contains(&kernel);
+        let is_users =
+            |kernel: &str| is_application || workers.users_kernels().iter().any(|it| it == kernel);
         outcome = controls::judge(outcome, &workers.control_cells(), &outputs[process], is_users);
         outcome.notes.push(format!("run with {}", control.phrase()));
     }

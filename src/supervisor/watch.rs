@@ -17,6 +17,8 @@ use crate::board::{Board, Meeting};
 use crate::model::{Interval, Phase, Settings};
 
 const TICK: Duration = Duration::from_millis(25);
+/// An application has a thousand slots to look at, and each look takes CPU time from it.
+const APPLICATION_TICK: Duration = Duration::from_millis(100);
 /// A longer gap between two looks means that we were stopped, or the machine asleep or swapping.
 const LONGEST_TICK: Duration = Duration::from_millis(500);
 /// After a fault, how long the other threads may stay quiet if that cannot count as a hang.
@@ -100,8 +102,9 @@ impl<'a> Watch<'a> {
         let mut stopped_for = Duration::ZERO;
         let mut states = vec![State::Running; workers.len()];
         let mut is_check_over = false;
+        let tick = if boards[0].application().is_some() { APPLICATION_TICK } else { TICK };
         let ends = loop {
-            let mut pause = self.slicer.as_ref().map_or(TICK, Slicer::until_next_cut).min(TICK);
+            let mut pause = self.slicer.as_ref().map_or(tick, Slicer::until_next_cut).min(tick);
             pause = pause.min(self.threads.pause());
             for (worker, state) in workers.iter_mut().zip(&mut states) {
                 if *state != State::Exited {

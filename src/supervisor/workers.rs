@@ -11,7 +11,6 @@ use super::{application, os, worker_command};
 use crate::board::controls::ControlCells;
 use crate::board::{Board, Size, Slot, StageTimes, Timeline};
 use crate::model::{Assignment, Batch, Config, Legality, Outcome, Status, Task};
-use crate::program::Program;
 use crate::scenarios::{Processes, Share};
 
 /// The trials that follow a worker's first, each of one process and one group.
@@ -124,10 +123,19 @@ impl<'a> Workers<'a> {
         Ok(running)
     }
 
-    /// The functions that the trial takes from the user's kernel files.
-    pub fn users_kernels(&self) -> Vec<&str> {
-        let programs = self.processes.shares().filter_map(|share| share.scenario.program());
-        programs.flat_map(Program::users_kernels).collect()
+    pub fn users_kernels(&self) -> Vec<String> {
+        self.processes.shares().flat_map(|share| share.scenario.users_kernels()).collect()
+    }
+
+    /// The kernels that a checker's report convicts. Where they run on threads of the user's own,
+    /// that takes the shim's lock.
+    pub fn convictable_kernels(&self, process: usize) -> Vec<String> {
+        let alone = self.control_cells().get(process).map(|cells| controls::checked_alone(cells));
+        match self.config.is_application() {
+            true => alone.unwrap_or_default(),
+            false if self.config.is_replay() && alone.is_none_or(|it| it.is_empty()) => Vec::new(),
+            false => self.users_kernels(),
+        }
     }
 
     /// The file name of the application that it runs, if any.
@@ -138,10 +146,14 @@ impl<'a> Workers<'a> {
 
     /// A kernel in one process can upset the device for all.
     pub fn legality(&self) -> Legality {
+        let has_hazard =
+            |it: &Share| it.scenario.replayed_calls().is_some_and(|it| it.first_hazard().is_some());
         if self.config.is_application() {
             Legality::Application
         } else if self.boards.iter().any(|board| board.header().has_used_users_kernel()) {
             Legality::AfterUsersKernel
+        } else if self.processes.shares().any(has_hazard) {
+            Legality::WithHazard
         } else if self.users_kernels().is_empty() {
             Legality::Checked
         } else {

@@ -54,7 +54,7 @@ pub fn controls(base: &Config, lockable: bool, other_targets: &[String]) -> Vec<
 /// Those for the user's own program or kernel, in the order of what they can prove.
 pub fn shim_controls(base: &Config, lockable: bool) -> Vec<Config> {
     // An application has threads of its own, and a scenario may have the worker's lock.
-    let locks = base.is_application() || base.threads > 1 && !lockable;
+    let locks = base.counts_copies() || base.threads > 1 && !lockable;
     let all = [ShimControl::Padding, ShimControl::Finish].into_iter();
     let all = all.chain(locks.then_some(ShimControl::Lock));
     all.map(|control| Config { control: Some(control), ..base.clone() }).collect()

@@ -116,7 +116,11 @@ impl<'a> Diagnosis<'a> {
         let (failure, original, least) =
             (&history.failure, at(history.original()), history.smallest());
         let smallest = least.map(at);
-        let control_base = history.control_load().map(at);
+        let control_base = history.controls().next().map(|control| {
+            let probe =
+                Probe { edits: control.edits.clone(), ..history.at(Load::of(&control.config)) };
+            Tested::new(history, probe)
+        });
         let boundary = Boundary::of(history);
         let follows = boundary.follows();
 

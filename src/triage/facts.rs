@@ -23,6 +23,9 @@ impl Diagnosis<'_> {
             Evidence::UncheckedApplication | Evidence::BrokenRule => {
                 verdict::of_application(&facts)
             }
+            Evidence::AfterUsersKernel if self.failure.ticket.config.is_replay() => {
+                verdict::of_replay(&facts)
+            }
             evidence @ (Evidence::AfterUsersKernel | Evidence::InvalidKernel) => {
                 verdict::against_kernel(&facts).unwrap_or(Verdict::new(evidence, []))
             }
@@ -67,6 +70,7 @@ impl Diagnosis<'_> {
         // The example comes first, since its stacks tell more.
         let failures = self.original.failures.concat().into_iter();
         let failures = [self.example, self.failure].into_iter().chain(failures);
+        let checks = elsewhere.iter().filter(|it| has(it, ShimControl::KernelCheck));
         Facts {
             site: Site::of_all(failures.map(|trial| &trial.outcome), target),
             symptom: self.example.outcome.summary(),
@@ -86,7 +90,7 @@ impl Diagnosis<'_> {
             is_on_gpu: target.device.kind == DeviceKind::Gpu,
             is_all_guarded: padded.iter().all(|it| !it.has_unguarded_memory),
             gave_wild_mapping: own().filter_map(seen).any(|it| it.gave_wild_mapping),
-            check: match elsewhere.iter().rfind(|it| has(it, ShimControl::KernelCheck)) {
+            check: match checks.max_by_key(|it| (it.outcome.cause.is_some(), it.ticket.id)) {
                 Some(trial) => check(trial),
                 None if has_checker => Check::NotRun,
                 None => Check::NotInstalled,

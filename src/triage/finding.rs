@@ -7,7 +7,9 @@ use anyhow::Result;
 
 use crate::files::Dir;
 use crate::journal::Journal;
-use crate::model::{Config, DeviceKind, Evidence, Outcome, RunInfo, Settings, Target, stacks};
+use crate::model::{
+    Blame, Config, DeviceKind, Evidence, Outcome, RunInfo, Settings, Target, stacks,
+};
 use crate::report::bug_report::{BUG_REPORT, BugReport};
 use crate::report::document::Table;
 use crate::report::privacy::Privacy;
@@ -73,6 +75,9 @@ pub struct ReproLimits {
 impl Finding<'_> {
     /// `None` where the scenario has none.
     pub fn reproducer(&self) -> Option<Reproducer> {
+        if self.is_recorded_bug() {
+            return None;
+        }
         let failure = Failure {
             title: &self.title,
             origin: &self.origin,
@@ -94,12 +99,21 @@ impl Finding<'_> {
         })
     }
 
+    /// The application's own bug is nothing to send to a vendor.
+    fn is_recorded_bug(&self) -> bool {
+        self.config.is_replay() && self.evidence.blame() == Blame::Application
+    }
+
     /// For when there is no [`Self::reproducer`].
     pub fn why_no_reproducer(&self) -> String {
         let why = match self.scenario.illegality() {
             Some(problem) => &format!("the program is not legal: {problem}"),
+            None if self.is_recorded_bug() => "the bug is in the application",
             None if self.config.is_application() => {
-                "the calls of a watched application are not recorded"
+                "that takes a replay that fails, from a run of `clstress record`"
+            }
+            None if self.config.is_replay() => {
+                "the calls that fail are too many, or have too much data"
             }
             None if self.config.is_job() => {
                 "a C file holds one group, and no group is known to fail alone"
@@ -152,7 +166,10 @@ impl Finding<'_> {
         if let Some(warning) = reproducer.and_then(Reproducer::warning) {
             report.facts([("Before you post", warning)])?;
         }
-        if self.config.is_application() {
+        if self.config.is_replay() {
+            let warning = "This report names the application, and quotes what the driver printed.";
+            report.facts([("Before you post", warning.into())])?;
+        } else if self.config.is_application() {
             let warning = "This report holds the program's command line, output and stacks.";
             report.facts([("Before you post", warning.into())])?;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::analysis::rate::Rate;
-use crate::model::{CYCLE_STAGE, Config, ScenarioFile, Signature, Status, Ticket, Trial};
+use crate::model::{CYCLE_STAGE, Config, Edits, ScenarioFile, Signature, Status, Ticket, Trial};
 
 /// Something that can be tried again and again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,22 +14,25 @@ pub struct Probe {
     pub cycles: Option<u64>,
     /// A smaller program than the scenario's own.
     pub file: Option<ScenarioFile>,
+    /// A smaller replay.
+    pub edits: Option<Edits>,
 }
 
 impl Probe {
     pub fn of(Trial { ticket, .. }: &Trial) -> Self {
-        Self { config: ticket.config.clone(), cycles: ticket.cycles, file: ticket.file.clone() }
+        let Ticket { config, cycles, file, edits, .. } = ticket.clone();
+        Self { config, cycles, file, edits }
     }
 
     pub fn ticket(&self, id: u32) -> Ticket {
-        let Self { config, cycles, file } = self.clone();
-        Ticket { id, config, cycles, file, ..Ticket::default() }
+        let Self { config, cycles, file, edits } = self.clone();
+        Ticket { id, config, cycles, file, edits, ..Ticket::default() }
     }
 }
 
 impl From<Config> for Probe {
     fn from(config: Config) -> Self {
-        Self { config, cycles: None, file: None }
+        Self { config, cycles: None, file: None, edits: None }
     }
 }
 
@@ -81,7 +84,7 @@ pub struct History {
 impl History {
     pub fn new(failure: Trial) -> Self {
         let config = &failure.ticket.config;
-        let is_concurrent = config.threads > 1 || config.is_application();
+        let is_concurrent = config.threads > 1 || config.counts_copies();
         let signature = Signature::of_fault(&failure.outcome, is_concurrent);
         Self { failure, signature, trials: BTreeMap::new() }
     }
@@ -110,11 +113,14 @@ impl History {
     }
 
     /// Whether it has a smaller program, or a smaller job, than the failure had.
-    fn is_reduced(&self, Probe { config, file, .. }: &Probe) -> bool {
+    fn is_reduced(&self, Probe { config, file, edits, .. }: &Probe) -> bool {
         let original = &self.failure.ticket.config;
         let is_smaller_job =
             config.groups.len() < original.groups.len() || config.threads < original.threads;
-        *file != self.failure.ticket.file || original.is_job() && is_smaller_job
+        let is_smaller_replay = edits.is_some() && !self.is_control(config);
+        *file != self.failure.ticket.file
+            || is_smaller_replay
+            || original.is_job() && is_smaller_job
     }
 
     /// Those that are not reduced.
@@ -171,7 +177,7 @@ impl History {
         let Load { threads, mem_bytes } = load;
         let Ticket { config, file, .. } = &self.failure.ticket;
         let config = Config { threads, mem_bytes, ..config.clone() };
-        Probe { config, cycles: None, file: file.clone() }
+        Probe { config, cycles: None, file: file.clone(), edits: None }
     }
 
     /// Whether `config` differs from the original in more than its load and its depth.
@@ -238,8 +244,19 @@ impl History {
 
     /// Those that were tried. The check of the kernels has a load of its own, and is none.
     pub fn controls(&self) -> impl Iterator<Item = &Probe> {
-        self.probes()
-            .filter(|Probe { config, .. }| self.is_control(config) && !config.checks_kernels())
+        let all = || {
+            self.probes().filter(|it| self.is_control(&it.config) && !it.config.checks_kernels())
+        };
+        // A replay may have been made smaller since some of them were tried.
+        let latest =
+            all().max_by_key(|probe| self.trials(probe).last().map(|trial| trial.ticket.id));
+        all().filter(move |probe| latest.is_some_and(|latest| latest.edits == probe.edits))
+    }
+
+    /// What the controls under this load change one thing in. Those of a replay are tried on the
+    /// smallest, since another driver may take very long for the whole.
+    pub fn base_of_controls(&self, load: Load) -> Probe {
+        self.shrunk().filter(|probe| probe.edits.is_some()).cloned().unwrap_or(self.at(load))
     }
 
     /// The fewest cycles with which `load` failed.

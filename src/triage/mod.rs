@@ -26,5 +26,5 @@ pub mod verdict;
 pub use finding::{Example, Finding, ReproLimits};
 pub use history::Probe;
 pub use prober::{Prober, Request, Step, Stopped};
-pub use reduce::{Groups, Operations, Reducible};
+pub use reduce::{Groups, Operations, RecordedCalls, Reducible};
 pub use steps::{Checker, Scope, Triage};

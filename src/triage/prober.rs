@@ -92,8 +92,8 @@ pub trait Prober {
 impl Prober for Runner<'_> {
     fn run(&mut self, request: Request) -> Result<Vec<Trial>, Stopped> {
         let Request { probe, step, with_stacks, history, remaining } = request;
-        let Probe { config, cycles, file } = probe.clone();
-        let order = Order { config, cycles, file, with_stacks, ..Order::default() };
+        let Probe { config, cycles, file, edits } = probe.clone();
+        let order = Order { config, cycles, file, edits, with_stacks, ..Order::default() };
         // A triage with another budget, or of another version, recorded trials that this one does
         // not ask for. They are evidence too, and have used up budget.
         let unused = if self.remembers(&order) { Vec::new() } else { self.take_unused() };

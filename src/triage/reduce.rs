@@ -1,9 +1,12 @@
 //! What can offer smaller candidates of itself.
 
+use std::sync::Arc;
+
 use super::history::Probe;
 use super::prober::Stopped;
-use crate::model::{Config, JobGroup};
-use crate::program::{Program, Setting, Shrinker};
+use crate::model::{Config, Edits, JobGroup};
+use crate::program::{Program, Setting, Shrinker, recorded};
+use crate::recording::Recording;
 
 /// Tries a candidate, and says whether it fails with the signature under triage. It is also given
 /// any that are known to come next, for as long as each passes.
@@ -14,6 +17,11 @@ pub trait Reducible {
     /// Offers candidates that are smaller than `start`, and goes on from each one that fails. The
     /// same answers must give the same candidates, since that is how a triage resumes.
     fn reduce(&self, start: &Probe, fails: Test) -> Result<(), Stopped>;
+
+    /// The same calls with kernels that do nothing, if it can offer that.
+    fn without_users_kernels(&self, _probe: &Probe) -> Option<Probe> {
+        None
+    }
 
     /// How many parts the probe has.
     fn size(&self, probe: &Probe) -> usize;
@@ -55,6 +63,40 @@ impl Reducible for Operations {
             shrinker.answer(has_failed);
         }
         Ok(())
+    }
+}
+
+/// The calls, kernels, data and sizes of a replay.
+pub struct RecordedCalls {
+    pub recording: Arc<Recording>,
+    /// Those of a probe without its own.
+    pub edits: Edits,
+}
+
+impl RecordedCalls {
+    fn edits_of<'a>(&'a self, probe: &'a Probe) -> &'a Edits {
+        probe.edits.as_ref().unwrap_or(&self.edits)
+    }
+}
+
+impl Reducible for RecordedCalls {
+    fn reduce(&self, start: &Probe, fails: Test) -> Result<(), Stopped> {
+        let test = &mut |edits: &Edits| {
+            fails(&Probe { edits: Some(edits.clone()), ..start.clone() }, &mut std::iter::empty())
+        };
+        recorded::shrink(&self.recording.calls, self.edits_of(start), test)
+    }
+
+    fn without_users_kernels(&self, probe: &Probe) -> Option<Probe> {
+        let edits = Edits { empty_kernels: true, ..self.edits_of(probe).clone() };
+        Some(Probe {
+            edits: Some(recorded::made_legal(&self.recording.calls, edits)?),
+            ..probe.clone()
+        })
+    }
+
+    fn size(&self, probe: &Probe) -> usize {
+        self.recording.calls.iter().filter(|call| self.edits_of(probe).keeps(call.number)).count()
     }
 }
 

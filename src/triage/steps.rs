@@ -34,6 +34,8 @@ pub struct Scope {
     /// The user's own program or kernel runs, and so the shim's controls are tried.
     pub has_shim_controls: bool,
     pub checker: Option<Checker>,
+    /// If the failure does not come again soon, the rest of the budget is for another triage.
+    pub may_give_up: bool,
     /// The configs that froze the machine in the run.
     pub lost: Vec<Config>,
     /// The user accepts that the machine may freeze again.

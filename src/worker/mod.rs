@@ -77,8 +77,10 @@ fn run_batch(board: &'static Board, batch: Batch) -> cl::Result<()> {
 }
 
 fn run_trial(board: &'static Board, all: &[Assignment], company: Company) -> cl::Result<()> {
-    let resolve = |Assignment { config, file, .. }: &Assignment| {
-        scenarios::resolve(&config.scenario, file.as_ref()).expect("the supervisor has resolved it")
+    let resolve = |Assignment { config, file, replay, .. }: &Assignment| match replay {
+        Some(replay) => scenarios::Scenario::of_replay(&config.scenario, replay.clone()),
+        None => scenarios::resolve(&config.scenario, file.as_ref())
+            .expect("the supervisor has resolved it"),
     };
     let scenarios: Vec<_> = match company {
         Company::Processes(_) => all.iter().map(resolve).collect(),

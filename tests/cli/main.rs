@@ -30,6 +30,7 @@ mod privacy;
 mod processes;
 mod record;
 mod released;
+mod replay;
 mod repro;
 mod sanitizers;
 mod scenarios;

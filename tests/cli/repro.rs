@@ -41,7 +41,7 @@ impl Calls {
 }
 
 /// Replaces the number of each object, such as `event#7`, by what `new` gives for it.
-fn renumber(call: &str, mut new: impl FnMut(&str) -> usize) -> String {
+pub fn renumber(call: &str, mut new: impl FnMut(&str) -> usize) -> String {
     let renumbered = call.split_inclusive([' ', ',', '=', '[', ']', ')', '+']).map(|word| {
         let Some((kind, rest)) = word.split_once('#') else { return word.into() };
         let end = rest.trim_start_matches(|c: char| c.is_ascii_digit());

@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::journal::{self, Folder};
 use crate::kinds::{self, Subject, inner_run};
 use crate::model::{BadInput, Legality, Perturb, Plan, Purpose, RunInfo, Settings, Trial};
+use crate::scenarios::Scenario;
 use crate::{runner, supervisor};
 
 const NAME: &str = "diagnosis";
@@ -38,7 +39,7 @@ pub fn perturbation(dir: &Path, trial: u32) -> Option<Perturb> {
 }
 
 /// Opens or starts the diagnosis of `subject`. Any other moves aside, and is kept.
-pub fn open(run: &Folder, subject: &Subject, note: &dyn Fn(&str)) -> Result<Folder> {
+pub fn open(run: &Folder, subject: &Subject, replay: Option<&Scenario>, note: &dyn Fn(&str)) -> Result<Folder> {
     let key = (subject.failure.ticket.id, subject.failure.ticket.config.perturbation());
     let dir = run.path().join(NAME);
     let aside = |(trial, perturb): Key| {
@@ -54,7 +55,11 @@ pub fn open(run: &Folder, subject: &Subject, note: &dyn Fn(&str)) -> Result<Fold
     // Whatever can be refused is refused before anything moves.
     let described = match &begun {
         Some(begun) => inner_run::ensure_resumable(begun, run).map(|()| None)?,
-        None => Some(describe(subject)?),
+        None => {
+            let mut info = describe(subject)?;
+            info.scenarios.extend(replay.map(|replay| (replay.name.clone(), replay.info.clone())));
+            Some(info)
+        }
     };
     if let Some(other) = key_of(&dir).filter(|&other| other != key) {
         inner_run::rename(&dir, &aside(other))?;
@@ -90,7 +95,13 @@ fn describe(subject: &Subject) -> Result<RunInfo> {
     let duration = planned.duration.min(Duration::from_secs(enough.as_secs()).max(SHORTEST_WINDOW));
     let plan = Plan {
         purpose: Purpose::Diagnosis { trial: failure.ticket.id },
-        settings: Settings { duration, trace: false, interval: None, ..planned.clone() },
+        settings: Settings {
+            duration,
+            trace: false,
+            interval: None,
+            recording_bytes: None,
+            ..planned.clone()
+        },
         ..Plan::default()
     };
     let mut targets = match subject.is_generated {

@@ -2,6 +2,7 @@
 
 mod folder;
 mod kind;
+mod recorded;
 mod report;
 
 use std::path::{Path, PathBuf};
@@ -14,7 +15,8 @@ pub use kind::Diagnose;
 use crate::analysis::rate::{CONVINCING, MAX_ATTEMPTS};
 use crate::journal::{self, Folder};
 use crate::kinds::{self, Exit, Explain, Explanation, Subject, Wanted};
-use crate::model::{BadInput, ControlSetup, Run, RunInfo, Status, Trial};
+use crate::model::units::count;
+use crate::model::{BadInput, Blame, ControlSetup, Run, RunInfo, Status, Trial};
 use crate::program::Setting;
 use crate::report::privacy::Privacy;
 use crate::runner::repro::{self, ReproRuns};
@@ -23,7 +25,8 @@ use crate::scenarios::{self, Axis, Shape};
 use crate::supervisor;
 use crate::triage::diagnosis::Diagnosis;
 use crate::triage::thorough::{self, SearchEnd, Searched};
-use crate::triage::{Checker, Groups, Operations, Reducible, ReproLimits, Scope};
+use crate::triage::{Checker, Groups, Operations, RecordedCalls, Reducible, ReproLimits, Scope};
+use recorded::Replaying;
 use report::{Report, last_budget};
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(300);
@@ -67,24 +70,31 @@ pub fn diagnose(
     for difference in runner::differences(&run.run().info) {
         (request.note)(&format!("warning: {difference}"));
     }
-    let mut folder = folder::open(&run, subject, request.note)?;
+    let replaying = Replaying::of(&run, failure);
+    let replay = replaying.as_ref().and_then(|it| it.as_ref().ok()).map(|it| &it.scenario);
+    let mut folder = folder::open(&run, subject, replay, request.note)?;
     let budget = budget.or_else(|| last_budget(folder.path())).unwrap_or(DEFAULT_BUDGET);
-    let scope = &scope(run.run(), &folder, failure, budget, request.retry_lost)?;
-    let privacy = Privacy::of([&run.run().info, &folder.run().info]);
-    let files = Files { request, run: &run, subject, budget, privacy };
-
-    // The files come first too, since any trial may be the machine's last.
-    let recorded = folder.run().trials.clone();
-    let so_far = thorough::triage(failure, scope, Runner::new(recorded.clone(), None));
-    files.write(&mut folder, &so_far, false)?;
-
-    let setup = control_setup(&folder.run().info, budget);
-    let mut executor = FolderExecutor::new(&mut folder, &request.options)?;
-    executor.control_setup = setup;
-    let searched = thorough::triage(failure, scope, Runner::new(recorded, Some(&mut executor)));
-    drop(executor);
-    let diagnosed = files.write(&mut folder, &searched, searched.error.is_none());
-    searched.error.map_or(diagnosed, Err)
+    let (here, privacy) =
+        (folder.run().info.clone(), Privacy::of([&run.run().info, &folder.run().info]));
+    let mut files =
+        Files { request, run: &run, subject, here, budget, spent_s: 0.0, of_replay: None, privacy };
+    match replaying {
+        None => {}
+        Some(Err(why)) => files.of_replay = Some(format!("No replay was tried: {why}.")),
+        Some(Ok(replaying)) => {
+            let here = replaying.info(&files.here);
+            let planned = std::mem::replace(&mut files.here, here);
+            let searched = files.search(&mut folder, &replaying.failure)?;
+            let Some(passed) = files.why_replay_shows_nothing(&searched) else {
+                return files.conclude(&mut folder, searched);
+            };
+            (request.note)("the replay does not fail in that way, so the application is run again");
+            (files.here, files.spent_s, files.of_replay) =
+                (planned, searched.history.spent_s(), Some(passed));
+        }
+    }
+    let searched = files.search(&mut folder, failure)?;
+    files.conclude(&mut folder, searched)
 }
 
 fn parent(dir: &Path) -> PathBuf {
@@ -100,18 +110,29 @@ fn control_setup(info: &RunInfo, budget: Duration) -> ControlSetup {
     }
 }
 
-fn scope(run: &Run, own: &Folder, failure: &Trial, budget: Duration, retry: bool) -> Result<Scope> {
-    let (info, config) = (&own.run().info, &failure.ticket.config);
+fn scope(
+    run: &Run,
+    info: &RunInfo,
+    failure: &Trial,
+    budget: Duration,
+    retry: bool,
+) -> Result<Scope> {
+    let config = &failure.ticket.config;
     let (scenario, settings) = (scenarios::of_run(info, &config.scenario)?, &info.plan.settings);
     let reducible: Option<Box<dyn Reducible>> = match scenario.program().zip(info.targets.first()) {
         _ if config.is_job() => Some(Box::new(Groups)),
+        _ if let Some(replay) = &scenario.info.replay => Some(Box::new(RecordedCalls {
+            recording: replay.recording()?,
+            edits: replay.edits.clone(),
+        })),
         Some((program, target)) => {
             let setting = Setting::of(config, target, settings);
             Some(Box::new(Operations { program: program.clone(), setting }))
         }
         None => None,
     };
-    let lost = run.trials.iter().filter(|trial| trial.outcome.status == Status::Lost);
+    let lost =
+        run.trials.iter().chain([failure]).filter(|trial| trial.outcome.status == Status::Lost);
     let labels = info.targets.iter().skip(1).map(|target| target.label.clone());
     let (checkers, other_targets): (Vec<_>, _) = labels.partition(|label| label == CHECKER_LABEL);
     let limit_s = budget.as_secs_f64() * CHECK_SHARE;
@@ -125,11 +146,12 @@ fn scope(run: &Run, own: &Folder, failure: &Trial, budget: Duration, retry: bool
         lockable: scenario.has(Axis::GlobalLock),
         loops: scenario.shape != Shape::OncePerProcess
             && !config.is_job()
-            && !config.is_application(),
+            && !config.counts_copies(),
         run_cycles: settings.cycles,
         other_targets,
         has_shim_controls: folder::has_shim_controls(info, failure),
         checker: checkers.into_iter().next().map(|target| Checker { target, limit_s }),
+        may_give_up: config.is_replay() && info.application().is_some(),
         lost: lost.map(|trial| trial.ticket.config.clone()).collect(),
         retry_lost: retry,
         reducible,
@@ -142,11 +164,69 @@ struct Files<'a> {
     request: &'a Explain<'a>,
     run: &'a Folder,
     subject: &'a Subject,
+    /// The diagnosis's own run, as the trials of the search under way see it.
+    here: RunInfo,
     budget: Duration,
+    /// By an earlier search.
+    spent_s: f64,
+    /// Why a recorded failure is diagnosed without its replay.
+    of_replay: Option<String>,
     privacy: Privacy,
 }
 
 impl Files<'_> {
+    fn search(&self, folder: &mut Folder, failure: &Trial) -> Result<Searched> {
+        let mut scope =
+            scope(self.run.run(), &self.here, failure, self.budget, self.request.retry_lost)?;
+        scope.budget_s -= self.spent_s;
+        let mut recorded = folder.run().trials.clone();
+        // A kernel that a replay has convicted is the application's too.
+        recorded.retain(|Trial { ticket, outcome, .. }| {
+            ticket.config.is_replay() == failure.ticket.config.is_replay()
+                || ticket.config.is_replay()
+                    && ticket.config.checks_kernels()
+                    && outcome.blame() == Some(Blame::Application)
+        });
+        // The files come first too, since any trial may be the machine's last.
+        self.write(
+            folder,
+            &thorough::triage(failure, &scope, Runner::new(recorded.clone(), None)),
+            false,
+        )?;
+
+        let mut executor = FolderExecutor::new(folder, &self.request.options)?;
+        (executor.info, executor.control_setup) =
+            (self.here.clone(), control_setup(&self.here, self.budget));
+        Ok(thorough::triage(failure, &scope, Runner::new(recorded, Some(&mut executor))))
+    }
+
+    fn conclude(&self, folder: &mut Folder, searched: Searched) -> Result<Explanation> {
+        let diagnosed = self.write(folder, &searched, searched.error.is_none());
+        searched.error.map_or(diagnosed, Err)
+    }
+
+    /// `None` if the replay has failed in the same way, or was stopped.
+    fn why_replay_shows_nothing(&self, Searched { history, end, .. }: &Searched) -> Option<String> {
+        let original = Diagnosis::of(history).original;
+        if original.rate.fails() || matches!(end, SearchEnd::Interrupted | SearchEnd::Frozen) {
+            return None;
+        }
+        let attempts = count(original.rate.attempts.into(), "attempt");
+        Some(match (original.others.first(), original.not_run) {
+            (Some(other), _) => format!(
+                "A replay of the recorded calls did not fail in this way in {attempts}, but in another: {}.",
+                other[0].outcome.summary()
+            ),
+            (None, Some(trial)) => {
+                format!("The recorded calls could not be replayed: {}.", trial.outcome.summary())
+            }
+            (None, None) => format!(
+                "A replay of the recorded calls did not fail in {attempts}. So the failure may need what a \
+                 replay leaves out: the application's own code and memory, its other libraries, or its timing."
+            ),
+        })
+    }
+
     fn write(
         &self,
         folder: &mut Folder,
@@ -154,7 +234,7 @@ impl Files<'_> {
         try_repro: bool,
     ) -> Result<Explanation> {
         let (journal, folder) = (&folder.journal()?, &*folder);
-        let (dir, here) = (folder.dir(), &folder.run().info);
+        let (dir, here) = (folder.dir(), &self.here);
         let diagnosis = &Diagnosis::of(&search.history);
         let is_runs_own = std::ptr::eq(diagnosis.example, diagnosis.failure);
         let logs = if is_runs_own { self.run } else { folder }.path();
@@ -171,7 +251,8 @@ impl Files<'_> {
             target,
             diagnosis,
             end: search.end,
-            spent_s: search.history.spent_s(),
+            spent_s: self.spent_s + search.history.spent_s(),
+            of_replay: self.of_replay.as_deref(),
             budget: self.budget,
             driver_output: log.unwrap_or_default(),
             privacy: &self.privacy,

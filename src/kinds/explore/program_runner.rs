@@ -154,7 +154,7 @@ impl ProgramRunner {
     pub fn probe(&self, test: &TestProgram) -> Probe {
         let (target, threads) = (self.target.label.clone(), test.threads);
         let config = Config { target, threads, ..Config::default() };
-        Probe { config, cycles: None, file: Some(test.program.file.clone()) }
+        Probe { config, cycles: None, file: Some(test.program.file.clone()), edits: None }
     }
 
     pub fn setting(&self, test: &TestProgram) -> Setting {

@@ -373,6 +373,17 @@ impl Printer<'_> {
                     self.expr(name)
                 );
             }
+            (Intrinsic::Lend, [data, bytes, padding]) => {
+                self.need(&[Helper::Lend, Helper::Allocate]);
+                let (data, bytes) = (self.expr(data), self.expr(bytes));
+                return match self.expr(padding).as_str() {
+                    "0" => format!("lend({data}, {bytes})"),
+                    padding => format!(
+                        "lend(memcpy(allocate({bytes} + {padding}), {data}, {bytes}), {bytes} + {padding})"
+                    ),
+                };
+            }
+            (Intrinsic::Recognise, _) => unreachable!("C compares no output of a recorded kernel"),
             (Intrinsic::Leave, [side]) => return format!("balance -= {}", self.expr(side)),
             (
                 Intrinsic::Await

@@ -8,6 +8,9 @@ pub fn remove_from_info(info: &mut RunInfo) {
         // It is a checksum of the arguments, by which a short secret could be guessed.
         scenario.revision.clear();
     }
+    for replay in info.scenarios.values_mut().flat_map(|scenario| &mut scenario.replay) {
+        replay.folder.clear();
+    }
 }
 
 pub fn remove_from_outcome(outcome: &mut Outcome) {

@@ -113,7 +113,7 @@ impl<'a> Anonymiser<'a> {
             if runs_own_kernel(&run.info, original) {
                 trial.outcome.build_log.iter_mut().for_each(String::clear);
             }
-            if original.ticket.config.is_application() {
+            if original.ticket.config.counts_copies() {
                 application::remove_from_outcome(&mut trial.outcome);
             }
             trial.outcome = all_text(&trial.outcome, &|text| self.prose(text))?;
@@ -171,7 +171,7 @@ impl<'a> Anonymiser<'a> {
     fn command(&self, command: &[String]) -> Vec<String> {
         let mut words = Vec::from_iter(command.iter().skip(1).take_while(|word| *word != "--"));
         // A folder's name needs no slash to be private, and a variable may hold anything.
-        for flag in ["--out", "--env"] {
+        for flag in ["--out", "--replay", "--env"] {
             words.retain(|word| !word.starts_with(&format!("{flag}=")));
             while let Some(at) = words.iter().position(|word| *word == flag) {
                 words.drain(at..words.len().min(at + 2));
@@ -241,7 +241,7 @@ pub fn runs_own_kernel(info: &RunInfo, trial: &Trial) -> bool {
     let mut configs = trial.ticket.config.and_groups();
     configs.any(|config| {
         let file = info.scenarios.get(&config.scenario).and_then(|it| it.file.as_ref());
-        config.is_application() || file.is_some_and(|file| !file.kernels.is_empty())
+        config.counts_copies() || file.is_some_and(|file| !file.kernels.is_empty())
     })
 }
 

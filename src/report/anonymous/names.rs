@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::scenario_files;
 use crate::model::limits::MAX_AXIS_NAME;
-use crate::model::{APPLICATION_PREFIX, Config, FILE_PREFIX, FileAxis, JOB_PREFIX, Run};
+use crate::model::{
+    APPLICATION_PREFIX, Config, FILE_PREFIX, FileAxis, JOB_PREFIX, REPLAY_PREFIX, Run,
+};
 use crate::program::grammar::Verb;
 use crate::program::syntax::Word;
 use crate::program::{self, syntax};
@@ -104,5 +106,5 @@ impl Names {
 /// The prefix and the stem, of a scenario that is named after a file.
 fn stem(scenario: &str) -> Option<(&str, &str)> {
     let split = |prefix| Some((prefix, scenario.strip_prefix(prefix)?));
-    [FILE_PREFIX, JOB_PREFIX, APPLICATION_PREFIX].into_iter().find_map(split)
+    [FILE_PREFIX, JOB_PREFIX, APPLICATION_PREFIX, REPLAY_PREFIX].into_iter().find_map(split)
 }

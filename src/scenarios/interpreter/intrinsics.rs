@@ -121,7 +121,19 @@ impl Process {
                         .wrapping_add(STRIDE);
                     return Ok(self.noise[place % PLACES..].as_ptr() as isize);
                 }
-                (Intrinsic::Lend, &[data, bytes]) => return lend(shared_bytes(data, bytes)),
+                (Intrinsic::Lend, &[data, bytes]) => return lend(shared_bytes(data, bytes), 0),
+                (Intrinsic::Lend, &[data, bytes, padding]) => {
+                    return lend(shared_bytes(data, bytes), padding as usize);
+                }
+                (
+                    Intrinsic::Recognise,
+                    &[output, is_alone, data, bytes, rows, row_pitch, slices, slice_pitch],
+                ) => {
+                    let row =
+                        |number| data + number % rows * row_pitch + number / rows * slice_pitch;
+                    let rows = (0..rows * slices).map(|number| shared_bytes(row(number), bytes));
+                    self.replay.compare(&self.code, output as usize, is_alone != 0, rows)?
+                }
                 (Intrinsic::Copy, &[to, from, bytes]) => {
                     (to as *mut u8).copy_from(from as *const u8, bytes as usize)
                 }
@@ -266,9 +278,9 @@ fn digest(words: &[u32]) -> u64 {
 }
 
 /// Aligns by hand: the C library's aligned blocks fragment its heap, which could pass for a leak.
-fn lend(data: &[u8]) -> Result<isize> {
+fn lend(data: &[u8], padding: usize) -> Result<isize> {
     let bytes = size_of_val(data);
-    let layout = Layout::array::<u8>(size_of::<LentHead>() + PAGE + bytes);
+    let layout = Layout::array::<u8>(size_of::<LentHead>() + PAGE + bytes + padding);
     let layout = layout.expect("the size is about that of a slice");
     // SAFETY: the layout is not empty, and it has room for the head, the padding and the data.
     unsafe {
@@ -337,7 +349,7 @@ mod tests {
     fn lent_memory_begins_a_page_and_holds_the_data() {
         for count in [1, 255, 1024, 70_000] {
             let data: Vec<u32> = (0..count).collect();
-            let start = lend(bytemuck::cast_slice(&data)).unwrap();
+            let start = lend(bytemuck::cast_slice(&data), 0).unwrap();
             assert_eq!(start % 4096, 0);
             // SAFETY: `lend` gave that many words, and they are freed once.
             unsafe {

@@ -6,9 +6,11 @@
 
 mod intrinsics;
 mod meeting;
+mod replay;
 mod steps;
 mod values;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicIsize};
 use std::sync::{Mutex, OnceLock};
 use std::thread::JoinHandle;
@@ -19,7 +21,7 @@ use crate::board::StageTimes;
 use crate::cl::{self, Context, DeviceHandle, HostBuffer, HostBytes, Result};
 use crate::model::{Assignment, Contexts};
 use crate::program::CheckedCode;
-use crate::program::code::{PLACES, Part, RoutineId, VariableId, noise};
+use crate::program::code::{BUILD_CLOCK, PLACES, Part, RoutineId, VariableId, noise};
 use intrinsics::Exclusion;
 use meeting::Meeting;
 use steps::{Clocks, Runner};
@@ -42,6 +44,8 @@ struct Process {
     /// One for each routine.
     meetings: Vec<Meeting<isize>>,
     exclusion: Exclusion,
+    replay: replay::Replay,
+    threads: u32,
     timeout: Duration,
     build_timeout: Duration,
 }
@@ -113,6 +117,8 @@ pub fn start(code: CheckedCode, assignment: &Assignment) -> Result<Box<dyn Workl
         first_slot: assignment.place.first_slot,
         meetings: code.routines.iter().map(|_| Meeting::new(assignment.config.threads)).collect(),
         exclusion: Exclusion::default(),
+        replay: replay::Replay::new(&code),
+        threads: assignment.config.threads,
         timeout: assignment.settings.timeout,
         build_timeout: assignment.settings.build_timeout,
         code,
@@ -126,6 +132,15 @@ struct Shared {
     _shared_part: Mutex<PartRunner>,
     _context: Option<Context>,
     process: &'static Process,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let Process { code, replay, threads, .. } = self.process;
+        if let Some(slot) = cl::current_slot().filter(|_| code.is_replay) {
+            slot.header.recording.store(&replay.summary(code, *threads));
+        }
+    }
 }
 
 impl Workload for Shared {
@@ -166,6 +181,9 @@ impl PartRunner {
             runner.store(&(*variable).into(), memory.start() as isize);
         }
         runner.run(&part.set_up)?;
+        if process.code.is_replay {
+            process.replay.build_ns.fetch_add(runner.clocks.take(BUILD_CLOCK), Relaxed);
+        }
         for _ in 0..part.first_run_cycles {
             runner.run(&part.cycle)?;
             runner.clocks.hand_over(&mut StageTimes::default());

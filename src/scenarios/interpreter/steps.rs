@@ -52,6 +52,10 @@ impl Clocks {
         }
     }
 
+    pub fn take(&mut self, stage: usize) -> u64 {
+        self.stage_ns[stage].take().unwrap_or(0)
+    }
+
     pub fn hand_over(&mut self, times: &mut StageTimes) {
         self.switch(None);
         for (stage, (ns, split)) in self.stage_ns.iter_mut().zip(&mut self.splits).enumerate() {
@@ -253,8 +257,9 @@ impl Runner {
             slot.enter(Call::ThreadExit);
             Ok(runner.clocks)
         };
+        let code = &frame.process.code;
         let stack =
-            if frame.process.code.needs.compiler { COMPILING_STACK_BYTES } else { STACK_BYTES };
+            if code.needs.compiler || code.is_replay { COMPILING_STACK_BYTES } else { STACK_BYTES };
         let thread = std::thread::Builder::new().stack_size(stack).spawn(life);
         let thread = thread
             .map_err(|error| cl::abort_by_system(format!("the OS refused a thread: {error}")))?;

@@ -22,6 +22,7 @@ use crate::call::{Call, Reply};
 use crate::table::Function;
 use crate::thread::Thread;
 use crate::{attach, callbacks};
+pub use queues::is_in_order;
 
 /// What [`before`] leaves for [`after`].
 pub struct Checked {

@@ -37,7 +37,9 @@ fn find(program: &str) -> Option<PathBuf> {
 pub fn ensure_watchable(program: &str) -> Result<(), BadInput> {
     let refuse = |why: String| Err(BadInput(why));
     if !HAS_SHIM {
-        return refuse("`watch` works only on Linux with glibc, on x86-64 or AArch64".into());
+        return refuse(
+            "`watch` and `record` work only on Linux with glibc, on x86-64 or AArch64".into(),
+        );
     }
     let Some(path) = find(program) else {
         return refuse(match Path::new(program).is_file() {

@@ -106,6 +106,7 @@ pub fn measures(boards: &[Board], most_sampled: u32, surroundings: &Measures) ->
         thread_cycles: boards.iter().map(|board| has_finished(board).into()).collect(),
         peak_memory_bytes: Some(peaks.fold(0, u64::saturating_add)).filter(|&bytes| bytes > 0),
         usage: Some(usage),
+        recorded: boards[0].header().recording.load(),
         ..surroundings.clone()
     };
     if boards.iter().all(has_finished) {

@@ -9,7 +9,7 @@ use toml::{Spanned, Value};
 use crate::journal::toml_file::{self, Mistake};
 use crate::model::{
     APPLICATION_PREFIX, BadInput, EXPLORE_PREFIX, FILE_PREFIX, FailureKind, Feature, JOB_PREFIX,
-    KnownFailure, LEAK_PART, PLAIN_PART,
+    KnownFailure, LEAK_PART, PLAIN_PART, REPLAY_PREFIX,
 };
 use crate::report::plain;
 
@@ -108,7 +108,7 @@ impl Entry {
             return Err(Mistake(Some(self.scenario.span()), cause));
         }
         // A command may have been given the user's scenario or job, or not.
-        let is_users = [FILE_PREFIX, JOB_PREFIX, APPLICATION_PREFIX]
+        let is_users = [FILE_PREFIX, JOB_PREFIX, APPLICATION_PREFIX, REPLAY_PREFIX]
             .iter()
             .any(|prefix| name.starts_with(prefix));
         if is_users || scenarios.iter().any(|s| entry.names_scenario(s)) {

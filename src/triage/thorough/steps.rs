@@ -1,7 +1,7 @@
 //! The steps that only the thorough budget has time for: they find the load at which a failure begins.
 
 use crate::analysis::rate::CONVINCING;
-use crate::model::{Config, ShimControl, Status, Trial};
+use crate::model::{Blame, Config, ShimControl, Status, Trial};
 use crate::triage::bisection::{Bisection, fitted};
 use crate::triage::budget::Sample;
 use crate::triage::controls::{controls, shim_controls};
@@ -24,6 +24,9 @@ impl<P: Prober> Triage<'_, P> {
     pub(super) fn check_kernels(&mut self) -> Result<(), Stopped> {
         self.step = Step::KernelCheck;
         let Some(Checker { target, limit_s }) = &self.scope.checker else { return Ok(()) };
+        if self.fails_without_users_kernels()? {
+            return Ok(());
+        }
         let alone = self.history.at(Load { threads: 1, ..self.history.original() });
         let control = Some(ShimControl::KernelCheck);
         let probe = &Probe {
@@ -38,6 +41,36 @@ impl<P: Prober> Triage<'_, P> {
             self.attempt(probe)?;
         }
         Ok(())
+    }
+
+    fn fails_without_users_kernels(&mut self) -> Result<bool, Stopped> {
+        if let Some(edits) = self.history.shrunk().and_then(|probe| probe.edits.as_ref()) {
+            return Ok(edits.empty_kernels);
+        }
+        let whole = self.history.at(self.history.original());
+        let reducible = self.scope.reducible.as_ref().filter(|_| self.history.rate(&whole).fails());
+        let Some(probe) = reducible.and_then(|it| it.without_users_kernels(&whole)) else {
+            return Ok(false);
+        };
+        self.retry_passes(
+            vec![probe.clone()],
+            self.budget.candidate.needed(self.history.rate(&whole)),
+        )?;
+        Ok(self.history.rate(&probe).fails())
+    }
+
+    /// A recorded kernel that leaves its memory needs no test case for a vendor.
+    fn is_convicted_replay(&self) -> bool {
+        let convicts = |trial: &Trial| trial.outcome.blame() == Some(Blame::Application);
+        self.history.failure.ticket.config.is_replay() && self.history.all_trials().any(convicts)
+    }
+
+    pub(super) fn is_settled_early(&self) -> bool {
+        self.is_convicted_replay() || self.scope.may_give_up && self.history.smallest().is_none()
+    }
+
+    pub(super) fn minimise_unless_convicted(&mut self) -> Result<(), Stopped> {
+        if self.is_convicted_replay() { Ok(()) } else { self.minimise_workload() }
     }
 
     /// A race in the driver can change a guard too, so the kernel must do it again under the lock.
@@ -100,7 +133,10 @@ impl<P: Prober> Triage<'_, P> {
     pub(super) fn try_all_controls(&mut self) -> Result<(), Stopped> {
         let Some(smallest) = self.history.smallest() else { return self.try_guards() };
         let base = self.control_load(smallest);
-        self.try_controls(self.controls(base), self.history.rate_at(base))
+        self.try_controls(
+            self.controls(base),
+            self.history.rate(&self.history.base_of_controls(base)),
+        )
     }
 
     /// For a failure that has not come again: a kernel changes its guard in a run that passes too.
@@ -218,11 +254,15 @@ impl<P: Prober> Triage<'_, P> {
 
     fn controls(&self, base: Load) -> Vec<Probe> {
         let Scope { lockable, other_targets, .. } = self.scope;
-        let base = &self.history.at(base).config;
+        let Probe { config: base, edits, .. } = &self.history.base_of_controls(base);
         let mut configs = shim_controls(base, *lockable);
-        configs.retain(|_| self.scope.has_shim_controls);
+        let has_users_kernels = edits.as_ref().is_none_or(|edits| !edits.empty_kernels);
+        configs.retain(|config| {
+            self.scope.has_shim_controls
+                && (has_users_kernels || config.control != Some(ShimControl::Padding))
+        });
         configs.extend(controls(base, *lockable, other_targets));
-        configs.into_iter().map(Probe::from).collect()
+        configs.into_iter().map(|config| Probe { edits: edits.clone(), ..config.into() }).collect()
     }
 
     /// One step below `load` in threads, and one in size.

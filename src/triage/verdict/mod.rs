@@ -119,6 +119,27 @@ pub fn of_application(facts: &Facts) -> Verdict {
     verdict
 }
 
+/// Of recorded calls, which are legal, and which fail only with the application's kernels.
+pub fn of_replay(facts: &Facts) -> Verdict {
+    let is_checked = matches!(facts.check, Check::Clean(_)) && facts.is_reproduced;
+    let doubt = match (against_kernel(facts), kernels_cleared(facts)) {
+        (Some(verdict), _) => return verdict,
+        (None, Ok(cleared)) if is_checked && !facts.passes_on.is_empty() => {
+            let elsewhere = format!("The same calls pass on {}.", list(&facts.passes_on));
+            return Verdict::new(Evidence::OnlyDriverLeft, [cleared, elsewhere]);
+        }
+        (None, Ok(_)) => Doubt(
+            "No other driver has passed the same calls.".into(),
+            "replay it with --driver on a second driver",
+        ),
+        (None, Err(doubt)) => doubt,
+    };
+    Verdict {
+        next_steps: vec![doubt.1.into()],
+        ..Verdict::new(Evidence::AfterUsersKernel, [doubt.0])
+    }
+}
+
 /// `None` unless a kernel is shown to leave its memory.
 pub fn against_kernel(facts: &Facts) -> Option<Verdict> {
     let guard = facts.changed_guard.as_ref();

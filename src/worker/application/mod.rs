@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod descendants;
+mod recorder;
 
 use std::collections::HashSet;
 use std::io;
@@ -24,7 +25,8 @@ use crate::board::shim::{self, Shim};
 use crate::cl;
 use crate::model::{Application, Assignment, EXIT_AFTER_FAULT, Phase};
 
-const TICK: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 25_000_000 };
+/// Each wake-up takes CPU time from the application. A child's end wakes the worker at once.
+const TICK: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 /// How long a thread that has crashed may take to write where.
 const CRASH_TIME: Duration = Duration::from_secs(2);
 
@@ -33,7 +35,15 @@ pub fn run(board: &Board, application: &Application, assignment: &Assignment) ->
     let cells = board.application().expect("the supervisor made the board for an application");
     cells.options.hold_for_debugger.store(assignment.hold_for_debugger.into(), Relaxed);
     let checks_kernels = assignment.config.checks_kernels();
-    match follow(board, cells, application, checks_kernels) {
+    let follow = || follow(board, cells, application, checks_kernels);
+    let record = |to| {
+        let (has_passed, recorded) = recorder::record(cells, assignment, to, follow)?;
+        board.header().recording.store(&recorded);
+        Ok(has_passed)
+    };
+    // The application may signal its whole process group, which has this process in it.
+    let blocked = SigSet::all().thread_block().map_err(io::Error::from);
+    match blocked.and_then(|()| assignment.record_to.as_ref().map_or_else(follow, record)) {
         Ok(true) => {
             board.header().set_phase(Phase::Exit);
             0
@@ -53,8 +63,6 @@ fn follow(
     application: &Application,
     checks_kernels: bool,
 ) -> io::Result<bool> {
-    // The application may signal its whole process group, which has this process in it.
-    SigSet::all().thread_block()?;
     prctl::set_child_subreaper(true)?;
     prctl::set_pdeathsig(Signal::SIGTERM)?;
     let supervisor = std::os::unix::process::parent_id();

@@ -21,7 +21,9 @@ impl Report<'_> {
         };
         let scenario = match &subject.probe.file {
             Some(file) => scenarios::resolve(&config.scenario, Some(file))?,
-            None => scenarios::of_run(self.here, &config.scenario)?,
+            None => {
+                scenarios::of_run(self.here, &config.scenario)?.edited(subject.probe.edits.as_ref())
+            }
         };
         let whole = self.here.scenarios.get(&config.scenario).unwrap_or(&scenario.info);
         let (part, listing_lead) = match subject.probe.file {
@@ -33,6 +35,9 @@ impl Report<'_> {
         };
         let workload = match config.is_application() {
             true => "An unchanged application, under clstress watch.".into(),
+            false if config.is_replay() => {
+                "Calls that an application made, as clstress recorded them.".into()
+            }
             false => format!("{part} thread {}.", whole.about),
         };
         let axes = config.axes().into_iter().filter(|(axis, _)| *axis != "mem");
@@ -64,10 +69,12 @@ impl Report<'_> {
             privacy: self.privacy,
             title: self.title(),
             workload: format!("{workload} ({details})"),
-            origin: format!(
-                "{workload} Written by clstress {version}, scenario {}.",
-                scenario.name
-            ),
+            origin: match config.is_replay() {
+                true => format!("{workload} Written by clstress {version}."),
+                false => {
+                    format!("{workload} Written by clstress {version}, scenario {}.", scenario.name)
+                }
+            },
             scenario,
             config,
             settings: Settings { min_cycles, cycles, ..planned.clone() },

@@ -107,6 +107,7 @@ impl Report<'_> {
                 merged(json!(rate), json!({ "failure": failure, "obstacle": obstacle }))
             }),
         });
+        self.replay_json().into_iter().for_each(|replay| value["replay"] = replay);
         self.scrub(&mut value);
         value
     }

@@ -2,6 +2,7 @@
 
 mod finding;
 mod json;
+mod replay;
 mod sentences;
 mod tables;
 
@@ -36,6 +37,8 @@ pub struct Report<'a> {
     pub end: SearchEnd,
     pub spent_s: f64,
     pub budget: Duration,
+    /// Why a recorded failure is diagnosed without its replay.
+    pub of_replay: Option<&'a str>,
     /// What the driver printed in [`Diagnosis::example`].
     pub driver_output: String,
     pub privacy: &'a Privacy,
@@ -67,7 +70,10 @@ impl Report<'_> {
         };
         let finding = self.finding(repro)?;
         let in_c = repro.map_or_else(|| finding.why_no_reproducer(), ToString::to_string);
-        let closing = [in_c].into_iter().chain(self.how_to_continue()).chain(self.how_to_provoke());
+        let closing = [in_c]
+            .into_iter()
+            .chain(repro.and(self.holds_no_secrets()))
+            .chain(self.how_to_continue()).chain(self.how_to_provoke());
         let warning = finding.reproducer().and_then(|reproducer| reproducer.warning());
         let warning = warning.map(|text| Finding::new(Tone::Caution, text));
         Ok(terminal::render(&[

@@ -38,7 +38,12 @@ impl Report<'_> {
     pub(super) fn rate(&self) -> String {
         let (failure, original) = (self.diagnosis.failure, &self.diagnosis.original);
         let seen = format!("Trial {} ({})", failure.ticket.id, original.config().load());
+        let is_recorded = original.config().is_replay() && self.run.application().is_some();
         match (original.rate.attempts, original.not_run) {
+            (1.., _) if is_recorded => format!(
+                "The replay of trial {} failed in {} fresh processes.",
+                failure.ticket.id, original.rate
+            ),
             (0, Some(trial)) => {
                 format!("{seen} could not be run again: {}.", trial.outcome.summary())
             }
@@ -60,13 +65,14 @@ impl Report<'_> {
         let diagnosis = self.diagnosis;
         let mut lines = Vec::from_iter(match &diagnosis.smallest {
             Some(smallest) if smallest.config().is_job() => self.needed_groups(),
-            Some(smallest) if smallest.config().is_application() => self.needed_copies(smallest),
+            Some(smallest) if smallest.config().counts_copies() => self.needed_copies(smallest),
             smallest => smallest.as_ref().map(|smallest| self.follows(smallest)),
         });
+        lines.extend(self.replay_sentences());
         let alone = diagnosis.onsets.iter().find(|(onset, _)| onset.config().threads == 1);
         if let Some((alone, _)) = alone
             && diagnosis.follows != Follows::Always
-            && !alone.config().is_application()
+            && !alone.config().counts_copies()
         {
             lines.push(format!("It needs no concurrency: {} fails.", alone.config().load()));
         }

@@ -1,0 +1,19 @@
+//! `RUN/recording/`: an application's calls, as they are written and read.
+//!
+//! docs/record.md describes the format. What the calls mean is in `program/recorded`.
+
+mod entries;
+mod reader;
+mod resolve;
+#[cfg(test)]
+mod tests;
+#[cfg(any(target_os = "linux", test))]
+mod writer;
+
+pub use entries::Header;
+pub use reader::{Recording, digest_of, folder_in, read};
+#[cfg(target_os = "linux")]
+pub use writer::Writer;
+
+pub const FOLDER: &str = "recording";
+pub const FILE: &str = "calls.bin";
