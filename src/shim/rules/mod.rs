@@ -49,7 +49,7 @@ pub fn before(call: &Call, thread: Thread, is_controlled: bool) -> Checked {
         lifetimes::before(call, thread);
         mappings::before(call, thread);
         let gate = user_events::before(call, thread);
-        Some((transfers::before(call, gate.possible), gate))
+        Some((transfers::before(call, thread, gate.possible), gate))
     } else {
         None
     };

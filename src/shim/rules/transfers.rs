@@ -4,36 +4,41 @@
 //! of a command on that queue, or order another command after one. Each such call begins a new
 //! epoch of the queue, and a transfer counts only within the epoch in which it was enqueued.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence};
 
 use super::handles::{Handles, PLACES, place};
 use super::mistakes::{self, Origin, SavedOrigin};
 use super::queues;
 use crate::attach;
-use crate::board::application::Rule;
+use crate::board::application::{Rule, THREADS};
 use crate::call::{Call, Reply};
 use crate::model::opencl::{Kind, Role};
 use crate::table::Function;
-use crate::thread::Thread;
+use crate::thread::{Slot, Thread};
 
 /// Only transfers that begin in one block of this size are compared.
 const BLOCK_BYTES: usize = 4096;
 
-/// It is odd once a transfer belongs to it. Until then, ending it writes nothing.
+/// Each has a name that no other has had, so ending one takes no locked instruction.
 #[repr(align(64))]
 struct Epoch(AtomicU64);
 
 impl Epoch {
-    fn join(&self) -> u64 {
-        match self.0.load(Acquire) {
-            epoch if epoch % 2 == 1 => epoch,
-            _ => self.0.fetch_or(1, AcqRel) | 1,
-        }
+    fn now(&self) -> u64 {
+        self.0.load(Acquire)
     }
 
-    fn end(&self) {
-        let _ = self.0.fetch_update(AcqRel, Acquire, |epoch| (epoch % 2 == 1).then_some(epoch + 1));
+    #[inline(always)]
+    fn end(&self, thread: Thread) {
+        match thread.slot {
+            // A slot's progress only grows, whichever thread has it.
+            Some(Slot { index, cells, .. }) => {
+                let progress = cells.activity.progress.load(Relaxed) + 1;
+                self.0.store(progress * THREADS as u64 + index as u64, Release);
+            }
+            None => drop(attach::raise(&HAS_HIDDEN_ORDER)),
+        }
     }
 }
 
@@ -61,8 +66,8 @@ struct Transfer {
 /// The latest transfer that did not block, from one block of host memory.
 #[repr(align(64))]
 struct Record {
-    /// A thread that finds it busy goes on without it.
-    is_busy: AtomicBool,
+    /// It is odd during a change. A thread that meets one goes on without the record.
+    version: AtomicU32,
     writes_host: AtomicBool,
     gate: AtomicU16,
     queue: AtomicUsize,
@@ -76,7 +81,7 @@ static RECORDS: [Record; PLACES] = [const { Record::new() }; _];
 impl Record {
     const fn new() -> Self {
         Self {
-            is_busy: AtomicBool::new(false),
+            version: AtomicU32::new(0),
             writes_host: AtomicBool::new(false),
             gate: AtomicU16::new(0),
             queue: AtomicUsize::new(0),
@@ -86,24 +91,28 @@ impl Record {
         }
     }
 
-    fn at<T>(start: usize, access: impl FnOnce(&Self) -> T) -> Option<T> {
-        let record = &RECORDS[place(start / BLOCK_BYTES)];
-        (!record.is_busy.swap(true, Acquire)).then(|| {
-            let result = access(record);
-            record.is_busy.store(false, Release);
-            result
-        })
+    fn at(start: usize) -> &'static Self {
+        &RECORDS[place(start / BLOCK_BYTES)]
     }
 
-    fn load(&self) -> (Transfer, Origin) {
+    #[inline]
+    fn load(&self) -> Option<(Transfer, Origin)> {
+        let version = self.version.load(Acquire);
         let [start, end] = self.range.each_ref().map(|end| end.load(Relaxed));
         let epochs = self.epochs.each_ref().map(|epoch| epoch.load(Relaxed));
         let (queue, writes_host) = (self.queue.load(Relaxed), self.writes_host.load(Relaxed));
-        let gate = self.gate.load(Relaxed);
-        (Transfer { queue, start, end, writes_host, gate, epochs }, self.origin.load())
+        let (gate, origin) = (self.gate.load(Relaxed), self.origin.load());
+        fence(Acquire);
+        let is_whole = version.is_multiple_of(2) && self.version.load(Relaxed) == version;
+        is_whole.then_some((Transfer { queue, start, end, writes_host, gate, epochs }, origin))
     }
 
     fn store(&self, transfer: Transfer, origin: Origin) {
+        let version = self.version.fetch_or(1, Acquire);
+        if !version.is_multiple_of(2) {
+            return;
+        }
+        fence(Release);
         let Transfer { queue, start, end, writes_host, gate, epochs } = transfer;
         self.gate.store(gate, Relaxed);
         self.writes_host.store(writes_host, Relaxed);
@@ -111,6 +120,7 @@ impl Record {
         self.range.iter().zip([start, end]).for_each(|(cell, at)| cell.store(at, Relaxed));
         self.epochs.iter().zip(epochs).for_each(|(cell, epoch)| cell.store(epoch, Relaxed));
         self.origin.save(origin);
+        self.version.store(version.wrapping_add(2), Release);
     }
 }
 
@@ -126,15 +136,12 @@ impl Transfer {
             _ => return None,
         };
         let (queue, start) = (call.word(0), call.argument(Role::Address));
-        let epochs = match call.waits() {
-            true => [0; 2],
-            false => [EPOCHS[place(queue)].join(), EPOCH_OF_ALL.join()],
-        };
+        let epochs = [EPOCHS[place(queue)].now(), EPOCH_OF_ALL.now()];
         Some(Self { queue, start, end: start.saturating_add(bytes), writes_host, gate, epochs })
     }
 
     fn is_pending(self) -> bool {
-        let now = [&EPOCHS[place(self.queue)], &EPOCH_OF_ALL].map(|epoch| epoch.0.load(Acquire));
+        let now = [&EPOCHS[place(self.queue)], &EPOCH_OF_ALL].map(Epoch::now);
         now == self.epochs && HAS_HIDDEN_ORDER.load(Relaxed) == 0
     }
 
@@ -153,7 +160,7 @@ pub struct Begun(Option<(Transfer, Option<Origin>)>);
 
 /// `gate` is the number of an unset user event that may hold the call's command back.
 #[inline(always)]
-pub fn before(call: &Call, gate: Option<u16>) -> Begun {
+pub fn before(call: &Call, thread: Thread, gate: Option<u16>) -> Begun {
     use Function::*;
     if matches!(
         call.function,
@@ -177,22 +184,22 @@ pub fn before(call: &Call, gate: Option<u16>) -> Begun {
                 if role == Role::Event && call.function != clSetUserEventStatus {
                     let queue =
                         QUEUES_OF_EVENTS.get(event).and_then(|at| EPOCHS.get(usize::from(at)));
-                    queue.unwrap_or(&EPOCH_OF_ALL).end();
+                    queue.unwrap_or(&EPOCH_OF_ALL).end(thread);
                 }
             },
         );
     }
     let begun = Transfer::of(call, gate.unwrap_or(0)).map(|transfer| {
-        let earlier = Record::at(transfer.start, Record::load);
+        let earlier = Record::at(transfer.start).load();
         let conflict = earlier.filter(|&(earlier, _)| transfer.conflicts_with(earlier));
         (transfer, conflict.map(|(_, origin)| origin))
     });
     match call.function {
         clEnqueueBarrier | clEnqueueBarrierWithWaitList | clReleaseCommandQueue | clFinish => {
-            EPOCHS[place(call.word(0))].end();
+            EPOCHS[place(call.word(0))].end(thread);
         }
         _ if call.signature.kind == Kind::Enqueues && call.waits() => {
-            EPOCHS[place(call.word(0))].end();
+            EPOCHS[place(call.word(0))].end(thread);
         }
         _ => {}
     }
@@ -220,6 +227,6 @@ pub fn after(call: &Call, thread: Thread, Begun(begun): Begun, reply: Reply) {
     }
     if !call.waits() {
         let origin = Origin::of(call, thread);
-        Record::at(transfer.start, |record| record.store(transfer, origin));
+        Record::at(transfer.start).store(transfer, origin);
     }
 }
