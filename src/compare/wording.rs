@@ -6,16 +6,16 @@ use crate::analysis::{Point, Side};
 use crate::model::Config;
 use crate::report::document::{Cell, Finding, Tone};
 use crate::report::names::Names;
+use crate::report::text::{self, plain, shorten};
 pub use crate::report::text::{factor, span, times};
-use crate::report::text::{plain, shorten};
 
 /// Explains [`Measure::Speed`].
 pub const SPEED_OF_GROUPS: &str =
     "A group with a rate is judged by its p50 latency, and any other by its throughput.";
 
-/// " (95% interval 6.1x to 24x slower)", or nothing after one round.
+/// Nothing after one round.
 pub fn interval(ratio: &Ratio) -> String {
-    ratio.interval.map(|ends| format!(" (95% interval {})", span(ends))).unwrap_or_default()
+    text::interval(ratio.interval)
 }
 
 /// "23x slower", "same", or "1.40x faster?" where that may be noise.

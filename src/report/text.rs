@@ -129,6 +129,11 @@ pub fn times(ratio: f64) -> String {
     }
 }
 
+/// " (95% interval 6.1x to 24x slower)", or nothing without one.
+pub fn interval(ends: Option<(f64, f64)>) -> String {
+    ends.map(|ends| format!(" (95% interval {})", span(ends))).unwrap_or_default()
+}
+
 /// "6.1x to 24x slower", "1.30x slower to 1.20x faster".
 pub fn span((low, high): (f64, f64)) -> String {
     if high / low > 1e4 {

@@ -155,6 +155,13 @@ impl History {
         trial.outcome.status == Status::Lost || self.signature.matches(&trial.outcome)
     }
 
+    /// Whether Oclgrind could not even begin to check the kernels, as with a replay's binaries.
+    pub fn was_check_refused(&self) -> bool {
+        self.all_trials().any(|Trial { ticket, outcome, wall_s, .. }| {
+            ticket.config.checks_kernels() && outcome.status == Status::Skipped && *wall_s == 0.0
+        })
+    }
+
     pub fn all_trials(&self) -> impl Iterator<Item = &Trial> + Clone {
         self.trials.values().flatten()
     }

@@ -88,7 +88,7 @@ pub fn diagnose(
             let Some(passed) = files.why_replay_shows_nothing(&searched) else {
                 return files.conclude(&mut folder, searched);
             };
-            (request.note)("the replay does not fail in that way, so the application is run again");
+            (request.note)("the replay does not settle it, so the application is run again");
             (files.here, files.spent_s, files.of_replay) =
                 (planned, searched.history.spent_s(), Some(passed));
         }
@@ -205,11 +205,15 @@ impl Files<'_> {
         searched.error.map_or(diagnosed, Err)
     }
 
-    /// `None` if the replay has failed in the same way, or was stopped.
+    /// `None` if the replay's diagnosis stands, or was stopped.
     fn why_replay_shows_nothing(&self, Searched { history, end, .. }: &Searched) -> Option<String> {
         let original = Diagnosis::of(history).original;
-        if original.rate.fails() || matches!(end, SearchEnd::Interrupted | SearchEnd::Frozen) {
+        if matches!(end, SearchEnd::Interrupted | SearchEnd::Frozen) {
             return None;
+        } else if original.rate.fails() {
+            let text = "A replay of the recorded calls fails in the same way, but only with the application's \
+                        kernels. Oclgrind cannot check those in the replay, so the application was run.";
+            return history.was_check_refused().then(|| text.into());
         }
         let attempts = count(original.rate.attempts.into(), "attempt");
         Some(match (original.others.first(), original.not_run) {

@@ -7,7 +7,7 @@ use crate::analysis::limit::{Control, Doubt, Gain, Limit, SCOPES};
 use crate::model::units::{count, duration_flag};
 use crate::model::{DEFAULT_SCENARIO, Measures};
 use crate::report::document::{Finding, Tone};
-use crate::report::text::{number, percent, span, times};
+use crate::report::text::{interval, number, percent, times};
 
 /// A call or a stage is named if it has this part of the lost time.
 const NAMED_SHARE: f64 = 0.2;
@@ -23,11 +23,6 @@ const LAUNCHES: &str = "launches";
 fn capitalised(text: &str) -> String {
     let mut characters = text.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
-}
-
-/// "3.2x faster (95% interval: 3.0x to 3.4x faster)".
-fn with_interval(gain: Gain) -> String {
-    format!("{} (95% interval: {})", times(gain.ratio), span((gain.low, gain.high)))
 }
 
 impl Answer<'_> {
@@ -220,7 +215,8 @@ impl Answer<'_> {
     fn cure_sentences(&self) -> Vec<String> {
         let sentence = |(lead, &cure): (&str, &Control)| {
             let (name, flags) = (self.name(cure), controls::flags(&self.subject, cure));
-            let gain = with_interval(self.measured.gain(cure)?);
+            let Gain { ratio, low, high, .. } = self.measured.gain(cure)?;
+            let gain = times(ratio) + &interval(Some((low, high)));
             Some(format!("{lead}: {name} ({flags}), {gain}."))
         };
         let leads =

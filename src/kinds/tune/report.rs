@@ -16,7 +16,7 @@ use crate::model::units::{count, duration_flag};
 use crate::model::{CYCLE_STAGE, DEFAULT_THRESHOLD, Measures, Run, RunInfo, Status, Trial, Tuning};
 use crate::report::document::{Finding, Section, Tone, at_most};
 use crate::report::rerun::short_command;
-use crate::report::text::{latency, number, percent, span, times};
+use crate::report::text::{interval, latency, number, percent, times};
 use crate::report::{rerun_command, terminal};
 use crate::runner::Runner;
 
@@ -44,8 +44,7 @@ pub fn geometric_mean(
 
 /// "1.20x slower (95% interval 1.10x to 1.31x slower)".
 fn with_interval(ratio: Estimate) -> String {
-    let interval = ratio.interval(ALPHA).map(|ends| format!(" (95% interval {})", span(ends)));
-    times(ratio.value()) + &interval.unwrap_or_default()
+    times(ratio.value()) + &interval(ratio.interval(ALPHA))
 }
 
 /// Whether the trial was too short for a p99 in any of its groups.

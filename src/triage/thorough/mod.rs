@@ -67,7 +67,7 @@ impl Triage<'_, Runner<'_>> {
         (0.45, Self::minimise_memory),
         (0.5, Self::confirm_smallest),
         (0.6, Self::minimise_depth),
-        (0.65, Self::minimise_unless_convicted),
+        (0.65, Self::minimise_unless_futile),
         (0.65, Self::confirm_workload),
         (0.8, Self::try_all_controls),
         (0.95, Self::trade_threads_for_memory),

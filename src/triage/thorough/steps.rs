@@ -27,7 +27,13 @@ impl<P: Prober> Triage<'_, P> {
         if self.fails_without_users_kernels()? {
             return Ok(());
         }
-        let alone = self.history.at(Load { threads: 1, ..self.history.original() });
+        let mut alone = self.history.at(Load { threads: 1, ..self.history.original() });
+        // What is left of a replay may be quick enough, where the whole was not.
+        let has_ended =
+            |it: &Trial| it.ticket.config.checks_kernels() && it.outcome.status != Status::Skipped;
+        if self.is_reduced && !self.history.all_trials().any(has_ended) {
+            alone.edits = self.history.shrunk().and_then(|probe| probe.edits.clone());
+        }
         let control = Some(ShimControl::KernelCheck);
         let probe = &Probe {
             cycles: (!alone.config.is_application()).then_some(CHECKED_CYCLES),
@@ -59,18 +65,20 @@ impl<P: Prober> Triage<'_, P> {
         Ok(self.history.rate(&probe).fails())
     }
 
-    /// A recorded kernel that leaves its memory needs no test case for a vendor.
-    fn is_convicted_replay(&self) -> bool {
+    /// A replay needs no test case for a vendor if its kernel leaves its memory, or if the
+    /// application itself must be run to check that.
+    fn is_minimising_futile(&self) -> bool {
         let convicts = |trial: &Trial| trial.outcome.blame() == Some(Blame::Application);
         self.history.failure.ticket.config.is_replay() && self.history.all_trials().any(convicts)
+            || self.scope.may_give_up && self.history.was_check_refused()
     }
 
     pub(super) fn is_settled_early(&self) -> bool {
-        self.is_convicted_replay() || self.scope.may_give_up && self.history.smallest().is_none()
+        self.is_minimising_futile() || self.scope.may_give_up && self.history.smallest().is_none()
     }
 
-    pub(super) fn minimise_unless_convicted(&mut self) -> Result<(), Stopped> {
-        if self.is_convicted_replay() { Ok(()) } else { self.minimise_workload() }
+    pub(super) fn minimise_unless_futile(&mut self) -> Result<(), Stopped> {
+        if self.is_minimising_futile() { Ok(()) } else { self.minimise_workload() }
     }
 
     /// A race in the driver can change a guard too, so the kernel must do it again under the lock.
@@ -132,6 +140,9 @@ impl<P: Prober> Triage<'_, P> {
 
     pub(super) fn try_all_controls(&mut self) -> Result<(), Stopped> {
         let Some(smallest) = self.history.smallest() else { return self.try_guards() };
+        if self.is_minimising_futile() {
+            return Ok(());
+        }
         let base = self.control_load(smallest);
         self.try_controls(
             self.controls(base),

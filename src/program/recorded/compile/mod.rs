@@ -188,6 +188,9 @@ impl Compiler<'_> {
             steps.extend(self.open_gates(thread));
         }
         let mut pass = vec![Step::Time(Some(0))];
+        if let Some(lead) = threads.keys().position(|&thread| Some(thread) == self.schedule.lead) {
+            pass.extend(steps.remove(lead));
+        }
         pass.extend(self.on_threads(steps));
         pass.extend(self.clean_up());
         pass.push(Step::Time(None));
@@ -198,7 +201,7 @@ impl Compiler<'_> {
 
     /// One thread's steps are the copy's own. Of several, each has a thread that the copy starts.
     fn on_threads(&mut self, mut each: Vec<Vec<Step>>) -> Vec<Step> {
-        if each.len() <= 1 {
+        if each.len() <= 1 && self.schedule.lead.is_none() {
             return each.pop().unwrap_or_default();
         }
         let (mut starts, mut joins) = (Vec::new(), Vec::new());

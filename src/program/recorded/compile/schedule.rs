@@ -28,6 +28,8 @@ pub struct Schedule {
     pub awaited_callbacks: BTreeSet<Index>,
     /// The calls of each thread.
     pub threads: BTreeMap<usize, Vec<Index>>,
+    /// A thread whose calls all came before any other's. The copy makes them before it starts the others.
+    pub lead: Option<usize>,
 }
 
 impl Schedule {
@@ -43,6 +45,7 @@ impl Schedule {
                 schedule.awaited_callbacks.insert(checked.setters[&setter]);
             }
         }
+        schedule.lead = schedule.find_lead(checked);
         schedule.keep_phases(checked, &mut after);
         for calls in schedule.threads.clone().values() {
             schedule.add_waits(checked, calls, &after);
@@ -91,6 +94,14 @@ impl Schedule {
         is_inside
     }
 
+    fn find_lead(&self, checked: &Checked) -> Option<usize> {
+        let mut threads =
+            Vec::from_iter(self.threads.iter().filter(|(thread, _)| **thread != SET_UP));
+        threads.sort_by_key(|(_, indices)| indices[0]);
+        let [(first, own), (_, next), ..] = threads[..] else { return None };
+        (checked.calls[*own.last()?].ended < checked.calls[next[0]].began).then_some(*first)
+    }
+
     /// A thread begins after what the others had done by then, and no call comes before the end of a
     /// thread that had ended: the application had probably started or joined it there.
     fn keep_phases(&self, checked: &Checked, after: &mut [Vec<Index>]) {
@@ -119,7 +130,7 @@ impl Schedule {
             (0..calls.len()).filter(|&it| checked.facts[it].is_gated && calls[it].thread != thread);
         let mut gated = gated.peekable();
         // The latest call of each other thread that this one has waited for.
-        let mut seen = HashMap::new();
+        let mut seen = HashMap::<_, _>::from_iter(self.lead.map(|lead| (lead, Index::MAX)));
         for &index in indices {
             let mut waits = Vec::new();
             let latest_first = BTreeSet::from_iter(&after[index]).into_iter().rev();
