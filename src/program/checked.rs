@@ -10,8 +10,8 @@ use super::problem::{Result, Rule};
 use super::setting::Setting;
 
 /// Only [`Program::compile`] and the check of recorded calls make one, and nothing can change it.
-/// The interpreter's `unsafe` relies
-/// on this: each call is valid, and each pointer points at enough memory that no other thread uses.
+/// The interpreter's `unsafe` relies on this: each call is valid, and each pointer points at enough
+/// memory that no other thread uses.
 #[derive(Clone, Debug)]
 pub struct CheckedCode(Arc<Code>);
 
@@ -27,7 +27,7 @@ impl std::ops::Deref for CheckedCode {
 impl CheckedCode {
     /// Only for what [`recorded::Checked`](super::recorded::Checked) compiles to.
     pub(super) fn of_recorded_calls(code: Code) -> Self {
-        Self(code)
+        Self(code.into())
     }
 }
 

@@ -39,7 +39,12 @@ pub fn perturbation(dir: &Path, trial: u32) -> Option<Perturb> {
 }
 
 /// Opens or starts the diagnosis of `subject`. Any other moves aside, and is kept.
-pub fn open(run: &Folder, subject: &Subject, replay: Option<&Scenario>, note: &dyn Fn(&str)) -> Result<Folder> {
+pub fn open(
+    run: &Folder,
+    subject: &Subject,
+    replay: Option<&Scenario>,
+    note: &dyn Fn(&str),
+) -> Result<Folder> {
     let key = (subject.failure.ticket.id, subject.failure.ticket.config.perturbation());
     let dir = run.path().join(NAME);
     let aside = |(trial, perturb): Key| {

@@ -73,7 +73,8 @@ impl Report<'_> {
         let closing = [in_c]
             .into_iter()
             .chain(repro.and(self.holds_no_secrets()))
-            .chain(self.how_to_continue()).chain(self.how_to_provoke());
+            .chain(self.how_to_continue())
+            .chain(self.how_to_provoke());
         let warning = finding.reproducer().and_then(|reproducer| reproducer.warning());
         let warning = warning.map(|text| Finding::new(Tone::Caution, text));
         Ok(terminal::render(&[
