@@ -258,10 +258,10 @@ impl Dir {
         added.map(|()| true).with_context(|| self.cannot_write(name))
     }
 
-    /// Removes the unchanged files that clstress wrote below `folder`, but for the current ones.
-    pub fn remove_outdated(&self, folder: &str, is_current: impl Fn(&Path) -> bool) {
-        let list = &mut self.state().list;
-        let outdated = list.names().filter(|name| name.starts_with(folder) && !is_current(name));
+    /// Removes the unchanged files that clstress wrote at or below `top`, but for the current ones.
+    pub fn remove_outdated(&self, top: impl AsRef<Path>, is_current: impl Fn(&Path) -> bool) {
+        let (top, list) = (top.as_ref(), &mut self.state().list);
+        let outdated = list.names().filter(|name| name.starts_with(top) && !is_current(name));
         for name in Vec::from_iter(outdated.cloned()) {
             if self.has_real_folders(&name) {
                 let path = self.path.join(&name);
@@ -271,7 +271,8 @@ impl Dir {
                     }
                 }
                 // It goes only if it is empty.
-                let inner = name.parent().filter(|parent| *parent != Path::new(folder));
+                let inner =
+                    name.parent().filter(|parent| parent.starts_with(top) && *parent != top);
                 let _ = inner.map(|inner| fs::remove_dir(self.path.join(inner)));
             }
             list.forget(&name);

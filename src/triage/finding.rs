@@ -151,8 +151,10 @@ impl Finding<'_> {
     /// `runs` is `None` until the reproducer has been tried.
     pub fn write(&self, dir: &Dir, folder: &Path, runs: Option<&ReproRuns>) -> Result<()> {
         let reproducer = self.reproducer();
-        if let Some(reproducer) = &reproducer {
-            dir.write_editable(folder.join(REPRODUCER), &reproducer.source)?;
+        match &reproducer {
+            Some(reproducer) => dir.write_editable(folder.join(REPRODUCER), &reproducer.source)?,
+            // A replay has one until it turns out to show nothing.
+            None => dir.remove_outdated(folder.join(REPRODUCER), |_| false),
         }
         dir.write_editable(folder.join(BUG_REPORT), &self.bug_report(reproducer.as_ref(), runs)?)
     }
