@@ -226,7 +226,9 @@ impl Compiler<'_> {
                 self.variables.pitches.insert(call.made[0], pitches);
                 Expr::address(pitches[0])
             }
-            ("slice_pitch", ..) => Expr::address(self.variables.pitches[&call.made[0]][1]),
+            ("slice_pitch", Argument::Given, _) => {
+                Expr::address(self.variables.pitches[&call.made[0]][1])
+            }
             ("out", ..) if call.saw_an_end() => Expr::address(self.status(call)),
             ("out", ..) if Self::is_answered(call) => {
                 Expr::get(
