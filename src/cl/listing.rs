@@ -169,9 +169,7 @@ fn sub_devices(device: opencl3::device::Device) -> opencl3::Result<u32> {
 /// A later major version may change the signatures again.
 fn command_buffers(device: opencl3::device::Device) -> Option<Version> {
     let extensions = device.extensions_with_version().ok()?;
-    let is_it = |name: &[_]| {
-        name.iter().map(|&c| c as u8).take_while(|&c| c != 0).eq(*b"cl_khr_command_buffer")
-    };
+    let is_it = |name: &[u8]| name.starts_with(b"cl_khr_command_buffer\0");
     let packed = extensions.iter().find(|extension| is_it(&extension.name))?.version;
     let version = (packed >> 22, packed >> 12 & 0x3ff, packed & 0xfff);
     let required = device.device_command_buffer_required_queue_properties_khr().ok()?;

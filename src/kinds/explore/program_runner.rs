@@ -109,16 +109,12 @@ fn was_loading(outcome: &Outcome) -> bool {
     was_in(outcome, Call::clGetPlatformIDs) || was_in(outcome, Call::clGetDeviceIDs)
 }
 
-fn was_building(outcome: &Outcome) -> bool {
-    Call::COMPILING.into_iter().any(|call| was_in(outcome, call))
-}
-
 /// Whether this end of a batch says nothing until its program has run alone. Earlier programs may
 /// have used up what the process can have, and a short silence is no hang in a slow call.
 pub fn needs_own_process(outcome: &Outcome) -> bool {
     match outcome.status {
         Status::Exhausted | Status::Aborted => true,
-        Status::Hang => was_loading(outcome) || was_building(outcome),
+        Status::Hang => was_loading(outcome) || outcome.was_compiling(),
         _ => false,
     }
 }
@@ -196,14 +192,14 @@ impl ProgramRunner {
             // These take much CPU time, and so are slow on a busy machine. A build that is cut
             // short also fills no cache.
             match patience {
-                Patience::Short if was_loading(outcome) || was_building(outcome) => {
+                Patience::Short if was_loading(outcome) || outcome.was_compiling() => {
                     return again(Patience::Timeout);
                 }
                 _ if was_loading(outcome) => {
                     let reason = format!("{reason}, before the program began");
                     observed.outcome = Outcome::new(Status::Aborted, reason);
                 }
-                Patience::Timeout if is_heavy && !was_building(outcome) => {
+                Patience::Timeout if is_heavy && !outcome.was_compiling() => {
                     return again(Patience::BuildTimeout);
                 }
                 _ => {}

@@ -166,7 +166,9 @@ impl Writer {
 
     pub fn make_image_over_buffer(&mut self, place: Place) {
         let pixel_words = self.pixel_words();
-        let Some(over) = self.some_parent(|view| view.words % pixel_words == 0) else { return };
+        let Some(over) = self.some_parent(|view| view.words.is_multiple_of(pixel_words)) else {
+            return;
+        };
         let parent = self.views[over].clone();
         let (name, place, verb) = (self.new_name("i"), place.max(self.context.1), Verb::ImageOver);
         let line = Statement::new(verb).named(&name).with(&parent.name).with_all(self.format);
