@@ -17,13 +17,15 @@ use super::parse::{self, List, word};
 use crate::journal::Folder;
 use crate::kinds::explore::is_offered;
 use crate::model::{
-    BadInput, DeviceKind, Exploration, Feature, Features, Plan, Purpose, Settings, Target,
+    BadInput, DeviceKind, Exploration, Feature, Features, Perturb, Plan, Purpose, Settings, Target,
 };
 use crate::plan::{self, Choice};
 use crate::{runner, supervisor};
 
 /// A build may take this many times `--timeout`.
 const BUILD_FACTOR: u32 = 6;
+/// For each one with them. Delays slow the search, and most faults need none.
+const BATCHES_WITHOUT_DELAYS: usize = 7;
 const LISTING_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
@@ -72,6 +74,10 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = parse::duration, help_heading = "Trials")]
     timeout: Duration,
 
+    /// Poison freed heap memory, delay threads at the driver's locks, or both. Each batch gets one of the list [default: heap, and all in one batch of eight]
+    #[arg(long, value_name = "WORDS", value_delimiter = ',', value_parser = word::<Perturb>(), help_heading = "Trials")]
+    perturb: Vec<Perturb>,
+
     /// On a GPU, go on after a device error or a lost worker
     #[arg(long, help_heading = "Trials")]
     keep_going: bool,
@@ -110,7 +116,11 @@ impl Args {
         let usual = if has_gpu { 1 } else { (num_cpus::get() as u32 / 2).max(2) };
         let Self { budget, programs, keep_going, .. } = *self;
         let workers = self.workers.unwrap_or(usual);
-        Ok(Exploration { budget, programs, threads, with, without, workers, keep_going })
+        let mut perturb = self.perturb.clone();
+        if perturb.is_empty() && supervisor::HAS_SHIM {
+            perturb = [vec![Perturb::Heap; BATCHES_WITHOUT_DELAYS], vec![Perturb::All]].concat();
+        }
+        Ok(Exploration { budget, programs, threads, with, without, workers, keep_going, perturb })
     }
 }
 

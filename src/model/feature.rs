@@ -12,6 +12,8 @@ pub const EXPLORE_PREFIX: &str = "explore:";
 /// Its name is its features, joined by `+`. These stand for a leak, and for no feature.
 pub const LEAK_PART: &str = "leak";
 pub const PLAIN_PART: &str = "plain";
+/// Begins the name of a rare fault, before a checksum of its place.
+pub const RARE_PREFIX: &str = "rare-";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Exploration {
@@ -27,6 +29,17 @@ pub struct Exploration {
     pub workers: u32,
     /// A GPU's error does not end it.
     pub keep_going: bool,
+    /// Each batch has one of these, and so a value may be repeated to give it a larger share.
+    #[serde(default)]
+    pub perturb: Vec<super::Perturb>,
+}
+
+impl Exploration {
+    /// For the batch that begins with the program of this number.
+    pub fn perturb_from(&self, number: u64) -> super::Perturb {
+        let by_chance = crc32fast::hash(&number.to_le_bytes()) as usize;
+        by_chance.checked_rem(self.perturb.len()).map(|at| self.perturb[at]).unwrap_or_default()
+    }
 }
 
 pub type Features = BTreeSet<Feature>;

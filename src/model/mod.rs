@@ -5,6 +5,7 @@
 mod application;
 mod axes;
 mod axis;
+mod backtrace;
 mod blame;
 mod call;
 mod config;
@@ -39,6 +40,7 @@ pub mod units;
 pub use application::*;
 pub use axes::*;
 pub use axis::*;
+pub use backtrace::*;
 pub use blame::*;
 pub use call::Call;
 pub use config::*;

@@ -10,7 +10,9 @@ use super::{application, controls, debugger, measures, naming, os, sanitizer};
 use crate::analysis::schedule::Schedule;
 use crate::analysis::{DISTURBING_SHARE, leak};
 use crate::board::Timeline;
-use crate::model::{Assignment, Interval, Measures, Outcome, Passed, Perturb, Sample, Status};
+use crate::model::{
+    Assignment, Backtrace, Interval, Measures, Outcome, Passed, Perturb, Sample, Status,
+};
 use crate::scenarios::{Axis, Processes, Scenario, Shape, Share};
 
 /// All that is known of a trial once its processes have ended.
@@ -23,6 +25,8 @@ pub struct Observed {
     pub readings: Vec<Sample>,
     /// What that process printed, or the one that failed, or all of an application's. Bounded.
     pub output: String,
+    /// Of a crash in a batch.
+    pub backtrace: Backtrace,
     pub timelines: Vec<Timeline>,
     /// The id of a worker that could not be killed.
     pub survivor: Option<u32>,
@@ -40,6 +44,7 @@ impl Observed {
             samples: Vec::new(),
             readings: Vec::new(),
             output: String::new(),
+            backtrace: Backtrace::default(),
             timelines: Vec::new(),
             survivor: None,
             reached_limit: false,
@@ -210,8 +215,11 @@ fn run_once(
     let is_cut_short =
         workers.config.checks_kernels() && ends.iter().all(|&end| end == End::Dismissed);
     let (mut outcomes, mut outputs, mut survivor) = (Vec::new(), Vec::new(), None);
+    // Only a batch prints one, and it has one process.
+    let mut backtrace = Backtrace::default();
     for (process, (worker, end)) in running.into_iter().zip(ends).enumerate() {
-        let (id, remains) = (worker.id(), worker.end());
+        let (id, mut remains) = (worker.id(), worker.end());
+        backtrace = Backtrace::take_from(&mut remains.output);
         let ending = watch.ending(process, end, remains.status);
         let printed = Printed::new(&remains.output);
         let board = &workers.boards[process];
@@ -254,5 +262,5 @@ fn run_once(
     outcome.notes.extend(survivor.map(|_| "the worker could not be killed".into()));
     let output =
         if is_application { application::output(outputs) } else { outputs.swap_remove(process) };
-    Ok((process, Observed { output, survivor, ..Observed::of(outcome) }))
+    Ok((process, Observed { output, backtrace, survivor, ..Observed::of(outcome) }))
 }

@@ -62,6 +62,7 @@ pub fn main() -> std::io::Error {
 }
 
 fn run_batch(board: &'static Board, batch: Batch) -> cl::Result<()> {
+    death::print_backtrace_at_crash();
     let (began, limit) = (Instant::now(), batch.limit);
     let mut assignments = batch.assignments().peekable();
     while let Some(assignment) = assignments.next() {

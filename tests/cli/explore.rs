@@ -144,7 +144,9 @@ fn a_failure_that_does_not_come_again_is_no_fault() {
     assert!(bench.read("run/faults.csv").starts_with("run_id,target,fault,"));
     assert!(bench.csv("run/faults.csv").is_empty());
     let kept = fs::read_dir(bench.path("run/unconfirmed")).unwrap().next().unwrap().unwrap();
-    bench.clstress(&format!("scenario lint {}", kept.path().display())).exits(0);
+    bench
+        .clstress(&format!("scenario lint {}", kept.path().with_extension("scn").display()))
+        .exits(0);
 }
 
 #[test]
@@ -163,7 +165,9 @@ fn a_failure_that_needs_earlier_programs_is_kept_with_them() {
     assert_eq!(["programs", "unconfirmed"].map(|key| &found["targets"][0][key]), [4, 1]);
     let journal = bench.read("run/trials.jsonl");
     assert!(journal.contains("only after 2 other programs in the same process"));
-    assert_eq!(fs::read_dir(bench.path("run/unconfirmed")).unwrap().count(), 3);
+    // The three programs, and the last one's log.
+    assert_eq!(fs::read_dir(bench.path("run/unconfirmed")).unwrap().count(), 4);
+    assert!(bench.read("run/unconfirmed/program-0-2.log").contains("libclstress_test_layer.so("));
 }
 
 #[test]
@@ -290,4 +294,20 @@ fn what_cannot_be_explored_is_refused() {
         bench.clstress(&format!("explore {flags}")).exits(2).says(message);
     }
     assert!(!bench.path("results").exists());
+}
+
+/// No program makes three contexts, so none crashes alone.
+#[test]
+fn a_crash_that_no_program_repeats_is_a_fault_once_four_have_met_it() {
+    let bench = Bench::on(POCL).layer("abort call=clCreateContext nth=3");
+    explore(&bench, "--threads 1 --programs 12 --workers 4 --out run")
+        .exits(1)
+        .says("now and then");
+    let [row] = &bench.csv("run/faults.csv")[..] else { panic!("one place is one fault") };
+    assert_eq!(["status", "failed", "attempts"].map(|name| &*row[name]), ["crash", "4", "12"]);
+    assert!(row["what_happens"].contains("SIGABRT"), "{row:?}");
+    let known = bench.clstress("expect run").exits(0).stdout;
+    assert!(known.contains(&format!("explore:{}", row["fault"])), "{known}");
+    fs::write(bench.path("known.toml"), known).unwrap();
+    bench.clstress("check --dry-run --expect known.toml").exits(0);
 }

@@ -9,10 +9,12 @@ use super::fault::{Checks, Fault, OtherTarget};
 use super::generator::TestProgram;
 use super::program_runner::{AttemptOptions, Attempts, Patience, ProgramRunner};
 use super::progress::Progress;
+use super::rare;
 use super::report::FaultFiles;
 use super::state::State;
 use crate::journal::Folder;
 use crate::model::{Signature, Status, Target, Trial};
+use crate::runner::attempts;
 use crate::runner::repro::{self, ReproRuns};
 use crate::triage::{Prober, ReproLimits, Request, Scope, Stopped, Triage};
 use crate::{runner, supervisor};
@@ -25,6 +27,13 @@ const REPRO_LIMITS: ReproLimits = ReproLimits {
 
 pub fn complete(folder: &mut Folder, state: &mut State, progress: &Progress) -> Result<()> {
     let (info, dir) = (&folder.run().info.clone(), &folder.dir().clone());
+    for (place, target) in info.targets.iter().enumerate() {
+        while let Some(fault) = rare::next_fault(&state.searches[place])? {
+            attempts::record(folder, fault.config(&target.label), fault.outcome.clone())?;
+            rare::add(&mut state.searches[place], fault);
+            folder.save_checkpoint(state)?;
+        }
+    }
     FaultFiles::write_all(info, dir, state)?;
     for (place, own) in info.targets.iter().enumerate() {
         if state.searches[place].faults.iter().all(|fault| fault.checks.is_some()) {
@@ -88,6 +97,10 @@ fn triage(
     fault: &mut Fault,
     takes_stacks: bool,
 ) -> Result<Vec<OtherTarget>, Stopped> {
+    // A few passes of a rare one would say nothing.
+    if fault.is_rare {
+        return Ok(Vec::new());
+    }
     let test = &fault.test_program()?;
     let others = runners[1..].iter().map(|runner| &runner.target);
     let other_targets = others.clone().map(|target| target.label.clone()).collect();

@@ -8,8 +8,8 @@ use super::generator::TestProgram;
 use crate::analysis::rate::Rate;
 use crate::model::units::count;
 use crate::model::{
-    Basis, Cause, Config, EXPLORE_PREFIX, Evidence, Feature, Features, KnownFailure, LEAK_PART,
-    Outcome, PLAIN_PART, ScenarioFile, Signature, Status,
+    Backtrace, Basis, Cause, Config, EXPLORE_PREFIX, Evidence, Feature, Features, KnownFailure,
+    LEAK_PART, Outcome, PLAIN_PART, Perturb, RARE_PREFIX, ScenarioFile, Signature, Status,
 };
 use crate::program::Program;
 use crate::runner::repro::ReproRuns;
@@ -39,6 +39,15 @@ pub struct Fault {
     pub found_s: f64,
     /// `None` until the search has ended.
     pub checks: Option<Checks>,
+    #[serde(default)]
+    pub perturb: Perturb,
+    /// Of the crash that led to it.
+    #[serde(default)]
+    pub backtrace: Backtrace,
+    /// No one program repeats it. Its program is then not shrunk, its features are those that the
+    /// failing programs share, and its rate counts generated programs.
+    #[serde(default)]
+    pub is_rare: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -61,6 +70,14 @@ pub fn essential_features(test: &TestProgram) -> Features {
     let all = test.features();
     let essential: Features = all.iter().copied().filter(|it| !it.is_incidental()).collect();
     if essential.is_empty() { all } else { essential }
+}
+
+/// The first line of a program's file.
+pub fn how_to_run(threads: u32, perturb: Perturb) -> String {
+    match perturb {
+        Perturb::Off => format!("# Run it with --threads {threads}"),
+        _ => format!("# Run it with --threads {threads} --perturb {perturb}"),
+    }
 }
 
 fn without_implied(features: &Features) -> Vec<Feature> {
@@ -106,6 +123,9 @@ impl Fault {
             program,
             found_s,
             checks: None,
+            perturb: test.perturb,
+            backtrace: Backtrace::default(),
+            is_rare: false,
         }
     }
 
@@ -119,15 +139,16 @@ impl Fault {
     }
 
     pub fn test_program(&self) -> anyhow::Result<TestProgram> {
-        TestProgram::of(self.text.clone(), self.threads)
+        Ok(TestProgram::of(self.text.clone(), self.threads)?.with_perturb(self.perturb))
     }
 
     pub fn is_leak(&self) -> bool {
         self.outcome.status == Status::Leak
     }
 
+    /// What makes a program meet it. That is not known of a rare one.
     pub fn variants(&self) -> impl Iterator<Item = &Features> {
-        [&self.features].into_iter().chain(&self.other_variants)
+        [&self.features].into_iter().chain(&self.other_variants).filter(|_| !self.is_rare)
     }
 
     /// Merges a failure into this fault early, if shrinking it would give a duplicate.
@@ -140,7 +161,11 @@ impl Fault {
 
     /// "sub-devices+images". A known failure covers every name that has all the parts of its own.
     pub fn name(&self) -> String {
-        self.name_of(&self.features)
+        if !self.is_rare {
+            return self.name_of(&self.features);
+        }
+        let place = self.backtrace.place().unwrap_or(self.outcome.reason.clone());
+        format!("{RARE_PREFIX}{:08x}", crc32fast::hash(place.as_bytes()))
     }
 
     fn name_of(&self, variant: &Features) -> String {
@@ -151,15 +176,21 @@ impl Fault {
 
     /// Whether the entry covers any of its variants, since another run may name it by another.
     pub fn is_known_as(&self, entry: &KnownFailure, target: &str) -> bool {
-        self.variants().any(|variant| {
-            let scenario = format!("{EXPLORE_PREFIX}{}", self.name_of(variant));
+        self.variants().map(|variant| self.name_of(variant)).chain([self.name()]).any(|name| {
+            let scenario = format!("{EXPLORE_PREFIX}{name}");
             entry.covers(&Config { scenario, ..self.config(target) }, &self.outcome)
         })
     }
 
     pub fn config(&self, target: &str) -> Config {
         let scenario = format!("{EXPLORE_PREFIX}{}", self.name());
-        Config { scenario, target: target.into(), threads: self.threads, ..Config::default() }
+        Config {
+            scenario,
+            target: target.into(),
+            threads: self.threads,
+            perturb: self.perturb,
+            ..Config::default()
+        }
     }
 
     pub fn needs_threads(&self) -> bool {
@@ -203,15 +234,21 @@ impl Fault {
             Status::Hang => "hangs",
             Status::Leak => "leaks",
             Status::Error => "gets an error",
+            Status::Sanitizer => "draws a report",
             _ => &format!("ends as {status}"),
         };
-        format!("A program that {}, on {threads}, {fails}: {reason}.", self.usage())
+        let when = if self.is_rare { "now and then " } else { "" };
+        format!("A program that {}, on {threads}, {when}{fails}: {reason}.", self.usage())
     }
 
     /// One needs no more than the other, or the same in another arrangement, and they fail alike.
     /// A race fails in any way.
     fn is_same(&self, other: &Self) -> bool {
         let signature = self.signature();
+        // A sanitizer's report names its bug, whatever program drew it.
+        if [self, other].iter().any(|it| it.outcome.cause == Some(Cause::SanitizerReport)) {
+            return signature.matches(&other.outcome);
+        }
         let fails_alike = signature.matches(&other.outcome) || self.is_racy() && other.is_racy();
         let is_within = |a: &Features, b: &Features| {
             a == b || fails_alike && (a.is_subset(b) || b.is_subset(a) || is_rearranged(a, b))
@@ -231,7 +268,7 @@ pub fn merge(faults: &mut Vec<Fault>, found: Fault) -> bool {
     same.push(found);
     let (program, found_s) = (same[0].program, same[0].found_s);
     let matter = |it: &Fault| it.features.iter().filter(|it| !it.is_arrangement()).count();
-    same.sort_by_key(|it| (matter(it), it.operations, it.features.len(), it.threads));
+    same.sort_by_key(|it| (it.is_rare, matter(it), it.operations, it.features.len(), it.threads));
     let mut smallest = Fault { program, found_s, ..same.remove(0) };
     for variant in same.iter().flat_map(Fault::variants) {
         if smallest.variants().all(|known| known != variant) {
@@ -264,6 +301,9 @@ mod tests {
             program: 0,
             found_s: 0.0,
             checks: None,
+            perturb: Perturb::Off,
+            backtrace: Backtrace::default(),
+            is_rare: false,
         }
     }
 

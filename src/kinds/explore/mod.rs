@@ -8,6 +8,7 @@ mod generator;
 mod kind;
 mod program_runner;
 mod progress;
+mod rare;
 mod report;
 mod saved;
 mod search;

@@ -149,7 +149,7 @@ impl ProgramRunner {
 
     pub fn probe(&self, test: &TestProgram) -> Probe {
         let (target, threads) = (self.target.label.clone(), test.threads);
-        let config = Config { target, threads, ..Config::default() };
+        let config = Config { target, threads, perturb: test.perturb, ..Config::default() };
         Probe { config, cycles: None, file: Some(test.program.file.clone()), edits: None }
     }
 

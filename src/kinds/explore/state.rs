@@ -7,13 +7,22 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::coverage::Calls;
-use super::fault::Fault;
+use super::fault::{Fault, how_to_run};
 use super::generator::TestProgram;
 use crate::files::Dir;
 use crate::journal::{Folder, migrate};
-use crate::model::{BadInput, Feature, Features, Outcome, Run, ScenarioFile, Status, Trial};
+use crate::model::{
+    Backtrace, BadInput, Cause, Feature, Features, Outcome, Perturb, Run, SanitizerReport,
+    ScenarioFile, Signature, Status, Trial,
+};
 
 const MOST_UNCONFIRMED: usize = 20;
+/// With those that may yet become a fault together.
+const MOST_WITH_RARE: usize = 80;
+/// So many programs must crash in one place for that.
+const PROGRAMS_FOR_CRASH: usize = 4;
+/// Of what the driver printed in an unconfirmed failure.
+const OUTPUT_LINES: usize = 60;
 
 /// A generated program.
 #[derive(Clone, Copy)]
@@ -117,6 +126,13 @@ pub struct Unconfirmed {
     /// It was lost with a whole batch, of which any or none may have been running.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_in_batch: bool,
+    #[serde(default)]
+    pub perturb: Perturb,
+    /// What the driver printed: a sanitizer's report, or else the end.
+    #[serde(default)]
+    pub output: String,
+    #[serde(default)]
+    pub backtrace: Backtrace,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -138,7 +154,42 @@ impl Unconfirmed {
             text,
             earlier: Vec::new(),
             was_in_batch: false,
+            perturb: test.perturb,
+            output: String::new(),
+            backtrace: Backtrace::default(),
         }
+    }
+
+    /// With what its failure left behind.
+    pub fn keeping(self, output: &str, backtrace: &Backtrace) -> Self {
+        let lines = match SanitizerReport::first_in(output) {
+            Some(report) => Vec::from_iter(report.excerpt().take(OUTPUT_LINES)),
+            None => {
+                let skipped = output.lines().count().saturating_sub(OUTPUT_LINES);
+                output.lines().skip(skipped).collect()
+            }
+        };
+        Self { output: lines.join("\n"), backtrace: backtrace.clone(), ..self }
+    }
+
+    /// How many programs must fail like this to make a fault. `None` if it says too little to be
+    /// told from another failure.
+    pub fn programs_needed(&self) -> Option<usize> {
+        match self.outcome.status {
+            // It names both accesses, and so is proof by itself.
+            _ if self.outcome.cause == Some(Cause::SanitizerReport) => Some(1),
+            Status::Crash => Some(PROGRAMS_FOR_CRASH),
+            _ => None,
+        }
+    }
+
+    pub fn is_same(&self, outcome: &Outcome, backtrace: &Backtrace) -> bool {
+        let signature = Signature::of_fault(&self.outcome, true);
+        let is_in_same_place = || match self.backtrace.place().zip(backtrace.place()) {
+            Some((own, other)) => own == other,
+            None => Signature::exact(&self.outcome).matches(outcome),
+        };
+        signature.matches(outcome) && (signature.has_assertion() || is_in_same_place())
     }
 
     pub fn is_lost(&self) -> bool {
@@ -160,8 +211,15 @@ impl Search {
         faults.flat_map(Fault::variants).any(|variant| variant.is_subset(features))
     }
 
+    /// The unconfirmed failures with the signature of this one.
+    pub fn alike(&self, failure: &Unconfirmed) -> Vec<&Unconfirmed> {
+        self.unconfirmed.iter().filter(|it| failure.is_same(&it.outcome, &it.backtrace)).collect()
+    }
+
     pub fn add_unconfirmed(&mut self, program: Unconfirmed) {
-        match self.unconfirmed.len() < MOST_UNCONFIRMED || program.is_lost() {
+        let is_needed = program.programs_needed().is_some_and(|it| self.alike(&program).len() < it);
+        let most = if is_needed { MOST_WITH_RARE } else { MOST_UNCONFIRMED };
+        match self.unconfirmed.len() < most || program.is_lost() {
             true => self.unconfirmed.push(program),
             false => self.more_unconfirmed += 1,
         }
@@ -245,13 +303,20 @@ impl State {
 
     pub fn write_unconfirmed(&self, dir: &Dir) -> Result<()> {
         for (target, search) in self.searches.iter().enumerate() {
-            let write = |number: u64, threads: u32, text: &str| {
-                let file = ProgramId { target, number }.unconfirmed_file();
-                dir.write_editable(file, &format!("# Run it with --threads {threads}\n{text}"))
-            };
-            for Unconfirmed { program, threads, text, earlier, .. } in &search.unconfirmed {
+            let file = |number| ProgramId { target, number }.unconfirmed_file();
+            for failure in &search.unconfirmed {
+                let write = |number, threads, text: &str| {
+                    let lead = how_to_run(threads, failure.perturb);
+                    dir.write_editable(file(number), &format!("{lead}\n{text}"))
+                };
+                let Unconfirmed { program, threads, text, earlier, output, backtrace, .. } =
+                    failure;
                 earlier.iter().try_for_each(|it| write(it.program, it.threads, &it.text))?;
                 text.iter().try_for_each(|text| write(*program, *threads, text))?;
+                let log = format!("{output}\n\n{}", backtrace.0.join("\n"));
+                if !log.trim().is_empty() {
+                    dir.write(file(*program).with_extension("log"), format!("{}\n", log.trim()))?;
+                }
             }
         }
         Ok(())

@@ -9,7 +9,7 @@ use toml::{Spanned, Value};
 use crate::journal::toml_file::{self, Mistake};
 use crate::model::{
     APPLICATION_PREFIX, BadInput, EXPLORE_PREFIX, FILE_PREFIX, FailureKind, Feature, JOB_PREFIX,
-    KnownFailure, LEAK_PART, PLAIN_PART, REPLAY_PREFIX,
+    KnownFailure, LEAK_PART, PLAIN_PART, RARE_PREFIX, REPLAY_PREFIX,
 };
 use crate::report::plain;
 
@@ -99,7 +99,9 @@ impl Entry {
         let name = entry.scenario.to_ascii_lowercase();
         if let Some(parts) = name.strip_prefix(EXPLORE_PREFIX) {
             let is_known = |part: &&str| {
-                [LEAK_PART, PLAIN_PART].contains(part) || part.parse::<Feature>().is_ok()
+                [LEAK_PART, PLAIN_PART].contains(part)
+                    || part.starts_with(RARE_PREFIX)
+                    || part.parse::<Feature>().is_ok()
             };
             let Some(part) = parts.split('+').map(str::trim).find(|part| !is_known(part)) else {
                 return Ok(entry);

@@ -20,7 +20,7 @@ use strum::VariantArray;
 
 use super::features;
 use crate::model::Feature::{self, *};
-use crate::model::{Features, ScenarioFile};
+use crate::model::{Features, Perturb, ScenarioFile};
 use crate::program::Program;
 use random::Random;
 use writer::Writer;
@@ -38,13 +38,19 @@ pub struct Generator {
 pub struct TestProgram {
     pub program: Program,
     pub threads: u32,
+    /// Of the process that runs it.
+    pub perturb: Perturb,
 }
 
 impl TestProgram {
     pub fn of(text: String, threads: u32) -> anyhow::Result<Self> {
         let file = ScenarioFile { text, ..ScenarioFile::default() };
         let program = Program::parse(file).map_err(|problem| anyhow::anyhow!("{problem}"))?;
-        Ok(Self { program, threads })
+        Ok(Self { program, threads, perturb: Perturb::Off })
+    }
+
+    pub fn with_perturb(self, perturb: Perturb) -> Self {
+        Self { perturb, ..self }
     }
 
     pub fn features(&self) -> Features {
@@ -152,6 +158,7 @@ impl Generator {
         TestProgram {
             program: program.expect("a generated program is short, and its header is valid"),
             threads,
+            perturb: Perturb::Off,
         }
     }
 

@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::files::Dir;
-use crate::kinds::explore::fault::Fault;
+use crate::kinds::explore::fault::{Fault, how_to_run};
 use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::program_runner::scenario_of;
 use crate::kinds::explore::state::State;
 use crate::model::units::count;
-use crate::model::{Feature, RunInfo, Settings, Status, Target};
+use crate::model::{Feature, Perturb, RunInfo, Settings, Status, Target};
 use crate::report::bug_report::SHRUNK_FILE;
 use crate::report::document::{Cell, Table};
 use crate::report::privacy::Privacy;
@@ -45,8 +45,8 @@ pub fn folder_of(info: &RunInfo, place: usize, fault: &Fault) -> PathBuf {
 impl<'a> FaultFiles<'a> {
     pub fn new(info: &'a RunInfo, place: usize, fault: &'a Fault) -> Result<Self> {
         let (threads, basis, usage) = (fault.threads, fault.basis(), fault.usage());
-        let header =
-            format!("# Run it with --threads {threads}\nabout \"{usage}\"\nbasis {basis}\n");
+        let lead = how_to_run(threads, fault.perturb);
+        let header = format!("{lead}\nabout \"{usage}\"\nbasis {basis}\n");
         let text = format!("{header}\n{}", fault.text.trim_start());
         let scenario = scenario_of(&TestProgram::of(text, threads)?);
         let (folder, target) = (folder_of(info, place, fault), &info.targets[place]);
@@ -97,6 +97,10 @@ impl<'a> FaultFiles<'a> {
         let operations = count(fault.operations as u64, "operation");
         let others = fault.checks.iter().flat_map(|checks| &checks.others);
         let rows = others.map(|it| vec![Cell::text(&it.description), Cell::text(it.status)]);
+        let perturbed = (fault.perturb != Perturb::Off)
+            .then(|| format!("The attempts ran with {}.", fault.perturb.phrase()));
+        let place = fault.backtrace.place().filter(|_| fault.is_rare);
+        let place = place.map(|place| format!("The driver's innermost frames were {place}."));
         Finding {
             info,
             target,
@@ -112,8 +116,13 @@ impl<'a> FaultFiles<'a> {
             on_any_cpu: true,
             symptoms: vec![&fault.outcome],
             evidence: fault.evidence(),
-            rate: format!("{} fresh processes with {load}.", fault.rate),
-            conclusions: Vec::new(),
+            rate: match fault.is_rare {
+                true => {
+                    format!("{} generated programs. This is one, and is not shrunk.", fault.rate)
+                }
+                false => format!("{} fresh processes with {load}.", fault.rate),
+            },
+            conclusions: perturbed.into_iter().chain(place).collect(),
             command: Self::replay(info, target, fault, SHRUNK_FILE.as_ref()),
             listing_lead: format!("{SHRUNK_FILE} has a line for each call:"),
             tables: vec![("Other drivers", Table::new(&["driver", "result"], rows, usize::MAX))],

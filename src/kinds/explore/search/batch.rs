@@ -66,7 +66,9 @@ impl Fuzzer<'_> {
     /// `size` programs are already counted as running.
     pub(super) fn search_once(&self, size: usize) -> Result<(), Stopped> {
         let (began, limit) = (Instant::now(), self.batch_limit());
-        let programs = self.next_programs(size);
+        let mut programs = self.next_programs(size);
+        let perturb = self.request.plan.perturb_from(programs.first().map_or(0, |it| it.0));
+        programs.iter_mut().for_each(|(_, test)| test.perturb = perturb);
         let mut numbers = Vec::from_iter(programs.iter().map(|(number, _)| *number));
         let result = self.run_first(programs, limit.min(self.left()));
         let mut shared = self.shared();

@@ -8,6 +8,7 @@ use crate::model::Signature;
 use crate::model::limits::MAX_DURATION;
 use crate::model::units::count;
 use crate::report::text::some_of;
+use crate::supervisor::Observed;
 use crate::triage::Stopped;
 
 /// How often the whole batch is run again, and how many smaller ones are tried.
@@ -58,7 +59,9 @@ impl Fuzzer<'_> {
         worker: &mut Worker,
         numbers: &[u64],
     ) -> Result<History, Stopped> {
-        let generate = |&number: &u64| Some((number, self.generator.generate(number)?));
+        let perturb = worker.best.perturb;
+        let generate =
+            |&number: &u64| Some((number, self.generator.generate(number)?.with_perturb(perturb)));
         let whole = Vec::from_iter(numbers.iter().filter_map(generate));
         let (signature, mut latest) = (Signature::of_fault(&worker.outcome, true), None);
         let fewest = minimise(&whole, |programs| {
@@ -91,7 +94,8 @@ impl Fuzzer<'_> {
             threads: test.threads,
             text: test.program.file.text.clone(),
         });
-        let failure = Unconfirmed::new(*number, test, latest.observed.outcome, &why);
+        let Observed { outcome, output, backtrace, .. } = latest.observed;
+        let failure = Unconfirmed::new(*number, test, outcome, &why).keeping(&output, &backtrace);
         Ok(History::Needed(Unconfirmed { earlier: earlier.collect(), ..failure }.into()))
     }
 }

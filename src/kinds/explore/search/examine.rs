@@ -103,7 +103,9 @@ impl Fuzzer<'_> {
                 let output = worker.attempts.output(&confirmed.example);
                 let window = worker.timing.window(Step::Confirm, worker.is_leak());
                 let fault = Fault::new(best, confirmed, output, window, number, self.spent_s());
-                return Ok(Ending::Fault(fault.into()));
+                return Ok(Ending::Fault(
+                    Fault { backtrace: worker.backtrace.clone(), ..fault }.into(),
+                ));
             }
             Err(Stopped::Unconfirmed(why)) if worker.has_failed_alone || earlier.is_empty() => why,
             Err(Stopped::Unconfirmed(_)) => {
@@ -117,7 +119,8 @@ impl Fuzzer<'_> {
             }
             Err(stopped) => return Err(stopped),
         };
-        Ok(Ending::Unconfirmed(Unconfirmed::new(number, best, worker.outcome.clone(), why).into()))
+        let failure = Unconfirmed::new(number, best, worker.outcome.clone(), why);
+        Ok(Ending::Unconfirmed(failure.keeping(&worker.output, &worker.backtrace).into()))
     }
 
     pub(super) fn add_unconfirmed(&self, shared: &mut Shared, failure: Unconfirmed) -> Result<()> {

@@ -351,7 +351,10 @@ impl<'a> Fuzzer<'a> {
     fn give_up(search: &mut Search, suspect: Suspect) {
         if search.suspects.remove(&suspect.number) {
             let (outcome, why) = (suspect.observed.outcome, "there was no time to shrink it");
-            search.add_unconfirmed(Unconfirmed::new(suspect.number, &suspect.test, outcome, why));
+            let failure = Unconfirmed::new(suspect.number, &suspect.test, outcome, why);
+            search.add_unconfirmed(
+                failure.keeping(&suspect.observed.output, &suspect.observed.backtrace),
+            );
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::kinds::explore::generator::TestProgram;
-use crate::model::{Features, Outcome, Status};
+use crate::model::{Features, Outcome, Perturb, Signature, Status};
 use crate::supervisor::Observed;
 
 /// Of failures, and as many of growth.
@@ -23,7 +23,11 @@ pub struct Suspect {
 }
 
 impl Suspect {
-    pub fn new(number: u64, test: TestProgram, observed: Observed) -> Self {
+    pub fn new(number: u64, mut test: TestProgram, observed: Observed) -> Self {
+        if observed.outcome.status == Status::Leak {
+            // Poison makes memory resident, and delays let a backlog grow.
+            test.perturb = Perturb::Off;
+        }
         let (features, operations) = (test.features(), test.program.operations().len());
         Self { number, test, features, operations, observed, growth: None, earlier: Vec::new() }
     }
@@ -111,6 +115,7 @@ impl Suspects {
 
 fn fail_alike(a: &Outcome, b: &Outcome) -> bool {
     (a.status, &a.failed_call, &a.signal) == (b.status, &b.failed_call, &b.signal)
+        && (a.status != Status::Sanitizer || Signature::exact(a).matches(b))
 }
 
 #[cfg(test)]

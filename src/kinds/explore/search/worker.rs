@@ -10,7 +10,7 @@ use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::program_runner::{
     Attempt, AttemptOptions, Attempts, Length, Patience, needs_own_process,
 };
-use crate::model::{Outcome, Phase, Status, Trial};
+use crate::model::{Backtrace, Outcome, Phase, Status, Trial};
 use crate::supervisor::Observed;
 use crate::triage::{Probe, Prober, Request, Step, Stopped};
 
@@ -23,7 +23,8 @@ const FEWEST_AHEAD: usize = 6;
 const MOST_AHEAD: usize = 48;
 
 pub fn test_program_of(probe: &Probe) -> anyhow::Result<TestProgram> {
-    TestProgram::of(probe.file.clone().unwrap_or_default().text, probe.config.threads)
+    let text = probe.file.clone().unwrap_or_default().text;
+    Ok(TestProgram::of(text, probe.config.threads)?.with_perturb(probe.config.perturb))
 }
 
 /// The work on one suspect.
@@ -32,8 +33,10 @@ pub struct Worker<'a, 'b> {
     pub number: u64,
     /// Of its first run.
     pub outcome: Outcome,
+    pub output: String,
+    pub backtrace: Backtrace,
     /// The smallest program that has failed.
-    best: TestProgram,
+    pub best: TestProgram,
     pub attempts: Attempts,
     pub timing: Timing,
     pub has_failed_alone: bool,
@@ -59,6 +62,8 @@ impl<'a, 'b> Worker<'a, 'b> {
             fuzzer,
             number: suspect.number,
             outcome,
+            output: suspect.observed.output.clone(),
+            backtrace: suspect.observed.backtrace.clone(),
             best: suspect.test.clone(),
             attempts: Attempts::default(),
             timing: Timing::new(FIRST_WINDOW),
