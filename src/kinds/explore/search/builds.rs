@@ -6,7 +6,7 @@ use std::time::Duration;
 /// Of the batches' time.
 const TIME_SHARE: f64 = 0.25;
 /// This many are let in for each other program, however slow they are.
-const FEWEST: f64 = 0.03;
+const FEWEST: f64 = 0.01;
 /// This many may come in a row, and so come before anything is known of their time.
 const MOST_CREDIT: f64 = 8.0;
 /// About how many of the latest programs a mean is over, so that a cold cache is soon forgotten.
@@ -71,6 +71,6 @@ mod tests {
     fn slow_builds_get_a_quarter_of_the_time_and_quick_ones_are_not_held_back() {
         assert_eq!(admitted(6), 1000);
         assert!((165..=175).contains(&admitted(40)), "{}", admitted(40));
-        assert!((120..=130).contains(&admitted(2000)), "{}", admitted(2000));
+        assert!((40..=50).contains(&admitted(2000)), "{}", admitted(2000));
     }
 }
