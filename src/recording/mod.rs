@@ -10,10 +10,9 @@ mod tests;
 #[cfg(any(target_os = "linux", test))]
 mod writer;
 
-pub use entries::Header;
 pub use reader::{Recording, digest_of, folder_in, read};
 #[cfg(target_os = "linux")]
-pub use writer::Writer;
+pub use {entries::Header, writer::Writer};
 
 pub const FOLDER: &str = "recording";
 pub const FILE: &str = "calls.bin";

@@ -29,17 +29,20 @@ fn admit<'a>(
     scenario: &'a Scenario,
     assignment: &Assignment,
     free_bytes: Option<u64>,
-) -> Result<Processes<'a>, Outcome> {
-    let admitted = Processes::of(scenario, assignment)
-        .and_then(|processes| plan::refusal_of(&processes, free_bytes).map_or(Ok(processes), Err));
-    admitted.map_err(|reason| Outcome::new(Status::Skipped, reason))
+) -> Result<Processes<'a>, String> {
+    let processes = Processes::of(scenario, assignment)?;
+    plan::refusal_of(&processes, free_bytes).map_or(Ok(processes), Err)
+}
+
+fn skipped(reason: String) -> Observed {
+    Observed::of(Outcome::new(Status::Skipped, reason))
 }
 
 /// Runs one trial, unless the target cannot.
 pub fn attempt(scenario: &Scenario, assignment: &Assignment) -> Result<Observed> {
     match admit(scenario, assignment, supervisor::free_memory_bytes()) {
         Ok(_) => without_survivor(run_trial(scenario, assignment.clone(), &mut |_| Ok(()))?),
-        Err(refusal) => Ok(Observed::of(refusal)),
+        Err(reason) => Ok(skipped(reason)),
     }
 }
 
@@ -81,7 +84,7 @@ pub fn batch(trials: &[(Scenario, Assignment)], limit: Duration) -> Result<Vec<O
     }
     let (mut ran, is_all_refused) = (ran.into_iter().peekable(), admitted.is_empty());
     let observed = refusals.into_iter().map_while(|refusal| match refusal {
-        Some(refusal) if is_all_refused || ran.peek().is_some() => Some(Observed::of(refusal)),
+        Some(reason) if is_all_refused || ran.peek().is_some() => Some(skipped(reason)),
         _ => ran.next(),
     });
     Ok(observed.collect())

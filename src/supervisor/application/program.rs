@@ -1,6 +1,6 @@
 //! Refuses, before any trial, a program that cannot be watched or must not be run.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ const ELF_32: &[u8; 5] = b"\x7fELF\x01";
 
 fn mode(path: &Path) -> u32 {
     #[cfg(unix)]
-    return fs::metadata(path).map_or(0, |file| std::os::unix::fs::MetadataExt::mode(&file));
+    return path.metadata().map_or(0, |file| std::os::unix::fs::MetadataExt::mode(&file));
     #[cfg(not(unix))]
     return u32::from(path.exists());
 }

@@ -161,7 +161,8 @@ impl Checked {
             let is_covered = bytes.start <= other.bytes.start && other.bytes.end <= bytes.end;
             let is_conflict = conflicts(&other.bytes, other.writes);
             let is_alike = self.calls[other.command].thread == self.calls[index].thread;
-            if other.command == index || !is_conflict && !(is_covered && is_alike) {
+            let is_affected = is_conflict || is_covered && is_alike;
+            if other.command == index || !is_affected {
                 return true;
             }
             match self.order(other.command, index) {
