@@ -157,7 +157,7 @@ pub struct Variable {
 }
 
 /// A variable, or one element of an array.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub variable: VariableId,
     pub index: Option<Box<Expr>>,
@@ -170,7 +170,7 @@ impl From<VariableId> for Place {
 }
 
 /// Host pointers point at 32-bit words.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expr {
     Number(i64),
     /// A constant with a name in C.
@@ -217,7 +217,7 @@ pub enum Expr {
     NativeAdd,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ImageShape {
     pub image_type: Expr,
     /// The width, height, depth, array size, row pitch and slice pitch.
@@ -226,7 +226,7 @@ pub struct ImageShape {
     pub parent: Option<Expr>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 pub enum Operator {
     #[strum(to_string = "+")]
     Plus,
@@ -381,7 +381,7 @@ pub enum Step {
 pub struct Invocation {
     pub call: Call,
     /// Without the status pointer of a call that creates.
-    pub arguments: Vec<Expr>,
+    pub arguments: Arc<[Expr]>,
     /// Takes the object or pointer that the call gives, or else its status.
     pub result: Option<Place>,
     pub on_error: OnError,

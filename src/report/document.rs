@@ -62,12 +62,9 @@ impl Finding {
 pub fn at_most(limit: usize, all: impl IntoIterator<Item = Finding>, rest: &str) -> Vec<Finding> {
     let mut all = all.into_iter();
     let mut shown: Vec<Finding> = all.by_ref().take(limit).collect();
-    match (all.next(), 1 + all.count()) {
-        // It takes no more room than saying that there is one more.
-        (last @ None, _) | (last, 1) => shown.extend(last),
-        (_, more) => {
-            shown.push(Finding::new(Tone::Neutral, format!("... and {more} more {rest}.")))
-        }
+    match all.count() {
+        0 => {}
+        more => shown.push(Finding::new(Tone::Neutral, format!("... and {more} more {rest}."))),
     }
     shown
 }

@@ -2,6 +2,7 @@
 //! and private paths.
 
 use std::ffi::CString;
+use std::sync::Arc;
 
 use askama::Template;
 
@@ -52,7 +53,7 @@ impl PublicFile {
         for step in of_roles.chain(code.routines.iter_mut().flat_map(|routine| &mut routine.steps))
         {
             let Step::Call(Invocation { call, arguments, .. }) = step else { continue };
-            for argument in arguments.iter_mut().filter(|_| call.compiles()) {
+            for argument in Arc::make_mut(arguments).iter_mut().filter(|_| call.compiles()) {
                 if let Expr::Text(options) = argument {
                     *options = keep(hide(&options.to_string_lossy()));
                 }

@@ -56,7 +56,7 @@ fn count(code: &Code, steps: &[Step], times: u64, calls: &mut Calls) {
         match step {
             Step::Call(invocation) => {
                 *calls.entry(invocation.call.to_string()).or_default() += times;
-                for argument in &invocation.arguments {
+                for argument in invocation.arguments.iter() {
                     if let Expr::Callback(routine) = argument {
                         count(code, of(routine), times, calls);
                     }

@@ -45,6 +45,7 @@ impl Compiler<'_> {
         let on_error =
             if self.has_failed_event && result.is_none() { OnError::Ignore } else { on_error };
         let after_launch = self.part.launches && !self.code.routines.is_empty();
+        let arguments = arguments.into();
         self.step(Step::Call(Invocation { call, arguments, result, on_error, after_launch }));
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! One recorded call as an invocation. Every pointer in it is to memory of the size that the call says.
 
 use std::ffi::CString;
+use std::sync::Arc;
 
 use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use opencl3::program::CL_PROGRAM_BINARIES;
@@ -19,12 +20,12 @@ use crate::program::recorded::check::Index;
 /// A longer answer to a query is not asked for, only its length.
 const ANSWER_BYTES: u64 = 16 << 10;
 
-pub fn invocation(call: Call, arguments: Vec<Expr>) -> Invocation {
+fn invocation(call: Call, arguments: Arc<[Expr]>) -> Invocation {
     Invocation { call, arguments, result: None, on_error: OnError::Fail, after_launch: false }
 }
 
 pub fn plain_call(call: Call, arguments: Vec<Expr>) -> Step {
-    Step::Call(invocation(call, arguments))
+    Step::Call(invocation(call, arguments.into()))
 }
 
 fn list(c_type: &'static str, numbers: &[u64]) -> Expr {
@@ -47,6 +48,9 @@ impl Compiler<'_> {
                 _ => self.value(index, (role, name), argument),
             });
         }
+        // Data is too long to compare.
+        let has_data = checked.facts[index].input.is_some() || signature.result == Role::Program;
+        let arguments = if has_data { arguments.into() } else { self.interned(arguments) };
         let on_error = self.on_error(call);
         steps.push(Step::Call(Invocation { result, on_error, ..invocation(call.call, arguments) }));
         steps.append(&mut later);
@@ -60,6 +64,15 @@ impl Compiler<'_> {
         {
             steps.push(plain_call(clFlush, vec![self.object(queue)]));
         }
+    }
+
+    /// A recording has its loops unrolled. With a list for each call, every step would miss the cache.
+    fn interned(&mut self, arguments: Vec<Expr>) -> Arc<[Expr]> {
+        self.argument_lists.get(&arguments[..]).cloned().unwrap_or_else(|| {
+            let list = Arc::from(arguments);
+            self.argument_lists.insert(Arc::clone(&list));
+            list
+        })
     }
 
     /// Only a call that this device has once accepted is known to be one that it must accept.

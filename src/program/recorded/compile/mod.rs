@@ -8,7 +8,8 @@ mod outputs;
 mod schedule;
 mod variables;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use super::calls::{Argument, Callback, RecordedCall};
 use super::check::{Checked, Index};
@@ -29,6 +30,9 @@ pub const STAGE: &str = "calls";
 const HEAD_START_US: u64 = 2000;
 /// More calls than this are not printed, and so need no names for their numbers.
 const MOST_NAMED_CALLS: usize = 2000;
+
+/// What a worker holds for each call while it reads, checks and compiles them, as measured.
+const BYTES_PER_CALL: u64 = 1536;
 
 /// Which outputs a replay compares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +57,7 @@ struct Compiler<'a> {
     receivers: Receivers,
     variables: variables::Variables,
     spread: host::Spread,
+    argument_lists: HashSet<Arc<[Expr]>>,
     /// By the wait that shows their end.
     checks: HashMap<Index, Vec<usize>>,
     /// The objects that begin with noise in the first pass, so that undefined bytes differ there.
@@ -85,6 +90,7 @@ impl Checked {
             receivers,
             variables: Default::default(),
             spread: Default::default(),
+            argument_lists: HashSet::new(),
             checks: HashMap::new(),
             poisoned: BTreeSet::new(),
             callback_flags: HashMap::new(),
@@ -139,9 +145,10 @@ impl Checked {
     pub fn footprint(&self, copies: u64) -> Footprint {
         let receivers = Receivers::new(self, &mut vec![Vec::new(); self.calls.len()]);
         let largest = self.memory.objects.values().map(|object| object.whole.bytes()).max();
+        let once = self.spread_bytes().saturating_add(self.calls.len() as u64 * BYTES_PER_CALL);
         Footprint {
             device: self.memory.peak_bytes.saturating_mul(copies),
-            host: receivers.bytes().saturating_mul(copies).saturating_add(self.spread_bytes()),
+            host: receivers.bytes().saturating_mul(copies).saturating_add(once),
             largest_object: largest.unwrap_or(0),
         }
     }
