@@ -141,6 +141,7 @@ impl Resolver {
             began,
             ended: NEVER,
             arguments,
+            host_address: 0,
             made: Vec::new(),
             status: 0,
             output: None,
@@ -239,7 +240,9 @@ impl Resolver {
 
     /// A callback may begin, and memory may be given out again, before the call has returned.
     fn note_beginning(&mut self, place: usize, thread: u64, words: &[u64]) {
-        let call = &self.calls[place];
+        let call = &mut self.calls[place];
+        let host = call.call.signature().parameters.iter().position(|&role| role == Role::Address);
+        call.host_address = host.map_or(0, |position| words[position]);
         match (call.call, call.object("event")) {
             (Call::clSetEventCallback, Some(event)) => {
                 self.due.entry(event).or_default().push((place, words[3], words[1] as i32));

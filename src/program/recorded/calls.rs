@@ -27,6 +27,8 @@ pub struct RecordedCall {
     pub ended: u64,
     /// One for each parameter.
     pub arguments: Vec<Argument>,
+    /// Where its host memory was in the application, or 0.
+    pub host_address: u64,
     /// What it returned, and then what it stored.
     pub made: Vec<ObjectId>,
     pub status: i32,

@@ -43,6 +43,7 @@ impl Application {
             began: 10 * number as u64,
             ended: 10 * number as u64 + 1,
             arguments: signature.parameters.iter().map(usual).collect(),
+            host_address: 0,
             made: Vec::new(),
             status: 0,
             output: None,

@@ -81,7 +81,11 @@ impl Compiler<'_> {
     pub(super) fn input(&mut self, index: Index) -> Expr {
         let facts = &self.checked.facts[index];
         match facts.input.as_ref().expect("the check has found the call's data") {
-            Input::Bytes(bytes) | Input::Repeated(bytes) => Expr::Bytes(bytes.clone()),
+            Input::Bytes(bytes) => {
+                let (array, offset) = self.overlaps.place(bytes);
+                Expr::Bytes(array.clone()).byte_offset(offset)
+            }
+            Input::Repeated(bytes) => Expr::Bytes(bytes.clone()),
             Input::Noise(offset) => self.noise(*offset, facts.host.map_or(0, Rows::end)),
             Input::Spread(packed, rows) => {
                 let lay_out = || {

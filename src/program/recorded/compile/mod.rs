@@ -5,6 +5,7 @@ mod clean_up;
 mod host;
 mod names;
 mod outputs;
+mod overlap;
 mod schedule;
 mod variables;
 
@@ -22,6 +23,7 @@ use crate::program::code::{
     Step, VariableId,
 };
 use host::Receivers;
+use overlap::Overlaps;
 use schedule::{Moment, Schedule};
 
 /// The one stage of a pass.
@@ -57,6 +59,7 @@ struct Compiler<'a> {
     receivers: Receivers,
     variables: variables::Variables,
     spread: host::Spread,
+    overlaps: Overlaps,
     argument_lists: HashSet<Arc<[Expr]>>,
     /// By the wait that shows their end.
     checks: HashMap<Index, Vec<usize>>,
@@ -90,6 +93,8 @@ impl Checked {
             receivers,
             variables: Default::default(),
             spread: Default::default(),
+            // C would print a whole array for each use.
+            overlaps: if self.is_printable() { Overlaps::default() } else { Overlaps::of(self) },
             argument_lists: HashSet::new(),
             checks: HashMap::new(),
             poisoned: BTreeSet::new(),
