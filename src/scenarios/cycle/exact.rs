@@ -1,15 +1,14 @@
 //! Rows of exact floats that take almost no memory, and the comparison of a result with them.
-#![allow(unsafe_code)]
 
 use rayon::prelude::*;
 
 use crate::scenarios::parts::compare::{self, Difference, STRIDE};
+use crate::scenarios::parts::prefetch::prefetch_from;
 
 /// The rows of a block. A prime, and few enough that their own terms stay in a core's cache.
 pub const BLOCK_ROWS: usize = 61;
 /// How far ahead the words are asked for. A CPU's own prefetching stops at the end of each page.
 const AHEAD: usize = 2048;
-const CACHE_LINE: usize = 64;
 
 /// A tall matrix. Each row is the sum of two terms: one for its block, and one for its place in
 /// the block. No two rows are alike, and yet a check reads next to nothing besides the result.
@@ -71,24 +70,4 @@ impl Rows {
 #[inline(always)]
 fn sums(left: &[f32], right: &[f32]) -> impl Iterator<Item = u32> {
     left.iter().zip(right).map(|(left, right)| (left + right).to_bits())
-}
-
-/// Asks the CPU to fetch these words into its cache, and does not wait for them.
-#[inline]
-pub fn prefetch(words: &[u32]) {
-    prefetch_from(words.as_ptr(), words.len());
-}
-
-#[inline(always)]
-fn prefetch_from(start: *const u32, count: usize) {
-    for line in 0..(count * size_of::<u32>()).div_ceil(CACHE_LINE) {
-        let address = start.cast::<i8>().wrapping_add(line * CACHE_LINE);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 CPU has SSE, and a prefetch of any address is harmless.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address)
-        };
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = address;
-    }
 }

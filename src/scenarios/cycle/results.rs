@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 
 use super::checkers::{Checkers, Submitted};
-use super::exact::{Rows, prefetch};
+use super::exact::Rows;
 use crate::cl::{self, HostBuffer, Result};
 use crate::scenarios::parts::compare::Difference;
+use crate::scenarios::parts::prefetch::prefetch;
 
 /// About as much as a core can have on its way from memory at once.
 const PREFETCH_WORDS: usize = 1024;

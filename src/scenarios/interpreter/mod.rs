@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod intrinsics;
+mod look_ahead;
 mod meeting;
 mod replay;
 mod steps;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Frame;
+use super::{Frame, look_ahead};
 use crate::board::{Slot, StageTimes, now_ns};
 use crate::cl::{self, Errors, Result};
 use crate::model::limits::MAX_STAGES;
@@ -107,7 +107,10 @@ impl Runner {
 
     fn steps(&mut self, steps: &[Step]) -> Result<Flow> {
         let frame = self.frame;
-        for step in steps {
+        for (at, step) in steps.iter().enumerate() {
+            if steps.len() >= look_ahead::FEWEST_STEPS {
+                look_ahead::fetch(&steps[at..]);
+            }
             match step {
                 Step::Call(invocation) => self.call(invocation)?,
                 Step::Intrinsic(intrinsic, arguments, result) => {

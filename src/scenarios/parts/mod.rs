@@ -2,6 +2,7 @@
 
 pub mod compare;
 mod data;
+pub mod prefetch;
 
 pub use data::{Input, checked_thread};
 
