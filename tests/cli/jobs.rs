@@ -70,9 +70,9 @@ fn the_mix_that_costs_most_comes_first() {
     let bench = Bench::on(POCL).layer("sleep ms=100 call=clEnqueueWriteBuffer");
     let job = PAIR.replace("]\n", "]\nglobal-lock = true\n") + "transfer = 'image,buffer'";
     let said = with_job(bench, &job).sweep("--job app.toml --duration 400ms").exits(0).stdout;
-    let ratio = |line: &str| line.split_once(" times what")?.0.rsplit(' ').next()?.parse().ok();
-    let ratios: Vec<f64> = said.replace(',', "").lines().filter_map(ratio).collect();
-    assert!(ratios.len() == 2 && ratios[0] >= ratios[1], "{said}");
+    let beside = |line: &'_ str| Some(line.strip_prefix("Beside ")?.split_once(',')?.0.to_string());
+    let mixes = Vec::from_iter(said.lines().filter_map(beside));
+    assert_eq!(mixes, ["batch (buffer)", "batch (image)"], "{said}");
 }
 
 #[test]
