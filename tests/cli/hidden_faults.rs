@@ -5,15 +5,16 @@ use crate::common::{Bench, POCL, Row};
 
 const SMALL: &str = "--threads 1 --mem 16KiB --queue private";
 
-/// The one row of errors.csv, for a trial that must end as `wrong`.
+/// The first row of errors.csv, for a trial that must end as `wrong`. Other threads may have one too.
 #[track_caller]
 fn wrong(rule: &str, flags: &str) -> Row {
     let bench = Bench::on(POCL).layer(rule);
     bench.sweep(flags).exits(1);
     bench.assert_fired(rule.split(' ').next().unwrap());
     assert_eq!(bench.results()[0]["status"], "wrong", "{rule} with {flags}");
-    let [error] = bench.csv("run/errors.csv").try_into().unwrap();
-    error
+    let mut errors = bench.csv("run/errors.csv");
+    assert!(errors[1..].iter().all(|it| it["thread"] != errors[0]["thread"]), "{errors:?}");
+    errors.swap_remove(0)
 }
 
 #[test]
