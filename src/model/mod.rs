@@ -14,6 +14,8 @@ mod control;
 pub mod delays;
 mod feature;
 mod file_axis;
+#[cfg(target_os = "linux")]
+pub mod fork;
 mod histogram;
 mod job;
 mod known;

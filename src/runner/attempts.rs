@@ -9,10 +9,13 @@ use super::other_drivers::OtherDrivers;
 use crate::journal::Folder;
 use crate::model::limits::MAX_BATCH;
 use crate::model::units::MIB;
-use crate::model::{Assignment, Config, Measures, Outcome, Passed, Status, Target, Ticket, Trial};
+use crate::model::{
+    Assignment, Config, DeviceKind, Library, Measures, Outcome, Passed, Status, Target, Ticket,
+    Trial,
+};
 use crate::plan;
 use crate::scenarios::{Processes, Scenario};
-use crate::supervisor::{self, Observed, run_trial};
+use crate::supervisor::{self, ForkServer, Observed};
 
 /// A worker never frees the host memory of a scenario file, since a late callback may use it.
 const BATCH_HOST_BYTES: u64 = 256 * MIB;
@@ -22,6 +25,15 @@ const BATCH_TEXT_BYTES: usize = 1 << 20;
 /// The target without other drivers, where the loader allows it, so that none shares the blame.
 pub fn alone(assignment: &Assignment) -> Result<Target> {
     OtherDrivers::default().alone(assignment)
+}
+
+/// For workers with this assignment's driver and perturbation. `library` is that driver's.
+///
+/// A GPU's driver is not forked, since it may open its device as it is loaded. Nor is a sanitizer's runtime.
+pub fn fork_server(assignment: &Assignment, library: &Library) -> Option<ForkServer> {
+    let Target { device, sanitizer, .. } = &assignment.target;
+    let is_safe = device.kind == DeviceKind::Cpu && sanitizer.is_none();
+    is_safe.then(|| ForkServer::start(assignment, &library.path)).flatten()
 }
 
 /// The error is why the target cannot run it.
@@ -39,9 +51,13 @@ fn skipped(reason: String) -> Observed {
 }
 
 /// Runs one trial, unless the target cannot.
-pub fn attempt(scenario: &Scenario, assignment: &Assignment) -> Result<Observed> {
+pub fn attempt(
+    scenario: &Scenario,
+    assignment: &Assignment,
+    server: Option<&ForkServer>,
+) -> Result<Observed> {
     match admit(scenario, assignment, supervisor::free_memory_bytes()) {
-        Ok(_) => without_survivor(run_trial(scenario, assignment.clone(), &mut |_| Ok(()))?),
+        Ok(processes) => without_survivor(supervisor::run_attempt(&processes, server)?),
         Err(reason) => Ok(skipped(reason)),
     }
 }
@@ -49,7 +65,11 @@ pub fn attempt(scenario: &Scenario, assignment: &Assignment) -> Result<Observed>
 /// Runs trials of scenario files in one worker, until one does not pass, `limit` is over or the
 /// worker is full. Gives what became of each up to there; only the last can have failed. The
 /// window of each other one is all its time in the worker.
-pub fn batch(trials: &[(Scenario, Assignment)], limit: Duration) -> Result<Vec<Observed>> {
+pub fn batch(
+    trials: &[(Scenario, Assignment)],
+    limit: Duration,
+    server: Option<&ForkServer>,
+) -> Result<Vec<Observed>> {
     let free_bytes = supervisor::free_memory_bytes();
     let room = free_bytes.map_or(BATCH_HOST_BYTES, |free| BATCH_HOST_BYTES.min(free / 16));
     let (mut admitted, mut refusals, mut host_bytes, mut text_bytes) =
@@ -68,7 +88,7 @@ pub fn batch(trials: &[(Scenario, Assignment)], limit: Duration) -> Result<Vec<O
     }
     let mut ran = Vec::new();
     if let Some((first, later)) = admitted.split_first() {
-        let mut last = without_survivor(supervisor::run_batch(first, later, limit)?)?;
+        let mut last = without_survivor(supervisor::run_batch(first, later, limit, server)?)?;
         ran.extend(last.passed.drain(..).map(|Passed { took, thread_cycles, readings }| {
             Observed {
                 measures: Some(Measures {
@@ -92,7 +112,7 @@ pub fn batch(trials: &[(Scenario, Assignment)], limit: Duration) -> Result<Vec<O
 
 /// Like [`attempt`], and growth is followed until it is known whether it is a leak.
 pub fn attempt_for_leaks(scenario: &Scenario, assignment: &Assignment) -> Result<Observed> {
-    let first = attempt(scenario, assignment)?;
+    let first = attempt(scenario, assignment, None)?;
     let (other_drivers, on_tick) = (&mut OtherDrivers::default(), &mut |_| Ok(()));
     without_survivor(
         LeakRerun { scenario, assignment, other_drivers, on_tick }

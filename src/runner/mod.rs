@@ -15,7 +15,7 @@ pub use control_targets::{CHECKER_LABEL, checker, targets_for_application};
 pub use executor::{Ending, FolderExecutor, Options, drive};
 pub use remembering::*;
 pub use setup::{
-    create, describe, differences, ensure_runnable, ensure_same_drivers, ensure_unchanged, open,
-    targets_for_generated, with_other_targets,
+    create, describe, differences, ensure_runnable, ensure_same_drivers, ensure_unchanged,
+    library_of, open, targets_for_generated, with_other_targets,
 };
 pub use status_line::StatusLine;

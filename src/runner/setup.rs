@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
 
@@ -113,8 +113,7 @@ pub fn ensure_same_drivers(info: &RunInfo) -> Result<()> {
         .into());
     }
     for then in &info.targets {
-        let drivers = Vec::from_iter(then.isolated.clone());
-        let found = supervisor::survey(&drivers, info.plan.settings.timeout)?.targets;
+        let found = listed_with(then, info.plan.settings.timeout)?;
         if supervisor::is_interrupted() || found.iter().any(|now| is_same(now, then)) {
             continue;
         }
@@ -130,6 +129,17 @@ pub fn ensure_same_drivers(info: &RunInfo) -> Result<()> {
         .into());
     }
     Ok(())
+}
+
+/// The targets that the loader lists now, given this one's driver.
+fn listed_with(target: &Target, timeout: Duration) -> Result<Vec<Target>> {
+    Ok(supervisor::survey(&Vec::from_iter(target.isolated.clone()), timeout)?.targets)
+}
+
+/// The library that the loader takes for the target now. The path in a saved run could be anyone's.
+pub fn library_of(target: &Target, timeout: Duration) -> Result<Option<Library>> {
+    let now = listed_with(target, timeout)?.into_iter().find(|now| is_same(now, target));
+    Ok(now.and_then(|now| now.platform.library))
 }
 
 pub fn is_same(a: &Target, b: &Target) -> bool {

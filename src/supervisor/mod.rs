@@ -7,6 +7,8 @@ mod controls;
 mod debugger;
 mod driver;
 mod facts;
+#[cfg_attr(not(target_os = "linux"), path = "no_fork_server.rs")]
+mod fork_server;
 mod interrupt;
 mod limits;
 mod machine;
@@ -39,6 +41,7 @@ pub use driver::{
     drivers_loaded_for, environment, installed as installed_drivers, resolve_icd, together,
 };
 pub use facts::Death;
+pub use fork_server::ForkServer;
 pub use interrupt::{catch_interrupts, is_interrupted};
 pub use limits::host_limits;
 pub use machine::{free_memory_bytes, host_name, machine};
@@ -47,4 +50,4 @@ pub use output::last_line;
 pub use program::{Ran, run_program};
 pub use sanitizer::{sanitizer_of, set_options as set_sanitizer_options};
 pub use survey::survey;
-pub use trial::{Observed, OnTick, run_batch, run_trial};
+pub use trial::{Observed, OnTick, run_attempt, run_batch, run_trial};

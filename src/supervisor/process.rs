@@ -1,7 +1,7 @@
 //! A child process in a group of its own, which cannot outlive us and is never waited for unboundedly.
 
-use std::io;
-use std::process::{Child, Command, ExitStatus};
+use std::io::{self, PipeWriter};
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use super::facts::State;
@@ -14,8 +14,39 @@ const DYING_TIME: Duration = Duration::from_secs(30);
 /// A program that the driver started may keep the pipe open.
 const LAST_WORDS_TIME: Duration = Duration::from_millis(500);
 
+/// A process whose parent is this one, or a fork server.
+pub trait Child: Send {
+    fn id(&self) -> u32;
+    /// Does not reap it, so that its id stays taken.
+    fn state(&mut self) -> State;
+    /// `None` while it lives.
+    fn reap(&mut self) -> Option<ExitStatus>;
+}
+
+impl Child for std::process::Child {
+    fn id(&self) -> u32 {
+        self.id()
+    }
+
+    fn state(&mut self) -> State {
+        os::state(self)
+    }
+
+    fn reap(&mut self) -> Option<ExitStatus> {
+        self.try_wait().ok().flatten()
+    }
+}
+
+type Started = io::Result<(Box<dyn Child>, os::Group)>;
+
+fn spawn_into(output: PipeWriter, mut command: Command) -> Started {
+    command.stdout(output.try_clone()?).stderr(output);
+    let (child, group) = os::Group::spawn(&mut command)?;
+    Ok((Box::new(child), group))
+}
+
 pub struct Process {
-    child: Child,
+    child: Box<dyn Child>,
     group: os::Group,
     output: Output,
 }
@@ -28,20 +59,25 @@ pub struct Remains {
 
 impl Process {
     pub fn spawn(command: Command) -> io::Result<Self> {
-        Self::keeping(output::USUAL_BYTES, command)
+        Self::start(|output| spawn_into(output, command))
     }
 
-    fn keeping(output_bytes: usize, mut command: Command) -> io::Result<Self> {
+    /// `start` is given the pipe for the process's output.
+    pub fn start(start: impl FnOnce(PipeWriter) -> Started) -> io::Result<Self> {
+        Self::keeping(output::USUAL_BYTES, start)
+    }
+
+    fn keeping(output_bytes: usize, start: impl FnOnce(PipeWriter) -> Started) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let output = Output::drain(reader, output_bytes)?;
-        command.stdout(writer.try_clone()?).stderr(writer);
-        let (child, group) = os::Group::spawn(&mut command)?;
+        let (child, group) = start(writer)?;
         Ok(Self { child, group, output })
     }
 
     /// For a worker that runs an application, and ends all of that itself.
     pub fn application_worker(command: Command) -> io::Result<Self> {
-        let mut worker = Self::keeping(output::APPLICATION_BYTES, command)?;
+        let mut worker =
+            Self::keeping(output::APPLICATION_BYTES, |output| spawn_into(output, command))?;
         worker.group.leave_ending_to_leader();
         Ok(worker)
     }
@@ -71,7 +107,7 @@ impl Process {
         let mut pause = Duration::from_micros(100);
         let closed = self.output.closes_within(limit);
         loop {
-            let state = os::state(&mut self.child);
+            let state = self.child.state();
             let left = deadline.saturating_duration_since(Instant::now());
             if !closed || state == State::Exited || left.is_zero() {
                 return state;
@@ -90,13 +126,13 @@ impl Process {
     pub fn end(mut self) -> Remains {
         self.kill();
         let deadline = Instant::now() + DYING_TIME;
-        let mut state = os::state(&mut self.child);
+        let mut state = self.child.state();
         while state != State::Exited && Instant::now() < deadline {
             state = self.wait(Duration::from_millis(50));
         }
         self.output.closes_within(LAST_WORDS_TIME);
         // The group goes first: once the process is reaped, its id may become another's.
         drop(self.group);
-        Remains { status: self.child.try_wait().ok().flatten(), output: self.output.text() }
+        Remains { status: self.child.reap(), output: self.output.text() }
     }
 }

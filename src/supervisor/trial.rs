@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::checker::Printed;
+use super::fork_server::ForkServer;
 use super::limits::{self, Circumstances};
 use super::watch::{End, Watch};
 use super::workers::{Later, Workers};
@@ -72,9 +73,18 @@ pub fn run_trial(
     on_tick: OnTick,
 ) -> anyhow::Result<Observed> {
     match Processes::of(scenario, &assignment) {
-        Ok(processes) => observe(scenario, &assignment, &processes, None, on_tick),
+        Ok(processes) => observe(scenario, &assignment, &processes, None, None, on_tick),
         Err(reason) => Ok(Observed::of(Outcome::new(Status::Skipped, reason))),
     }
+}
+
+/// The same for a trial of one group, whose worker may come from a fork server.
+pub fn run_attempt<'a>(
+    trial: &'a Processes<'a>,
+    server: Option<&'a ForkServer>,
+) -> anyhow::Result<Observed> {
+    let Share { scenario, assignment, .. } = &trial.0[0][0];
+    observe(scenario, assignment, trial, None, server, &mut |_| Ok(()))
 }
 
 /// Runs trials as a [`Batch`](crate::model::Batch), with the timeouts of the first. Gives the last
@@ -83,9 +93,12 @@ pub fn run_batch<'a>(
     first: &'a Processes<'a>,
     later: &'a [Processes<'a>],
     limit: Duration,
+    server: Option<&'a ForkServer>,
 ) -> anyhow::Result<Observed> {
     let Share { scenario, assignment, .. } = &first.0[0][0];
-    observe(scenario, assignment, first, Some(Later { trials: later, limit }), &mut |_| Ok(()))
+    observe(scenario, assignment, first, Some(Later { trials: later, limit }), server, &mut |_| {
+        Ok(())
+    })
 }
 
 fn observe<'a>(
@@ -93,13 +106,14 @@ fn observe<'a>(
     assignment: &'a Assignment,
     mut processes: &'a Processes<'a>,
     later: Option<Later<'a>>,
+    server: Option<&'a ForkServer>,
     on_tick: OnTick,
 ) -> anyhow::Result<Observed> {
     if assignment.config.perturbation() != Perturb::Off && !application::HAS_SHIM {
         let reason = "--perturb needs Linux with glibc, on x86-64 or AArch64";
         return Ok(Observed::of(Outcome::new(Status::Skipped, reason)));
     }
-    let mut workers = match Workers::new(processes, later, &assignment.config) {
+    let mut workers = match Workers::new(processes, later, server, &assignment.config) {
         Ok(workers) => workers,
         Err(error) => return Ok(Observed::not_started(&error)),
     };

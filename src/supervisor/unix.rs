@@ -51,9 +51,14 @@ impl Group {
         let child = command.spawn()?;
         // Where this works, the OOM killer takes the worker before any of the user's programs.
         let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "1000");
-        let id = child.id() as i32;
-        replace_follower(0, id);
-        Ok((child, Self { leader: Pid::from_raw(id), leader_ends_all: false }))
+        let group = Self::of(child.id());
+        Ok((child, group))
+    }
+
+    /// `leader` is a worker that has not been reaped.
+    pub fn of(leader: u32) -> Self {
+        replace_follower(0, leader as i32);
+        Self { leader: Pid::from_raw(leader as i32), leader_ends_all: false }
     }
 
     pub fn leave_ending_to_leader(&mut self) {

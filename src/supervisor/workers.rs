@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::controls::{self, WorkerShim};
+use super::fork_server::ForkServer;
 use super::process::Process;
 use super::{application, os, worker_command};
 use crate::board::controls::ControlCells;
@@ -31,6 +32,8 @@ pub struct Workers<'a> {
     pub processes: &'a Processes<'a>,
     /// `None` unless the worker runs a batch.
     later: Option<Later<'a>>,
+    /// Without one, or if it fails, each process is spawned.
+    server: Option<&'a ForkServer>,
     pub config: &'a Config,
     pub boards: Vec<Board>,
     files: Vec<File>,
@@ -46,6 +49,7 @@ impl<'a> Workers<'a> {
     pub fn new(
         processes: &'a Processes<'a>,
         later: Option<Later<'a>>,
+        server: Option<&'a ForkServer>,
         config: &'a Config,
     ) -> io::Result<Self> {
         let make = |shares: &'a Vec<Share<'a>>| {
@@ -67,7 +71,7 @@ impl<'a> Workers<'a> {
         let shimmed =
             processes.0.iter().filter(|_| config.control.is_some() && !config.is_application());
         let shims = shimmed.map(|_| WorkerShim::new()).collect::<io::Result<_>>()?;
-        let workers = Self { processes, later, config, boards, files, shims };
+        let workers = Self { processes, later, server, config, boards, files, shims };
         if let Some(control) = config.control {
             let setup = &processes.0[0][0].assignment.control_setup;
             workers
@@ -89,11 +93,11 @@ impl<'a> Workers<'a> {
         let mut running = Vec::new();
         for ((shares, board), file) in self.processes.0.iter().zip(&self.boards).zip(&self.files) {
             let again = |share: &Share| Assignment { process: earlier, ..share.assignment.clone() };
-            let command = worker_command::for_trial(file, &shares[0].assignment);
+            let command = || worker_command::for_trial(file, &shares[0].assignment);
             let started = if let Some(application) = shares[0].scenario.application() {
                 board.assign(&Task::Application(application.clone(), again(&shares[0]).into()));
                 application::prepare(board);
-                command.and_then(Process::application_worker)
+                command().and_then(Process::application_worker)
             } else {
                 board.assign(&match self.later {
                     Some(later) => {
@@ -105,12 +109,14 @@ impl<'a> Workers<'a> {
                         Task::Trial { assignments, processes: self.boards.len() }
                     }
                 });
-                command.and_then(|mut command| {
+                let spawn = || {
+                    let mut command = command()?;
                     if let Some(shim) = self.shims.get(running.len()) {
                         shim.put_into(&mut command, &shares[0].assignment.control_setup);
                     }
                     Process::spawn(command)
-                })
+                };
+                self.server.and_then(|server| server.fork(file).ok()).map_or_else(spawn, Ok)
             };
             match started {
                 Ok(worker) => running.push(worker),

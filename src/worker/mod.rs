@@ -4,6 +4,8 @@
 mod application;
 mod death;
 mod excuse;
+#[cfg(target_os = "linux")]
+mod fork_server;
 mod measure;
 mod readings;
 mod threads;
@@ -20,6 +22,13 @@ use threads::{Company, Group};
 
 /// Does the task on the board that is this process's standard input. Returns only if it cannot begin.
 pub fn main() -> std::io::Error {
+    #[cfg(target_os = "linux")]
+    if let [role, library] = &Vec::from_iter(std::env::args_os().skip(2))[..]
+        && role == crate::model::fork::FORK_SERVER_ARGUMENT
+        && let Err(error) = fork_server::serve(library)
+    {
+        return error;
+    }
     let board: &'static Board = match board_file().and_then(|file| Board::open(&file)) {
         Ok(board) => Box::leak(Box::new(board)),
         Err(error) => return error,

@@ -9,13 +9,13 @@ use super::generator::TestProgram;
 use crate::analysis::leak::{self, Growth};
 use crate::model::limits::MAX_CYCLES;
 use crate::model::{
-    Assignment, Call, Config, Counts, EXPLORE_PREFIX, LeakWatch, Outcome, Phase, Settings, Status,
-    Target, Ticket, Trial,
+    Assignment, Call, Config, Counts, EXPLORE_PREFIX, LeakWatch, Outcome, Perturb, Phase, Settings,
+    Status, Target, Ticket, Trial,
 };
 use crate::program::Setting;
-use crate::runner::attempts;
+use crate::runner::{self, attempts};
 use crate::scenarios::Scenario;
-use crate::supervisor::Observed;
+use crate::supervisor::{ForkServer, Observed};
 use crate::triage::Probe;
 
 const PLAINEST: &str = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
@@ -41,11 +41,13 @@ pub struct AttemptOptions {
     pub window: Duration,
     pub patience: Patience,
     pub with_stacks: bool,
+    /// Its worker may come from a fork server. A fault is confirmed without one.
+    pub may_fork: bool,
 }
 
 impl AttemptOptions {
     pub fn new(window: Duration, patience: Patience) -> Self {
-        Self { window, patience, with_stacks: false }
+        Self { window, patience, with_stacks: false, may_fork: false }
     }
 }
 
@@ -90,6 +92,7 @@ pub struct ProgramRunner {
     settings: Settings,
     /// What a process takes to start, run the plainest program and leave.
     pub start_up: Duration,
+    fork_servers: Vec<(Perturb, ForkServer)>,
 }
 
 fn scenario_name() -> String {
@@ -126,7 +129,12 @@ impl ProgramRunner {
             ..Assignment::of(Config::default(), target.clone())
         };
         let target = attempts::alone(&planned)?;
-        Ok(Self { target, settings: planned.settings, start_up: settings.timeout })
+        Ok(Self {
+            target,
+            settings: planned.settings,
+            start_up: settings.timeout,
+            fork_servers: Vec::new(),
+        })
     }
 
     /// Learns the start-up, and refuses a target on which nothing can run.
@@ -147,6 +155,26 @@ impl ProgramRunner {
         Ok(())
     }
 
+    /// Starts one for each of these, where the driver allows it. They last as long as this thread.
+    pub fn start_fork_servers(&mut self, perturbations: &[Perturb]) -> Result<()> {
+        let Some(library) = runner::library_of(&self.target, self.settings.timeout)? else {
+            return Ok(());
+        };
+        let options = AttemptOptions::new(Duration::ZERO, Patience::Short);
+        for &perturb in perturbations {
+            if self.fork_server(perturb).is_none() {
+                let test = TestProgram::of(PLAINEST.into(), 1)?.with_perturb(perturb);
+                let server = attempts::fork_server(&self.assignment(&test, options), &library);
+                self.fork_servers.extend(server.map(|server| (perturb, server)));
+            }
+        }
+        Ok(())
+    }
+
+    fn fork_server(&self, perturb: Perturb) -> Option<&ForkServer> {
+        self.fork_servers.iter().find(|(own, _)| *own == perturb).map(|(_, server)| server)
+    }
+
     pub fn probe(&self, test: &TestProgram) -> Probe {
         let (target, threads) = (self.target.label.clone(), test.threads);
         let config = Config { target, threads, perturb: test.perturb, ..Config::default() };
@@ -158,7 +186,7 @@ impl ProgramRunner {
     }
 
     fn assignment(&self, test: &TestProgram, options: AttemptOptions) -> Assignment {
-        let AttemptOptions { window, patience, with_stacks } = options;
+        let AttemptOptions { window, patience, with_stacks, .. } = options;
         let mut settings = Settings { duration: window, ..self.settings.clone() };
         if patience == Patience::Short {
             let start_ups = Duration::from_millis(3 * self.start_up.as_millis() as u64);
@@ -183,7 +211,10 @@ impl ProgramRunner {
         let patience = options.patience;
         let mut observed = match patience {
             Patience::LeakProof => attempts::attempt_for_leaks(scenario, assignment)?,
-            _ => attempts::attempt(scenario, assignment)?,
+            _ => {
+                let server = self.fork_server(test.perturb).filter(|_| options.may_fork);
+                attempts::attempt(scenario, assignment, server)?
+            }
         };
         if observed.outcome.status == Status::Hang {
             let outcome @ Outcome { phase, reason, .. } = &observed.outcome;
@@ -235,7 +266,8 @@ impl ProgramRunner {
             let suspect = leak::short_suspect(&observed.readings);
             self.attempt_of(&programs[at].0, &trials[at].0, observed, suspect)
         };
-        Ok(attempts::batch(&trials, limit)?.into_iter().enumerate().map(attempt).collect())
+        let server = programs.first().and_then(|(first, _)| self.fork_server(first.perturb));
+        Ok(attempts::batch(&trials, limit, server)?.into_iter().enumerate().map(attempt).collect())
     }
 
     fn attempt_of(
@@ -271,7 +303,8 @@ mod tests {
     #[test]
     fn a_program_that_is_not_legal_is_skipped_with_the_lints_reason() {
         let (target, settings) = (Target::default(), Settings::default());
-        let runner = ProgramRunner { target, settings, start_up: Duration::ZERO };
+        let runner =
+            ProgramRunner { target, settings, start_up: Duration::ZERO, fork_servers: Vec::new() };
         let test = TestProgram::of(PLAINEST.replace(" await", ""), 1).unwrap();
         let options = AttemptOptions::new(Duration::ZERO, Patience::Short);
         let Outcome { status, reason, .. } = runner.run(&test, options).unwrap().observed.outcome;

@@ -143,6 +143,7 @@ impl Fuzzer<'_> {
                 None => {
                     let options =
                         AttemptOptions::new(self.own_window(number, &test), Patience::Short);
+                    let options = AttemptOptions { may_fork: true, ..options };
                     FirstRun {
                         attempt: self.attempt(number, &test, options)?,
                         is_alone: true,

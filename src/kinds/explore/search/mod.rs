@@ -23,7 +23,7 @@ use super::program_runner::ProgramRunner;
 use super::progress::Progress;
 use super::state::{End, Search, State, Unconfirmed};
 use crate::journal::{Folder, Journal};
-use crate::model::{Exploration, Feature, Features, RunInfo};
+use crate::model::{Exploration, Feature, Features, Perturb, RunInfo};
 use crate::supervisor;
 use crate::triage::Stopped;
 use builds::Builds;
@@ -98,6 +98,8 @@ pub fn search(request: Request, folder: &mut Folder, state: &mut State) -> Resul
     let (began, device) = (Instant::now(), &info.targets[target].device);
     let mut runner = ProgramRunner::new(&info.targets[target], &info.plan.settings)?;
     runner.calibrate()?;
+    // Growth is followed without a perturbation.
+    runner.start_fork_servers(&[&plan.perturb[..], &[Perturb::Off]].concat())?;
     let is_allowed = |feature: &Feature| {
         is_offered(*feature, device) && feature.lineage().is_disjoint(&plan.without)
     };

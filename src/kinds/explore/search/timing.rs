@@ -50,7 +50,8 @@ impl Timing {
             Step::Confirm if !has_hung => Patience::Timeout,
             _ => Patience::Short,
         };
-        AttemptOptions::new(self.window(step, is_leak), patience)
+        let options = AttemptOptions::new(self.window(step, is_leak), patience);
+        AttemptOptions { may_fork: step != Step::Confirm, ..options }
     }
 
     /// Gives up on a failure that does not come again in the longest window.
