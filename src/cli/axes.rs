@@ -16,13 +16,13 @@ pub struct AxisArgs {
     #[command(flatten)]
     declared: AxisFlags,
 
-    /// The pattern of calls, listed below: NAME for all its variants, NAME:VARIANT, or all
+    /// The workload, from `clstress scenario list`: NAME for all its variants, NAME:VARIANT, or all
     #[arg(long, value_delimiter = ',', default_value = "cycle", value_parser = scenario_name)]
     #[arg(default_value_if("scenario_file", ArgPredicate::IsPresent, None))]
     #[arg(default_value_if("replay", ArgPredicate::IsPresent, None))]
     scenario: Vec<String>,
 
-    /// A pattern of your own, instead of the default --scenario. May be repeated
+    /// A workload of your own, instead of the default --scenario. Repeatable
     #[arg(long, value_name = "FILE")]
     scenario_file: Vec<PathBuf>,
 
@@ -36,11 +36,6 @@ pub struct AxisArgs {
 
 fn scenario_name(text: &str) -> Result<String, String> {
     scenario::named(text).map(|_| text.into())
-}
-
-pub fn scenario_help() -> String {
-    let lines: String = scenario::list().lines().map(|line| format!("\n  {line}")).collect();
-    format!("Scenarios, and what every thread does:{lines}")
 }
 
 impl AxisArgs {

@@ -39,11 +39,11 @@ pub struct Args {
     #[arg(long, value_name = "NAME", conflicts_with = "trial")]
     fault: Option<String>,
 
-    /// The time for all of this diagnosis, counting earlier commands' too [default: 5m, 1m with --speed, or as before]
+    /// The total time for this diagnosis, including earlier commands [default: 5m, 1m with --speed, or as before]
     #[arg(long, value_name = "TIME", value_parser = parse::duration)]
     budget: Option<Duration>,
 
-    /// Also run what made the machine go down
+    /// Also run the trials during which the machine went down
     #[arg(long)]
     retry_lost: bool,
 

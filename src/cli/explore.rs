@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = parse::duration)]
     budget: Duration,
 
-    /// Decides the programs
+    /// The seed from which the programs are generated
     #[arg(long, value_name = "N", default_value = "1")]
     seed: u64,
 

@@ -14,6 +14,7 @@ mod expect;
 mod explore;
 mod file_axes;
 mod gate;
+mod help;
 mod idle;
 mod inputs;
 mod job;
@@ -36,7 +37,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::kinds::Exit;
 use crate::model::{BadInput, WORKER_ARGUMENT};
@@ -44,12 +45,13 @@ use crate::{files, supervisor, worker};
 
 const EXAMPLE: &str = "Example: clstress --threads 1..64:x2 --mem 1MiB,20MiB --queue private";
 
-/// Stress OpenCL drivers from many host threads, and survive whatever they do.
-/// With no command, clstress runs a sweep. Stressing a faulty GPU driver can freeze the machine:
-/// save your work first.
+/// Stress OpenCL drivers from many host threads
+///
+/// With no command, clstress runs a sweep: each thread uploads a matrix, multiplies it, downloads
+/// the result and checks it. Stressing a faulty GPU driver can freeze the machine: save your work
+/// first.
 #[derive(Parser)]
 #[command(name = "clstress", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
-#[command(after_help = axes::scenario_help())]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -60,35 +62,34 @@ struct Cli {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only one")]
 enum Command {
-    /// Sweep thread counts and sizes (the default)
-    #[command(after_help = axes::scenario_help())]
+    /// Measure a workload over thread counts and sizes (the default)
     Run(run::Args),
-    /// List the devices, with hints when there are none
+    /// List the OpenCL devices
     Devices(devices::Args),
-    /// Run every scenario and print a health card
+    /// Run every built-in scenario, and list which pass
     Check(check::Args),
-    /// Run your own OpenCL program, and see where it fails, breaks a rule or spends its time
+    /// Run your own OpenCL program, and see where it fails or spends its time
     Watch(watch::Args),
-    /// Watch your own program, and keep its calls for --replay and for diagnose
+    /// Watch your own program, and save its calls to replay or shrink them
     Record(watch::RecordArgs),
-    /// Find the best settings for a size or a job
+    /// Find the fastest settings for the built-in workload, a scenario file or a job
     Tune(tune::Args),
-    /// Find unknown faults: run random legal programs, and shrink what fails
+    /// Run random legal programs, and shrink those that fail
     Explore(explore::Args),
-    /// List, show, lint or print as C the patterns of calls
+    /// List the built-in scenarios, check a scenario file, or print one as C
     #[command(subcommand)]
     Scenario(scenario::Command),
-    /// Print the failures of some runs as a file for `check --expect`
+    /// Print the failures of some runs as a file of known failures, for --expect
     Expect(expect::Args),
-    /// Set targets side by side, from one run or many
+    /// Compare drivers, devices or machines, from one run or many
     Compare(compare::Args),
-    /// Follow each host and target over time, and find the steps
+    /// Find where speeds or failures changed in a history of runs
     Trend(trend::Args),
-    /// Shrink and explain a failure, and write a bug report with a C reproducer
+    /// Explain a failure or, with --speed, poor scaling, and write a bug report
     Diagnose(diagnose::Args),
-    /// Rebuild a run's tables, charts and page from its record
+    /// Rebuild a run's tables, charts and page
     Report(report::Args),
-    /// Go on after Ctrl-C, a kill or a reboot
+    /// Continue a run after Ctrl-C, a kill or a reboot
     Resume(resume::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -104,7 +105,8 @@ pub fn main() -> ExitCode {
         console::error(&format!("only clstress starts a worker: {}", worker::main()));
         return Exit::BadInput.into();
     }
-    let command = match Cli::try_parse() {
+    let matches = help::arranged(Cli::command()).try_get_matches();
+    let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command.unwrap_or(Command::Run(cli.run)),
         Err(error) => {
             let words =

@@ -76,7 +76,7 @@ pub fn main(command: &Command) -> Result<Exit> {
 }
 
 /// A line for each, with what every thread does.
-pub fn list() -> String {
+fn list() -> String {
     let width = scenarios::all().map(|scenario| scenario.name.len()).max().unwrap_or_default();
     scenarios::all()
         .map(|scenario| format!("{:width$}  {}\n", scenario.name, scenario.info.about))

@@ -15,28 +15,28 @@ const INTERVALS_PER_SOAK: u32 = 360;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Trials")]
 pub struct SettingArgs {
-    /// The window in which all threads cycle
+    /// How long each trial is measured
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = parse::duration)]
     duration: Duration,
 
-    /// Keep the window open until the threads average this many cycles
+    /// Measure for longer, until the threads average this many cycles
     #[arg(long, value_name = "N", default_value = "3", value_parser = value_parser!(u64).range(1..=MAX_CYCLES))]
     min_cycles: u64,
 
-    /// Run exactly N cycles per thread instead of a window
+    /// Run exactly N cycles per thread, however long they take
     #[arg(long, value_name = "N", conflicts_with_all = ["duration", "min_cycles"])]
     #[arg(value_parser = value_parser!(u64).range(1..=MAX_CYCLES))]
     cycles: Option<u64>,
 
-    /// Rounds. Each runs every config once, with the targets next to each other in shuffled order
+    /// Run every configuration this many times, in shuffled order. A comparison needs 5 or more
     #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..=MAX_TRIALS as i64))]
     pub repeat: u32,
 
-    /// It is a hang when no call returns on any thread for this long
+    /// Report a hang when no call returns on any thread for this long
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse::duration)]
     pub timeout: Duration,
 
-    /// The same for builds and first launches
+    /// The timeout for program builds and first launches
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = parse::duration)]
     build_timeout: Duration,
 
@@ -47,7 +47,7 @@ pub struct SettingArgs {
     #[arg(long)]
     overcommit: bool,
 
-    /// Decides the inputs and the shuffling
+    /// The seed for the input data and the order of the trials
     #[arg(long, value_name = "N", default_value = "1")]
     seed: u64,
 
@@ -67,14 +67,15 @@ pub struct SettingArgs {
     #[arg(long)]
     trace: bool,
 
-    /// Save throughput, p99 and memory this often [default: 1s or more, in a window of 10s or more]
+    /// Save throughput, p99 and memory this often [default: 1s or more, if --duration is 10s or more]
     #[arg(long, value_name = "TIME", value_parser = parse::duration)]
     pub interval: Option<Duration>,
 }
 
 #[derive(Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Trials")]
 pub struct AfterFailureArgs {
-    /// Go on up a series after it fails, instead of skipping its rest
+    /// After a failure, still run the higher thread counts
     #[arg(long)]
     keep_going: bool,
 

@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "3m", value_parser = parse::duration)]
     budget: Duration,
 
-    /// Recommend only a setting whose p99 is within this, in a job that of its paced groups
+    /// Recommend only a setting whose p99 latency is within this. In a job, it applies to the groups that have a rate
     #[arg(long, value_name = "TIME", value_parser = parse::latency)]
     max_p99: Option<Duration>,
 

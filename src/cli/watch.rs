@@ -63,15 +63,15 @@ struct ProgramArgs {
     #[arg(long, value_name = "WORDS", default_value = "off", value_delimiter = ',', value_parser = word::<Perturb>())]
     perturb: Vec<Perturb>,
 
-    /// Rounds. Each runs every count of copies once on every driver
+    /// Run each count of copies this many times on every driver
     #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..=MAX_TRIALS as i64))]
     repeat: u32,
 
-    /// It is a hang when a thread is in a call, and no call begins or returns for this long
+    /// Report a hang when a thread is in a call, and no call begins or returns for this long
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse::duration)]
     timeout: Duration,
 
-    /// The same for builds and first launches
+    /// The timeout for program builds and first launches
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = parse::duration)]
     build_timeout: Duration,
 
@@ -79,7 +79,7 @@ struct ProgramArgs {
     #[arg(long)]
     trace: bool,
 
-    /// The device that the program will choose, for the record [default: the first GPU, else the first device]
+    /// The device to name in the results. The program still chooses its own [default: the first GPU, else the first device]
     #[arg(long)]
     device: Option<String>,
 

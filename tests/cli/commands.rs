@@ -196,7 +196,9 @@ fn closed_pipes_do_not_end_a_run() {
 #[test]
 fn help_completions_and_the_man_page_cover_the_commands() {
     let bench = Bench::on(POCL);
-    bench.clstress("--help").exits(0).says("cold-start").says("freeze the machine");
+    bench.clstress("--help").exits(0).says("Find a driver's faults").says("freeze the machine");
+    assert!(!bench.clstress("check -h").exits(0).says("--threads").stdout.contains("--overcommit"));
+    bench.clstress("check --help").exits(0).says("--overcommit");
     bench.clstress("completions bash").exits(0).says("--retry-lost").says("pageable pinned");
     bench.clstress("man").exits(0).says(".TH clstress 1").says("CLSTRESS RESUME");
 }
