@@ -80,6 +80,9 @@ fn a_diagnosis_opens_with_what_it_had_found() {
 fn an_unfinished_tuning_resumes() {
     let bench = saved("tuning-unfinished");
     adopt(&bench, "run");
+    // On a machine with the fixture's host name, its open trial would read as lost in a reboot.
+    let journal = bench.read("run/trials.jsonl").replace(r#""host":"vm""#, r#""host":"another""#);
+    fs::write(bench.path("run/trials.jsonl"), journal).unwrap();
     let before = bench.results();
     bench.clstress("report run").exits(130);
     assert_eq!(bench.clstress("resume run --json").exits(0).json()["complete"], true);
