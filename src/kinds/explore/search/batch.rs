@@ -37,7 +37,10 @@ pub fn length(number: u64, test: &TestProgram) -> Length {
     let can_race = || CONCURRENT.iter().any(|it| test.features().contains(it));
     match () {
         () if has_turn(LONG_WINDOW) && can_race() => Length::Window(LONG_WINDOW.1),
-        () if has_turn(SHORT_WINDOW) => Length::WatchedWindow(SHORT_WINDOW.1),
+        // Delays let a backlog grow, so growth under them says nothing.
+        () if has_turn(SHORT_WINDOW) && !test.perturb.delays_threads() => {
+            Length::WatchedWindow(SHORT_WINDOW.1)
+        }
         () => Length::Cycles(FEW_CYCLES),
     }
 }

@@ -1,8 +1,10 @@
 //! Which work gets the next free place among the `--workers`: the search, or one of the triages.
 //!
-//! While both have work they get equal time. A triage gives up its place between attempts, so that
+//! While both have work they share the time. A triage gives up its place between attempts, so that
 //! one of a rare failure holds up neither the search nor the triages that take a few seconds.
 
+/// Of the workers' time, while there are also programs to run.
+const TRIAGE_SHARE: f64 = 0.4;
 /// A triage keeps its rank for this long, which is enough for most.
 const QUANTUM_S: f64 = 6.0;
 /// After each of those it ranks as if it had begun this many times as much later.
@@ -23,7 +25,7 @@ pub struct Schedule {
     triaging: u32,
     /// The triages without a place: each one's rank, of which the lowest goes first, and program.
     paused: Vec<(f64, u64)>,
-    /// How much more time the triages may take than the search.
+    /// How much time the triages may still take before the search must have its turn.
     credit_s: f64,
     most_credit_s: f64,
     now_s: f64,
@@ -46,7 +48,8 @@ impl Schedule {
     /// Call it before any change.
     pub fn advance(&mut self, now_s: f64) {
         let elapsed_s = now_s - std::mem::replace(&mut self.now_s, now_s);
-        let gain_s = elapsed_s * (f64::from(self.searching) - f64::from(self.triaging));
+        let earned = f64::from(self.searching) * TRIAGE_SHARE / (1.0 - TRIAGE_SHARE);
+        let gain_s = elapsed_s * (earned - f64::from(self.triaging));
         self.credit_s = (self.credit_s + gain_s).min(self.most_credit_s);
     }
 
@@ -94,7 +97,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn endless_triages_leave_the_search_half_of_the_time() {
+    fn endless_triages_leave_the_search_three_fifths_of_the_time() {
         for places in [1, 2, 5] {
             // A long search without a failure earns the triages nothing more.
             let mut schedule = Schedule::new(places, 10.0, 0.0);
@@ -110,7 +113,10 @@ mod tests {
                 schedule.advance(second.into());
                 begun.into_iter().for_each(|work| schedule.end(work));
             }
-            assert!(searches.abs_diff((100 * places - 10) / 2) <= places, "{searches} in {places}");
+            assert!(
+                searches.abs_diff((100 * places - 10) * 3 / 5) <= places,
+                "{searches} in {places}"
+            );
         }
     }
 
