@@ -17,6 +17,8 @@ use crate::triage::Stopped;
 pub const SMALLEST_BATCH: usize = 16;
 /// After so many programs that cannot be run, there is none.
 const MOST_SKIPPED: u32 = 3000;
+/// About how many times as long a program takes with delays. Their batches are that much smaller.
+const DELAYS_SLOWDOWN: usize = 4;
 /// Besides the first. Most faults show in that one, and some when its objects are used again.
 const FEW_CYCLES: u64 = 2;
 /// One program in this many gets a short window, which also shows growth.
@@ -73,11 +75,16 @@ impl Fuzzer<'_> {
         let perturb = self.request.plan.perturb_from(programs.first().map_or(0, |it| it.0));
         programs.iter_mut().for_each(|(_, test)| test.perturb = perturb);
         let mut numbers = Vec::from_iter(programs.iter().map(|(number, _)| *number));
+        if perturb.delays_threads() {
+            programs.truncate(size.div_ceil(DELAYS_SLOWDOWN));
+        }
         let result = self.run_first(programs, limit.min(self.left()));
         let mut shared = self.shared();
         shared.running -= size as u64;
         let has_failure = result.map(|attempts| {
-            shared.batch_size = next_size(size, attempts.len(), began.elapsed(), limit);
+            if !perturb.delays_threads() {
+                shared.batch_size = next_size(size, attempts.len(), began.elapsed(), limit);
+            }
             let (mut passed, mut has_failure) = (Vec::new(), false);
             for (number, test, run) in attempts {
                 numbers.retain(|&other| other != number);

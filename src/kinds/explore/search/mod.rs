@@ -1,4 +1,8 @@
 //! The fuzzing loop on one target: batches of new programs, and the triages of those that fail.
+//!
+//! [`batch`] runs new programs, and [`suspects`] holds those that fail or grow. Each triage is
+//! blocking code on a thread of its own. Between its attempts, [`schedule`] says whether it, another
+//! triage or a batch gets the next process.
 
 mod attempts;
 mod batch;
@@ -23,7 +27,7 @@ use super::program_runner::ProgramRunner;
 use super::progress::Progress;
 use super::state::{End, Search, State, Unconfirmed};
 use crate::journal::{Folder, Journal};
-use crate::model::{Exploration, Feature, Features, Perturb, RunInfo};
+use crate::model::{Exploration, Feature, Features, Perturb, RunInfo, Status};
 use crate::supervisor;
 use crate::triage::Stopped;
 use builds::Builds;
@@ -38,10 +42,10 @@ const GRACE_S: f64 = 5.0;
 const CREDIT_SHARE: f64 = 0.1;
 const MOST_CREDIT_S: f64 = 10.0;
 /// How many more triages than workers may be under way.
-const MOST_PAUSED: usize = 6;
+const MOST_PAUSED: usize = 12;
 /// Proving a leak takes this long or longer, and may take this share of the workers' time.
 const LEAK_S: f64 = 20.0;
-const GROWTH_SHARE: f64 = 0.2;
+const GROWTH_SHARE: f64 = 0.12;
 /// Growth must be this many times what was harmless, or every leak would shrink to that cache.
 const BEYOND_HARMLESS: f64 = 3.0;
 
@@ -316,7 +320,7 @@ impl<'a> Fuzzer<'a> {
         let growth =
             |least_s| shared.suspects.best(true, 1).filter(|_| has_time && unused_s > least_s);
         growth(LEAK_S / 2.0)
-            .or_else(|| shared.suspects.best(false, workers as usize + 1))
+            .or_else(|| shared.suspects.best(false, self.most_triages() - 2))
             .or_else(|| growth(LEAK_S / 10.0))
     }
 
@@ -343,6 +347,13 @@ impl<'a> Fuzzer<'a> {
         if Self::is_explained(shared.search(), &suspect) {
             return;
         }
+        // Each would take seconds to pass again, and they already make a rare fault.
+        let failure = suspect.unconfirmed("other programs crashed there, and did not again");
+        let is_rare = |needed| shared.search().alike(&failure).len() >= needed;
+        if failure.outcome.status == Status::Crash && failure.programs_needed().is_some_and(is_rare)
+        {
+            return shared.search().add_unconfirmed(failure);
+        }
         shared.search().suspects.extend((!suspect.is_leak()).then_some(suspect.number));
         if let Some(surplus) = shared.suspects.add(suspect) {
             Self::give_up(shared.search(), surplus);
@@ -352,11 +363,7 @@ impl<'a> Fuzzer<'a> {
     /// Growth that was not proved a leak is no failure.
     fn give_up(search: &mut Search, suspect: Suspect) {
         if search.suspects.remove(&suspect.number) {
-            let (outcome, why) = (suspect.observed.outcome, "there was no time to shrink it");
-            let failure = Unconfirmed::new(suspect.number, &suspect.test, outcome, why);
-            search.add_unconfirmed(
-                failure.keeping(&suspect.observed.output, &suspect.observed.backtrace),
-            );
+            search.add_unconfirmed(suspect.unconfirmed("there was no time to shrink it"));
         }
     }
 }

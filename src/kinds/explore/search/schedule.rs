@@ -4,11 +4,11 @@
 //! one of a rare failure holds up neither the search nor the triages that take a few seconds.
 
 /// Of the workers' time, while there are also programs to run.
-const TRIAGE_SHARE: f64 = 0.4;
+const TRIAGE_SHARE: f64 = 1.0 / 3.0;
 /// A triage keeps its rank for this long, which is enough for most.
-const QUANTUM_S: f64 = 6.0;
+const QUANTUM_S: f64 = 2.0;
 /// After each of those it ranks as if it had begun this many times as much later.
-const DELAY_FACTOR: f64 = 5.0;
+const DELAY_FACTOR: f64 = 12.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Work {
@@ -97,7 +97,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn endless_triages_leave_the_search_three_fifths_of_the_time() {
+    fn endless_triages_leave_the_search_two_thirds_of_the_time() {
         for places in [1, 2, 5] {
             // A long search without a failure earns the triages nothing more.
             let mut schedule = Schedule::new(places, 10.0, 0.0);
@@ -114,7 +114,7 @@ mod tests {
                 begun.into_iter().for_each(|work| schedule.end(work));
             }
             assert!(
-                searches.abs_diff((100 * places - 10) * 3 / 5) <= places,
+                searches.abs_diff((100 * places - 10) * 2 / 3) <= places,
                 "{searches} in {places}"
             );
         }
@@ -128,8 +128,8 @@ mod tests {
             schedule.pause(7, 0.0, spent_s);
             [schedule.next(true, true), schedule.next(true, false)].map(Option::unwrap)
         };
-        assert_eq!(next_after(2.0, 2.0), [Work::Resume(7); 2]);
+        assert_eq!(next_after(1.0, 1.0), [Work::Resume(7); 2]);
         assert_eq!(next_after(8.0, 8.0), [Work::NewTriage, Work::Resume(7)]);
-        assert_eq!(next_after(8.0, 60.0), [Work::Resume(7); 2]);
+        assert_eq!(next_after(8.0, 100.0), [Work::Resume(7); 2]);
     }
 }

@@ -1,19 +1,42 @@
 //! The programs that have failed or grown, and which of them is triaged next.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::kinds::explore::generator::TestProgram;
+use crate::kinds::explore::state::Unconfirmed;
 use crate::model::{Features, Outcome, Perturb, Signature, Status};
 use crate::supervisor::Observed;
 
 /// Of failures, and as many of growth.
 const MOST_WAITING: usize = 64;
+const FREQUENT: usize = 3;
+
+/// How a program failed, as far as one run tells.
+#[derive(Clone)]
+struct Symptom {
+    outcome: Outcome,
+    /// The driver's innermost frames, of a crash.
+    place: Option<String>,
+}
+
+impl Symptom {
+    fn is_like(&self, other: &Self) -> bool {
+        let (a, b) = (&self.outcome, &other.outcome);
+        if let Some((own, theirs)) = self.place.as_ref().zip(other.place.as_ref()) {
+            return own == theirs;
+        }
+        (a.status, &a.failed_call, &a.signal) == (b.status, &b.failed_call, &b.signal)
+            && (a.status != Status::Sanitizer || Signature::exact(a).matches(b))
+    }
+}
 
 pub struct Suspect {
     pub number: u64,
     pub test: TestProgram,
     pub features: Features,
     operations: usize,
+    symptom: Symptom,
     /// Its first run.
     pub observed: Observed,
     /// In bytes for each call, if memory is what makes it a suspect.
@@ -29,17 +52,33 @@ impl Suspect {
             test.perturb = Perturb::Off;
         }
         let (features, operations) = (test.features(), test.program.operations().len());
-        Self { number, test, features, operations, observed, growth: None, earlier: Vec::new() }
+        let symptom =
+            Symptom { outcome: observed.outcome.clone(), place: observed.backtrace.place() };
+        Self {
+            number,
+            test,
+            features,
+            operations,
+            symptom,
+            observed,
+            growth: None,
+            earlier: Vec::new(),
+        }
     }
 
     pub fn is_leak(&self) -> bool {
         self.observed.outcome.status == Status::Leak
     }
+
+    pub fn unconfirmed(&self, why: &str) -> Unconfirmed {
+        let Observed { outcome, output, backtrace, .. } = &self.observed;
+        Unconfirmed::new(self.number, &self.test, outcome.clone(), why).keeping(output, backtrace)
+    }
 }
 
 /// A triage under way.
 struct Begun {
-    outcome: Outcome,
+    symptom: Symptom,
     /// What its program needs so far, once it has been made smaller.
     needs: Option<Features>,
 }
@@ -57,23 +96,24 @@ impl Suspects {
         let leaks = suspect.is_leak();
         self.waiting.push(suspect);
         let alike = || self.waiting.iter().enumerate().filter(|(_, it)| it.is_leak() == leaks);
-        let is_common = |suspect: &Suspect| {
-            alike()
-                .filter(|(_, it)| fail_alike(&it.observed.outcome, &suspect.observed.outcome))
-                .count()
-        };
         if alike().count() <= MOST_WAITING {
             return None;
         }
-        let (last, _) = alike().max_by_key(|(_, it)| (is_common(it), self.cost(it)))?;
+        let (last, _) = alike().max_by_key(|(_, it)| (self.waiting_like(it), self.cost(it)))?;
         Some(self.waiting.remove(last))
     }
 
+    fn waiting_like(&self, suspect: &Suspect) -> usize {
+        self.waiting.iter().filter(|it| it.symptom.is_like(&suspect.symptom)).count()
+    }
+
     /// Of its triage, in some order. A failure like one under triage is likely to be a duplicate.
+    /// A frequent one ends many batches for as long as it waits.
     fn cost(&self, suspect: &Suspect) -> impl Ord + use<> {
-        let outcome = &suspect.observed.outcome;
-        let alike = self.begun.values().filter(|it| fail_alike(&it.outcome, outcome)).count();
-        (alike, outcome.status == Status::Hang, suspect.test.threads > 1, suspect.operations)
+        let alike = self.begun.values().filter(|it| it.symptom.is_like(&suspect.symptom)).count();
+        let is_frequent = self.waiting_like(suspect) >= FREQUENT;
+        let hangs = suspect.observed.outcome.status == Status::Hang;
+        (alike, Reverse(is_frequent), hangs, suspect.test.threads > 1, suspect.operations)
     }
 
     /// The place of the best of those that grew, or else of those that failed. At most `most_alike`
@@ -82,7 +122,8 @@ impl Suspects {
         let may_begin = |(_, suspect): &(usize, &Suspect)| {
             let status = suspect.observed.outcome.status;
             suspect.is_leak() == leaks
-                && self.begun.values().filter(|it| it.outcome.status == status).count() < most_alike
+                && self.begun.values().filter(|it| it.symptom.outcome.status == status).count()
+                    < most_alike
                 && !self.would_repeat_triage(&suspect.features)
         };
         let waiting = self.waiting.iter().enumerate().filter(may_begin);
@@ -91,7 +132,7 @@ impl Suspects {
 
     pub fn begin(&mut self, place: usize) -> Suspect {
         let suspect = self.waiting.remove(place);
-        let begun = Begun { outcome: suspect.observed.outcome.clone(), needs: None };
+        let begun = Begun { symptom: suspect.symptom.clone(), needs: None };
         self.begun.insert(suspect.number, begun);
         suspect
     }
@@ -111,11 +152,6 @@ impl Suspects {
     pub fn take_waiting(&mut self, mut is_wanted: impl FnMut(&Suspect) -> bool) -> Vec<Suspect> {
         self.waiting.extract_if(.., |suspect| is_wanted(suspect)).collect()
     }
-}
-
-fn fail_alike(a: &Outcome, b: &Outcome) -> bool {
-    (a.status, &a.failed_call, &a.signal) == (b.status, &b.failed_call, &b.signal)
-        && (a.status != Status::Sanitizer || Signature::exact(a).matches(b))
 }
 
 #[cfg(test)]

@@ -89,7 +89,9 @@ impl<'a, 'b> Worker<'a, 'b> {
 
     pub fn wait_for_turn(&mut self) -> Result<(), Stopped> {
         self.earlier_turns = self.spent();
-        let result = self.fuzzer.pause(self.number, self.began_s, self.earlier_turns.as_secs_f64());
+        // A leak always takes long, and has a share of its own. Put off, it would outlast the budget.
+        let spent = if self.is_leak() { Duration::ZERO } else { self.earlier_turns };
+        let result = self.fuzzer.pause(self.number, self.began_s, spent.as_secs_f64());
         self.turn_began = Instant::now();
         result
     }
