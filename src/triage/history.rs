@@ -74,19 +74,27 @@ impl Load {
     }
 }
 
+/// Another way of failing masks the first once the unchanged test has ended in it this many times
+/// as often.
+const MASKING: usize = 4;
+
 pub struct History {
     /// The failure under triage. It counts in no rate, since it was picked for having failed.
     pub failure: Trial,
     pub(super) signature: Signature,
+    /// The way in which the same race usually ends, if the failure was an unusual one.
+    usual: Option<Signature>,
     trials: BTreeMap<Probe, Vec<Trial>>,
+}
+
+fn is_concurrent(Trial { ticket, .. }: &Trial) -> bool {
+    ticket.config.threads > 1 || ticket.config.counts_copies()
 }
 
 impl History {
     pub fn new(failure: Trial) -> Self {
-        let config = &failure.ticket.config;
-        let is_concurrent = config.threads > 1 || config.counts_copies();
-        let signature = Signature::of_fault(&failure.outcome, is_concurrent);
-        Self { failure, signature, trials: BTreeMap::new() }
+        let signature = Signature::of_fault(&failure.outcome, is_concurrent(&failure));
+        Self { failure, signature, usual: None, trials: BTreeMap::new() }
     }
 
     pub fn add(&mut self, trial: Trial) {
@@ -94,7 +102,23 @@ impl History {
         if trial.ticket.config == self.failure.ticket.config {
             self.signature.learn_frames(&trial.outcome);
         }
-        self.trials.entry(Probe::of(&trial)).or_default().push(trial);
+        let probe = Probe::of(&trial);
+        let is_unchanged = probe == self.at(self.original());
+        self.trials.entry(probe.clone()).or_default().push(trial);
+        if is_unchanged && self.usual.is_none() && is_concurrent(&self.failure) {
+            self.usual = self.masking(&probe);
+        }
+    }
+
+    /// A race can trip any of several assertions. If only a rare one counted, a test that always
+    /// crashes would seem hardly ever to fail.
+    fn masking(&self, probe: &Probe) -> Option<Signature> {
+        let trials = self.trials(probe);
+        let latest = trials.last().filter(|it| it.outcome.status == Status::Crash)?;
+        let other = Signature::of_fault(&latest.outcome, true);
+        let alike = trials.iter().filter(|it| other.matches(&it.outcome) && !self.reproduces(it));
+        let masks = alike.count() >= MASKING * self.failures(probe).count().max(1);
+        (masks && self.failure.outcome.status == Status::Crash).then_some(other)
     }
 
     /// Makes `probe` the original, and forgets the trials of all others.
@@ -152,7 +176,8 @@ impl History {
 
     /// Whether the trial shows the fault under triage. A frozen machine may be any fault.
     pub fn reproduces(&self, trial: &Trial) -> bool {
-        trial.outcome.status == Status::Lost || self.signature.matches(&trial.outcome)
+        let mut signatures = self.usual.iter().chain([&self.signature]);
+        trial.outcome.status == Status::Lost || signatures.any(|it| it.matches(&trial.outcome))
     }
 
     /// Whether Oclgrind could not even begin to check the kernels, as with a replay's binaries.

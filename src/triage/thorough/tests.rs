@@ -317,6 +317,26 @@ fn cycles_shrink_and_another_fault_is_kept_apart() {
 }
 
 #[test]
+fn a_race_that_first_tripped_its_rarer_assertion_counts_its_usual_one_too() {
+    let asserted = |what| Outcome {
+        last_message: Some(format!("Assertion `{what}' failed")),
+        ..crash_in("clFinish")
+    };
+    let original = Trial { outcome: asserted("end"), ..failure(&config(4, MIB), Status::Crash) };
+    let (search, trials) = resume(&original, &scope(AMPLE_S), Vec::new(), usize::MAX, |order| {
+        match order.config.threads {
+            _ if order.config.target != "suspect" => Outcome::new(Status::Pass, ""),
+            1 => asserted("another"),
+            _ => asserted("begin"),
+        }
+    });
+    let diagnosis = Diagnosis::of(&search.history);
+    assert!(diagnosis.original.rate.always_fails() && trials.len() < 200, "{}", trials.len());
+    assert_eq!(diagnosis.subject().config().threads, 2);
+    assert_eq!(diagnosis.other_faults.len(), 1);
+}
+
+#[test]
 fn the_worst_failure_is_the_one_to_diagnose() {
     let mut run = Run::made_up("run");
     for (threads, status) in [
