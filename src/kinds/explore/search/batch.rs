@@ -25,8 +25,9 @@ const FEW_CYCLES: u64 = 2;
 const SHORT_WINDOW: (u64, Duration) = (8, Duration::from_millis(6));
 /// The same of the programs that can race.
 const LONG_WINDOW: (u64, Duration) = (64, Duration::from_millis(60));
-/// With one of these, calls or commands overlap in time.
-const CONCURRENT: [Feature; 5] = [
+/// With one of these, calls or commands overlap in time. The driver's own threads release objects too.
+const CONCURRENT: [Feature; 6] = [
+    Feature::ShortLivedObjects,
     Feature::Threads,
     Feature::ShortLivedThreads,
     Feature::Callbacks,
@@ -49,6 +50,11 @@ pub fn length(number: u64, test: &TestProgram) -> Length {
 
 fn builds(features: &Features) -> bool {
     features.contains(&Feature::Kernels)
+}
+
+/// It changes its process for good, so that no other kind of program can follow it.
+fn must_come_last(test: &TestProgram) -> bool {
+    test.program.header.counts == Counts::OnlyCrashes
 }
 
 /// The size for the next batch. Programs that a batch does not reach were prepared in vain.
@@ -74,15 +80,18 @@ impl Fuzzer<'_> {
         let mut programs = self.next_programs(size);
         let perturb = self.request.plan.perturb_from(programs.first().map_or(0, |it| it.0));
         programs.iter_mut().for_each(|(_, test)| test.perturb = perturb);
-        let mut numbers = Vec::from_iter(programs.iter().map(|(number, _)| *number));
+        // If they are not reached, the last ones get the next batch to themselves.
+        let (last, others): (Vec<_>, _) = programs.iter().partition(|it| must_come_last(&it.1));
+        let mut numbers = Vec::from_iter(last.iter().chain(&others).map(|(number, _)| *number));
         if perturb.delays_threads() {
             programs.truncate(size.div_ceil(DELAYS_SLOWDOWN));
         }
+        let is_full = programs.len() == size;
         let result = self.run_first(programs, limit.min(self.left()));
         let mut shared = self.shared();
         shared.running -= size as u64;
         let has_failure = result.map(|attempts| {
-            if !perturb.delays_threads() {
+            if is_full {
                 shared.batch_size = next_size(size, attempts.len(), began.elapsed(), limit);
             }
             let (mut passed, mut has_failure) = (Vec::new(), false);
@@ -104,6 +113,7 @@ impl Fuzzer<'_> {
     fn next_programs(&self, size: usize) -> Vec<(u64, TestProgram)> {
         let (mut programs, mut skipped) = (Vec::new(), 0);
         let always_builds = builds(&self.generator.required);
+        let mut is_of_last = false;
         while programs.len() < size && skipped < MOST_SKIPPED {
             let (number, is_new) = self.shared().search().take_number();
             let test = self.generator.generate(number);
@@ -117,19 +127,22 @@ impl Fuzzer<'_> {
                     shared.search().avoided += 1;
                     skipped += 1;
                 }
+                Some((test, _)) if is_of_last && !must_come_last(&test) => {
+                    shared.search().again.push(number);
+                    break;
+                }
                 Some((test, features))
                     if !is_new || always_builds || shared.builds.admit(builds(&features)) =>
                 {
+                    is_of_last |= programs.is_empty() && !is_new && must_come_last(&test);
                     programs.push((number, test))
                 }
                 _ => skipped += 1,
             }
         }
         self.shared().has_run_dry = programs.is_empty();
-        // What changes a process for good comes last.
         programs.sort_by_cached_key(|(_, test)| {
-            let only_crashes = test.program.header.counts == Counts::OnlyCrashes;
-            (only_crashes, test.features().contains(&Feature::Exhaustion))
+            (must_come_last(test), test.features().contains(&Feature::Exhaustion))
         });
         programs
     }
