@@ -3,6 +3,10 @@
 //! Everything that the supervisor learns about a trial is written here as it happens, so a crash
 //! erases nothing and no driver can print into it. Every field is an atomic for which zero is a
 //! valid start. Readers bound what they read: a wild driver can write here too.
+//!
+//! It holds what to run, the phase and, for each thread on cache lines of its own, the current call,
+//! the cycle count, the first fault and the latency counts. In a batch the worker notes each trial
+//! that has passed and clears its counts, so the rest of the board is always about one trial.
 #![allow(unsafe_code)]
 
 pub mod application;

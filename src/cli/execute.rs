@@ -85,5 +85,5 @@ impl Presenter<'_> {
 }
 
 fn how_to_resume(run: &Path) -> String {
-    format!("`clstress resume {}` goes on", report::quote(&run.to_string_lossy()))
+    format!("`clstress resume {}` continues the run", report::quote(&run.to_string_lossy()))
 }

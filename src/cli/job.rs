@@ -48,7 +48,7 @@ pub fn load(path: &Path) -> Result<Job, BadInput> {
             }
         }
         if reader.job.groups.is_empty() {
-            return Err(Mistake(None, format!("it has no group; {EXAMPLE}")));
+            return Err(Mistake(None, format!("the job has no group; {EXAMPLE}")));
         }
         Ok(reader.job)
     })
@@ -84,7 +84,8 @@ impl<'a> Entry<'a> {
         let key = self.key.to_lowercase();
         let is_flag = Cli::command().get_arguments().any(|flag| flag.get_long() == Some(&key));
         if is_flag && !keys().any(|own| own == key) {
-            return self.mistake(format!("{key} is no key; give --{key} on the command line"));
+            return self
+                .mistake(format!("{key} is not a key of a job; give --{key} on the command line"));
         }
         let known: Vec<_> = known.collect();
         // This measure favours a common start, as in "memory" and "mem".
@@ -95,7 +96,7 @@ impl<'a> Entry<'a> {
     }
 
     fn table(&self) -> Result<&'a DeTable<'a>, Mistake> {
-        self.value.as_table().ok_or_else(|| self.mistake(format!("this is no table; {EXAMPLE}")))
+        self.value.as_table().ok_or_else(|| self.mistake(format!("this is not a table; {EXAMPLE}")))
     }
 
     /// The value as the command line would spell it. An array is like a repeated flag.

@@ -43,7 +43,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-#[command(mut_arg("repeat", |flag| flag.help("Run it this often, or until it fails. The recording is of the last run")))]
+#[command(mut_arg("repeat", |flag| flag.help("Run the program up to this many times, until it fails. The recording is of the last run")))]
 pub struct RecordArgs {
     /// Stop recording at this size before compression. The program goes on
     #[arg(long, value_name = "SIZE", default_value = "4GiB", value_parser = recording_size)]

@@ -40,7 +40,7 @@ pub fn headline(comparison: &Comparison) -> Finding {
             let why = match comparison.configs().map(|(_, pair)| passed(pair)).max() {
                 None => "the targets have no config in common",
                 Some(false) => "no config passed on both sides",
-                Some(true) => "they were not measured alike",
+                Some(true) => "they were measured with different settings",
             };
             return Finding::new(Tone::Caution, format!("No speeds are compared: {why}."));
         }

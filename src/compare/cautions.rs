@@ -35,7 +35,7 @@ pub fn cautions(comparison: &Comparison, names: &Names) -> Vec<Finding> {
     let disturbed = comparison.configs().filter(|(_, config)| config.is_disturbed()).count();
     if disturbed > 0 {
         let ratios = count(disturbed as u64, "ratio");
-        texts.push(format!("Other programs or a pause disturbed trials behind {ratios}."));
+        texts.push(format!("Other programs or a pause disturbed some trials of {ratios}."));
     }
     let cautions = texts.into_iter().map(|text| Finding::new(Tone::Caution, text));
     cautions.chain(more_rounds(comparison).map(|text| Finding::new(Tone::Neutral, text))).collect()
@@ -50,7 +50,8 @@ fn mismatches(comparison: &Comparison, of: &Candidate) -> Vec<String> {
         return vec![format!("No speed verdict for {name}: {why}.")];
     }
     let revised: BTreeSet<String> = found().map(|(_, key)| shorten(&key.scenario, 40)).collect();
-    let why = format!("{reference} ran another revision of the scenario, which is other work");
+    let why =
+        format!("{reference} ran another revision of the scenario, which does different work");
     let text = |which| format!("No speed verdict for {name} on {which}: {why}.");
     Vec::from_iter((!revised.is_empty()).then(|| text(some_of(revised, 2, ", "))))
 }
@@ -109,7 +110,9 @@ fn unmatched(comparison: &Comparison, of: &Candidate, names: &Names) -> Vec<Stri
         let news: Vec<_> = points.iter().filter(|point| !bisected(point)).collect();
         let configs = some_of(news.iter().map(|point| names.config(point.config)), 2, "; ");
         let (has, lacks) = (label(has), label(lacks));
-        (!news.is_empty()).then(|| format!("Not matched, on {has} but not {lacks}: {configs}."))
+        (!news.is_empty()).then(|| {
+            format!("Not compared, since they ran on {has} but not on {lacks}: {configs}.")
+        })
     };
     let ours = only(&of.only_in_reference, comparison.reference, of.side);
     ours.into_iter().chain(only(&of.only_in_candidate, of.side, comparison.reference)).collect()

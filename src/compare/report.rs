@@ -63,12 +63,8 @@ impl<'a> ComparisonReport<'a> {
         if failures.is_empty() {
             lead[0].text += " Nothing failed.";
         }
-        lead.extend(at_most((rows / 2).max(1), failures, "failures"));
-        lead.extend(at_most(
-            (rows / 3).max(1),
-            answer::exceptions(comparison, names),
-            "differences",
-        ));
+        lead.extend(at_most((rows / 2).max(1), failures, "--details"));
+        lead.extend(at_most((rows / 3).max(1), answer::exceptions(comparison, names), "--details"));
         let mut sections = vec![Section::new("", lead)];
         let tables = tables::brief(comparison, names, rows);
         let means = comparison.series().map(|(_, series)| series.ratios);
@@ -78,7 +74,7 @@ impl<'a> ComparisonReport<'a> {
         let key = if doubted { " A ? may be noise." } else { "" };
         let tally = tables::tally(comparison).map(|text| Finding::new(Tone::Neutral, text + key));
         let cautions =
-            at_most((rows / 2).max(1), cautions::cautions(comparison, names), "cautions");
+            at_most((rows / 2).max(1), cautions::cautions(comparison, names), "--details");
         sections.push(Section::new("", tally.into_iter().chain(cautions)));
         sections
     }
@@ -93,7 +89,7 @@ impl<'a> ComparisonReport<'a> {
             let devices = machine::devices(self.sides).into_iter();
             let devices = devices.map(|line| Finding::new(Tone::Neutral, shorten(&line, 180)));
             let mut sections = self.answer(rows);
-            sections.push(Section::new("", at_most((rows / 2).max(1), devices, "devices")));
+            sections.push(Section::new("", at_most((rows / 2).max(1), devices, "--details")));
             sections.push(self.verdict_of_gate());
             sections
         })

@@ -131,13 +131,14 @@ impl<'a> RunReport<'a> {
 
     fn remarks(&self, limit: usize) -> Section {
         let all = findings::remarks(self.sides, &self.names);
-        Section::new("Remarks", at_most(limit, all, "remarks; see findings.md"))
+        Section::new("Remarks", at_most(limit, all, "findings.md"))
     }
 
     /// A job's groups, in up to `limit` rows.
     fn groups(&self, points: &[GroupPoint], limit: usize) -> Section {
         let constants = job::constants(points.iter().map(|point| point.group()), &self.names);
-        let mut section = Section::new("Groups", at_most((limit / 2).max(1), constants, "groups"));
+        let mut section =
+            Section::new("Groups", at_most((limit / 2).max(1), constants, "findings.md"));
         section.blocks.push(job::table(points, &self.names, limit).into());
         section.blocks.extend(findings::shared_queue(self.sides).map(Block::from));
         section
@@ -150,7 +151,7 @@ impl<'a> RunReport<'a> {
             Layout::Groups(points) => {
                 let each = (rows / 3).max(1);
                 let mut findings = job::interference(points, names, run.info.plan.rounds, each);
-                findings.extend(at_most(each, job::throughputs(points, names), "groups"));
+                findings.extend(at_most(each, job::throughputs(points, names), "groups.csv"));
                 findings
             }
             Layout::Series(_) if run.info.application().is_some() => {

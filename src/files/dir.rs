@@ -267,7 +267,10 @@ impl Dir {
                 let path = self.path.join(&name);
                 for path in alternatives(&path).take_while(|path| is_taken(path)) {
                     if !remove_if_listed(&path, list.checksums(&name)) {
-                        warn(format!("{} is outdated, and stays: it was changed", path.display()));
+                        warn(format!(
+                            "{} is outdated, but was not removed, since someone has changed it",
+                            path.display()
+                        ));
                     }
                 }
                 // It goes only if it is empty.
@@ -304,7 +307,9 @@ impl Dir {
             if path != self.path.join(name) {
                 let (theirs, ours) = (self.path.join(name), path.display());
                 let theirs = theirs.display();
-                warn(format!("{theirs} may have your changes, and stays; the new one is {ours}"));
+                warn(format!(
+                    "{theirs} may have your changes, so it was not replaced; the new one is {ours}"
+                ));
             }
             state.list.add(name, checksum, || Ok(draft.persist(&path)?))?;
             if kind == Kind::Table {
@@ -383,7 +388,7 @@ impl Dir {
         to.parent().map(fs::create_dir_all).transpose()?;
         fs::rename(self.path.join(name), to)?;
         let shown = kept.display();
-        warn(format!("files that were in the way, and may be yours, have moved to {shown}"));
+        warn(format!("files that clstress did not recognise as its own were moved to {shown}"));
         state.kept = Some(kept);
         Ok(())
     }

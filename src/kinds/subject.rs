@@ -45,7 +45,7 @@ fn pick_trial(run: &Run, id: Option<u32>) -> Result<&Trial, BadInput> {
     let Some(id) = id else { return Ok(smallest) };
     let problem = match run.trials.iter().find(|trial| trial.ticket.id == id) {
         Some(trial) if trial.outcome.status.is_failure() => return Ok(trial),
-        Some(trial) => format!("trial {id} is no failure: its status is {}", trial.outcome.status),
+        Some(trial) => format!("trial {id} did not fail: its status is {}", trial.outcome.status),
         None => format!("this run has no trial {id}"),
     };
     Err(BadInput(format!("{problem}; the smallest failure is trial {}", smallest.ticket.id)))

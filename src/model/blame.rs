@@ -65,7 +65,9 @@ pub enum Legality {
 /// The grounds for a [`Blame`], the strongest first. Each prints as a sentence for a report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Evidence {
-    #[strum(to_string = "A checker in the driver reported the user's kernel while one thread ran.")]
+    #[strum(
+        to_string = "A kernel checker found an error in the user's kernel, with only one thread running."
+    )]
     InvalidKernel,
     #[strum(to_string = "The user's kernel writes beyond the end of a buffer.")]
     ChangedGuard,
@@ -93,7 +95,7 @@ pub enum Evidence {
     OnlyDriverLeft,
     #[strum(to_string = "The driver refused cleanly: this is a limit, not a bug.")]
     CleanRefusal,
-    #[strum(to_string = "A limit of the system's, or other software on it, ended the trial.")]
+    #[strum(to_string = "A system limit, or other software on the machine, ended the trial.")]
     System,
     #[strum(
         to_string = "The user's kernel had been launched, and clstress cannot tell whether it \
@@ -107,7 +109,7 @@ pub enum Evidence {
         to_string = "A recorded call may race with a command, or wait for one that is not flushed."
     )]
     Hazard,
-    #[strum(to_string = "The checks neither convict the application nor clear it.")]
+    #[strum(to_string = "The checks do not show whether the application is at fault.")]
     Unsettled,
     #[strum(to_string = "The scenario file breaks a rule that `clstress scenario lint` names.")]
     RefusedByLint,
@@ -116,7 +118,9 @@ pub enum Evidence {
     DiedOutsideCalls,
     #[strum(to_string = "Any program may have sent the signal that stopped the process.")]
     Stopped,
-    #[strum(to_string = "At new memory, this code may be a refusal or a reset of the GPU.")]
+    #[strum(
+        to_string = "At the first use of new memory, this error code may mean a lack of memory or a reset of the GPU."
+    )]
     RefusalOrReset,
     #[strum(to_string = "A machine that goes down leaves no sign of the cause.")]
     MachineWentDown,

@@ -97,8 +97,7 @@ impl Axes {
             }
         }
         if groups.is_empty() {
-            let fix =
-                "a private context has no shared queue, nor has a process; use --queue private";
+            let fix = "a shared queue needs --context shared; use --queue private";
             return Err(BadInput(fix.into()));
         }
         Ok(groups)

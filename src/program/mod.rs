@@ -2,6 +2,8 @@
 //!
 //! [`grammar`] declares the verbs and options, and text is parsed to statements of them. The compiler
 //! turns those into both the plain [`Code`] that is run or printed and the facts that the lint reads.
+//! Only the lint makes the `CheckedCode` that the interpreter demands, and neither the interpreter
+//! nor the C printer knows any operation.
 //! Nothing here does I/O or loads OpenCL.
 
 mod axes;

@@ -30,7 +30,7 @@ impl Line {
         let Self { name, verb, words, has_colon } = self;
         let Ok(verb) = verb.parse() else {
             let verbs = Verb::VARIANTS.iter().copied();
-            let way_out = hint(&verb, verbs, "the manual's language.md lists them all");
+            let way_out = hint(&verb, verbs, "docs/language.md lists them all");
             return refuse(line, format!("there is no operation `{verb}`"), way_out);
         };
         Ok(Statement { line, name, verb, words, body: has_colon.then(Vec::new) })

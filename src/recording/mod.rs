@@ -1,5 +1,6 @@
 //! `RUN/recording/`: an application's calls, as they are written and read.
 //!
+//! The shim sends each call through a ring on the board to the worker, which writes the file.
 //! docs/record.md describes the format. What the calls mean is in `program/recorded`.
 
 mod entries;

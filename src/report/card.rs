@@ -49,7 +49,7 @@ pub fn listing(standing: Standing) -> Option<String> {
     let entry = standing.entry()?;
     let note = entry.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
     let then = match standing {
-        Standing::Fixed(_) => ", and it passed: its entry can go",
+        Standing::Fixed(_) => ", and it passed, so you can remove that entry",
         Standing::NotSeen(_) => ", which is flaky and did not show",
         _ => "",
     };

@@ -58,13 +58,15 @@ impl Finding {
     }
 }
 
-/// The first `limit` findings, then one that counts the rest.
-pub fn at_most(limit: usize, all: impl IntoIterator<Item = Finding>, rest: &str) -> Vec<Finding> {
+/// The first `limit` findings, then one that counts the rest and names the `place` that has them.
+pub fn at_most(limit: usize, all: impl IntoIterator<Item = Finding>, place: &str) -> Vec<Finding> {
     let mut all = all.into_iter();
     let mut shown: Vec<Finding> = all.by_ref().take(limit).collect();
     match all.count() {
         0 => {}
-        more => shown.push(Finding::new(Tone::Neutral, format!("... and {more} more {rest}."))),
+        more => {
+            shown.push(Finding::new(Tone::Neutral, format!("... and {more} more; see {place}.")))
+        }
     }
     shown
 }

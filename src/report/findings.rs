@@ -91,7 +91,7 @@ pub fn failures(sides: &[Side], names: &Names, rows: usize) -> Vec<Finding> {
             false => Finding::new(whole.tone, format!("{} (trial {id})", whole.text)),
         }
     });
-    at_most(rows.min(24), findings, "failing series; see first-failure.csv")
+    at_most(rows.min(24), findings, "first-failure.csv")
 }
 
 /// The build logs that one list of findings has shown, so that it shows each once.
@@ -295,7 +295,7 @@ fn grouped(
         };
         Finding { details: vec![format!("at {}{others}", places[0])], ..finding }
     });
-    at_most(8, findings, "of the kind; see results.csv")
+    at_most(8, findings, "results.csv")
 }
 
 fn disturbance(sides: &[Side]) -> Option<Finding> {

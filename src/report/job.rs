@@ -98,7 +98,7 @@ pub fn interference(
     sentences.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     let best = if sentences.len() > limit { sentences.pop() } else { None };
     let sentences = sentences.into_iter().map(|(_, sentence)| sentence);
-    let mut findings = at_most(limit, sentences, "mixes; see groups.csv");
+    let mut findings = at_most(limit, sentences, "groups.csv");
     findings.extend(best.map(|(_, sentence)| sentence));
     if paced().any(|point| point.p50_us().is_some() && point.p99_us().is_none()) {
         findings.push(Finding::new(Tone::Neutral, "A p99 takes 100 cycles: raise --duration."));

@@ -105,7 +105,7 @@ pub fn introduction(info: &RunInfo) -> String {
         lines.push(format!("device {}: {}", target.label, super::plain(&target.description())));
         lines.extend(shortcomings(&target.device).map(|text| format!("  it {text}")));
         lines.extend(target.sanitizer.map(|sanitizer| {
-            format!("  it is built with {}, so no leak is sought", sanitizer.name())
+            format!("  it is built with {}, so leaks are not checked", sanitizer.name())
         }));
         let mut series = plan.groups.iter().flat_map(|group| &group.series);
         let buffered =

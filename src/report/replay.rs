@@ -99,8 +99,8 @@ fn of_side(side: &Side, names: &Names) -> Option<Finding> {
         Some(first) => (
             Tone::Caution,
             format!(
-                "{} of {} from kernels differ from the recording, first at {first}. That blames nobody: \
-                 it is another device, or they also differ in replays alone.",
+                "{} of {} from kernels differ from the recording, first at {first}. That is no failure: \
+                 this is another device, or they also differ when one copy runs alone.",
                 worst.differing_outputs,
                 count(of_kernels, "output")
             ),

@@ -74,9 +74,9 @@ impl LeakRerun<'_> {
         let factor = PERIODS as f64 * SHORTEST_PERIOD.div_duration_f64(window).max(1.0);
         let mut provable = suspects.iter().filter(|growth| growth.would_outgrow_pools(factor));
         let Some(first_provable) = provable.clone().next() else {
-            return Ok(
-                first.noting(format!("{suspect}, too little to tell from a pool that fills"))
-            );
+            return Ok(first.noting(format!(
+                "{suspect}, which is little enough to be a memory pool of the driver's"
+            )));
         };
         let config = &self.assignment.config;
         let cache = |growth| caches.explaining(config, growth, factor);

@@ -1,4 +1,8 @@
 //! Runs the trials that a plan or a search asks for, records them, and refreshes the views.
+//!
+//! `tune` and `diagnose` are blocking code that asks a [`Runner`] for one trial after another, so
+//! their algorithms are no part of the record. `explore` runs thousands of programs, several at
+//! once, so it makes unrecorded [`attempts`] and resumes from a checkpoint.
 
 pub mod attempts;
 mod control_targets;

@@ -105,13 +105,13 @@ mod tests {
             .lines()
             .map(|line| line.split('|').map(str::trim).collect());
         let rows: Vec<Vec<_>> =
-            rows.filter(|row: &Vec<_>| row.len() == 7 && row[1].starts_with('`')).collect();
+            rows.filter(|row: &Vec<_>| row.len() == 6 && row[1].starts_with('`')).collect();
         assert_eq!(rows.len(), super::all().count());
         for (scenario, row) in super::all().zip(rows) {
             assert_eq!(row[1].trim_matches('`'), scenario.name);
-            assert_eq!(row[4], scenario.info.basis.to_string());
+            assert_eq!(row[3], scenario.info.basis.to_string());
             let (mut listed, mut stages) = (
-                Vec::from_iter(row[5].split(", ")),
+                Vec::from_iter(row[4].split(", ")),
                 Vec::from_iter(scenario.stages.iter().map(String::as_str)),
             );
             listed.sort_unstable();

@@ -1,4 +1,7 @@
 //! Starts a worker, watches it and names its outcome. It never loads OpenCL.
+//!
+//! A worker is this executable again. It has its own process group (a job object on Windows), follows
+//! the supervisor's stop and continue, dies with it, and dumps no core.
 
 mod application;
 mod checker;

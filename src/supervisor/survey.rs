@@ -1,4 +1,7 @@
 //! Finds the machine's targets. Listing loads drivers, so it too happens in a worker.
+//!
+//! That also protects the environment: loaders cut `OPENCL_LAYERS` and `OCL_ICD_FILENAMES` at the
+//! first colon in place. If the listing crashes, each driver is listed alone.
 
 use std::slice;
 use std::time::Duration;

@@ -186,7 +186,7 @@ fn observe<'a>(
     }));
     let histories = watch.samplers.into_iter().zip(&workers.boards);
     let histories = histories.map(|(sampler, board)| (sampler.samples, board.readings()));
-    // A sanitizer's own memory grows, so no leak is sought beside one.
+    // A sanitizer's own memory grows, so leaks are not checked beside one.
     let histories = histories.filter(|_| assignment.target.sanitizer.is_none());
     (observed.samples, observed.readings) = histories.max_by_key(growth).unwrap_or_default();
     observed.timelines = workers.timelines();

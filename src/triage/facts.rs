@@ -6,6 +6,7 @@ use super::diagnosis::{Control, Diagnosis};
 use super::site::Site;
 use super::verdict::{self, Check, Facts, Verdict};
 use crate::model::{Cause, Controlled, DeviceKind, Evidence, ShimControl, Status, Target, Trial};
+use crate::runner::CHECKER_LABEL;
 
 fn seen(trial: &Trial) -> Option<&Controlled> {
     trial.outcome.controlled.as_deref()
@@ -61,8 +62,11 @@ impl Diagnosis<'_> {
         let padded =
             Vec::from_iter(own().filter(|it| has(it, ShimControl::Padding)).filter_map(seen));
         let ended = |wanted: &dyn Fn(&Trial) -> bool| {
-            let labels = elsewhere.iter().filter(|it| wanted(it));
-            labels.map(|trial| trial.ticket.config.target.clone()).collect::<BTreeSet<_>>()
+            let name = |trial: &&Trial| match trial.ticket.config.target.as_str() {
+                CHECKER_LABEL => "Oclgrind (one call at a time)".to_string(),
+                label => label.to_string(),
+            };
+            elsewhere.iter().filter(|it| wanted(it)).map(name).collect::<BTreeSet<_>>()
         };
         let fails_on = ended(&|it| it.outcome.status == self.failure.outcome.status);
         // A scenario launches the same kernels on every driver.

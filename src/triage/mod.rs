@@ -4,7 +4,10 @@
 //! A [`Triage`] has the steps. It runs probes through a [`Prober`], counts only the failures that
 //! match one [`Signature`](crate::model::Signature), and minimises anything that is [`Reducible`].
 //! A budget says which steps run and how many attempts each gets: [`thorough`] for `diagnose`, and
-//! [`quick`] for `explore`.
+//! [`quick`] for `explore`. Both end in a finding, which writes `bug-report.md` and `repro.c`.
+//!
+//! For the user's own program or kernel, `facts` gathers what the trials under the shim's controls
+//! show, and `verdict` turns that into the blame.
 
 mod bisection;
 mod budget;

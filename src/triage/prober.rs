@@ -27,7 +27,7 @@ pub enum Step {
     Confirm,
     #[strum(to_string = "changing one thing at a time")]
     Controls,
-    #[strum(to_string = "finding what it follows")]
+    #[strum(to_string = "finding what it depends on")]
     Follows,
     #[strum(to_string = "taking stacks")]
     Stacks,

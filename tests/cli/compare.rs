@@ -77,7 +77,7 @@ fn separate_runs_are_matched_by_config_and_doubted_more() {
         .says("gpu is 2.0x slower than cpu")
         .says("These are separate runs")
         .says("Different kernels: cpu ran rows, gpu ran tile")
-        .says("Not matched, on cpu but not gpu: 2 threads x 20 MiB")
+        .says("Not compared, since they ran on cpu but not on gpu: 2 threads x 20 MiB")
         .says("Another device");
     let row = &bench.csv("out/comparison.csv")[0];
     assert!(row["ratio_high"].parse::<f64>().unwrap() > 0.52 && row["paired"] == "false");
@@ -193,7 +193,7 @@ fn a_new_crash_is_broke_and_the_other_way_round_fixed() {
         .says("new broke at 4 threads x 16 KiB: crash (SIGSEGV)")
         .says("Its first failure is at 3 threads")
         .says("Regression gate failed");
-    assert!(!finished.stdout.contains("Not matched"), "bisection is no mismatch");
+    assert!(!finished.stdout.contains("Not compared"), "bisection is no mismatch");
     bench.assert_fired("segv");
     bench.clstress("compare run/results.csv").exits(0);
     bench.clstress("compare run/results.csv --fail-on-regression").exits(1);

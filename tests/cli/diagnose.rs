@@ -99,7 +99,7 @@ fn the_report_has_what_a_maintainer_needs_and_nothing_private() {
     let original = |bench: &Bench| ["run/trials.jsonl", "run/results.csv"].map(|f| bench.read(f));
     bench.sweep(&format!("{QUICK} --threads 4")).exits(1);
     let before = original(&bench);
-    bench.clstress("diagnose run").exits(1).says("It follows the number of threads");
+    bench.clstress("diagnose run").exits(1).says("It depends on the number of threads");
     assert_eq!(original(&bench), before);
 
     let report = bench.read("run/diagnosis/bug-report.md");

@@ -158,6 +158,44 @@ fn many_programs_share_a_process() {
     assert!(processes < 20, "{processes}");
 }
 
+/// An exploration whose first build stays inside the call, with the ids of its fork server and worker.
+#[cfg(target_os = "linux")]
+fn stalled_in_forked_worker() -> (Bench, std::process::Child, [i32; 2]) {
+    // A build may be silent for longer than any other call.
+    let bench = Bench::on(POCL).layer("hang call=clBuildProgram process=1");
+    let flags = "--threads 1 --with kernels --programs 3 --workers 1 --perturb off --out run";
+    let mut command = bench.command(&exploring(flags));
+    let supervisor = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    eventually("a program stalls", || bench.layer_log().contains("fired hang"));
+    let child_of = |parent: i32| {
+        let all = procfs::process::all_processes().unwrap().flatten();
+        all.filter_map(|it| it.stat().ok()).find(|it| it.ppid == parent).unwrap().pid
+    };
+    let server = child_of(supervisor.id() as i32);
+    let ids = [server, child_of(server)];
+    (bench, supervisor, ids)
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn forked_workers_and_their_server_die_with_the_supervisor() {
+    let (_bench, mut supervisor, ids) = stalled_in_forked_worker();
+    supervisor.kill().and_then(|()| supervisor.wait()).unwrap();
+    let has_ended = |id| {
+        let stat = procfs::process::Process::new(id).and_then(|it| it.stat());
+        stat.map_or(true, |it| it.state == 'Z')
+    };
+    eventually("both have ended", || ids.into_iter().all(has_ended));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_search_goes_on_without_a_fault_when_its_fork_server_dies() {
+    let (_bench, supervisor, [server, _]) = stalled_in_forked_worker();
+    kill(Pid::from_raw(server), Signal::SIGKILL).unwrap();
+    Finished::from(supervisor.wait_with_output().unwrap()).exits(0).says("0 faults in 3 programs");
+}
+
 #[test]
 fn a_failure_that_needs_earlier_programs_is_kept_with_them() {
     let bench = Bench::on(POCL).layer("segv call=clCreateContext nth=3");
@@ -256,7 +294,8 @@ fn the_program_that_took_the_machine_down_is_kept_and_avoided() {
 #[test]
 fn a_batch_that_ran_when_the_machine_went_down_is_named_and_rules_nothing_out() {
     let bench = Bench::on(POCL).layer("sleep ms=200 call=clEnqueueFillBuffer");
-    let mut command = bench.command(&exploring("--threads 1 --with fill --programs 9 --out run"));
+    let flags = "--threads 1 --with fill --programs 9 --perturb heap --out run";
+    let mut command = bench.command(&exploring(flags));
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     eventually("a batch runs", || bench.layer_log().contains("fired sleep"));
     child.kill().and_then(|()| child.wait()).unwrap();
@@ -302,7 +341,7 @@ fn a_crash_that_no_program_repeats_is_a_fault_once_four_have_met_it() {
     let bench = Bench::on(POCL).layer("abort call=clCreateContext nth=3");
     explore(&bench, "--threads 1 --programs 12 --workers 4 --out run")
         .exits(1)
-        .says("now and then");
+        .says("Now and then");
     let [row] = &bench.csv("run/faults.csv")[..] else { panic!("one place is one fault") };
     assert_eq!(["status", "failed", "attempts"].map(|name| &*row[name]), ["crash", "4", "12"]);
     assert!(row["what_happens"].contains("SIGABRT"), "{row:?}");

@@ -1,4 +1,13 @@
 //! The test layer imitates the reports that the project began with, and the right variant fails.
+//!
+//! They are from AMD's developer forum. The first is the reason for `cycle`, and is not imitated here.
+//! - APP SDK 2.5: a crash in `clEnqueueNDRangeKernel` at 28 threads x 5 Mi, 14 x 10 Mi and 8 x 20 Mi.
+//! - 17.7.2: `clReleaseCommandQueue` sometimes hung in a thread-local destructor.
+//! - Stream 2.0 beta: after the library was unloaded and loaded again, the GPU was gone.
+//! - Stream 2.0: after an OpenCL load and unload, opening the device through CAL locked up. CUDA and
+//!   Vulkan stand in for CAL.
+//! - Catalyst 11.4: a sub-buffer transpose froze the machine on its second run. So did acquiring 128,
+//!   later 350, OpenGL buffers, while as many plain ones were fine.
 #![cfg(target_os = "linux")]
 
 use crate::common::{Bench, POCL, Row};

@@ -107,8 +107,8 @@ fn an_unfinished_run_says_what_it_lacks_and_how_to_go_on() {
         let (bench, whole) = finished(command);
         fs::write(bench.path(JOURNAL), first_lines(&whole, 2)).unwrap();
         let report = bench.clstress("report run --junit card.xml").exits(130);
-        let report =
-            report.says("unfinished, with 2 trials missing; `clstress resume run` goes on");
+        let report = report
+            .says("unfinished, with 2 trials missing; `clstress resume run` continues the run");
         assert!(report.stdout.contains("The run is unfinished, with 2 trials missing."));
         assert!(!report.stdout.to_lowercase().contains("none failed."), "{}", report.stdout);
         assert!(bench.read("run/report.html").contains("2 trials missing"));

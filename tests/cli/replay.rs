@@ -67,7 +67,7 @@ fn output_that_differs_is_wrong_only_where_it_is_known_to_be_stable() {
     replay(&bench, "--threads 1")
         .exits(0)
         .says("40 of 40 outputs from kernels differ")
-        .says("That blames nobody");
+        .says("That is no failure");
 
     // The two passes alone have 80 reads.
     let bench = bench.layer("flip call=clEnqueueReadBuffer from=81");
@@ -75,7 +75,7 @@ fn output_that_differs_is_wrong_only_where_it_is_known_to_be_stable() {
     assert_eq!([&only_row(&bench)["status"], &only_row(&bench)["blame"]], ["wrong", "unknown"]);
 
     let bench = bench.layer("flip call=clEnqueueReadBuffer from=41; driver-version text=other");
-    replay(&bench, "--threads 1").exits(0).says("That blames nobody");
+    replay(&bench, "--threads 1").exits(0).says("That is no failure");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::common::{Bench, Driver, OCLGRIND, POCL, RUSTICL, column, lacks};
 /// Every variant that runs without a GPU. A unit test keeps the manual's table complete.
 fn variants() -> Vec<&'static str> {
     let rows =
-        include_str!("../../docs/scenarios.md").lines().filter(|row| row.matches('|').count() == 6);
+        include_str!("../../docs/scenarios.md").lines().filter(|row| row.matches('|').count() == 5);
     let names = rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next());
     let names: Vec<_> = names.filter(|&name| name != "coexist:cuda").collect();
     assert!(names.len() > 20);

@@ -68,7 +68,7 @@ fn what_cannot_be_tuned_is_refused() {
         ("--mem 1MiB --kernel auto,tile", "name each kernel"),
         ("--mem 1MiB --repeat 3", "takes no --repeat"),
         ("--mem 1MiB --max-p99 5", "for example 500us"),
-        ("--mem 1MiB --queue shared --context process", "no shared queue"),
+        ("--mem 1MiB --queue shared --context process", "a shared queue needs"),
         (&format!("{FIXED} --depth 2 --wait event"), "nothing to tune"),
     ] {
         bench.clstress(&format!("tune {flags}")).exits(2).says(message);

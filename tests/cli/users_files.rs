@@ -48,7 +48,7 @@ fn an_older_folder_is_brought_up_to_date_and_loses_nothing() {
     let files = ["results.csv", "report.html", "charts/status.svg"];
     files.iter().for_each(|name| write(&bench, &format!("run/{name}"), "mine"));
     write(&bench, "run/report.html.tmp", "mine");
-    bench.clstress("report run").exits(1).says("have moved to run/kept");
+    bench.clstress("report run").exits(1).says("were moved to run/kept");
     for name in files {
         assert_eq!(bench.read(&format!("run/kept/{name}")), "mine");
         assert!(bench.read(&format!("run/{name}")).contains("crash"), "{name}");

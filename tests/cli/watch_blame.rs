@@ -73,7 +73,7 @@ fn a_race_in_the_driver_is_its_own_once_the_kernels_are_checked() {
     let arguments =
         format!("--driver o={} --repeat 5 --fail-fast -- ./culprits races", OCLGRIND.icd);
     let found = diagnosed(&bench, &arguments);
-    assert_blames(&found, "driver", "Oclgrind found nothing in the kernel sound");
+    assert_blames(&found, "driver", "Oclgrind found no error in the kernel sound");
     assert!(found["workarounds"].to_string().contains("one global lock"), "{found:#}");
 }
 

@@ -66,7 +66,7 @@ impl<'a> TrendReport<'a> {
         let sentences = events.iter().map(|event| self.sentence(event));
         vec![
             Section::new("", [self.headline(events.len())]),
-            Section::new("", at_most(limit, sentences, "steps")),
+            Section::new("", at_most(limit, sentences, "changes.csv, which --out writes")),
             Section::new("", self.cautions()),
             Section::new("", self.gate_sentence()),
         ]
@@ -155,7 +155,9 @@ impl<'a> TrendReport<'a> {
         }
         if !outliers.is_empty() {
             let runs = some_of(outliers, 3, ", ");
-            texts.push(format!("Far off for one run only, and so no step: {runs}."));
+            texts.push(format!(
+                "These runs are outliers, and the next run was normal again: {runs}."
+            ));
         }
         texts.into_iter().map(|text| Finding::new(Tone::Caution, text)).collect()
     }

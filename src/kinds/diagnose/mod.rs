@@ -88,7 +88,9 @@ pub fn diagnose(
             let Some(passed) = files.why_replay_shows_nothing(&searched) else {
                 return files.conclude(&mut folder, searched);
             };
-            (request.note)("the replay does not settle it, so the application is run again");
+            (request.note)(
+                "the replay does not show whose fault it is, so the application is run again",
+            );
             (files.here, files.spent_s, files.of_replay) =
                 (planned, searched.history.spent_s(), Some(passed));
         }

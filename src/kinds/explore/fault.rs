@@ -234,11 +234,13 @@ impl Fault {
             Status::Hang => "hangs",
             Status::Leak => "leaks",
             Status::Error => "gets an error",
-            Status::Sanitizer => "draws a report",
+            Status::Sanitizer => "gets a sanitizer's report",
             _ => &format!("ends as {status}"),
         };
-        let when = if self.is_rare { "now and then " } else { "" };
-        format!("A program that {}, on {threads}, {when}{fails}: {reason}.", self.usage())
+        match self.is_rare {
+            true => format!("Now and then a program {fails}, and not when run again: {reason}."),
+            false => format!("A program that {}, on {threads}, {fails}: {reason}.", self.usage()),
+        }
     }
 
     /// One needs no more than the other, or the same in another arrangement, and they fail alike.

@@ -128,7 +128,7 @@ impl Answer<'_> {
                 ))
             }
             Limit::Device => {
-                Some(format!("Even a process each does not lift that.{}", self.device_part()))
+                Some(format!("Even a process for each thread is no faster.{}", self.device_part()))
             }
             _ => None,
         }
@@ -143,7 +143,7 @@ impl Answer<'_> {
             }
             Some((gain, traffic)) if gain.is_limiting() == Some(false) => {
                 format!(
-                    " Nor does leaving out the kernel: the transfers move {} GB/s.",
+                    " Nor is it faster without the kernel: the transfers move {} GB/s.",
                     number(traffic)
                 )
             }
@@ -156,7 +156,7 @@ impl Answer<'_> {
         let left_out = self.left_out();
         match doubt {
             Doubt::Unmeasured(control) if left_out.iter().any(|it| it.0 == control) => {
-                format!("It cannot be told without the control with {}.", self.name(control))
+                format!("That would take trials with {}, which could not run.", self.name(control))
             }
             Doubt::Unmeasured(_) if left_out.iter().any(|&(it, trial)| ends_search(it, trial)) => {
                 "A trial that did not pass ended the controls early.".into()
@@ -165,8 +165,8 @@ impl Answer<'_> {
                 format!("The budget ended within the first two rounds; {more}.")
             }
             Doubt::Noise => format!("The speeds vary too much between trials; {more}."),
-            Doubt::NoProcesses => "These threads cannot have a process each, which would tell a \
-                                   lock in the driver from a busy device."
+            Doubt::NoProcesses => "These threads cannot have a process each, so a lock in the \
+                                   driver cannot be told from a busy device."
                 .into(),
             Doubt::Spinning => "The CPUs are full, but the driver may only be spinning while it \
                                 waits. A host with more CPUs would tell."

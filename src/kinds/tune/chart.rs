@@ -37,7 +37,7 @@ impl Report<'_> {
         ];
         let chart = |page| {
             let figure =
-                ratios::figure("choices", "What each choice is worth", page, DEFAULT_THRESHOLD)?;
+                ratios::figure("choices", "The effect of each setting", page, DEFAULT_THRESHOLD)?;
             let against = format!("against the best that was found: {}", space.describe(winner));
             Some(figure.about(against, sides).with_notes(notes.iter().flatten()))
         };

@@ -182,11 +182,7 @@ impl<'a> Report<'a> {
                 (self.name(setting), trial.ticket.id, trial.outcome.summary());
             Finding::new(Tone::Bad, format!("Avoid {name}. Trial {id} failed: {summary}"))
         };
-        findings.extend(at_most(
-            FAILURES_SHOWN,
-            self.failures().map(failure),
-            &format!("that failed; see {}", json::NAME),
-        ));
+        findings.extend(at_most(FAILURES_SHOWN, self.failures().map(failure), json::NAME));
         let mut not_run = self.measured.by_setting.iter().filter_map(|(setting, trials)| {
             Some((setting, trials.iter().find(|trial| !trial.outcome.status.is_evidence())?))
         });
@@ -307,8 +303,8 @@ impl<'a> Report<'a> {
             chosen.map(phrase).collect::<Vec<_>>().join("; ")
         };
         let unclear = match self.measured.affords(winner, 1.0) {
-            true => "What these trials cannot tell",
-            false => "What --budget left no time to tell",
+            true => "Too noisy to judge",
+            false => "Not judged within --budget",
         };
         let without_effect = (0..winner.0.len()).filter(|&knob| space.has_no_effect(winner, knob));
         [

@@ -128,7 +128,7 @@ fn it_says_when_the_budget_cut_it_short() {
     };
     assert!(is_short(1) && is_short(20) && !is_short(180));
     let hurried = tuned(tuning(10), 1, |config, _| Ok(speed(config)));
-    assert!(says(&hurried, "What --budget left no time to tell: "), "{hurried:#}");
+    assert!(says(&hurried, "Not judged within --budget: "), "{hurried:#}");
 }
 
 #[test]

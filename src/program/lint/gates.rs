@@ -138,7 +138,11 @@ impl Lint<'_> {
         let here = self.here();
         let Some(at) = self.closed_gates_before(self.events[&event].done).next() else {
             let way_out = "enqueue it `after` a user event, and set that later";
-            return Rule::Complete.refuse(self.line, "nothing holds this event back", way_out);
+            return Rule::Complete.refuse(
+                self.line,
+                "no user event keeps this event pending",
+                way_out,
+            );
         };
         self.gates[at].relied_on.push(here);
         Ok(())

@@ -36,7 +36,8 @@ pub fn card_figures(card: &Card) -> Figures {
         };
         let targets = sides.iter().map(|side| side.label.clone()).collect();
         let plot = Cells { targets, rows: card.rows.iter().map(row).collect() };
-        let reading = "A failure gives its lowest thread count, and failed trials out of attempts.";
+        let reading =
+            "Each failure shows its lowest thread count, and how many of the attempts failed.";
         let figure = Figure::new("health", "Health card", "", plot).about(reading.into(), sides);
         (!card.rows.is_empty()).then(|| figure.with_notes([BASES]))
     });

@@ -54,7 +54,7 @@ impl Grid {
     }
 
     pub fn gaps_note(&self) -> Option<&'static str> {
-        self.tiles().any(Option::is_none).then_some("An empty place was not tried.")
+        self.tiles().any(Option::is_none).then_some("An empty cell was not run.")
     }
 }
 

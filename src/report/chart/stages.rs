@@ -170,7 +170,7 @@ fn rows(
     };
     let groups = page.iter().map(|(heading, all)| (heading.clone(), all.iter().map(row).collect()));
     let axis = match as_shares {
-        true => Axis::linear("percent of the mean time, which stands at the right", [100.0]),
+        true => Axis::linear("percent of the mean time (shown at the right)", [100.0]),
         false => Axis::linear(&format!("mean time, {unit}"), [longest / us]),
     };
     let figure = Figure::new(kind, title, scope, Rows::new(axis, groups.collect()));

@@ -14,9 +14,9 @@ pub fn answer(sides: &[Side], names: &Names, rows: usize, run: &str) -> Vec<Find
     let speeds = Vec::from_iter(sides.iter().map(Speeds::of));
     let each = (rows / 4).max(1);
     let on_threads = speeds.iter().flat_map(|speeds| threads::findings(speeds, names));
-    let mut answer = at_most(each, on_threads, "remarks on threads; see summary.csv");
+    let mut answer = at_most(each, on_threads, "summary.csv");
     let on_modes = modes::findings(&speeds, names);
-    answer.extend(at_most(each, on_modes, "remarks on modes; see summary.csv"));
+    answer.extend(at_most(each, on_modes, "summary.csv"));
     if answer.is_empty() {
         answer.extend(sides.iter().filter_map(|side| modes::best_size(side, names)).take(each));
     }
@@ -31,8 +31,7 @@ pub fn answer(sides: &[Side], names: &Names, rows: usize, run: &str) -> Vec<Find
     }
     let repeated = sides.iter().flat_map(Side::points).any(|point| point.passing().count() > 1);
     if !answer.is_empty() && !repeated {
-        let text =
-            "These speeds come from one round; --repeat 5 tells smaller differences from noise.";
+        let text = "These speeds come from one round; use --repeat 5 to separate smaller differences from noise.";
         answer.push(Finding::new(Tone::Neutral, text));
     }
     answer

@@ -36,7 +36,7 @@ pub fn found(cells: &ApplicationCells) -> Vec<Fault> {
             Rule::UseAfterRelease => ("an object is used after its last release", "after"),
             Rule::DoubleRelease => ("an object is released twice", "after"),
             Rule::BlockingInCallback => ("a callback makes a blocking call", ""),
-            Rule::UnmapOfUnmapped => ("what is unmapped is not mapped", ""),
+            Rule::UnmapOfUnmapped => ("an unmap is of memory that is not mapped", ""),
             Rule::WildPointer => ("a handle or a host pointer points to no memory", ""),
             Rule::PendingHostMemory => {
                 ("the host memory of a pending transfer is given to another", "with no order after")

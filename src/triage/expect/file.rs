@@ -106,7 +106,7 @@ impl Entry {
             let Some(part) = parts.split('+').map(str::trim).find(|part| !is_known(part)) else {
                 return Ok(entry);
             };
-            let cause = format!("`{part}` is no feature; `clstress explore --help` lists them");
+            let cause = format!("`{part}` is not a feature; `clstress explore --help` lists them");
             return Err(Mistake(Some(self.scenario.span()), cause));
         }
         // A command may have been given the user's scenario or job, or not.

@@ -97,7 +97,7 @@ fn kernels(names: &Names) -> String {
 /// Of a watched application.
 pub fn of_application(facts: &Facts) -> Verdict {
     if let Some(rule) = &facts.broken_rule {
-        return Verdict::new(Evidence::BrokenRule, [format!("The shim saw this: {rule}.")]);
+        return Verdict::new(Evidence::BrokenRule, [format!("clstress saw this mistake: {rule}.")]);
     } else if let Some(verdict) = against_kernel(facts) {
         return verdict;
     } else if let Some(detail) = in_own_code(facts) {
@@ -143,7 +143,7 @@ pub fn of_replay(facts: &Facts) -> Verdict {
 /// `None` unless a kernel is shown to leave its memory.
 pub fn against_kernel(facts: &Facts) -> Option<Verdict> {
     let guard = facts.changed_guard.as_ref();
-    let guard = guard.map(|what| format!("With padded buffers, a guard showed {what}."));
+    let guard = guard.map(|what| format!("Padded buffers revealed {what}."));
     // An application may pick other kernels on Oclgrind, which say nothing of this failure.
     let report = match &facts.check {
         Check::Reported { kernel, report } if is_among(kernel, &facts.launched) => {
@@ -208,7 +208,7 @@ fn kernels_cleared(facts: &Facts) -> Result<String, Doubt> {
     let (why, step) = match &facts.check {
         Check::Clean(checked) if is_named && facts.launched.is_subset(checked) => {
             let checked = kernels(&facts.launched);
-            return Ok(format!("No guard changed, and Oclgrind found nothing in {checked}."));
+            return Ok(format!("No buffer was overrun, and Oclgrind found no error in {checked}."));
         }
         Check::Clean(checked) if is_named => (
             format!(
@@ -228,7 +228,7 @@ fn kernels_cleared(facts: &Facts) -> Result<String, Doubt> {
         ),
         Check::NotRun => ("Oclgrind has not checked the kernels.".into(), GO_ON),
         Check::NotInstalled => (
-            "Guards show only writes just beyond a buffer.".into(),
+            "Padded buffers reveal only writes just beyond their end.".into(),
             "install Oclgrind, and diagnose a new run",
         ),
     };
@@ -243,13 +243,13 @@ fn cleared_by_guards(facts: &Facts) -> Option<&'static str> {
     match facts.site {
         _ if is_in_doubt => None,
         Site::Driver | Site::BelowDriver | Site::DamagedHeap if facts.is_on_gpu => {
-            Some("No guard changed, and the kernels run on a GPU while the host crashes.")
+            Some("No buffer was overrun, and the kernels run on a GPU while the host crashes.")
         }
         Site::Driver
             if facts.padding == Some(Effect::StillFails) && !facts.passes_on.is_empty() =>
         {
             Some(
-                "Oclgrind could not check the kernels, but no guard changed and padding cures nothing.",
+                "Oclgrind could not check the kernels, but no buffer was overrun, and padded buffers do not help.",
             )
         }
         _ => None,
@@ -297,7 +297,10 @@ fn points_into_driver(facts: &Facts) -> Result<String, Doubt> {
             return Ok("It crashes in the driver's own code.".into());
         }
         Site::DuringCalls if !facts.always_fails => {
-            return doubt("The crash leaves no place, and may be on any thread.", SANITIZE);
+            return doubt(
+                "The place of the crash is unknown, and it may be on any thread.",
+                SANITIZE,
+            );
         }
         Site::DuringCalls => "It always crashes while all its threads are in calls",
         Site::Driver => "It crashes in the driver's own code",

@@ -40,13 +40,14 @@ impl Report<'_> {
         if let Some(edits) = &diagnosis.subject().probe.edits {
             let threads = count(calls.thread_count().max(1) as u64, "thread");
             let kernels = if edits.empty_kernels { ", and none of its kernels" } else { "" };
-            lines.push(format!(
-                "It needs only {} of the application's {all} calls, on {threads}{kernels}.",
-                calls.call_count()
-            ));
+            let needed = match calls.call_count() {
+                left if left < all => format!("It needs only {left} of"),
+                _ => "The replay still has all of".into(),
+            };
+            lines.push(format!("{needed} the application's {all} calls, on {threads}{kernels}."));
         }
         lines.extend(calls.first_hazard().map(|call| {
-            format!("Nothing is known to order {call} after another command on its memory, a flush or a user event.")
+            format!("The application may not order {call} after another command on its memory, or may leave out a flush or a user event that it needs.")
         }));
         lines
     }

@@ -137,7 +137,7 @@ impl Report<'_> {
             }
             SearchEnd::Interrupted => Some("The search was stopped before it was complete.".into()),
             SearchEnd::Frozen => {
-                Some("The search stopped short, since the machine had gone down.".into())
+                Some("The search stopped early, since the machine went down.".into())
             }
         });
         lines
@@ -197,23 +197,23 @@ impl Report<'_> {
         let size = |size: Option<u64>| bytes(size.unwrap_or_default());
         match self.diagnosis.follows {
             Follows::Threads => {
-                format!("It follows the number of threads: the fewest that failed is {threads}.")
+                format!("It depends on the number of threads: the fewest that failed is {threads}.")
             }
             Follows::Mem => {
                 format!(
-                    "It follows the size of each thread's memory: the least that failed is {}.",
+                    "It depends on the size of each thread's memory: the least that failed is {}.",
                     size(mem_bytes)
                 )
             }
             Follows::TotalMemory => format!(
-                "It follows total memory: it begins when threads x size reaches about {}.",
+                "It depends on total memory: it begins when threads x size reaches about {}.",
                 size(self.diagnosis.total_bytes)
             ),
             Follows::Always => {
                 format!("It does not depend on load: even {} fails.", smallest.config().load())
             }
             Follows::Unknown => {
-                "The trials do not show that it follows threads, size or their product alone."
+                "The trials do not show whether it depends on threads, size or their product."
                     .into()
             }
         }
@@ -224,9 +224,9 @@ impl Report<'_> {
         match self.end {
             SearchEnd::Complete => None,
             SearchEnd::OutOfBudget => {
-                Some("To go on, run this again with a larger --budget.".into())
+                Some("To continue, run this again with a larger --budget.".into())
             }
-            SearchEnd::Interrupted => Some("To go on, run this again.".into()),
+            SearchEnd::Interrupted => Some("To continue, run this again.".into()),
             SearchEnd::Frozen => Some(
                 "Nothing that may freeze the machine was run. To accept that risk, save your work \
                  and add --retry-lost."

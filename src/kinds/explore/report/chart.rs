@@ -35,7 +35,7 @@ pub fn faults_over_time(state: &State, sides: &[Side]) -> Figure {
     );
     let figure =
         Figure::new("faults", "Confirmed faults against time", "", Xy::of_lines(x, y, lines));
-    let note = "A line that still rises at its end has more to find in a longer run.";
+    let note = "If a line still rises at its end, a longer run may find more.";
     figure
         .about("Random legal programs, each failure shrunk".into(), sides)
         .with_legend(legend)

@@ -21,7 +21,9 @@ impl Report<'_> {
         let search = &self.state.searches[side.position];
         let trouble = match search.end {
             None => Some("the search is unfinished"),
-            Some(End::Device) => Some("the search stopped at the GPU's first error or lost worker"),
+            Some(End::Device) => {
+                Some("the search stopped at the first error, crash or hang on the GPU")
+            }
             Some(_) if search.programs == 0 => Some("no program could run"),
             Some(_) => None,
         };

@@ -105,7 +105,9 @@ impl Report<'_> {
         );
         let end = match search.end {
             None => Some("It is unfinished."),
-            Some(End::Device) => Some("It stopped at the GPU's first error or lost worker."),
+            Some(End::Device) => {
+                Some("It stopped at the first error, crash or hang, since the device is a GPU.")
+            }
             Some(End::NothingLeft) => Some(
                 "It ended early: the features asked for and the faults found leave no program to run.",
             ),
@@ -193,12 +195,12 @@ impl Report<'_> {
         terminal::one_screen(|rows| {
             let faults =
                 all_faults(self.state).map(|(place, fault)| self.fault(place, fault, false));
-            let mut unconfirmed = at_most(rows / 4 + 1, self.unconfirmed(), "in the report");
-            let heading = Finding::new(Tone::Neutral, "Not confirmed, and so no faults:");
+            let mut unconfirmed = at_most(rows / 4 + 1, self.unconfirmed(), "report.html");
+            let heading = Finding::new(Tone::Neutral, "Failures that could not be confirmed:");
             unconfirmed.splice(..0, (!unconfirmed.is_empty()).then_some(heading));
             vec![
                 self.lead(),
-                Section::new("", at_most(rows, faults, "in faults.csv")),
+                Section::new("", at_most(rows, faults, "faults.csv")),
                 Section::new("", unconfirmed),
             ]
         })
@@ -259,7 +261,7 @@ impl Report<'_> {
         let mut sections = vec![
             lead,
             Section::new("Faults", faults),
-            Section::new("Not confirmed, and so no faults", self.unconfirmed()),
+            Section::new("Failures that could not be confirmed", self.unconfirmed()),
             Section::new("Calls made", [Block::from(calls)]).folded(),
             Section::new("Programs with each feature", [features]).folded(),
         ];

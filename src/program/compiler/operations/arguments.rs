@@ -100,7 +100,7 @@ fn argument(c: &mut Compiler, words: &mut Words) -> Result<Argument> {
             [value] if value.most() <= u32::MAX.into() => {
                 Argument::Value(4.into(), Expr::Uints("cl_uint", vec![c.value(value)]))
             }
-            _ => return words.usage_error(format!("`{number}` is no number of 32 bits")),
+            _ => return words.usage_error(format!("`{number}` does not fit in 32 bits")),
         },
     })
 }

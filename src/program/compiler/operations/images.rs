@@ -84,7 +84,7 @@ pub fn image(c: &mut Compiler, words: &mut Words) -> Result<()> {
     let size = words.next("a width and a height")?;
     let sides: Vec<_> = words.numbers_of(size, false)?.iter().map(|side| side.constant()).collect();
     let [Some(width), Some(height)] = sides[..] else {
-        return words.usage_error(format!("`{size}` is no width and height"));
+        return words.usage_error(format!("`{size}` is not a width and a height"));
     };
     let is_array = words.statement.verb == Verb::ImageArray;
     if is_array && height > ARRAY_IMAGES {
