@@ -5,6 +5,7 @@ use std::slice;
 
 use anyhow::Result;
 
+use super::console::OutputArgs;
 use crate::compare::{self, ComparisonReport};
 use crate::files::Dir;
 use crate::journal::{self, Boot, Folder};
@@ -34,6 +35,13 @@ impl AnonymousArgs {
             return Err(BadInput(text).into());
         }
         Ok(())
+    }
+
+    /// Says where the copy is, once it is written.
+    pub fn announce(&self, output: OutputArgs) {
+        if let Some(dir) = &self.dir {
+            output.note(&format!("anonymous copy: {}", dir.display()));
+        }
     }
 
     /// A copy of the run, with one of its diagnosis of speed inside.

@@ -53,5 +53,6 @@ pub fn main(args: &Args) -> Result<Exit> {
     let printed = args.output.print(|| compared.json(), text);
     let written = args.output.write_out(args.out.as_deref(), |dir| compared.write(dir, look));
     let copied = args.anonymous.write_comparison(runs, args.gate.judging(), look);
+    let copied = copied.inspect(|()| args.anonymous.announce(args.output));
     Ok(Exit::of_gate(compared.gate()).despite([printed, written, copied]))
 }

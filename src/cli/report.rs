@@ -51,6 +51,7 @@ pub fn main(args: &Args) -> Result<Exit> {
     let presented = presenter.present(run, &args.run, dir)?;
     let inner = dir.and(speed::folder_in(&args.run));
     let exit = presented.exit.despite(inner.map(|inner| rewrite(&inner, &presenter)));
+    args.anonymous.announce(presenter.output);
     let Some(note) = presented.unfinished else { return Ok(exit) };
     console::note(&note);
     Ok(Exit::Interrupted)

@@ -90,7 +90,7 @@ fn a_lock_in_the_context_is_reported_resumed_and_copied() {
 
     let saved = bench.read("run/speed/speed.json");
     fs::remove_file(bench.path("run/speed/speed.json")).unwrap();
-    bench.clstress("report run --anonymous-copy copy").exits(0);
+    bench.clstress("report run --anonymous-copy copy").exits(0).says("anonymous copy: copy");
     assert_eq!(bench.read("run/speed/speed.json"), saved);
     assert!(bench.read("copy/speed/report.html").contains("take turns within a context"));
     assert_eq!(bench.clstress("report copy/speed --json").exits(0).json()["limit"], "context");

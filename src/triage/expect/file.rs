@@ -18,7 +18,7 @@ const FORMAT: u64 = 1;
 
 const HEADING: &str = "\
 # Known failures, for `clstress check --expect FILE`.
-#   kind    race (any of the next four, by luck), crash, hang, error, wrong, leak, exhausted or lost
+#   kind    race (any of the next four, by luck), crash, hang, error, wrong, leak, sanitizer, exhausted or lost
 #   flaky   true if it also passes at times, so that a pass is no sign of a fix
 #   run     false keeps the scenario from running at all, for hangs and freezes
 ";
