@@ -20,7 +20,7 @@ Usage: clstress [FLAGS]          the same as clstress run
        clstress COMMAND [FLAGS]
 ";
 
-const EXAMPLES: &str = "
+pub const EXAMPLES: &str = "
 Examples:
   clstress --threads 1..8:x2 --mem 20MiB --out sweep    sweep 1, 2, 4 and 8 threads
   clstress diagnose sweep --speed                       find what limits that sweep's speed
@@ -84,7 +84,7 @@ pub fn arranged(command: Command) -> Command {
 
 #[cfg(test)]
 mod tests {
-    use clap::{CommandFactory, Parser};
+    use clap::CommandFactory;
 
     use super::*;
     use crate::cli::Cli;
@@ -102,11 +102,7 @@ mod tests {
     }
 
     #[test]
-    fn the_examples_and_the_usual_flags_exist() {
-        let examples = EXAMPLES.lines().filter_map(|line| line.strip_prefix("  "));
-        for example in examples.filter_map(|line| line.split("  ").next()) {
-            assert!(Cli::try_parse_from(example.split(' ')).is_ok(), "{example}");
-        }
+    fn the_usual_flags_exist() {
         let command = Cli::command();
         let flags = command.get_subcommands().flat_map(Command::get_arguments);
         let names = Vec::from_iter(flags.filter_map(clap::Arg::get_long));

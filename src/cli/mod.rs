@@ -21,6 +21,8 @@ mod job;
 mod junit;
 mod look;
 mod manual;
+#[cfg(all(test, target_os = "linux"))]
+mod manual_tests;
 mod parse;
 mod replay;
 mod report;
@@ -139,7 +141,7 @@ fn explain(error: &clap::Error, words: &[String]) -> Exit {
     }
     match respell::respelt(&Cli::command(), words) {
         // clap would take the value's second word for a subcommand.
-        Some(right) => console::error(&format!("a space ends a value; write {right}")),
+        Some(right) => console::error(&format!("a value cannot have spaces; write {right}")),
         None => {
             let _ = error.print();
             console::note(EXAMPLE);
