@@ -75,6 +75,12 @@ fn a_race_in_the_driver_is_its_own_once_the_kernels_are_checked() {
     let found = diagnosed(&bench, &arguments);
     assert_blames(&found, "driver", "Oclgrind found no error in the kernel sound");
     assert!(found["workarounds"].to_string().contains("one global lock"), "{found:#}");
+    // The calls that the crash cut short count among those that were inside at once.
+    let crash = bench.csv("run/results.csv").pop().unwrap();
+    let counts = crash["calls_in_flight"].split(|it: char| !it.is_ascii_digit());
+    let in_flight: u32 = counts.filter_map(|count| count.parse::<u32>().ok()).sum();
+    let most = bench.csv("run/calls.csv").pop().unwrap()["most_threads_inside"].parse().unwrap();
+    assert!(in_flight <= most, "{in_flight} in flight, and at most {most}");
 }
 
 #[test]

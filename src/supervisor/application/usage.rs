@@ -95,8 +95,10 @@ pub fn measures(boards: &[Board], most_sampled: u32, surroundings: &Measures) ->
     let all_us: f64 = walls_ns.iter().map(|&ns| ns as f64 / 1e3).sum();
     let inside_us: f64 = functions.iter().map(|function| function.total_us).sum();
     let overlapping = boards.iter().map(|board| most_overlapping(&timelines_of(board, 0)));
+    // The calls that a crash cut short have no end, and may have begun since the last sample.
+    let unfinished = boards.iter().map(threads_inside);
     let usage = Usage {
-        most_threads_inside: overlapping.fold(most_sampled.max(1), u32::max),
+        most_threads_inside: overlapping.chain(unfinished).fold(most_sampled.max(1), u32::max),
         mean_threads_inside: if all_us > 0.0 { inside_us / all_us } else { 0.0 },
         functions,
     };
