@@ -47,7 +47,7 @@ impl Fuzzer<'_> {
         let (number, leaks) = (suspect.number, suspect.is_leak());
         let (ending, spent) = self.triage(suspect);
         let mut shared = self.shared();
-        shared.suspects.end(number);
+        shared.suspects.end(number, !leaks && matches!(ending, Ok(Ending::Unconfirmed(_))));
         if leaks {
             shared.search().growth_s += spent.as_secs_f64();
         }

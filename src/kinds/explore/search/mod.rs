@@ -31,7 +31,7 @@ use crate::model::{Exploration, Feature, Features, Perturb, RunInfo, Status};
 use crate::supervisor;
 use crate::triage::Stopped;
 use builds::Builds;
-use schedule::{Schedule, Work};
+use schedule::{Schedule, Spent, Work};
 use suspects::{Suspect, Suspects};
 
 const SAVE_EVERY: Duration = Duration::from_secs(2);
@@ -227,14 +227,15 @@ impl<'a> Fuzzer<'a> {
                 Some(Work::NewTriage) => {
                     let Some(place) = self.next_suspect(&shared) else { continue };
                     let suspect = shared.suspects.begin(place);
-                    self.begin(&mut shared, Work::NewTriage);
+                    let work = if suspect.is_leak() { Work::Growth } else { Work::NewTriage };
+                    self.begin(&mut shared, work);
                     drop(shared);
                     result = self.examine(suspect);
-                    shared = self.after(Work::NewTriage);
+                    shared = self.after(work);
                     shared.has_run_dry = false;
                 }
                 None if shared.schedule.is_idle() => break,
-                Some(Work::Resume(_)) | None => {
+                Some(Work::Resume(_) | Work::Growth) | None => {
                     shared = self.wait(shared);
                     continue;
                 }
@@ -267,14 +268,15 @@ impl<'a> Fuzzer<'a> {
 
     fn next_work(&self, shared: &mut Shared) -> Option<Work> {
         shared.schedule.advance(self.spent_s());
-        shared.schedule.next(self.can_search(shared), self.next_suspect(shared).is_some())
+        let repeats = self.next_suspect(shared).map(|place| shared.suspects.repeats_at(place));
+        shared.schedule.next(self.can_search(shared), repeats)
     }
 
     /// Between two attempts of a triage, lets other work go first if it is that work's turn.
-    fn pause(&self, number: u64, began_s: f64, spent_s: f64) -> Result<(), Stopped> {
+    fn pause(&self, number: u64, began_s: f64, spent: Spent) -> Result<(), Stopped> {
         let (mut shared, resume) = (self.shared(), Work::Resume(number));
         shared.schedule.advance(self.spent_s());
-        shared.schedule.pause(number, began_s, spent_s);
+        shared.schedule.pause(number, began_s, spent);
         if self.next_work(&mut shared) != Some(resume) {
             self.changed.notify_all();
         }
@@ -282,7 +284,11 @@ impl<'a> Fuzzer<'a> {
             shared = self.wait(shared);
         }
         self.begin(&mut shared, resume);
-        if self.must_stop(&shared) { Err(Stopped::Interrupted) } else { Ok(()) }
+        self.go_on(&shared)
+    }
+
+    fn go_on(&self, shared: &Shared) -> Result<(), Stopped> {
+        if self.must_stop(shared) { Err(Stopped::Interrupted) } else { Ok(()) }
     }
 
     fn must_stop(&self, shared: &Shared) -> bool {
@@ -319,7 +325,7 @@ impl<'a> Fuzzer<'a> {
         let has_time = self.left().as_secs_f64() > 2.0 * LEAK_S && self.can_search(shared);
         let growth =
             |least_s| shared.suspects.best(true, 1).filter(|_| has_time && unused_s > least_s);
-        growth(LEAK_S / 2.0)
+        growth(LEAK_S / 4.0)
             .or_else(|| shared.suspects.best(false, self.most_triages() - 2))
             .or_else(|| growth(LEAK_S / 10.0))
     }

@@ -7,13 +7,28 @@
 const TRIAGE_SHARE: f64 = 1.0 / 3.0;
 /// A triage keeps its rank for this long, which is enough for most.
 const QUANTUM_S: f64 = 2.0;
-/// After each of those it ranks as if it had begun this many times as much later.
-const DELAY_FACTOR: f64 = 12.0;
+/// After each of those it ranks as if it had begun this much later, and later again for each in which
+/// its program got no smaller.
+const SPENT_DELAY_S: f64 = 8.0;
+const STALLED_DELAY_S: f64 = 24.0;
+/// A new triage ranks this much later for each of the first few that have had its symptom.
+const REPEAT_DELAY_S: f64 = 24.0;
+const MOST_REPEATS: usize = 4;
+
+/// The time that a triage has had.
+#[derive(Clone, Copy)]
+pub struct Spent {
+    pub all_s: f64,
+    /// Since its program last got smaller.
+    pub stalled_s: f64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Work {
     Search,
     NewTriage,
+    /// The triage of a leak. It always takes long, so it has a share of its own and keeps its place.
+    Growth,
     /// Of the program with this number.
     Resume(u64),
 }
@@ -23,6 +38,7 @@ pub struct Schedule {
     places: u32,
     searching: u32,
     triaging: u32,
+    following_growth: u32,
     /// The triages without a place: each one's rank, of which the lowest goes first, and program.
     paused: Vec<(f64, u64)>,
     /// How much time the triages may still take before the search must have its turn.
@@ -38,6 +54,7 @@ impl Schedule {
             places,
             searching: 0,
             triaging: 0,
+            following_growth: 0,
             paused: Vec::new(),
             credit_s,
             most_credit_s: credit_s,
@@ -53,14 +70,15 @@ impl Schedule {
         self.credit_s = (self.credit_s + gain_s).min(self.most_credit_s);
     }
 
-    /// `None` if no place is free, or nothing wants one.
-    pub fn next(&self, can_search: bool, has_suspect: bool) -> Option<Work> {
+    /// `None` if no place is free, or nothing wants one. `repeats` is of the next suspect, if any.
+    pub fn next(&self, can_search: bool, repeats: Option<usize>) -> Option<Work> {
         let paused = self.paused.iter().map(|&(rank, number)| (rank, Work::Resume(number)));
-        let triages = paused.chain(has_suspect.then_some((self.now_s, Work::NewTriage)));
+        let rank = |repeats: usize| self.now_s + REPEAT_DELAY_S * repeats.min(MOST_REPEATS) as f64;
+        let triages = paused.chain(repeats.map(|repeats| (rank(repeats), Work::NewTriage)));
         let triage = triages.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, work)| work);
         let search = can_search.then_some(Work::Search);
         let work = if self.credit_s > 0.0 { triage.or(search) } else { search.or(triage) };
-        work.filter(|_| self.searching + self.triaging < self.places)
+        work.filter(|_| self.searching + self.triaging + self.following_growth < self.places)
     }
 
     pub fn begin(&mut self, work: Work) {
@@ -73,18 +91,24 @@ impl Schedule {
     }
 
     fn count_of(&mut self, work: Work) -> &mut u32 {
-        if work == Work::Search { &mut self.searching } else { &mut self.triaging }
+        match work {
+            Work::Search => &mut self.searching,
+            Work::NewTriage | Work::Resume(_) => &mut self.triaging,
+            Work::Growth => &mut self.following_growth,
+        }
     }
 
-    /// Takes the place of a triage that began at `began_s`, and has had `spent_s` since.
-    pub fn pause(&mut self, number: u64, began_s: f64, spent_s: f64) {
+    /// Takes the place of a triage that began at `began_s`.
+    pub fn pause(&mut self, number: u64, began_s: f64, spent: Spent) {
         self.triaging -= 1;
-        let delay_s = DELAY_FACTOR * QUANTUM_S * (spent_s / QUANTUM_S).floor();
+        let quanta = |seconds: f64| (seconds / QUANTUM_S).floor();
+        let delay_s =
+            SPENT_DELAY_S * quanta(spent.all_s) + STALLED_DELAY_S * quanta(spent.stalled_s);
         self.paused.push((began_s + delay_s, number));
     }
 
     pub fn triages(&self) -> usize {
-        self.triaging as usize + self.paused.len()
+        (self.triaging + self.following_growth) as usize + self.paused.len()
     }
 
     pub fn is_idle(&self) -> bool {
@@ -106,7 +130,7 @@ mod tests {
             schedule.end(Work::Search);
             let mut searches = 0;
             for second in 1001..=1100 {
-                let begin = || schedule.next(true, true).inspect(|&work| schedule.begin(work));
+                let begin = || schedule.next(true, Some(0)).inspect(|&work| schedule.begin(work));
                 let begun = Vec::from_iter(std::iter::from_fn(begin));
                 assert_eq!(begun.len(), places as usize);
                 searches += begun.iter().filter(|&&work| work == Work::Search).count() as u32;
@@ -121,15 +145,25 @@ mod tests {
     }
 
     #[test]
-    fn a_long_triage_lets_new_ones_go_first_for_a_while() {
-        let next_after = |spent_s, now_s| {
+    fn a_leak_takes_a_place_and_none_of_the_other_triages_time() {
+        let mut schedule = Schedule::new(2, 1.0, 0.0);
+        schedule.begin(Work::Growth);
+        schedule.advance(100.0);
+        assert_eq!(schedule.next(true, Some(0)), Some(Work::NewTriage));
+        schedule.begin(Work::NewTriage);
+        assert_eq!(schedule.next(true, Some(0)), None);
+    }
+
+    #[test]
+    fn a_long_triage_lets_new_symptoms_go_first_for_a_while_and_a_stalled_one_for_longer() {
+        let goes_on = |all_s, stalled_s, now_s, repeats| {
             let mut schedule = Schedule::new(1, 100.0, now_s);
             schedule.begin(Work::NewTriage);
-            schedule.pause(7, 0.0, spent_s);
-            [schedule.next(true, true), schedule.next(true, false)].map(Option::unwrap)
+            schedule.pause(7, 0.0, Spent { all_s, stalled_s });
+            schedule.next(true, repeats) == Some(Work::Resume(7))
         };
-        assert_eq!(next_after(1.0, 1.0), [Work::Resume(7); 2]);
-        assert_eq!(next_after(8.0, 8.0), [Work::NewTriage, Work::Resume(7)]);
-        assert_eq!(next_after(8.0, 100.0), [Work::Resume(7); 2]);
+        assert!(goes_on(1.0, 1.0, 1.0, Some(0)) && goes_on(8.0, 8.0, 8.0, None));
+        assert!(!goes_on(8.0, 1.0, 8.0, Some(0)) && goes_on(8.0, 1.0, 8.0, Some(2)));
+        assert!(goes_on(8.0, 1.0, 40.0, Some(0)) && !goes_on(8.0, 8.0, 40.0, Some(2)));
     }
 }

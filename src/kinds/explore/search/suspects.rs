@@ -1,7 +1,7 @@
 //! The programs that have failed or grown, and which of them is triaged next.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::state::Unconfirmed;
@@ -11,6 +11,7 @@ use crate::supervisor::Observed;
 /// Of failures, and as many of growth.
 const MOST_WAITING: usize = 64;
 const FREQUENT: usize = 3;
+const MOST_IN_VAIN: usize = 32;
 
 /// How a program failed, as far as one run tells.
 #[derive(Clone)]
@@ -23,6 +24,10 @@ struct Symptom {
 impl Symptom {
     fn is_like(&self, other: &Self) -> bool {
         let (a, b) = (&self.outcome, &other.outcome);
+        // A hang shows in whichever call waits.
+        if [a.status, b.status] == [Status::Hang; 2] {
+            return true;
+        }
         if let Some((own, theirs)) = self.place.as_ref().zip(other.place.as_ref()) {
             return own == theirs;
         }
@@ -88,6 +93,8 @@ pub struct Suspects {
     waiting: Vec<Suspect>,
     /// By their programs' numbers.
     begun: BTreeMap<u64, Begun>,
+    /// Of the latest triages that confirmed nothing.
+    in_vain: VecDeque<Symptom>,
 }
 
 impl Suspects {
@@ -107,10 +114,20 @@ impl Suspects {
         self.waiting.iter().filter(|it| it.symptom.is_like(&suspect.symptom)).count()
     }
 
-    /// Of its triage, in some order. A failure like one under triage is likely to be a duplicate.
-    /// A frequent one ends many batches for as long as it waits.
+    /// How many triages of its symptom are under way, or were in vain. Another is likely to be a
+    /// duplicate, or in vain too.
+    fn repeats(&self, suspect: &Suspect) -> usize {
+        let symptoms = self.begun.values().map(|it| &it.symptom).chain(&self.in_vain);
+        symptoms.filter(|it| it.is_like(&suspect.symptom)).count()
+    }
+
+    pub fn repeats_at(&self, place: usize) -> usize {
+        self.repeats(&self.waiting[place])
+    }
+
+    /// Of its triage, in some order. A frequent failure ends many batches for as long as it waits.
     fn cost(&self, suspect: &Suspect) -> impl Ord + use<> {
-        let alike = self.begun.values().filter(|it| it.symptom.is_like(&suspect.symptom)).count();
+        let alike = self.repeats(suspect);
         let is_frequent = self.waiting_like(suspect) >= FREQUENT;
         let hangs = suspect.observed.outcome.status == Status::Hang;
         (alike, Reverse(is_frequent), hangs, suspect.test.threads > 1, suspect.operations)
@@ -141,8 +158,10 @@ impl Suspects {
         self.begun.entry(number).and_modify(|begun| begun.needs = Some(needs));
     }
 
-    pub fn end(&mut self, number: u64) {
-        self.begun.remove(&number);
+    pub fn end(&mut self, number: u64, was_in_vain: bool) {
+        let ended = self.begun.remove(&number).filter(|_| was_in_vain);
+        self.in_vain.extend(ended.map(|it| it.symptom));
+        self.in_vain.drain(..self.in_vain.len().saturating_sub(MOST_IN_VAIN));
     }
 
     pub fn would_repeat_triage(&self, features: &Features) -> bool {
@@ -172,5 +191,18 @@ mod tests {
         assert_eq!(crashes.filter(|it| it.number != 1000).count(), 101 - MOST_WAITING);
         let next = || Some(suspects.begin(suspects.best(false, 2)?).number);
         assert_eq!(Vec::from_iter(std::iter::from_fn(next)), [0, 1000, 1]);
+    }
+
+    #[test]
+    fn a_symptom_whose_triage_was_in_vain_goes_after_others() {
+        for (was_in_vain, expected) in [(false, 1), (true, 2)] {
+            let mut suspects = Suspects::default();
+            suspects.add(suspect(0, Status::Crash, 1));
+            suspects.begin(0);
+            suspects.end(0, was_in_vain);
+            suspects.add(suspect(1, Status::Crash, 1));
+            suspects.add(suspect(2, Status::Wrong, 8));
+            assert_eq!(suspects.begin(suspects.best(false, 2).unwrap()).number, expected);
+        }
     }
 }

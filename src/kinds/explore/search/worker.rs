@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::schedule::Spent;
 use super::suspects::Suspect;
 use super::timing::Timing;
 use super::{BEYOND_HARMLESS, Fuzzer};
@@ -50,8 +51,8 @@ pub struct Worker<'a, 'b> {
     began_s: f64,
     earlier_turns: Duration,
     turn_began: Instant,
-    /// In its own time.
-    deadline: Duration,
+    /// In its own time, when its program last got smaller.
+    progressed: Duration,
 }
 
 impl<'a, 'b> Worker<'a, 'b> {
@@ -74,7 +75,7 @@ impl<'a, 'b> Worker<'a, 'b> {
             began_s: fuzzer.spent_s(),
             earlier_turns: Duration::ZERO,
             turn_began: Instant::now(),
-            deadline: LONGEST_STALL,
+            progressed: Duration::ZERO,
         }
     }
 
@@ -87,11 +88,18 @@ impl<'a, 'b> Worker<'a, 'b> {
         self.earlier_turns + self.turn_began.elapsed()
     }
 
+    fn stalled(&self) -> Duration {
+        self.spent().saturating_sub(self.progressed)
+    }
+
     pub fn wait_for_turn(&mut self) -> Result<(), Stopped> {
+        if self.is_leak() {
+            return self.fuzzer.go_on(&self.fuzzer.shared());
+        }
+        let spent =
+            Spent { all_s: self.spent().as_secs_f64(), stalled_s: self.stalled().as_secs_f64() };
         self.earlier_turns = self.spent();
-        // A leak always takes long, and has a share of its own. Put off, it would outlast the budget.
-        let spent = if self.is_leak() { Duration::ZERO } else { self.earlier_turns };
-        let result = self.fuzzer.pause(self.number, self.began_s, spent.as_secs_f64());
+        let result = self.fuzzer.pause(self.number, self.began_s, spent);
         self.turn_began = Instant::now();
         result
     }
@@ -119,7 +127,7 @@ impl<'a, 'b> Worker<'a, 'b> {
     }
 
     fn has_time_to_minimise(&self) -> bool {
-        self.spent() < self.deadline && self.fuzzer.is_within_grace()
+        self.stalled() < LONGEST_STALL && self.fuzzer.is_within_grace()
     }
 
     /// Whether an earlier candidate in the process could as well have caused this.
@@ -178,7 +186,7 @@ impl Prober for Worker<'_, '_> {
 
     fn minimised(&mut self, probe: &Probe) -> Result<(), Stopped> {
         self.best = test_program_of(probe)?;
-        self.deadline = self.spent() + LONGEST_STALL;
+        self.progressed = self.spent();
         self.ahead_count = self.ahead_count.map(|count| FEWEST_AHEAD.max(count / 3));
         self.ahead.clear();
         let mut shared = self.fuzzer.shared();
