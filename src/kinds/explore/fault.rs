@@ -238,7 +238,7 @@ impl Fault {
             _ => &format!("ends as {status}"),
         };
         match self.is_rare {
-            true => format!("Now and then a program {fails}, and not when run again: {reason}."),
+            true => format!("A program {fails}, and could not be shrunk: {reason}."),
             false => format!("A program that {}, on {threads}, {fails}: {reason}.", self.usage()),
         }
     }

@@ -1,4 +1,4 @@
-//! Failures that never came again for one program, and are a fault because they came for several.
+//! Failures that were not confirmed for one program, and are a fault because they came for several.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::fault::{Fault, essential_features};
 use super::generator::TestProgram;
 use super::state::Search;
 use crate::analysis::rate::Rate;
-use crate::model::{Ticket, Trial};
+use crate::model::{Status, Ticket, Trial};
 use crate::triage::quick::Confirmed;
 
 /// For the command that replays one.
@@ -19,6 +19,10 @@ pub fn next_fault(search: &Search) -> Result<Option<Fault>> {
     for failure in &search.unconfirmed {
         let is_known = |fault: &Fault| failure.is_same(&fault.outcome, &fault.backtrace);
         let mut group = search.alike(failure);
+        // A fault that was confirmed later may explain a crash. A sanitizer's report names its own.
+        group.retain(|it| {
+            it.outcome.status != Status::Crash || !search.would_repeat_fault(&it.features, false)
+        });
         group.sort_by_key(|it| it.program);
         group.dedup_by_key(|it| it.program);
         if failure.programs_needed().is_none_or(|needed| group.len() < needed)
@@ -54,7 +58,7 @@ pub fn add(search: &mut Search, fault: Fault) {
 mod tests {
     use super::*;
     use crate::kinds::explore::state::Unconfirmed;
-    use crate::model::{Backtrace, Outcome, Status};
+    use crate::model::{Backtrace, Outcome};
 
     const TEXT: &str = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
 
@@ -77,6 +81,11 @@ mod tests {
         search.add_unconfirmed(crash(5, "+0xa"));
         let fault = next_fault(&search).unwrap().unwrap();
         assert_eq!((fault.rate.failed, fault.rate.attempts), (4, 900));
+        let outcome = Outcome::new(Status::Wrong, "");
+        let confirmed = Fault { is_rare: false, outcome, ..fault.clone() };
+        assert!(
+            next_fault(&Search { faults: vec![confirmed], ..search.clone() }).unwrap().is_none()
+        );
         add(&mut search, fault);
         assert!(next_fault(&search).unwrap().is_none());
         assert_eq!(search.unconfirmed.last().unwrap().program, 3);
