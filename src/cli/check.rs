@@ -8,8 +8,8 @@ use super::expect::ExpectArgs;
 use super::junit::JunitArgs;
 use super::sweep::SweepArgs;
 use crate::model::Purpose;
-use crate::plan;
 use crate::supervisor::HAS_SHIM;
+use crate::{plan, scenarios};
 
 const PERTURB_HELP: &str = "Poison freed heap memory, delay threads at the driver's locks, or both \
                             [default: heap, and one more trial of each series with all]";
@@ -38,7 +38,11 @@ pub struct Args {
 pub fn main(args: Args) -> Result<Exit> {
     let mut info = args.sweep.prepare(Purpose::Check)?;
     if HAS_SHIM && !args.sweep.given.has("perturb") {
-        plan::add_delayed_trials(&mut info.plan);
+        let mut plan = info.plan.clone();
+        plan::add_delayed_trials(&mut plan, |config| {
+            scenarios::of_run(&info, &config.scenario).is_ok_and(|it| it.acts_together())
+        });
+        info.plan = plan;
     }
     args.expect.add_to(&mut info)?;
     args.sweep.start(info, &args.junit)

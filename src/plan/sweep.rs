@@ -160,13 +160,16 @@ fn stretches(plan: &Plan) -> Vec<Range<usize>> {
 }
 
 /// Follows each group with one more trial of each of its series, with delays at the driver's locks.
-pub fn add_delayed_trials(plan: &mut Plan) {
+/// One that aims at a narrow race gets a trial at every count, since one core rarely shows it without.
+pub fn add_delayed_trials(plan: &mut Plan, aims_at_race: impl Fn(&Config) -> bool) {
     let with_delayed = |group: SeriesGroup| {
         let counts = &group.thread_counts;
-        let threads = counts.iter().find(|&&count| count >= DELAYED_THREADS).or(counts.last());
+        let usual = counts.iter().find(|&&count| count >= DELAYED_THREADS).or(counts.last());
+        let is_racy = group.series.iter().any(&aims_at_race);
+        let is_wanted = |count: &&u32| Some(*count) == usual || is_racy && **count > 1;
+        let thread_counts = counts.iter().filter(is_wanted).copied().collect();
         let series = group.series.iter().map(|series| series.with_perturb(Perturb::All)).collect();
-        let delayed = SeriesGroup { series, thread_counts: threads.into_iter().copied().collect() };
-        [group, delayed]
+        [group, SeriesGroup { series, thread_counts }]
     };
     plan.groups = std::mem::take(&mut plan.groups).into_iter().flat_map(with_delayed).collect();
 }
@@ -309,7 +312,10 @@ mod tests {
     fn a_check_adds_delays_to_a_series_only_if_it_has_not_failed() {
         let mut plan = Plan { purpose: Purpose::Check, ..plan(&["a"], &[1, 4, 16], 1) };
         plan.groups[0].series[0].perturb = Perturb::Heap;
-        add_delayed_trials(&mut plan);
+        let mut racy = plan.clone();
+        add_delayed_trials(&mut racy, |_| true);
+        assert_eq!(counts_run(&racy, 99, Status::Hang), [1, 4, 16, 4, 16]);
+        add_delayed_trials(&mut plan, |_| false);
         assert_eq!(counts_run(&plan, 99, Status::Hang), [1, 4, 16, 4]);
         assert_eq!(counts_run(&plan, 1, Status::Hang), [1]);
     }

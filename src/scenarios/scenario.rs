@@ -9,8 +9,9 @@ use crate::model::{
     Application, Assignment, Axis, Basis, Blame, Config, Contexts, Counts, Device, Edits,
     Footprint, Needs, Outcome, Replay, ScenarioFile, ScenarioInfo, Settings, Status, Target, Work,
 };
+use crate::program::grammar::Keyword;
 use crate::program::recorded;
-use crate::program::syntax::Parameter;
+use crate::program::syntax::{self, Parameter};
 use crate::program::{CheckedCode, Problem, Program, Setting, c};
 
 /// The C program makes and checks its data unoptimised, which must not pass for a hang.
@@ -109,6 +110,12 @@ impl Scenario {
             Ok(Self { compiled: Some((setting, code).into()), ..scenario })
         });
         compiled.unwrap_or_else(|_| Self::of_file_or_illegal(name, &file))
+    }
+
+    /// Whether it has two threads make their calls at one instant.
+    pub fn acts_together(&self) -> bool {
+        let Body::File(program) = &self.body else { return false };
+        syntax::flatten(&program.statements).iter().any(|line| line.has(Keyword::Together))
     }
 
     fn of_program(name: &str, program: Program, code: &CheckedCode) -> Self {
