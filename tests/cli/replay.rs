@@ -57,6 +57,15 @@ fn a_recording_is_a_scenario_whose_output_is_equal_and_whose_builds_are_timed_ap
 }
 
 #[test]
+fn the_latency_of_a_pass_includes_the_calls_of_its_threads() {
+    // One of the two threads makes at least 20 of the 40 reads.
+    let bench = recorded_private().layer("sleep ms=5 call=clEnqueueReadBuffer");
+    replay(&bench, "--threads 1").exits(0);
+    let cycle = bench.csv("run/latency.csv").pop().unwrap();
+    assert!(cycle["mean_us"].parse::<f64>().unwrap() >= 100e3, "{cycle:?}");
+}
+
+#[test]
 fn output_that_differs_is_wrong_only_where_it_is_known_to_be_stable() {
     let bench = recorded_private().layer("flip call=clEnqueueReadImage offset=5");
     replay(&bench, "--threads 1")

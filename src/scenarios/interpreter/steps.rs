@@ -276,7 +276,11 @@ impl Runner {
         let ended =
             thread.expect("a thread is joined once").join().expect("a panic ends the process");
         self.slot_of(routine).leave();
-        self.clocks.absorb(&ended?);
+        let ended = ended?;
+        // A replay's threads have no clocks: its pass lasts until they have all ended.
+        if !self.frame.process.code.is_replay {
+            self.clocks.absorb(&ended);
+        }
         Ok(())
     }
 }
