@@ -341,7 +341,7 @@ fn a_crash_that_no_program_repeats_is_a_fault_once_four_have_met_it() {
     let bench = Bench::on(POCL).layer("abort call=clCreateContext nth=3");
     explore(&bench, "--threads 1 --programs 12 --workers 4 --out run")
         .exits(1)
-        .says("Now and then");
+        .says("crashes, and could not be shrunk");
     let [row] = &bench.csv("run/faults.csv")[..] else { panic!("one place is one fault") };
     assert_eq!(["status", "failed", "attempts"].map(|name| &*row[name]), ["crash", "4", "12"]);
     assert!(row["what_happens"].contains("SIGABRT"), "{row:?}");
