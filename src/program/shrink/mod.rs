@@ -1,4 +1,4 @@
-//! Makes a program smaller and plainer, one legal reduction at a time, for as long as it still fails.
+//! Makes a program smaller and plainer, in legal steps, for as long as it still fails.
 
 mod apply;
 mod reductions;
@@ -15,6 +15,9 @@ use reductions::{Reduction, reductions, weight};
 
 /// How many lines one reduction may leave in need of a repair.
 const MOST_REPAIRS: usize = 40;
+/// Most of a large program has nothing to do with its failure, and each failure costs a process. So a
+/// step takes one more reduction for each so many operations, and twice as many after a failure.
+const OPERATIONS_PER_REDUCTION: usize = 12;
 
 /// It asks about one candidate after another. The same answers give the same questions.
 #[derive(Clone)]
@@ -25,6 +28,8 @@ pub struct Shrinker {
     /// The reduction to try next, and how many have come to nothing in a row.
     place: usize,
     idle: usize,
+    /// How many of them the candidate takes at once.
+    stride: usize,
     candidate: Option<Program>,
     tried: HashSet<String>,
 }
@@ -38,6 +43,7 @@ impl Shrinker {
             reductions: reductions(&program.statements),
             place: 0,
             idle: 0,
+            stride: usual_stride(program),
             candidate: None,
             tried: HashSet::new(),
         };
@@ -57,32 +63,60 @@ impl Shrinker {
     }
 
     pub fn answer(&mut self, fails: bool) {
-        if let Some(candidate) = self.candidate.take()
-            && fails
-        {
-            // Reductions before this place have just been tried on a larger program.
-            (self.reductions, self.idle) = (reductions(&candidate.statements), 0);
-            self.place = self.place.saturating_sub(1);
-            self.best = candidate;
+        match self.candidate.take() {
+            Some(candidate) if fails => {
+                // Reductions before this place have just been tried on a larger program.
+                (self.reductions, self.idle) = (reductions(&candidate.statements), 0);
+                self.stride = usual_stride(&candidate).max(2 * self.stride);
+                self.best = candidate;
+            }
+            _ => self.reject(),
         }
         self.advance();
+    }
+
+    /// A reduction is passed over only once it has been tried by itself.
+    fn reject(&mut self) {
+        self.stride /= 2;
+        if self.stride == 0 {
+            (self.place, self.idle) = (self.place + 1, self.idle + 1);
+            self.stride = usual_stride(&self.best);
+        }
     }
 
     fn advance(&mut self) {
         while self.candidate.is_none() && self.idle < self.reductions.len() {
             self.place %= self.reductions.len();
-            let smaller = apply(&self.best.statements, &self.reductions[self.place]);
-            (self.place, self.idle) = (self.place + 1, self.idle + 1);
-            if smaller == self.best.statements {
+            let first = apply(&self.best.statements, &self.reductions[self.place]);
+            if first == self.best.statements {
+                (self.place, self.idle) = (self.place + 1, self.idle + 1);
                 continue;
             }
+            let smaller = self.with_later_reductions(first);
             self.candidate = self.legal(&smaller).filter(|program| {
                 program.statements != self.best.statements
                     && weight(&program.statements) <= weight(&self.best.statements)
                     && !program.operations().is_empty()
                     && self.tried.insert(program.file.text.clone())
             });
+            if self.candidate.is_none() {
+                self.reject();
+            }
         }
+    }
+
+    /// Fills the stride with those that change something, or shortens it to what there is.
+    fn with_later_reductions(&mut self, mut statements: Vec<Statement>) -> Vec<Statement> {
+        let (mut later, mut taken) = (self.reductions[self.place + 1..].iter(), 1);
+        while taken < self.stride
+            && let Some(reduction) = later.next()
+        {
+            let smaller = apply(&statements, reduction);
+            taken += usize::from(smaller != statements);
+            statements = smaller;
+        }
+        self.stride = taken;
+        statements
     }
 
     fn legal(&self, statements: &[Statement]) -> Option<Program> {
@@ -95,6 +129,10 @@ impl Shrinker {
         }
         None
     }
+}
+
+fn usual_stride(program: &Program) -> usize {
+    1 + program.operations().len() / OPERATIONS_PER_REDUCTION
 }
 
 /// A command that has lost what ordered or waited for it is awaited instead, and an expectation
