@@ -12,7 +12,7 @@ use crate::supervisor::HAS_SHIM;
 use crate::{plan, scenarios};
 
 const PERTURB_HELP: &str = "Poison freed heap memory, delay threads at the driver's locks, or both \
-                            [default: heap, and one more trial of each series with all]";
+                            [default: heap, and then all in one or a few more trials of each series]";
 
 #[derive(clap::Args)]
 #[command(mut_arg("scenario", |flag| flag.default_value("all")))]

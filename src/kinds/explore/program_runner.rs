@@ -18,7 +18,7 @@ use crate::scenarios::Scenario;
 use crate::supervisor::{ForkServer, Observed};
 use crate::triage::Probe;
 
-const PLAINEST: &str = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
+pub const PLAINEST: &str = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
 /// A program takes milliseconds, so this long a silence is worth a closer look.
 const SHORTEST_SILENCE: Duration = Duration::from_millis(400);
 const QUICK_BUILD: Duration = Duration::from_secs(5);

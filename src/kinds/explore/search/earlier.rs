@@ -9,7 +9,7 @@ use crate::model::limits::MAX_DURATION;
 use crate::model::units::count;
 use crate::report::text::some_of;
 use crate::supervisor::Observed;
-use crate::triage::Stopped;
+use crate::triage::{Step, Stopped};
 
 /// How often the whole batch is run again, and how many smaller ones are tried.
 const REPEATS: usize = 2;
@@ -65,7 +65,7 @@ impl Fuzzer<'_> {
         let whole = Vec::from_iter(numbers.iter().filter_map(generate));
         let (signature, mut latest) = (Signature::of_fault(&worker.outcome, true), None);
         let fewest = minimise(&whole, |programs| {
-            worker.wait_for_turn()?;
+            worker.wait_for_turn(Step::Reproduce)?;
             if !self.is_within_grace() {
                 return Ok(None);
             }

@@ -46,6 +46,8 @@ const MOST_PAUSED: usize = 12;
 /// Proving a leak takes this long or longer, and may take this share of the workers' time.
 const LEAK_S: f64 = 20.0;
 const GROWTH_SHARE: f64 = 0.12;
+/// Growth may get ahead of its share by this much, so that the first leak comes soon.
+const GROWTH_CREDIT_S: f64 = 6.0;
 /// Growth must be this many times what was harmless, or every leak would shrink to that cache.
 const BEYOND_HARMLESS: f64 = 3.0;
 
@@ -226,7 +228,7 @@ impl<'a> Fuzzer<'a> {
                 }
                 Some(Work::NewTriage) => {
                     let Some(place) = self.next_suspect(&shared) else { continue };
-                    let suspect = shared.suspects.begin(place);
+                    let suspect = shared.suspects.begin(place, self.spent_s());
                     let work = if suspect.is_leak() { Work::Growth } else { Work::NewTriage };
                     self.begin(&mut shared, work);
                     drop(shared);
@@ -319,14 +321,15 @@ impl<'a> Fuzzer<'a> {
         if shared.schedule.triages() >= self.most_triages() || !self.is_within_grace() {
             return None;
         }
-        let workers = self.request.plan.workers;
-        let share_s = GROWTH_SHARE * self.spent_s() * f64::from(workers);
+        let (workers, now_s) = (self.request.plan.workers, self.spent_s());
+        let share_s = GROWTH_CREDIT_S + GROWTH_SHARE * now_s * f64::from(workers);
         let unused_s = share_s - shared.state.searches[shared.target].growth_s;
         let has_time = self.left().as_secs_f64() > 2.0 * LEAK_S && self.can_search(shared);
-        let growth =
-            |least_s| shared.suspects.best(true, 1).filter(|_| has_time && unused_s > least_s);
+        let growth = |least_s| {
+            shared.suspects.best(true, 1, now_s).filter(|_| has_time && unused_s > least_s)
+        };
         growth(LEAK_S / 4.0)
-            .or_else(|| shared.suspects.best(false, self.most_triages() - 2))
+            .or_else(|| shared.suspects.best(false, self.most_triages() - 2, now_s))
             .or_else(|| growth(LEAK_S / 10.0))
     }
 

@@ -6,7 +6,7 @@
 /// Of the workers' time, while there are also programs to run.
 const TRIAGE_SHARE: f64 = 1.0 / 3.0;
 /// A triage keeps its rank for this long, which is enough for most.
-const QUANTUM_S: f64 = 2.0;
+pub const QUANTUM_S: f64 = 2.0;
 /// After each of those it ranks as if it had begun this much later, and later again for each in which
 /// its program got no smaller.
 const SPENT_DELAY_S: f64 = 8.0;
@@ -16,7 +16,7 @@ const REPEAT_DELAY_S: f64 = 24.0;
 const MOST_REPEATS: usize = 4;
 
 /// The time that a triage has had.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Spent {
     pub all_s: f64,
     /// Since its program last got smaller.

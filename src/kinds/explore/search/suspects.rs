@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
+use super::schedule::QUANTUM_S;
 use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::state::Unconfirmed;
 use crate::model::{Features, Outcome, Perturb, Signature, Status};
@@ -84,6 +85,8 @@ impl Suspect {
 /// A triage under way.
 struct Begun {
     symptom: Symptom,
+    /// On the search's clock.
+    began_s: f64,
     /// What its program needs so far, once it has been made smaller.
     needs: Option<Features>,
 }
@@ -130,15 +133,21 @@ impl Suspects {
         let alike = self.repeats(suspect);
         let is_frequent = self.waiting_like(suspect) >= FREQUENT;
         let hangs = suspect.observed.outcome.status == Status::Hang;
-        (alike, Reverse(is_frequent), hangs, suspect.test.threads > 1, suspect.operations)
+        let is_threaded = suspect.test.threads > 1;
+        // Faster growth is surer, and sooner proved. Several threads also make a heap unsteady.
+        let growth = Reverse(suspect.growth.map(|bytes| bytes as u64));
+        (alike, Reverse(is_frequent), hangs, is_threaded, growth, suspect.operations)
     }
 
     /// The place of the best of those that grew, or else of those that failed. At most `most_alike`
     /// triages of one status are under way at once, so that one rare failure cannot take them all.
-    pub fn best(&self, leaks: bool, most_alike: usize) -> Option<usize> {
+    /// One that has just begun may soon explain the others with its symptom, so they wait.
+    pub fn best(&self, leaks: bool, most_alike: usize, now_s: f64) -> Option<usize> {
+        let just_begun = || self.begun.values().filter(|it| now_s - it.began_s < QUANTUM_S);
         let may_begin = |(_, suspect): &(usize, &Suspect)| {
             let status = suspect.observed.outcome.status;
             suspect.is_leak() == leaks
+                && !just_begun().any(|it| it.symptom.is_like(&suspect.symptom))
                 && self.begun.values().filter(|it| it.symptom.outcome.status == status).count()
                     < most_alike
                 && !self.would_repeat_triage(&suspect.features)
@@ -147,9 +156,9 @@ impl Suspects {
         waiting.min_by_key(|(_, it)| self.cost(it)).map(|(place, _)| place)
     }
 
-    pub fn begin(&mut self, place: usize) -> Suspect {
+    pub fn begin(&mut self, place: usize, now_s: f64) -> Suspect {
         let suspect = self.waiting.remove(place);
-        let begun = Begun { symptom: suspect.symptom.clone(), needs: None };
+        let begun = Begun { symptom: suspect.symptom.clone(), began_s: now_s, needs: None };
         self.begun.insert(suspect.number, begun);
         suspect
     }
@@ -177,6 +186,8 @@ impl Suspects {
 mod tests {
     use super::*;
 
+    const LATER_S: f64 = 2.0 * QUANTUM_S;
+
     fn suspect(number: u64, status: Status, threads: u32) -> Suspect {
         let text = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
         let test = TestProgram::of(text.into(), threads).unwrap();
@@ -189,7 +200,7 @@ mod tests {
         assert!(suspects.add(suspect(1000, Status::Wrong, 8)).is_none());
         let crashes = (0..100).filter_map(|number| suspects.add(suspect(number, Status::Crash, 1)));
         assert_eq!(crashes.filter(|it| it.number != 1000).count(), 101 - MOST_WAITING);
-        let next = || Some(suspects.begin(suspects.best(false, 2)?).number);
+        let next = || Some(suspects.begin(suspects.best(false, 2, LATER_S)?, 0.0).number);
         assert_eq!(Vec::from_iter(std::iter::from_fn(next)), [0, 1000, 1]);
     }
 
@@ -198,11 +209,23 @@ mod tests {
         for (was_in_vain, expected) in [(false, 1), (true, 2)] {
             let mut suspects = Suspects::default();
             suspects.add(suspect(0, Status::Crash, 1));
-            suspects.begin(0);
+            suspects.begin(0, 0.0);
             suspects.end(0, was_in_vain);
             suspects.add(suspect(1, Status::Crash, 1));
             suspects.add(suspect(2, Status::Wrong, 8));
-            assert_eq!(suspects.begin(suspects.best(false, 2).unwrap()).number, expected);
+            let best = suspects.best(false, 2, LATER_S).unwrap();
+            assert_eq!(suspects.begin(best, LATER_S).number, expected);
         }
+    }
+
+    #[test]
+    fn a_symptom_whose_triage_has_just_begun_waits_for_it() {
+        let mut suspects = Suspects::default();
+        suspects.add(suspect(0, Status::Crash, 1));
+        suspects.begin(0, 0.0);
+        suspects.add(suspect(1, Status::Crash, 1));
+        assert_eq!([0.1, LATER_S].map(|now_s| suspects.best(false, 2, now_s)), [None, Some(0)]);
+        suspects.add(suspect(2, Status::Wrong, 8));
+        assert_eq!(suspects.best(false, 2, 0.1), Some(1));
     }
 }

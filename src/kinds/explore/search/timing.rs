@@ -3,17 +3,23 @@
 use std::time::Duration;
 
 use crate::analysis::leak::SHORTEST_PERIOD;
-use crate::kinds::explore::program_runner::{AttemptOptions, Patience};
+use crate::kinds::explore::program_runner::{AttemptOptions, Length, Patience};
 use crate::model::{Cause, Phase, Status, Trial};
 use crate::triage::{Request, Step, Stopped};
 
 const SHORTEST_WINDOW: Duration = Duration::from_millis(5);
 const SHORTEST_TO_CONFIRM: Duration = Duration::from_millis(100);
 const LONGEST_WINDOW: Duration = Duration::from_secs(2);
-/// A window is this many times as long as the latest failures took to come.
-const WINDOW_FACTOR: u32 = 4;
+/// A window is this many times the mean time that the latest failures took to come. A race then
+/// stays away in one of twenty.
+const WINDOW_FACTOR: u32 = 3;
+const LATEST_FAILURES: usize = 4;
 /// Growth shows only in several samples.
 const GROWTH_WINDOW: Duration = Duration::from_millis(250);
+/// A batch reads the heap between its windows, which shows growth far sooner. These are for a
+/// suspect as it is, and for its candidates.
+const WATCHED_TO_REPRODUCE: Duration = Duration::from_millis(60);
+const WATCHED: Duration = Duration::from_millis(15);
 
 pub struct Timing {
     /// It grows with each pass.
@@ -29,8 +35,9 @@ impl Timing {
     }
 
     pub fn window(&self, step: Step, is_leak: bool) -> Duration {
-        let longest = self.delays.iter().rev().take(4).max().copied().unwrap_or_default();
-        let usual = (WINDOW_FACTOR * longest).clamp(SHORTEST_WINDOW, LONGEST_WINDOW);
+        let latest = self.delays.iter().rev().take(LATEST_FAILURES);
+        let mean = latest.clone().sum::<Duration>() / latest.len().max(1) as u32;
+        let usual = (WINDOW_FACTOR * mean).clamp(SHORTEST_WINDOW, LONGEST_WINDOW);
         match step {
             // A backlog that grows for a moment is common, and does not for a second.
             Step::Reproduce | Step::Confirm if is_leak => SHORTEST_PERIOD,
@@ -38,6 +45,14 @@ impl Timing {
             Step::Reproduce => self.window_to_reproduce,
             Step::Confirm => (2 * usual).max(SHORTEST_TO_CONFIRM),
             _ => usual,
+        }
+    }
+
+    pub fn length_in_batch(&self, step: Step, is_leak: bool) -> Length {
+        match step {
+            Step::Reproduce if is_leak => Length::WatchedWindow(WATCHED_TO_REPRODUCE),
+            _ if is_leak => Length::WatchedWindow(WATCHED),
+            _ => Length::Window(self.window(step, false)),
         }
     }
 
@@ -62,11 +77,11 @@ impl Timing {
             // A rate is of one window.
             (Step::Confirm, _) => {}
             (_, true) => {
-                // What shows only at the end takes the whole of any window, and is no reason for
-                // a longer one.
+                // What shows only at the end takes the whole of any window, and may not need
+                // half of it.
                 let is_at_end = trial.outcome.phase > Some(Phase::Measure);
                 let delay = trial.time_in_cycles();
-                self.delays.push(if is_at_end { delay / WINDOW_FACTOR } else { delay });
+                self.delays.push(if is_at_end { delay / (2 * WINDOW_FACTOR) } else { delay });
             }
             (Step::Reproduce, false) if self.window_to_reproduce >= LONGEST_WINDOW => {
                 return Err(Stopped::Unconfirmed("it did not fail again"));

@@ -6,10 +6,11 @@ use super::schedule::Spent;
 use super::suspects::Suspect;
 use super::timing::Timing;
 use super::{BEYOND_HARMLESS, Fuzzer};
+use crate::analysis::leak::tells_of_growth;
 use crate::kinds::explore::fault::essential_features;
 use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::program_runner::{
-    Attempt, AttemptOptions, Attempts, Length, Patience, needs_own_process,
+    Attempt, Attempts, Length, PLAINEST, needs_own_process,
 };
 use crate::model::{Backtrace, Outcome, Phase, Status, Trial};
 use crate::supervisor::Observed;
@@ -22,6 +23,11 @@ const FIRST_WINDOW: Duration = Duration::from_millis(90);
 /// How many candidates one process is given: after a failure, and at most.
 const FEWEST_AHEAD: usize = 6;
 const MOST_AHEAD: usize = 48;
+/// A program with so few has hardly any candidates left.
+const FEW_OPERATIONS: usize = 4;
+/// A leak is a larger part of a smaller program. Growth that falls below this share of what it was
+/// for each call has another cause, such as a backlog.
+const KEPT_GROWTH: f64 = 0.4;
 
 pub fn test_program_of(probe: &Probe) -> anyhow::Result<TestProgram> {
     let text = probe.file.clone().unwrap_or_default().text;
@@ -41,12 +47,14 @@ pub struct Worker<'a, 'b> {
     pub attempts: Attempts,
     pub timing: Timing,
     pub has_failed_alone: bool,
-    /// Of the latest attempt that grew.
-    growth: f64,
-    /// How many candidates the next process gets. `None` if each needs a fresh one.
-    ahead_count: Option<usize>,
+    /// In bytes for each call, of the latest attempt that grew.
+    growth: Option<f64>,
+    /// Whether it also fails after other programs in a process, once that is known.
+    shows_in_batch: Option<bool>,
+    /// How many candidates the next process gets.
+    ahead_count: usize,
     /// What became of candidates that have not yet been asked for.
-    ahead: Vec<(Probe, Observed)>,
+    ahead: Vec<(Probe, Attempt)>,
     /// On the search's clock.
     began_s: f64,
     earlier_turns: Duration,
@@ -58,7 +66,12 @@ pub struct Worker<'a, 'b> {
 impl<'a, 'b> Worker<'a, 'b> {
     pub(super) fn new(fuzzer: &'a Fuzzer<'b>, suspect: &Suspect) -> Self {
         let outcome = suspect.observed.outcome.clone();
-        let shows_in_batch = !suspect.earlier.is_empty() && outcome.phase != Some(Phase::Exit);
+        let shows_in_batch = match () {
+            () if fuzzer.stops_at_first_error() => Some(false),
+            () if suspect.is_leak() => Some(true),
+            () if outcome.phase == Some(Phase::Exit) => Some(false),
+            () => (!suspect.earlier.is_empty()).then_some(true),
+        };
         Self {
             fuzzer,
             number: suspect.number,
@@ -69,8 +82,9 @@ impl<'a, 'b> Worker<'a, 'b> {
             attempts: Attempts::default(),
             timing: Timing::new(FIRST_WINDOW),
             has_failed_alone: false,
-            growth: suspect.growth.unwrap_or(0.0),
-            ahead_count: shows_in_batch.then_some(FEWEST_AHEAD),
+            growth: None,
+            shows_in_batch,
+            ahead_count: FEWEST_AHEAD,
             ahead: Vec::new(),
             began_s: fuzzer.spent_s(),
             earlier_turns: Duration::ZERO,
@@ -92,42 +106,69 @@ impl<'a, 'b> Worker<'a, 'b> {
         self.spent().saturating_sub(self.progressed)
     }
 
-    pub fn wait_for_turn(&mut self) -> Result<(), Stopped> {
+    /// Comes before each process of the step.
+    pub fn wait_for_turn(&mut self, step: Step) -> Result<(), Stopped> {
         if self.is_leak() {
-            return self.fuzzer.go_on(&self.fuzzer.shared());
+            self.fuzzer.go_on(&self.fuzzer.shared())?;
+        } else {
+            let (all_s, stalled_s) = (self.spent().as_secs_f64(), self.stalled().as_secs_f64());
+            // A few more attempts make a find of all that it has spent.
+            let is_nearly_done =
+                step == Step::Confirm || self.best.program.operations().len() <= FEW_OPERATIONS;
+            let spent = if is_nearly_done { Spent::default() } else { Spent { all_s, stalled_s } };
+            self.earlier_turns = self.spent();
+            let result = self.fuzzer.pause(self.number, self.began_s, spent);
+            self.turn_began = Instant::now();
+            result?;
         }
-        let spent =
-            Spent { all_s: self.spent().as_secs_f64(), stalled_s: self.stalled().as_secs_f64() };
-        self.earlier_turns = self.spent();
-        let result = self.fuzzer.pause(self.number, self.began_s, spent);
-        self.turn_began = Instant::now();
-        result
+        let has_time = self.stalled() < LONGEST_STALL && self.fuzzer.is_within_grace();
+        if step == Step::Workload && !has_time { Err(Stopped::OutOfTime) } else { Ok(()) }
     }
 
-    fn attempt(
-        &mut self,
-        test: &TestProgram,
-        options: AttemptOptions,
-    ) -> Result<Observed, Stopped> {
-        let Attempt { mut observed, growth, .. } =
-            self.fuzzer.attempt(self.number, test, options)?;
+    fn attempt(&self, request: Request) -> Result<Attempt, Stopped> {
+        let test = test_program_of(request.probe)?;
+        if self.is_leak() && self.shows_in_batch == Some(true) && request.step != Step::Confirm {
+            let length = self.timing.length_in_batch(request.step, true);
+            if let Some(attempt) = self.run_in_batch(&[(test.clone(), length)])?.pop() {
+                return Ok(attempt);
+            }
+        }
+        self.fuzzer.attempt(self.number, &test, self.timing.options(request))
+    }
+
+    fn run_in_batch(&self, programs: &[(TestProgram, Length)]) -> Result<Vec<Attempt>, Stopped> {
+        self.fuzzer.run_candidates(self.number, &self.best, programs)
+    }
+
+    /// Growth counts only if it is more than a known cache's, and is still the suspect's.
+    fn judge_growth(&mut self, Attempt { mut observed, growth, .. }: Attempt) -> Observed {
         let mut shared = self.fuzzer.shared();
-        let harmless = &mut shared.search().harmless_growth;
+        let (harmless, so_far) = (&mut shared.search().harmless_growth, self.growth.unwrap_or(0.0));
+        let least = (BEYOND_HARMLESS * *harmless).max(KEPT_GROWTH * so_far);
+        let Outcome { status, notes, .. } = &observed.outcome;
         match growth {
-            Some(growth) if growth > BEYOND_HARMLESS * *harmless => self.growth = growth,
+            Some(growth) if growth > least => self.growth = Some(growth),
             Some(_) => observed.outcome = Outcome::new(Status::Pass, ""),
-            None if options.patience == Patience::LeakProof
-                && observed.outcome.status == Status::Pass =>
-            {
-                *harmless = harmless.max(self.growth);
+            // Its proof saw growth, and saw it end.
+            None if *status == Status::Pass && notes.iter().any(|it| tells_of_growth(it)) => {
+                *harmless = harmless.max(so_far);
             }
             None => {}
         }
-        Ok(observed)
+        observed
     }
 
-    fn has_time_to_minimise(&self) -> bool {
-        self.stalled() < LONGEST_STALL && self.fuzzer.is_within_grace()
+    /// A suspect that was the first in its process may need that, as a race in the driver's start does.
+    fn shows_in_batch(&mut self) -> Result<bool, Stopped> {
+        if let Some(shows) = self.shows_in_batch {
+            return Ok(shows);
+        }
+        let plainest = TestProgram::of(PLAINEST.into(), 1)?.with_perturb(self.best.perturb);
+        let length = self.timing.length_in_batch(Step::Workload, false);
+        let attempts =
+            self.run_in_batch(&[(plainest, Length::Cycles(1)), (self.best.clone(), length)])?;
+        let status = attempts.get(1).map(|it| it.observed.outcome.status);
+        Ok(*self.shows_in_batch.insert(status.is_some_and(Status::is_broken_promise)))
     }
 
     /// Whether an earlier candidate in the process could as well have caused this.
@@ -142,16 +183,14 @@ impl Prober for Worker<'_, '_> {
         let is_minimising = request.step == Step::Workload;
         let known =
             self.ahead.iter().position(|(probe, _)| is_minimising && probe == request.probe);
-        let observed = match known {
+        let attempt = match known {
             Some(at) => self.ahead.remove(at).1,
             None => {
-                self.wait_for_turn()?;
-                if is_minimising && !self.has_time_to_minimise() {
-                    return Err(Stopped::OutOfTime);
-                }
-                self.attempt(&test_program_of(request.probe)?, self.timing.options(request))?
+                self.wait_for_turn(request.step)?;
+                self.attempt(request)?
             }
         };
+        let observed = self.judge_growth(attempt);
         let trial = self.attempts.add(request.probe, false, observed);
         self.has_failed_alone |= known.is_none() && request.history.reproduces(&trial);
         self.timing.learn(request, &trial)?;
@@ -164,30 +203,32 @@ impl Prober for Worker<'_, '_> {
         candidate: &Probe,
         next: &mut dyn Iterator<Item = Probe>,
     ) -> Result<(), Stopped> {
-        let is_known = self.ahead.iter().any(|(probe, _)| probe == candidate);
-        let Some(count) = self.ahead_count.filter(|_| !is_known) else { return Ok(()) };
-        self.wait_for_turn()?;
-        if !self.has_time_to_minimise() {
-            return Err(Stopped::OutOfTime);
+        if self.shows_in_batch == Some(false) || self.ahead.iter().any(|it| it.0 == *candidate) {
+            return Ok(());
         }
+        self.wait_for_turn(Step::Workload)?;
+        if !self.shows_in_batch()? {
+            return Ok(());
+        }
+        let count = self.ahead_count;
         let probes = Vec::from_iter([candidate.clone()].into_iter().chain(next).take(count));
-        let length = Length::Window(self.timing.window(Step::Workload, false));
+        let length = self.timing.length_in_batch(Step::Workload, self.is_leak());
         let programs = probes.iter().map(|probe| Ok((test_program_of(probe)?, length)));
         let programs = programs.collect::<anyhow::Result<Vec<_>>>()?;
-        let mut attempts = self.fuzzer.run_candidates(self.number, &self.best, &programs)?;
+        let mut attempts = self.run_in_batch(&programs)?;
         let has_earlier = attempts.len() > 1;
         attempts.pop_if(|Attempt { observed: Observed { outcome, .. }, .. }| {
             needs_own_process(outcome) || has_earlier && self.may_be_earlier_damage(outcome)
         });
-        self.ahead = probes.into_iter().zip(attempts.into_iter().map(|it| it.observed)).collect();
-        self.ahead_count = Some(MOST_AHEAD.min(2 * count));
+        self.ahead = probes.into_iter().zip(attempts).collect();
+        self.ahead_count = MOST_AHEAD.min(2 * count);
         Ok(())
     }
 
     fn minimised(&mut self, probe: &Probe) -> Result<(), Stopped> {
         self.best = test_program_of(probe)?;
         self.progressed = self.spent();
-        self.ahead_count = self.ahead_count.map(|count| FEWEST_AHEAD.max(count / 3));
+        self.ahead_count = FEWEST_AHEAD.max(self.ahead_count / 3);
         self.ahead.clear();
         let mut shared = self.fuzzer.shared();
         let (needs, search) = (essential_features(&self.best), shared.search());
