@@ -175,6 +175,32 @@ fn shrinking_keeps_only_what_the_failure_needs() {
 }
 
 #[test]
+fn a_large_program_is_shrunk_in_fewer_failures_than_it_has_kinds_of_needless_lines() {
+    let needless = [
+        "fill q b await",
+        "migrate q b await",
+        "copy q b m size 8 await",
+        "query b",
+        "r = retain b",
+        "destructor b",
+        "marker q await",
+        "barrier q await",
+        "flush q",
+        "finish q",
+    ];
+    let lines = format!("b = buffer 1KiB;{};i = image 4,4;write q i await", needless.join(";"));
+    let mut shrinker = Shrinker::new(&program(&looping(&lines)).unwrap(), Setting::NOMINAL);
+    let mut failures = 0;
+    while let Some(candidate) = shrinker.candidate() {
+        let fails = ["i = image", " i await"].iter().all(|it| candidate.file.text.contains(it));
+        failures += usize::from(fails);
+        shrinker.answer(fails);
+    }
+    assert_eq!(shrinker.best().operations().len(), 3);
+    assert!(failures < needless.len(), "{failures}");
+}
+
+#[test]
 fn shrinking_gives_up_clones_formats_and_command_buffers() {
     let text = looping(
         "p = program add unbuilt;build p notified;k = kernel p;i = image 4,4 rgba16;c = clone k m;\
