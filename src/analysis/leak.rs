@@ -254,14 +254,20 @@ pub fn needs_another_short_window(readings: &[Sample]) -> bool {
 /// The slowest growth of the first resource that grew in them all.
 fn in_every_short_window(readings: &[Sample]) -> Option<Growth> {
     let threads = most_threads(readings);
-    Resource::VARIANTS.iter().find_map(|&resource| {
-        let counts = |growth: &Growth| match resource {
-            Resource::Memory => growth.amount >= SMALLEST_LEAK_BYTES * growth.cycles,
-            _ => growth.amount >= resource.step(),
-        };
+    let slowest = |resource, readings: &[Sample], counts: fn(&Growth) -> bool| {
         let growths = readings.array_windows().map(|[a, b]| between(resource, a, b, threads));
         let growths: Vec<_> = growths.map(|it| it.filter(counts)).collect::<Option<_>>()?;
         growths.into_iter().min_by(|a, b| a.per_cycle().total_cmp(&b.per_cycle()))
+    };
+    let by_steps = |&resource| slowest(resource, readings, |it| it.amount >= it.resource.step());
+    Resource::VARIANTS.iter().find_map(by_steps).or_else(|| {
+        // One page that is touched would pass for many cycles of a small leak. The heap counts bytes.
+        let of_heap = |&Sample { cycles, vitals }: &Sample| {
+            let memory_bytes = vitals.used_heap_bytes.or(vitals.memory_bytes);
+            Sample { cycles, vitals: Vitals { memory_bytes, ..vitals } }
+        };
+        let heap = Vec::from_iter(readings.iter().map(of_heap));
+        slowest(Resource::Memory, &heap, |it| it.amount >= SMALLEST_LEAK_BYTES * it.cycles)
     })
 }
 
@@ -341,6 +347,19 @@ mod tests {
         assert_eq!(short_suspect(&leaking).unwrap().per_cycle(), 130.0);
         let warming = over(|cycles| cycles.min(40) * 900);
         assert!(!needs_another_short_window(&warming[..3]) && short_suspect(&warming).is_none());
+    }
+
+    #[test]
+    fn a_page_in_each_short_window_is_suspect_only_if_the_heap_grew() {
+        let suspect = |heap_per_cycle: u64| {
+            let reading = |cycles: u64| {
+                let mut reading = sample(cycles, cycles / 10 * 4096);
+                reading.vitals.used_heap_bytes = Some(MIB + cycles * heap_per_cycle);
+                reading
+            };
+            short_suspect(&[0, 10, 20, 30].map(reading)).map(|it| it.per_cycle())
+        };
+        assert_eq!([suspect(0), suspect(48)], [None, Some(48.0)]);
     }
 
     #[test]

@@ -7,7 +7,6 @@ use anyhow::{Result, bail};
 use super::coverage::{Calls, count_calls};
 use super::generator::TestProgram;
 use crate::analysis::leak::{self, Growth};
-use crate::model::limits::MAX_CYCLES;
 use crate::model::{
     Assignment, Call, Config, Counts, EXPLORE_PREFIX, LeakWatch, Outcome, Perturb, Phase, Settings,
     Status, Target, Ticket, Trial,
@@ -56,8 +55,9 @@ impl AttemptOptions {
 pub enum Length {
     Cycles(u64),
     Window(Duration),
-    /// And a few more such windows, for as long as the process grows.
-    WatchedWindow(Duration),
+    /// A window of this time or these cycles, whichever is shorter, and a few more for as long as
+    /// the process grows.
+    WatchedWindow(Duration, u64),
 }
 
 pub struct Attempt {
@@ -254,9 +254,9 @@ impl ProgramRunner {
             match *length {
                 Length::Cycles(cycles) => assignment.settings.cycles = Some(cycles),
                 Length::Window(window) => assignment.settings.duration = window,
-                Length::WatchedWindow(window) => {
+                Length::WatchedWindow(window, most_cycles) => {
                     assignment.settings.duration = window;
-                    assignment.leak_watch = Some(LeakWatch { most_cycles: MAX_CYCLES });
+                    assignment.leak_watch = Some(LeakWatch { most_cycles });
                 }
             }
             (Scenario::for_one_trial(&assignment), assignment)

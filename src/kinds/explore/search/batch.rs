@@ -10,7 +10,7 @@ use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::program_runner::{
     Attempt, AttemptOptions, Length, Patience, needs_own_process,
 };
-use crate::model::limits::MAX_BATCH;
+use crate::model::limits::{MAX_BATCH, MAX_CYCLES};
 use crate::model::{Counts, Feature, Features, Status};
 use crate::triage::Stopped;
 
@@ -42,7 +42,7 @@ pub fn length(number: u64, test: &TestProgram) -> Length {
         () if has_turn(LONG_WINDOW) && can_race() => Length::Window(LONG_WINDOW.1),
         // Delays let a backlog grow, so growth under them says nothing.
         () if has_turn(SHORT_WINDOW) && !test.perturb.delays_threads() => {
-            Length::WatchedWindow(SHORT_WINDOW.1)
+            Length::WatchedWindow(SHORT_WINDOW.1, MAX_CYCLES)
         }
         () => Length::Cycles(FEW_CYCLES),
     }

@@ -47,12 +47,14 @@ pub struct Suspect {
     pub observed: Observed,
     /// In bytes for each call, if memory is what makes it a suspect.
     pub growth: Option<f64>,
+    pub was_poisoned: bool,
     /// The numbers of the programs that had run in its process.
     pub earlier: Vec<u64>,
 }
 
 impl Suspect {
     pub fn new(number: u64, mut test: TestProgram, observed: Observed) -> Self {
+        let was_poisoned = test.perturb.poisons_heap();
         if observed.outcome.status == Status::Leak {
             // Poison makes memory resident, and delays let a backlog grow.
             test.perturb = Perturb::Off;
@@ -68,6 +70,7 @@ impl Suspect {
             symptom,
             observed,
             growth: None,
+            was_poisoned,
             earlier: Vec::new(),
         }
     }

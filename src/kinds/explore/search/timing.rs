@@ -18,8 +18,8 @@ const LATEST_FAILURES: usize = 4;
 const GROWTH_WINDOW: Duration = Duration::from_millis(250);
 /// A batch reads the heap between its windows, which shows growth far sooner. These are for a
 /// suspect as it is, and for its candidates.
-const WATCHED_TO_REPRODUCE: Duration = Duration::from_millis(60);
-const WATCHED: Duration = Duration::from_millis(15);
+const WATCHED_TO_REPRODUCE: Length = Length::WatchedWindow(Duration::from_millis(100), 200);
+const WATCHED: Length = Length::WatchedWindow(Duration::from_millis(30), 60);
 
 pub struct Timing {
     /// It grows with each pass.
@@ -50,8 +50,8 @@ impl Timing {
 
     pub fn length_in_batch(&self, step: Step, is_leak: bool) -> Length {
         match step {
-            Step::Reproduce if is_leak => Length::WatchedWindow(WATCHED_TO_REPRODUCE),
-            _ if is_leak => Length::WatchedWindow(WATCHED),
+            Step::Reproduce if is_leak => WATCHED_TO_REPRODUCE,
+            _ if is_leak => WATCHED,
             _ => Length::Window(self.window(step, false)),
         }
     }

@@ -12,7 +12,7 @@ use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::program_runner::{
     Attempt, Attempts, Length, PLAINEST, needs_own_process,
 };
-use crate::model::{Backtrace, Outcome, Phase, Status, Trial};
+use crate::model::{Backtrace, Outcome, Perturb, Phase, Status, Trial};
 use crate::supervisor::Observed;
 use crate::triage::{Probe, Prober, Request, Step, Stopped};
 
@@ -49,6 +49,8 @@ pub struct Worker<'a, 'b> {
     pub has_failed_alone: bool,
     /// In bytes for each call, of the latest attempt that grew.
     growth: Option<f64>,
+    /// A poisoned heap has no caches of its own, whose filling would pass for growth in a batch.
+    poisons_batches: bool,
     /// Whether it also fails after other programs in a process, once that is known.
     shows_in_batch: Option<bool>,
     /// How many candidates the next process gets.
@@ -82,7 +84,8 @@ impl<'a, 'b> Worker<'a, 'b> {
             attempts: Attempts::default(),
             timing: Timing::new(FIRST_WINDOW),
             has_failed_alone: false,
-            growth: None,
+            growth: suspect.growth,
+            poisons_batches: suspect.is_leak() && suspect.was_poisoned,
             shows_in_batch,
             ahead_count: FEWEST_AHEAD,
             ahead: Vec::new(),
@@ -129,15 +132,21 @@ impl<'a, 'b> Worker<'a, 'b> {
         let test = test_program_of(request.probe)?;
         if self.is_leak() && self.shows_in_batch == Some(true) && request.step != Step::Confirm {
             let length = self.timing.length_in_batch(request.step, true);
-            if let Some(attempt) = self.run_in_batch(&[(test.clone(), length)])?.pop() {
+            if let Some(attempt) = self.run_in_batch(vec![(test.clone(), length)])?.pop() {
                 return Ok(attempt);
             }
         }
         self.fuzzer.attempt(self.number, &test, self.timing.options(request))
     }
 
-    fn run_in_batch(&self, programs: &[(TestProgram, Length)]) -> Result<Vec<Attempt>, Stopped> {
-        self.fuzzer.run_candidates(self.number, &self.best, programs)
+    fn run_in_batch(
+        &self,
+        mut programs: Vec<(TestProgram, Length)>,
+    ) -> Result<Vec<Attempt>, Stopped> {
+        if self.poisons_batches {
+            programs.iter_mut().for_each(|(test, _)| test.perturb = Perturb::Heap);
+        }
+        self.fuzzer.run_candidates(self.number, &self.best, &programs)
     }
 
     /// Growth counts only if it is more than a known cache's, and is still the suspect's.
@@ -166,7 +175,7 @@ impl<'a, 'b> Worker<'a, 'b> {
         let plainest = TestProgram::of(PLAINEST.into(), 1)?.with_perturb(self.best.perturb);
         let length = self.timing.length_in_batch(Step::Workload, false);
         let attempts =
-            self.run_in_batch(&[(plainest, Length::Cycles(1)), (self.best.clone(), length)])?;
+            self.run_in_batch(vec![(plainest, Length::Cycles(1)), (self.best.clone(), length)])?;
         let status = attempts.get(1).map(|it| it.observed.outcome.status);
         Ok(*self.shows_in_batch.insert(status.is_some_and(Status::is_broken_promise)))
     }
@@ -215,7 +224,7 @@ impl Prober for Worker<'_, '_> {
         let length = self.timing.length_in_batch(Step::Workload, self.is_leak());
         let programs = probes.iter().map(|probe| Ok((test_program_of(probe)?, length)));
         let programs = programs.collect::<anyhow::Result<Vec<_>>>()?;
-        let mut attempts = self.run_in_batch(&programs)?;
+        let mut attempts = self.run_in_batch(programs)?;
         let has_earlier = attempts.len() > 1;
         attempts.pop_if(|Attempt { observed: Observed { outcome, .. }, .. }| {
             needs_own_process(outcome) || has_earlier && self.may_be_earlier_damage(outcome)
