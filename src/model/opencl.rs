@@ -426,6 +426,10 @@ macro_rules! with_extension_calls {
                 size: Word, waits: Uint, wait_list: Events, event_out: EventOut) -> Int,
                 Enqueues, since (1, 2);
             clFinalizeCommandBufferKHR(commands: Pointer) -> Int, Other, since (3, 0);
+            clGetCommandBufferInfoKHR(commands: Pointer, query: Uint, capacity: Word, out: Pointer,
+                size_out: Pointer) -> Int, Other, since (3, 0);
+            clGetMemAllocInfoINTEL(context: Context, address: Address, query: Uint, capacity: Word,
+                out: Pointer, size_out: Pointer) -> Int, Other, since (1, 2);
             clMemFreeINTEL(context: Context, address: Address) -> Int, Releases, since (1, 2);
             clReleaseCommandBufferKHR(commands: Pointer) -> Int, Releases, since (3, 0);
             clRetainCommandBufferKHR(commands: Pointer) -> Int, Retains, since (3, 0);

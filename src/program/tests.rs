@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use strum::VariantArray;
 
-use super::grammar::{Category, Keyword, Verb};
+use super::grammar::{Category, FORMATS, Keyword, Verb};
 use super::problem::{Result, Rule};
 use super::syntax::print;
 use super::*;
@@ -118,7 +118,9 @@ fn the_manual_has_every_operation_rule_and_header_line() {
     let rules = Rule::VARIANTS.iter().map(ToString::to_string);
     let verbs =
         Verb::VARIANTS.iter().filter(|verb| verb.declaration().category != Category::Structure);
-    for text in verbs.map(|verb| verb.usage()).chain(rules) {
+    let formats = Vec::from_iter(FORMATS.iter().map(ToString::to_string));
+    let usages = verbs.map(|verb| verb.usage().replace(&formats.join("|"), "FORMAT"));
+    for text in usages.chain(rules).chain(formats.clone()) {
         assert!(manual.contains(&format!("`{text}`")), "{text}");
     }
     let examples = manual.split("```text\n").skip(1).filter_map(|rest| rest.split("```").next());

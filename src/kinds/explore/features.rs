@@ -129,7 +129,7 @@ impl<'a> Reader<'a> {
         };
         let queried = |verb| match verb {
             Verb::Context | Verb::SubDevices => ContextQueries,
-            Verb::Queue => QueueQueries,
+            Verb::Queue | Verb::CommandBuffer => QueueQueries,
             Verb::Kernel | Verb::Clone | Verb::Program | Verb::Sampler => ProgramQueries,
             verb if verb.makes_memory() => MemoryQueries,
             _ => EventQueries,

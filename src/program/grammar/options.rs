@@ -87,14 +87,29 @@ pub enum Mode {
     FromIl,
     Unbuilt,
     Notified,
+    Rgba8Signed,
     Rgba8Unorm,
+    Bgra8Unorm,
     Rgba16,
+    Rgba16Unorm,
+    Rgba16Half,
     Rgba32,
+    Rgba32Signed,
     Rgba32Float,
 }
 
 /// Of an image. Without one, it has four unsigned bytes to a pixel.
-pub const FORMATS: &[Mode] = &[Mode::Rgba8Unorm, Mode::Rgba16, Mode::Rgba32, Mode::Rgba32Float];
+pub const FORMATS: &[Mode] = &[
+    Mode::Rgba8Signed,
+    Mode::Rgba8Unorm,
+    Mode::Bgra8Unorm,
+    Mode::Rgba16,
+    Mode::Rgba16Unorm,
+    Mode::Rgba16Half,
+    Mode::Rgba32,
+    Mode::Rgba32Signed,
+    Mode::Rgba32Float,
+];
 
 impl Mode {
     pub fn feature(self) -> Option<Feature> {
@@ -113,8 +128,8 @@ impl Mode {
 
     pub fn pixel_bytes(format: Option<Self>) -> u64 {
         match format {
-            Some(Self::Rgba16) => 8,
-            Some(Self::Rgba32 | Self::Rgba32Float) => 16,
+            Some(Self::Rgba16 | Self::Rgba16Unorm | Self::Rgba16Half) => 8,
+            Some(Self::Rgba32 | Self::Rgba32Signed | Self::Rgba32Float) => 16,
             _ => 4,
         }
     }

@@ -44,6 +44,9 @@ impl Writer {
         for runs_left in (0..self.random.within(1..=2)).rev() {
             let draft = Draft::new(Verb::Enqueue, vec![Word::from(&name)], accesses.clone());
             let run = self.issue(queue, draft);
+            if self.uses(QueueQueries, 50) {
+                self.emit(Statement::new(Verb::Query).with(&name));
+            }
             // The last run may still be pending at the release.
             if runs_left > 0 || self.random.chance(60) {
                 self.complete(run);

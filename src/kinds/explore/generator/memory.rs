@@ -64,8 +64,11 @@ impl Writer {
 
     /// The buffers and images that exist here.
     pub fn memory_objects(&self) -> impl Iterator<Item = &View> {
-        let objects = self.views.iter().filter(|view| !view.is_gone && !view.class.is_pointer());
-        objects.filter(|view| self.has_passed(view.made))
+        self.usable_views().filter(|view| !view.class.is_pointer())
+    }
+
+    pub fn usable_views(&self) -> impl Iterator<Item = &View> {
+        self.views.iter().filter(|view| !view.is_gone && self.has_passed(view.made))
     }
 
     fn limit(&mut self) -> Option<Keyword> {

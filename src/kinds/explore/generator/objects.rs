@@ -126,7 +126,8 @@ impl Writer {
     pub fn query(&mut self) {
         let mut names: Vec<String> = Vec::new();
         if self.has(MemoryQueries) {
-            names.extend(self.memory_objects().map(|view| view.name.clone()));
+            let views = self.usable_views().filter(|view| view.class != Class::Svm);
+            names.extend(views.map(|view| view.name.clone()));
         }
         if self.has(QueueQueries) {
             names.extend(self.queues.iter().filter(|it| !it.is_gone).map(|it| it.name.clone()));

@@ -16,6 +16,7 @@ use crate::program::problem::{Result, refuse};
 const ARRAY_IMAGES: u64 = 256;
 const PIXELS_OVER_BUFFER: u64 = 2048;
 const ONE_AS_FLOAT: u64 = 1f32.to_bits() as u64;
+const ONE_AS_HALF: u64 = 0x3c00;
 
 pub fn image_type(image: Image) -> Expr {
     match image.layout {
@@ -34,16 +35,24 @@ pub fn height_and_layers(image: Image) -> (u64, u64) {
     }
 }
 
-/// Every device with images has these formats.
+/// Every device of the full profile that has images has these formats.
 fn format_of(image: Image) -> Expr {
     let channel = match image.format {
-        Some(Mode::Rgba8Unorm) => named!(memory::CL_UNORM_INT8),
+        Some(Mode::Rgba8Signed) => named!(memory::CL_SIGNED_INT8),
+        Some(Mode::Rgba8Unorm | Mode::Bgra8Unorm) => named!(memory::CL_UNORM_INT8),
         Some(Mode::Rgba16) => named!(memory::CL_UNSIGNED_INT16),
+        Some(Mode::Rgba16Unorm) => named!(memory::CL_UNORM_INT16),
+        Some(Mode::Rgba16Half) => named!(memory::CL_HALF_FLOAT),
         Some(Mode::Rgba32) => named!(memory::CL_UNSIGNED_INT32),
+        Some(Mode::Rgba32Signed) => named!(memory::CL_SIGNED_INT32),
         Some(Mode::Rgba32Float) => named!(memory::CL_FLOAT),
         _ => named!(memory::CL_UNSIGNED_INT8),
     };
-    Expr::Uints("cl_image_format", vec![named!(memory::CL_RGBA), channel])
+    let order = match image.format {
+        Some(Mode::Bgra8Unorm) => named!(memory::CL_BGRA),
+        _ => named!(memory::CL_RGBA),
+    };
+    Expr::Uints("cl_image_format", vec![order, channel])
 }
 
 fn shape_of(image: Image, parent: Option<Expr>) -> Expr {
@@ -57,18 +66,26 @@ pub fn fill_colour(image: Image, word: Expr) -> (Expr, Expr) {
     let bits = |first: u8, count: u8| {
         word.clone().with(Operator::Over, 1 << first).with(Operator::Modulo, 1 << count)
     };
-    let places = 0x0302_0100u32.to_ne_bytes();
+    // The first bit of each channel in a word of the image.
+    let bytes = 0x0302_0100u32.to_ne_bytes().map(|place| 8 * place);
+    let halves = [0, 2, 0, 2].map(|at| bytes[at] / 16 * 16);
+    let word_of = |firsts: &[u8], count: u8, unit: u64| {
+        let channel = |&first: &u8| bits(first, count).with(Operator::Times, unit << first);
+        firsts.iter().map(channel).fold(0.into(), |sum: Expr, it| sum.with(Operator::Plus, it))
+    };
+    // Of floats, only 0 and 1 convert exactly.
+    let floats = |firsts: [u8; 4]| firsts.map(|it| bits(it, 1).with(Operator::Times, ONE_AS_FLOAT));
     let (channels, held) = match image.format {
-        // Only 0 and 1 convert exactly.
-        Some(Mode::Rgba8Unorm) => {
-            let byte = |place: u8| bits(place, 1).with(Operator::Times, 255 << (8 * place));
-            let sum = |sum: Expr, place| sum.with(Operator::Plus, byte(place));
-            let channel = |place| bits(place, 1).with(Operator::Times, ONE_AS_FLOAT);
-            (places.map(channel), places.into_iter().fold(0.into(), sum))
+        None => (bytes.map(|first| bits(first, 8)), word),
+        Some(Mode::Rgba8Signed) => (bytes.map(|first| bits(first, 7)), word_of(&bytes, 7, 1)),
+        Some(Mode::Rgba8Unorm) => (floats(bytes), word_of(&bytes, 1, 0xff)),
+        Some(Mode::Bgra8Unorm) => {
+            (floats([2, 1, 0, 3].map(|at| bytes[at])), word_of(&bytes, 1, 0xff))
         }
-        Some(Mode::Rgba16) => ([0, 2, 0, 2].map(|at| bits(places[at] / 2 * 16, 16)), word),
-        Some(_) => (places.map(|_| word.clone()), word),
-        None => (places.map(|place| bits(8 * place, 8)), word),
+        Some(Mode::Rgba16) => (halves.map(|first| bits(first, 16)), word),
+        Some(Mode::Rgba16Unorm) => (floats(halves), word_of(&halves[..2], 1, 0xffff)),
+        Some(Mode::Rgba16Half) => (floats(halves), word_of(&halves[..2], 1, ONE_AS_HALF)),
+        Some(_) => (bytes.map(|_| word.clone()), word),
     };
     (Expr::Uints("cl_uint", channels.into()), held)
 }

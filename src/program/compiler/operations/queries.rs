@@ -1,9 +1,6 @@
 //! The info queries of each kind of object. An answer that cannot change is checked.
 
-use cl3::device::{
-    CL_DEVICE_PLATFORM, CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF, CL_DEVICE_PRINTF_BUFFER_SIZE,
-    CL_DEVICE_TYPE,
-};
+use cl3::device;
 
 use super::command::is_user_event;
 use super::images::{height_and_layers, image_type, sampler_settings};
@@ -61,19 +58,34 @@ pub fn query(c: &mut Compiler, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-/// Asks the context's first device all that OpenCL 1.2 lets it be asked, for the size of each answer.
+/// Asks the context's first device all that the program's version of OpenCL lets it be asked, for the
+/// size of each answer.
 fn ask_about_device(c: &mut Compiler, context: &Name) -> Result<()> {
     let (device, size) = (device_of(c, context, 0)?, c.scratch("answer", "size_t"));
-    // The two between these ranges belong to extensions.
-    let ranges = [
-        (named!(device::CL_DEVICE_TYPE), CL_DEVICE_PLATFORM - CL_DEVICE_TYPE),
+    // The queries between these ranges belong to extensions.
+    let mut ranges = vec![
+        (named!(device::CL_DEVICE_TYPE), device::CL_DEVICE_PLATFORM),
         (
             named!(device::CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF),
-            CL_DEVICE_PRINTF_BUFFER_SIZE - CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF,
+            device::CL_DEVICE_PRINTF_BUFFER_SIZE,
         ),
     ];
-    for (first, more) in ranges {
-        c.count_to(u64::from(more + 1).into(), |c, index| {
+    if c.program.header.opencl_3 {
+        ranges.extend([
+            (named!(device::CL_DEVICE_IMAGE_PITCH_ALIGNMENT), device::CL_DEVICE_NUMERIC_VERSION),
+            (
+                named!(device::CL_DEVICE_EXTENSIONS_WITH_VERSION),
+                device::CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT,
+            ),
+            (
+                named!(device::CL_DEVICE_OPENCL_C_FEATURES),
+                device::CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED,
+            ),
+        ]);
+    }
+    for (first, last) in ranges {
+        let Expr::Named(_, number) = first else { unreachable!("a query has a name") };
+        c.count_to((u64::from(last) + 1 - number as u64).into(), |c, index| {
             let query = first.with(Operator::Plus, index);
             c.call(
                 Call::clGetDeviceInfo,
@@ -97,7 +109,12 @@ fn ask(
     question: Question,
 ) -> Result<()> {
     let (query, kind, expected) = question;
-    let arguments = |answer: [Expr; 3]| [start, std::slice::from_ref(&query), &answer].concat();
+    let Expr::Named(query, number) = query else { unreachable!("a query has a name") };
+    // The headers may lack an extension's names.
+    let in_c =
+        if call.is_of_extension() { format!("{number:#x} /* {query} */") } else { query.clone() };
+    let arguments =
+        |answer: [Expr; 3]| [start, &[Expr::Named(in_c.clone(), number)], &answer].concat();
     let (variable, size) = match kind {
         Uint => (c.scratch("state", "cl_int"), 4.into()),
         Handle => (c.scratch("handle", "void *"), pointer_size("void *")),
@@ -113,7 +130,6 @@ fn ask(
         c.call(call, arguments([size, Expr::address(variable), Expr::null()]))?;
     }
     let Some(expected) = expected else { return Ok(()) };
-    let Expr::Named(query, _) = query else { unreachable!("a query has a name") };
     let subject = if let Text = kind { "the size of " } else { "" };
     let message = match &expected {
         Expr::Number(number) => format!("{subject}{query} of `{object}` is not {number}"),
@@ -132,13 +148,13 @@ fn questions_about(c: &mut Compiler, name: &Name) -> Result<Vec<Questions>> {
         return Ok((0..name.count.unwrap_or(1)).map(of).collect());
     }
     let has_queries = match &name.kind {
-        Kind::Memory(memory) => memory.class != Class::Svm,
+        Kind::Memory(memory) => memory.class != Class::Svm || memory.is_unified,
         Kind::Context(_) | Kind::Queue { .. } | Kind::Sampler | Kind::Event(_) => true,
-        kind => matches!(kind, Kind::Program(_) | Kind::Kernel(_)),
+        kind => matches!(kind, Kind::Program(_) | Kind::Kernel(_) | Kind::CommandBuffer(_)),
     };
     if !has_queries {
-        let way_out = "ask about devices, a context, a queue, a buffer, an image, a sampler, a \
-                       program, a kernel or an event";
+        let way_out = "ask about devices, a context, a queue, a buffer, an image, `usm`, a \
+                       sampler, a program, a kernel, a command buffer or an event";
         return refuse(c.line, format!("`{}` has no queries", name.text), way_out);
     }
     let (handle, context) = (c.handle(name), c.context_name(name));
@@ -151,6 +167,8 @@ fn questions_about(c: &mut Compiler, name: &Name) -> Result<Vec<Questions>> {
             let device = matches!(context.kind, Kind::Context(None)).then_some(Expr::Device);
             vec![of_queue(handle, owner, device, queue_flags(in_order, profiling))]
         }
+        Kind::Memory(memory) if memory.is_unified => vec![of_unified(handle, owner, memory)],
+        Kind::CommandBuffer(_) => vec![of_command_buffer(handle, owner)],
         Kind::Memory(memory) => of_memory(handle, owner, memory, memory.root == name.object),
         Kind::Program(program) => of_program(handle, owner, device_of(c, &context, 0)?, *program),
         Kind::Kernel(kernel) => of_kernel(handle, owner, device_of(c, &context, 0)?, kernel),
@@ -221,12 +239,40 @@ fn of_memory(handle: Expr, context: Expr, memory: &Memory, is_root: bool) -> Vec
             (named!(memory::CL_IMAGE_WIDTH), Size, number(image.width)),
             (named!(memory::CL_IMAGE_HEIGHT), Size, number(height)),
             (named!(memory::CL_IMAGE_ARRAY_SIZE), Size, number(layers)),
+            (named!(memory::CL_IMAGE_DEPTH), Size, number(0)),
             (named!(memory::CL_IMAGE_ROW_PITCH), Size, None),
+            (named!(memory::CL_IMAGE_SLICE_PITCH), Size, None),
+            (named!(memory::CL_IMAGE_NUM_MIP_LEVELS), Uint, number(0)),
+            (named!(memory::CL_IMAGE_NUM_SAMPLES), Uint, number(0)),
             (named!(memory::CL_IMAGE_FORMAT), Text, number(8)),
         ];
         (Call::clGetImageInfo, vec![handle.clone()], questions)
     });
     [(Call::clGetMemObjectInfo, vec![handle], common)].into_iter().chain(of_image).collect()
+}
+
+fn of_unified(address: Expr, context: Expr, memory: &Memory) -> Questions {
+    let on_device = cl3::ext::CL_MEM_TYPE_DEVICE_INTEL.into();
+    let questions = vec![
+        (named!(ext::CL_MEM_ALLOC_TYPE_INTEL), Uint, number(on_device)),
+        (named!(ext::CL_MEM_ALLOC_BASE_PTR_INTEL), Handle, Some(address.clone())),
+        (named!(ext::CL_MEM_ALLOC_SIZE_INTEL), Size, number(memory.bytes)),
+        (named!(ext::CL_MEM_ALLOC_DEVICE_INTEL), Handle, Some(Expr::Device)),
+        (named!(ext::CL_MEM_ALLOC_FLAGS_INTEL), Size, None),
+    ];
+    (Call::clGetMemAllocInfoINTEL, vec![context, address], questions)
+}
+
+fn of_command_buffer(handle: Expr, context: Expr) -> Questions {
+    let questions = vec![
+        (named!(ext::CL_COMMAND_BUFFER_CONTEXT_KHR), Handle, Some(context)),
+        (named!(ext::CL_COMMAND_BUFFER_NUM_QUEUES_KHR), Uint, number(1)),
+        (named!(ext::CL_COMMAND_BUFFER_QUEUES_KHR), Text, number(size_of::<usize>() as u64)),
+        (named!(ext::CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR), Uint, None),
+        (named!(ext::CL_COMMAND_BUFFER_STATE_KHR), Uint, None),
+        (named!(ext::CL_COMMAND_BUFFER_PROPERTIES_ARRAY_KHR), Text, None),
+    ];
+    (Call::clGetCommandBufferInfoKHR, vec![handle], questions)
 }
 
 fn of_sampler(handle: Expr, context: Expr) -> Questions {
@@ -283,6 +329,8 @@ fn of_kernel(handle: Expr, context: Expr, device: Expr, kernel: &Kernel) -> Vec<
     ];
     let on_device = vec![
         (named!(kernel::CL_KERNEL_WORK_GROUP_SIZE), Size, None),
+        (named!(kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE), Text, None),
+        (named!(kernel::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE), Size, None),
         (named!(kernel::CL_KERNEL_LOCAL_MEM_SIZE), Size, None),
         (named!(kernel::CL_KERNEL_PRIVATE_MEM_SIZE), Size, None),
     ];
