@@ -75,9 +75,10 @@ impl Budget {
         control: Passes { luck: CONVINCING, most: 5 },
     };
 
-    /// A leak takes many seconds to prove, and is no matter of luck: one pass settles it.
+    /// A leak is no matter of luck: one pass settles it, and so does one proof, as in any other run.
     pub const QUICK_FOR_LEAK: Self = {
         let twice = Sample { if_certain: 2, if_flaky: 2, failures: 2, most: 1 };
-        Self { reproduce: twice, confirm: twice, control: Passes::ONE, ..Self::QUICK }
+        let once = Sample { if_certain: 1, if_flaky: 1, failures: 1, most: 1 };
+        Self { reproduce: twice, confirm: once, control: Passes::ONE, ..Self::QUICK }
     };
 }

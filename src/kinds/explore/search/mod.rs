@@ -39,8 +39,8 @@ const TICK: Duration = Duration::from_millis(100);
 /// Failures are shrunk for this much longer than the budget.
 const GRACE_S: f64 = 5.0;
 /// For each worker, the triages may get ahead of the search by this share of the budget, up to a limit.
-const CREDIT_SHARE: f64 = 0.1;
-const MOST_CREDIT_S: f64 = 10.0;
+const CREDIT_SHARE: f64 = 0.125;
+const MOST_CREDIT_S: f64 = 15.0;
 /// How many more triages than workers may be under way.
 const MOST_PAUSED: usize = 12;
 /// Proving a leak takes this long or longer, and may take this share of the workers' time.
