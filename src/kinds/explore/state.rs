@@ -16,6 +16,8 @@ use crate::model::{
     ScenarioFile, Signature, Status, Trial,
 };
 
+/// Growth must be this many times a known cache's, or a leak would shrink to that cache.
+const CACHE_MARGIN: f64 = 3.0;
 const MOST_UNCONFIRMED: usize = 20;
 /// With those that may yet become a fault together.
 const MOST_WITH_RARE: usize = 80;
@@ -81,8 +83,8 @@ pub struct Search {
     pub features: BTreeMap<Feature, u64>,
     /// The workers' time that went into proving leaks.
     pub growth_s: f64,
-    /// The most bytes for each call that have turned out to fill a cache.
-    pub harmless_growth: f64,
+    /// Growth that has turned out to end.
+    pub caches: Vec<Cache>,
     pub faults: Vec<Fault>,
     /// The first few, and every one that was lost.
     #[serde(alias = "apart")]
@@ -197,7 +199,20 @@ impl Unconfirmed {
     }
 }
 
+/// Programs with these features fill it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cache {
+    pub features: Features,
+    pub bytes_per_call: f64,
+}
+
 impl Search {
+    /// In bytes for each call, up to which known caches explain the growth of such a program.
+    pub fn harmless_growth(&self, features: &Features) -> f64 {
+        let filled = self.caches.iter().filter(|cache| cache.features.is_subset(features));
+        CACHE_MARGIN * filled.map(|cache| cache.bytes_per_call).fold(0.0, f64::max)
+    }
+
     /// And whether it is new.
     pub fn take_number(&mut self) -> (u64, bool) {
         let earlier = self.again.pop();
@@ -336,5 +351,19 @@ impl State {
                 && search.faults.iter().all(|it| it.checks.is_some())
         };
         self.searches.iter().all(is_done)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Feature::{Map, ShortLivedThreads};
+
+    #[test]
+    fn a_cache_excuses_only_the_programs_that_fill_it() {
+        let cache = Cache { features: [ShortLivedThreads].into(), bytes_per_call: 100.0 };
+        let search = Search { caches: vec![cache], ..Search::default() };
+        assert_eq!(search.harmless_growth(&[ShortLivedThreads, Map].into()), 300.0);
+        assert_eq!(search.harmless_growth(&[Map].into()), 0.0);
     }
 }

@@ -39,6 +39,8 @@ pub fn length(number: u64, test: &TestProgram) -> Length {
     let has_turn = |(every, _): (u64, Duration)| number % every == every - 1;
     let can_race = || CONCURRENT.iter().any(|it| test.features().contains(it));
     match () {
+        // Only a crash counts in these few, and between threads that takes a race.
+        () if must_come_last(test) && test.threads > 1 => Length::Window(LONG_WINDOW.1),
         () if has_turn(LONG_WINDOW) && can_race() => Length::Window(LONG_WINDOW.1),
         // Delays let a backlog grow, so growth under them says nothing.
         () if has_turn(SHORT_WINDOW) && !test.perturb.delays_threads() => {

@@ -39,8 +39,8 @@ const TICK: Duration = Duration::from_millis(100);
 /// Failures are shrunk for this much longer than the budget.
 const GRACE_S: f64 = 5.0;
 /// For each worker, the triages may get ahead of the search by this share of the budget, up to a limit.
-const CREDIT_SHARE: f64 = 0.125;
-const MOST_CREDIT_S: f64 = 15.0;
+const CREDIT_SHARE: f64 = 0.1;
+const MOST_CREDIT_S: f64 = 10.0;
 /// How many more triages than workers may be under way.
 const MOST_PAUSED: usize = 12;
 /// Proving a leak takes this long or longer, and may take this share of the workers' time.
@@ -48,8 +48,6 @@ const LEAK_S: f64 = 20.0;
 const GROWTH_SHARE: f64 = 0.12;
 /// Growth may get ahead of its share by this much, so that the first leak comes soon.
 const GROWTH_CREDIT_S: f64 = 6.0;
-/// Growth must be this many times what was harmless, or every leak would shrink to that cache.
-const BEYOND_HARMLESS: f64 = 3.0;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -349,7 +347,7 @@ impl<'a> Fuzzer<'a> {
     fn is_explained(search: &Search, suspect: &Suspect) -> bool {
         search.would_repeat_fault(&suspect.features, false)
             || suspect.is_leak() && search.would_repeat_fault(&suspect.features, true)
-            || suspect.growth.is_some_and(|it| it <= BEYOND_HARMLESS * search.harmless_growth)
+            || suspect.growth.is_some_and(|it| it <= search.harmless_growth(&suspect.features))
     }
 
     fn add_suspect(&self, shared: &mut Shared, suspect: Suspect) {

@@ -136,10 +136,12 @@ impl Suspects {
         let alike = self.repeats(suspect);
         let is_frequent = self.waiting_like(suspect) >= FREQUENT;
         let hangs = suspect.observed.outcome.status == Status::Hang;
-        let is_threaded = suspect.test.threads > 1;
+        // Each attempt at a hang is slow, so it must come often, as it does on more threads.
+        let threads = suspect.test.threads;
+        let by_threads = if hangs { u32::MAX - threads } else { u32::from(threads > 1) };
         // Faster growth is surer, and sooner proved. Several threads also make a heap unsteady.
         let growth = Reverse(suspect.growth.map(|bytes| bytes as u64));
-        (alike, Reverse(is_frequent), hangs, is_threaded, growth, suspect.operations)
+        (alike, Reverse(is_frequent), hangs, by_threads, growth, suspect.operations)
     }
 
     /// The place of the best of those that grew, or else of those that failed. At most `most_alike`

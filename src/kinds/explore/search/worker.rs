@@ -2,16 +2,17 @@
 
 use std::time::{Duration, Instant};
 
+use super::Fuzzer;
 use super::schedule::Spent;
 use super::suspects::Suspect;
 use super::timing::Timing;
-use super::{BEYOND_HARMLESS, Fuzzer};
 use crate::analysis::leak::tells_of_growth;
 use crate::kinds::explore::fault::essential_features;
 use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::program_runner::{
     Attempt, Attempts, Length, PLAINEST, needs_own_process,
 };
+use crate::kinds::explore::state::Cache;
 use crate::model::{Backtrace, Outcome, Perturb, Phase, Status, Trial};
 use crate::supervisor::Observed;
 use crate::triage::{Probe, Prober, Request, Step, Stopped};
@@ -150,17 +151,23 @@ impl<'a, 'b> Worker<'a, 'b> {
     }
 
     /// Growth counts only if it is more than a known cache's, and is still the suspect's.
-    fn judge_growth(&mut self, Attempt { mut observed, growth, .. }: Attempt) -> Observed {
+    fn judge_growth(
+        &mut self,
+        test: &TestProgram,
+        Attempt { mut observed, growth, .. }: Attempt,
+    ) -> Observed {
         let mut shared = self.fuzzer.shared();
-        let (harmless, so_far) = (&mut shared.search().harmless_growth, self.growth.unwrap_or(0.0));
-        let least = (BEYOND_HARMLESS * *harmless).max(KEPT_GROWTH * so_far);
+        let (search, so_far) = (shared.search(), self.growth.unwrap_or(0.0));
+        let least = search.harmless_growth(&test.features()).max(KEPT_GROWTH * so_far);
         let Outcome { status, notes, .. } = &observed.outcome;
         match growth {
             Some(growth) if growth > least => self.growth = Some(growth),
             Some(_) => observed.outcome = Outcome::new(Status::Pass, ""),
             // Its proof saw growth, and saw it end.
             None if *status == Status::Pass && notes.iter().any(|it| tells_of_growth(it)) => {
-                *harmless = harmless.max(so_far);
+                search
+                    .caches
+                    .push(Cache { features: essential_features(test), bytes_per_call: so_far });
             }
             None => {}
         }
@@ -199,7 +206,7 @@ impl Prober for Worker<'_, '_> {
                 self.attempt(request)?
             }
         };
-        let observed = self.judge_growth(attempt);
+        let observed = self.judge_growth(&test_program_of(request.probe)?, attempt);
         let trial = self.attempts.add(request.probe, false, observed);
         self.has_failed_alone |= known.is_none() && request.history.reproduces(&trial);
         self.timing.learn(request, &trial)?;
