@@ -177,6 +177,16 @@ fn shrinking_keeps_only_what_the_failure_needs() {
 }
 
 #[test]
+fn a_queues_first_transfer_is_tried_alone_before_all_else() {
+    let text = "each thread:\n q = queue\n r = queue out-of-order\n a = buffer 64\n b = buffer 64\n \
+                loop:\n  e = fill r b\n  marker q after e\n  finish r\n  finish q\n";
+    let shrinker = Shrinker::new(&program(text).unwrap(), Setting::NOMINAL);
+    let lines = Vec::from_iter(shrinker.candidate().unwrap().file.text.lines().map(str::trim));
+    let kept = ["r = queue out-of-order", "b = buffer 64", "loop:", "e = fill r b await"];
+    assert_eq!(lines[1..], kept);
+}
+
+#[test]
 fn a_large_program_is_shrunk_in_fewer_failures_than_it_has_kinds_of_needless_lines() {
     let needless = [
         "fill q b await",

@@ -42,7 +42,9 @@ pub fn apply(statements: &[Statement], reduction: &Reduction) -> Vec<Statement> 
         return statements.into();
     }
     let changed = rewrite(statements, &mut |mut statement| match reduction {
-        Reduction::Remove(lines) if lines.contains(&statement.line) => Vec::new(),
+        Reduction::Remove(lines) | Reduction::Isolate(lines) if lines.contains(&statement.line) => {
+            Vec::new()
+        }
         Reduction::Remove(lines)
             if statement.verb == Verb::Role
                 && is_alone

@@ -107,6 +107,9 @@ impl Shrinker {
 
     /// Fills the stride with those that change something, or shortens it to what there is.
     fn with_later_reductions(&mut self, mut statements: Vec<Statement>) -> Vec<Statement> {
+        if let Reduction::Isolate(_) = self.reductions[self.place] {
+            self.stride = 1;
+        }
         let (mut later, mut taken) = (self.reductions[self.place + 1..].iter(), 1);
         while taken < self.stride
             && let Some(reduction) = later.next()

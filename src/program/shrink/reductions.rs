@@ -1,7 +1,7 @@
 //! The ways to make a program smaller, and what counts as smaller.
 
 use super::words::{REGION, fewer_words, plainer, smaller};
-use crate::program::grammar::{FORMATS, Keyword, Mode, Verb};
+use crate::program::grammar::{Defines, FORMATS, Keyword, Mode, Verb};
 use crate::program::syntax::{Statement, Word, flatten};
 
 /// What nearly every program does. A fault that shows with these alone says the most.
@@ -37,6 +37,8 @@ const MODES: [&[Mode]; 6] = [
 #[derive(Clone, Debug)]
 pub enum Reduction {
     Remove(Vec<usize>),
+    /// Removes these, which are all but one transfer and its objects. It is tried by itself.
+    Isolate(Vec<usize>),
     /// Takes these out everywhere.
     Strip {
         verbs: Vec<Verb>,
@@ -76,11 +78,12 @@ pub fn reductions(statements: &[Statement]) -> Vec<Reduction> {
     let lines_of = |verb: Verb| {
         Vec::from_iter(flatten(statements).iter().filter(|it| it.verb == verb).map(|it| it.line))
     };
-    let mut reductions = vec![
+    let mut reductions = isolated_transfers(&all);
+    reductions.extend([
         Reduction::Strip { verbs: vec![Verb::Stage, Verb::Stages], options: &[] },
         Reduction::Strip { verbs: vec![Verb::Processes], options: &[] },
         Reduction::Strip { verbs: vec![Verb::Opencl], options: &[] },
-    ];
+    ]);
     reductions.extend(lines_of(Verb::Role).into_iter().map(|line| Reduction::Remove(vec![line])));
     reductions.extend(
         [Verb::Thread, Verb::On, Verb::Repeat, Verb::CommandBuffer]
@@ -119,6 +122,35 @@ pub fn reductions(statements: &[Statement]) -> Vec<Reduction> {
     reductions.push(Reduction::Remove(spare_sleeps(statements)));
     reductions.extend([Verb::Counts, Verb::Threads].map(|verb| Reduction::Remove(lines_of(verb))));
     reductions
+}
+
+/// The first transfer of each queue. A race in a queue comes far more often in so short a cycle than in
+/// the programs on the way there.
+fn isolated_transfers(all: &[&Statement]) -> Vec<Reduction> {
+    let isolated = |queue: &&Statement| {
+        let is_transfer = |line: &&&Statement| {
+            [Verb::Write, Verb::Read, Verb::Fill].contains(&line.verb)
+                && line.words.first().and_then(Word::name) == queue.name.as_deref()
+        };
+        let mut kept = vec![*all.iter().find(is_transfer)?];
+        for line in all.iter().rev().filter(|line| makes_object(line)) {
+            let is_named = |word: &Word| word.name() == line.name.as_deref();
+            if kept.iter().any(|user| user.words.iter().any(is_named)) {
+                kept.push(line);
+            }
+        }
+        let others = all.iter().filter(|line| {
+            (line.body.is_none() || makes_object(line))
+                && kept.iter().all(|it| it.line != line.line)
+        });
+        Some(Reduction::Isolate(others.map(|line| line.line).collect()))
+    };
+    all.iter().filter(|line| line.verb == Verb::Queue).filter_map(isolated).collect()
+}
+
+fn makes_object(line: &Statement) -> bool {
+    line.verb != Verb::UserEvent
+        && matches!(line.verb.declaration().defines, Defines::Object(_) | Defines::Memory(_))
 }
 
 /// Those that follow another, or begin a loop.

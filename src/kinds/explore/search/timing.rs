@@ -8,6 +8,8 @@ use crate::model::{Cause, Phase, Status, Trial};
 use crate::triage::{Request, Step, Stopped};
 
 const SHORTEST_WINDOW: Duration = Duration::from_millis(5);
+/// For a hang that does not always come at once. Each one costs a silence, beside which this is little.
+const SHORTEST_FOR_LATE_HANG: Duration = Duration::from_millis(150);
 const SHORTEST_TO_CONFIRM: Duration = Duration::from_millis(100);
 const LONGEST_WINDOW: Duration = Duration::from_secs(2);
 /// A window is this many times the mean time that the latest failures took to come. A race then
@@ -26,18 +28,19 @@ pub struct Timing {
     window_to_reproduce: Duration,
     /// How long the failures took to come.
     delays: Vec<Duration>,
+    shortest: Duration,
 }
 
 impl Timing {
     /// `window` is the first in which the failure is sought again.
     pub fn new(window: Duration) -> Self {
-        Self { window_to_reproduce: window, delays: Vec::new() }
+        Self { window_to_reproduce: window, delays: Vec::new(), shortest: SHORTEST_WINDOW }
     }
 
     pub fn window(&self, step: Step, is_leak: bool) -> Duration {
         let latest = self.delays.iter().rev().take(LATEST_FAILURES);
         let mean = latest.clone().sum::<Duration>() / latest.len().max(1) as u32;
-        let usual = (WINDOW_FACTOR * mean).clamp(SHORTEST_WINDOW, LONGEST_WINDOW);
+        let usual = (WINDOW_FACTOR * mean).clamp(self.shortest, LONGEST_WINDOW);
         match step {
             // A backlog that grows for a moment is common, and does not for a second.
             Step::Reproduce | Step::Confirm if is_leak => SHORTEST_PERIOD,
@@ -81,6 +84,9 @@ impl Timing {
                 // half of it.
                 let is_at_end = trial.outcome.phase > Some(Phase::Measure);
                 let delay = trial.time_in_cycles();
+                if trial.outcome.status == Status::Hang && !delay.is_zero() {
+                    self.shortest = SHORTEST_FOR_LATE_HANG;
+                }
                 self.delays.push(if is_at_end { delay / (2 * WINDOW_FACTOR) } else { delay });
             }
             (Step::Reproduce, false) if self.window_to_reproduce >= LONGEST_WINDOW => {
