@@ -14,6 +14,11 @@ impl Outcome {
         let message = self.last_message.as_deref().unwrap_or_default();
         HEAP_DAMAGE.iter().any(|sign| message.contains(sign))
     }
+
+    /// Whether it took a timeout to tell.
+    pub fn is_silence(&self) -> bool {
+        self.status == Status::Hang || self.cause == Some(Cause::LostCallback)
+    }
 }
 
 /// What a signature can ask of a failure, besides its status.

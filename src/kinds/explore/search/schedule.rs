@@ -21,6 +21,8 @@ pub struct Spent {
     pub all_s: f64,
     /// Since its program last got smaller.
     pub stalled_s: f64,
+    /// Of its latest turn, in which the CPUs were free for the others.
+    pub waited_s: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,6 +103,7 @@ impl Schedule {
     /// Takes the place of a triage that began at `began_s`.
     pub fn pause(&mut self, number: u64, began_s: f64, spent: Spent) {
         self.triaging -= 1;
+        self.credit_s += spent.waited_s;
         let quanta = |seconds: f64| (seconds / QUANTUM_S).floor();
         let delay_s =
             SPENT_DELAY_S * quanta(spent.all_s) + STALLED_DELAY_S * quanta(spent.stalled_s);
@@ -155,11 +158,22 @@ mod tests {
     }
 
     #[test]
+    fn time_in_which_a_triage_only_waited_is_not_taken_from_its_share() {
+        for (waited_s, expected) in [(0.0, Work::Search), (4.5, Work::Resume(7))] {
+            let mut schedule = Schedule::new(1, 1.0, 0.0);
+            schedule.begin(Work::NewTriage);
+            schedule.advance(5.0);
+            schedule.pause(7, 0.0, Spent { waited_s, ..Spent::default() });
+            assert_eq!(schedule.next(true, None), Some(expected));
+        }
+    }
+
+    #[test]
     fn a_long_triage_lets_new_symptoms_go_first_for_a_while_and_a_stalled_one_for_longer() {
         let goes_on = |all_s, stalled_s, now_s, repeats| {
             let mut schedule = Schedule::new(1, 100.0, now_s);
             schedule.begin(Work::NewTriage);
-            schedule.pause(7, 0.0, Spent { all_s, stalled_s });
+            schedule.pause(7, 0.0, Spent { all_s, stalled_s, waited_s: 0.0 });
             schedule.next(true, repeats) == Some(Work::Resume(7))
         };
         assert!(goes_on(1.0, 1.0, 1.0, Some(0)) && goes_on(8.0, 8.0, 8.0, None));

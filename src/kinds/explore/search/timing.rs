@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::analysis::leak::SHORTEST_PERIOD;
 use crate::kinds::explore::program_runner::{AttemptOptions, Length, Patience};
-use crate::model::{Cause, Phase, Status, Trial};
+use crate::model::{Phase, Status, Trial};
 use crate::triage::{Request, Step, Stopped};
 
 const SHORTEST_WINDOW: Duration = Duration::from_millis(5);
@@ -62,9 +62,7 @@ impl Timing {
     pub fn options(&self, Request { probe, step, history, .. }: Request) -> AttemptOptions {
         let is_leak = history.failure.outcome.status == Status::Leak;
         // One long wait shows that the short silences are hangs, or that the callbacks are lost.
-        let has_hung = history.failures(probe).any(|Trial { outcome, .. }| {
-            outcome.status == Status::Hang || outcome.cause == Some(Cause::LostCallback)
-        });
+        let has_hung = history.failures(probe).any(|it| it.outcome.is_silence());
         let patience = match step {
             Step::Confirm if is_leak => Patience::LeakProof,
             Step::Confirm if !has_hung => Patience::Timeout,

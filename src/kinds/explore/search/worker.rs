@@ -19,6 +19,8 @@ use crate::triage::{Probe, Prober, Request, Step, Stopped};
 
 /// A failure that gets no smaller in this much of its own time is shrunk no further.
 const LONGEST_STALL: Duration = Duration::from_secs(30);
+/// About this much of the triage of a hang or a lost callback is spent waiting for silences to end.
+const WAITING_SHARE: f64 = 0.5;
 /// The first in which a failure is sought again.
 const FIRST_WINDOW: Duration = Duration::from_millis(90);
 /// How many candidates one process is given: after a failure, and at most.
@@ -115,11 +117,16 @@ impl<'a, 'b> Worker<'a, 'b> {
         if self.is_leak() {
             self.fuzzer.go_on(&self.fuzzer.shared())?;
         } else {
-            let (all_s, stalled_s) = (self.spent().as_secs_f64(), self.stalled().as_secs_f64());
+            let waiting = if self.outcome.is_silence() { WAITING_SHARE } else { 0.0 };
             // A few more attempts make a find of all that it has spent.
             let is_nearly_done =
                 step == Step::Confirm || self.best.program.operations().len() <= FEW_OPERATIONS;
-            let spent = if is_nearly_done { Spent::default() } else { Spent { all_s, stalled_s } };
+            let counted = if is_nearly_done { 0.0 } else { 1.0 - waiting };
+            let spent = Spent {
+                all_s: counted * self.spent().as_secs_f64(),
+                stalled_s: counted * self.stalled().as_secs_f64(),
+                waited_s: waiting * self.turn_began.elapsed().as_secs_f64(),
+            };
             self.earlier_turns = self.spent();
             let result = self.fuzzer.pause(self.number, self.began_s, spent);
             self.turn_began = Instant::now();
