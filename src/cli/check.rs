@@ -19,6 +19,8 @@ const PERTURB_HELP: &str = "Poison freed heap memory, delay threads at the drive
 #[command(mut_arg("threads", |flag| flag.default_value("1,2,4,16")))]
 #[command(mut_arg("mem", |flag| flag.default_value("16KiB")))]
 #[command(mut_arg("duration", |flag| flag.default_value("400ms")))]
+// Only a slow cycle, such as a build, runs so few times in a window.
+#[command(mut_arg("min_cycles", |flag| flag.default_value("2")))]
 #[command(mut_arg("perturb", |flag| flag.default_value(if HAS_SHIM { "heap" } else { "off" })))]
 #[command(mut_arg("perturb", |flag| flag.hide_default_value(true).help(PERTURB_HELP)))]
 pub struct Args {
