@@ -1,5 +1,6 @@
 //! What can offer smaller candidates of itself.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::history::Probe;
@@ -52,15 +53,25 @@ impl Reducible for Operations {
         let (threads, mem_bytes) = (start.config.threads, start.config.mem_bytes.unwrap_or(0));
         let mut shrinker = Shrinker::new(&program, Setting { threads, mem_bytes, ..self.setting });
         let probe = |program: &Program| Probe { file: Some(program.file.clone()), ..start.clone() };
+        // What the shrinker becomes with each further pass. A candidate takes milliseconds to make.
+        let mut ahead = VecDeque::new();
         while let Some(candidate) = shrinker.candidate() {
-            let mut ahead = None;
-            let mut next = std::iter::from_fn(|| {
-                let ahead = ahead.get_or_insert_with(|| shrinker.clone());
-                ahead.answer(false);
-                ahead.candidate().map(probe)
+            let mut next = (0..).map_while(|at| {
+                if at == ahead.len() {
+                    let mut after_pass = ahead.back().unwrap_or(&shrinker).clone();
+                    after_pass.answer(false);
+                    ahead.push_back(after_pass);
+                }
+                ahead[at].candidate().map(probe)
             });
             let has_failed = fails(&probe(candidate), &mut next)?;
-            shrinker.answer(has_failed);
+            if has_failed {
+                ahead.clear();
+            }
+            match ahead.pop_front() {
+                Some(after_pass) => shrinker = after_pass,
+                None => shrinker.answer(has_failed),
+            }
         }
         Ok(())
     }

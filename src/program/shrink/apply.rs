@@ -13,9 +13,10 @@ pub fn rewrite(
     change: &mut dyn FnMut(Statement) -> Vec<Statement>,
 ) -> Vec<Statement> {
     let mut all = Vec::new();
-    for statement in statements {
-        let body = statement.body.as_ref().map(|body| rewrite(body, change));
-        all.extend(change(Statement { body, ..statement.clone() }));
+    for statement @ Statement { name, words, body, .. } in statements {
+        let body = body.as_ref().map(|body| rewrite(body, change));
+        let (name, words) = (name.clone(), words.clone());
+        all.extend(change(Statement { name, words, body, ..*statement }));
     }
     all
 }

@@ -5,6 +5,7 @@ mod reductions;
 mod words;
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use super::grammar::{Keyword, Verb};
 use super::problem::{Problem, Rule};
@@ -20,18 +21,19 @@ const MOST_REPAIRS: usize = 40;
 const OPERATIONS_PER_REDUCTION: usize = 12;
 
 /// It asks about one candidate after another. The same answers give the same questions.
+/// A copy is cheap.
 #[derive(Clone)]
 pub struct Shrinker {
     setting: Setting,
-    best: Program,
-    reductions: Vec<Reduction>,
+    best: Rc<Program>,
+    reductions: Rc<[Reduction]>,
     /// The reduction to try next, and how many have come to nothing in a row.
     place: usize,
     idle: usize,
     /// How many of them the candidate takes at once.
     stride: usize,
-    candidate: Option<Program>,
-    tried: HashSet<String>,
+    candidate: Option<Rc<Program>>,
+    tried: HashSet<Rc<str>>,
 }
 
 impl Shrinker {
@@ -39,8 +41,8 @@ impl Shrinker {
     pub fn new(program: &Program, setting: Setting) -> Self {
         let mut shrinker = Self {
             setting: setting.for_axes(&program.header.axes),
-            best: program.clone(),
-            reductions: reductions(&program.statements),
+            best: program.clone().into(),
+            reductions: reductions(&program.statements).into(),
             place: 0,
             idle: 0,
             stride: usual_stride(program),
@@ -59,14 +61,14 @@ impl Shrinker {
 
     /// `None` once no reduction is left.
     pub fn candidate(&self) -> Option<&Program> {
-        self.candidate.as_ref()
+        self.candidate.as_deref()
     }
 
     pub fn answer(&mut self, fails: bool) {
         match self.candidate.take() {
             Some(candidate) if fails => {
                 // Reductions before this place have just been tried on a larger program.
-                (self.reductions, self.idle) = (reductions(&candidate.statements), 0);
+                (self.reductions, self.idle) = (reductions(&candidate.statements).into(), 0);
                 self.stride = usual_stride(&candidate).max(2 * self.stride);
                 self.best = candidate;
             }
@@ -93,11 +95,11 @@ impl Shrinker {
                 continue;
             }
             let smaller = self.with_later_reductions(first);
-            self.candidate = self.legal(&smaller).filter(|program| {
+            self.candidate = self.legal(&smaller).map(Rc::new).filter(|program| {
                 program.statements != self.best.statements
                     && weight(&program.statements) <= weight(&self.best.statements)
                     && !program.operations().is_empty()
-                    && self.tried.insert(program.file.text.clone())
+                    && self.tried.insert(program.file.text.as_str().into())
             });
             if self.candidate.is_none() {
                 self.reject();
