@@ -38,16 +38,25 @@ impl From<Config> for Probe {
 
 /// How soon a failure came.
 impl Trial {
-    /// The most that one thread completed.
-    pub fn most_cycles(&self) -> u64 {
-        self.measures.iter().flat_map(|it| &it.thread_cycles).copied().max().unwrap_or(0)
+    fn thread_cycles(&self) -> impl Iterator<Item = u64> {
+        self.measures.iter().flat_map(|it| &it.thread_cycles).copied()
     }
 
-    /// About how long those took.
+    /// The most that one thread completed.
+    pub fn most_cycles(&self) -> u64 {
+        self.thread_cycles().max().unwrap_or(0)
+    }
+
+    /// About how long the cycles before it took.
     pub fn time_in_cycles(&self) -> Duration {
+        let cycles = match self.outcome.status {
+            // When one thread hangs, the others go on to the end of the window.
+            Status::Hang => self.thread_cycles().filter(|&cycles| cycles > 0).min().unwrap_or(0),
+            _ => self.most_cycles(),
+        };
         let stage = self.measures.as_ref().and_then(|it| it.stage(CYCLE_STAGE));
         let mean_us = stage.map_or(0.0, |stage| stage.mean_us);
-        Duration::from_secs_f64(self.most_cycles() as f64 * mean_us / 1e6)
+        Duration::from_secs_f64(cycles as f64 * mean_us / 1e6)
     }
 }
 

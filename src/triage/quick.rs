@@ -3,6 +3,8 @@
 //! One short pass proves little, so the history starts again at each smaller probe, and only the
 //! attempts that confirm the last one count in its rate.
 
+use std::time::Duration;
+
 use super::budget::Budget;
 use super::history::Probe;
 use super::prober::{Prober, Stopped};
@@ -14,6 +16,8 @@ use crate::model::{Config, Signature, Status, Trial};
 pub const FEW_CYCLES: u64 = 20;
 /// What a race kept by luck may go once the test is small, and fails sooner.
 const MOST_ROUNDS: usize = 3;
+/// A race that takes longer to show is left on its threads, since it is rarer still on fewer.
+const SLOW_RACE: Duration = Duration::from_millis(150);
 
 pub struct Confirmed {
     pub example: Trial,
@@ -58,14 +62,17 @@ impl<'a, P: Prober> Triage<'a, P> {
                 result => result?,
             }
             // If it always failed at once, no pass can have been luck.
-            let is_late =
-                |it: &Trial| self.history.reproduces(it) && !it.time_in_cycles().is_zero();
-            let is_sure = is_leak || !self.history.all_trials().any(is_late);
+            let failures = self.history.all_trials().filter(|it| self.history.reproduces(it));
+            let delays = Vec::from_iter(failures.map(Trial::time_in_cycles));
+            let is_sure = is_leak || delays.iter().all(Duration::is_zero);
+            let is_slow =
+                !is_leak && delays.iter().sum::<Duration>() > SLOW_RACE * delays.len() as u32;
             self.restart_at(&self.history.minimised());
-            self.restart_with_fewer_threads(&[1, 2, 4])?;
+            self.restart_with_fewer_threads(if is_slow { &[1] } else { &[1, 2, 4] })?;
             let after = self.history.minimised();
             let size = |probe| self.scope.reducible.as_ref().map(|it| it.size(probe));
-            if after.config == before.config && (is_sure || size(&after) >= size(&before)) {
+            let is_done = is_sure || size(&after) >= size(&before);
+            if after.config == before.config && is_done {
                 break;
             }
         }
@@ -234,6 +241,18 @@ mod tests {
         let (confirmed, trials) = triage(driver, conclude);
         assert_eq!((trials[2].ticket.config.threads, trials[2].outcome.status), (1, Status::Crash));
         assert_eq!(letters_and_threads(&confirmed.unwrap().example), ("b".into(), 4));
+    }
+
+    #[test]
+    fn a_hang_comes_when_the_first_thread_stops_and_a_crash_stops_them_all() {
+        let mut run = Run::made_up("run");
+        let measures = run.staged(config("own", 4), 1, [0.0, 1000.0, 0.0]);
+        measures.thread_cycles = vec![900, 0, 20, 880];
+        let delays_ms = [Status::Hang, Status::Crash].map(|status| {
+            let trial = Trial { outcome: Outcome::new(status, ""), ..run.trials[0].clone() };
+            trial.time_in_cycles().as_millis()
+        });
+        assert_eq!(delays_ms, [20, 900]);
     }
 
     #[test]
