@@ -66,7 +66,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..), help_heading = "Trials")]
     programs: Option<u64>,
 
-    /// How many programs run at once [default: half of the CPUs and at least 3; on a GPU 1]
+    /// How many programs run at once [default: half of the CPUs and at least 4; on a GPU 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=256), help_heading = "Trials")]
     workers: Option<u32>,
 
@@ -113,8 +113,8 @@ impl Args {
             }
         }
         let has_gpu = targets.iter().any(|target| target.device.kind == DeviceKind::Gpu);
-        // Much of a worker's time is waiting, so two would leave two CPUs idle a quarter of the time.
-        let usual = if has_gpu { 1 } else { (num_cpus::get() as u32 / 2).max(3) };
+        // Much of a worker's time is waiting, above all for a hang, so fewer would leave two CPUs idle.
+        let usual = if has_gpu { 1 } else { (num_cpus::get() as u32 / 2).max(4) };
         let Self { budget, programs, keep_going, .. } = *self;
         let workers = self.workers.unwrap_or(usual);
         let mut perturb = self.perturb.clone();

@@ -91,6 +91,16 @@ pub struct Passed {
     pub readings: Vec<Sample>,
 }
 
+/// Which of the trials that run at once get the CPUs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Priority {
+    /// To one that goes first. Never for a trial whose speed counts.
+    GivesWay,
+    #[default]
+    Usual,
+    First,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub config: Config,
@@ -105,6 +115,7 @@ pub struct Assignment {
     pub process: u32,
     /// On a crash, stop where it happened so that a debugger can take the stacks.
     pub hold_for_debugger: bool,
+    pub priority: Priority,
     /// Set for the rerun that settles whether growth is a leak.
     pub leak_watch: Option<LeakWatch>,
     /// For a config that has a control.
@@ -127,6 +138,7 @@ impl Assignment {
             settings,
             process,
             hold_for_debugger,
+            priority: Priority::Usual,
             leak_watch,
             control_setup,
             place,

@@ -21,6 +21,7 @@ mod naming;
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 mod output;
+mod priority;
 mod process;
 mod program;
 mod sampler;

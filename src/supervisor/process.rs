@@ -95,6 +95,10 @@ impl Process {
         crate::vitals::of_process(self.id())
     }
 
+    pub fn lower_priority(&self) {
+        self.group.lower_priority();
+    }
+
     /// Lets a stopped process go on.
     pub fn resume(&self) {
         self.group.resume();

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::checker::Printed;
 use super::fork_server::ForkServer;
 use super::limits::{self, Circumstances};
+use super::priority::Claim;
 use super::watch::{End, Watch};
 use super::workers::{Later, Workers};
 use super::{application, controls, debugger, measures, naming, os, sanitizer};
@@ -121,6 +122,9 @@ fn observe<'a>(
     let mut watch = Watch::new(&workers.boards, settings, scenario.stages.len());
     let mut shares = processes.shares().chain(later.into_iter().flat_map(Later::shares));
     watch.independent_threads = shares.all(|one| one.scenario.has(Axis::GlobalLock));
+    let later_shares = later.into_iter().flat_map(Later::shares);
+    let priorities = later_shares.map(|it| it.assignment.priority);
+    watch.priority = Claim::new(priorities.fold(assignment.priority, Ord::max));
     watch.schedule = Schedule::new(settings.rate, &assignment.config);
     let (began, cpu_before) = (Instant::now(), os::cpu_times());
     let check_limit = assignment.control_setup.check_limit;

@@ -61,6 +61,12 @@ impl Group {
         Self { leader: Pid::from_raw(leader as i32), leader_ends_all: false }
     }
 
+    /// Of all its threads, to a tenth of the usual share of a CPU. One that is lower stays so.
+    pub fn lower_priority(&self) {
+        // SAFETY: it takes no pointer.
+        unsafe { libc::setpriority(libc::PRIO_PGRP, self.leader.as_raw() as libc::id_t, 10) };
+    }
+
     pub fn leave_ending_to_leader(&mut self) {
         self.leader_ends_all = true;
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::facts::{Death, State};
 use super::limits::LimitWatch;
 use super::naming::Ending;
+use super::priority::Claim;
 use super::process::Process;
 use super::sampler::{Sampler, Slicer};
 use super::stall::Stalls;
@@ -65,6 +66,7 @@ pub struct Watch<'a> {
     pub most_inside: u32,
     /// A check of the kernels is dismissed at its first report, or else at this time.
     pub check_ends: Option<Instant>,
+    pub priority: Claim,
 }
 
 impl<'a> Watch<'a> {
@@ -83,6 +85,7 @@ impl<'a> Watch<'a> {
             starved: None,
             most_inside: 0,
             check_ends: None,
+            priority: Claim::default(),
         }
     }
 
@@ -104,6 +107,7 @@ impl<'a> Watch<'a> {
         let mut is_check_over = false;
         let tick = if boards[0].application().is_some() { APPLICATION_TICK } else { TICK };
         let ends = loop {
+            self.priority.apply_to(workers);
             let mut pause = self.slicer.as_ref().map_or(tick, Slicer::until_next_cut).min(tick);
             pause = pause.min(self.threads.pause());
             for (worker, state) in workers.iter_mut().zip(&mut states) {

@@ -55,6 +55,8 @@ impl Group {
         Ok((child, Self(job)))
     }
 
+    pub fn lower_priority(&self) {}
+
     /// No process can leave a job.
     pub fn leave_ending_to_leader(&mut self) {}
 

@@ -8,8 +8,8 @@ use super::coverage::{Calls, count_calls};
 use super::generator::TestProgram;
 use crate::analysis::leak::{self, Growth};
 use crate::model::{
-    Assignment, Call, Config, Counts, EXPLORE_PREFIX, LeakWatch, Outcome, Perturb, Phase, Settings,
-    Status, Target, Ticket, Trial,
+    Assignment, Call, Config, Counts, EXPLORE_PREFIX, LeakWatch, Outcome, Perturb, Phase, Priority,
+    Settings, Status, Target, Ticket, Trial,
 };
 use crate::program::Setting;
 use crate::runner::{self, attempts};
@@ -20,6 +20,8 @@ use crate::triage::Probe;
 pub const PLAINEST: &str = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
 /// A program takes milliseconds, so this long a silence is worth a closer look.
 const SHORTEST_SILENCE: Duration = Duration::from_millis(400);
+/// Only the triage of a failure that comes late asks for so long a window.
+const SLOW_RACE_WINDOW: Duration = Duration::from_millis(150);
 const QUICK_BUILD: Duration = Duration::from_secs(5);
 
 /// What an attempt waits for before it calls something a hang or a leak.
@@ -48,6 +50,17 @@ impl AttemptOptions {
     pub fn new(window: Duration, patience: Patience) -> Self {
         Self { window, patience, with_stacks: false, may_fork: false }
     }
+
+    /// A race needs its threads on the CPUs at the same time, and is several times as rare beside
+    /// other workers. What proves a hang is never starved.
+    fn priority(self, threads: u32) -> Priority {
+        match self.patience {
+            Patience::LeakProof => Priority::GivesWay,
+            _ if threads > 1 && self.window >= SLOW_RACE_WINDOW => Priority::First,
+            Patience::Short => Priority::GivesWay,
+            Patience::Timeout | Patience::BuildTimeout => Priority::Usual,
+        }
+    }
 }
 
 /// How long a program of a batch runs.
@@ -65,6 +78,8 @@ pub struct Attempt {
     pub calls: Calls,
     /// In bytes for each call, if memory is what makes it a suspect.
     pub growth: Option<f64>,
+    /// How long it took to tell a hang or a lost callback.
+    pub silence: Duration,
 }
 
 /// The attempts of one triage.
@@ -202,6 +217,7 @@ impl ProgramRunner {
             file,
             settings,
             hold_for_debugger: with_stacks,
+            priority: options.priority(test.threads),
             ..Assignment::of(config, self.target.clone())
         }
     }
@@ -238,7 +254,7 @@ impl ProgramRunner {
         }
         let suspects = leak::suspects(&observed.samples, &observed.readings);
         let suspect = suspects.first().copied().filter(|_| patience == Patience::Short);
-        Ok(self.attempt_of(test, scenario, observed, suspect))
+        Ok(self.attempt_of(test, (scenario, assignment), observed, suspect))
     }
 
     /// Runs programs in one process with short patience, and gives an attempt for each of the first
@@ -249,22 +265,23 @@ impl ProgramRunner {
         limit: Duration,
     ) -> Result<Vec<Attempt>> {
         let trial = |(test, length): &(TestProgram, Length)| {
-            let options = AttemptOptions::new(Duration::ZERO, Patience::Short);
-            let mut assignment = self.assignment(test, options);
-            match *length {
-                Length::Cycles(cycles) => assignment.settings.cycles = Some(cycles),
-                Length::Window(window) => assignment.settings.duration = window,
+            let (window, cycles, leak_watch) = match *length {
+                Length::Cycles(cycles) => (Duration::ZERO, Some(cycles), None),
+                Length::Window(window) => (window, None, None),
                 Length::WatchedWindow(window, most_cycles) => {
-                    assignment.settings.duration = window;
-                    assignment.leak_watch = Some(LeakWatch { most_cycles });
+                    (window, None, Some(LeakWatch { most_cycles }))
                 }
-            }
+            };
+            let options = AttemptOptions::new(window, Patience::Short);
+            let mut assignment = Assignment { leak_watch, ..self.assignment(test, options) };
+            assignment.settings.cycles = cycles;
             (Scenario::for_one_trial(&assignment), assignment)
         };
         let trials = Vec::from_iter(programs.iter().map(trial));
         let attempt = |(at, observed): (usize, Observed)| {
             let suspect = leak::short_suspect(&observed.readings);
-            self.attempt_of(&programs[at].0, &trials[at].0, observed, suspect)
+            let (scenario, assignment) = &trials[at];
+            self.attempt_of(&programs[at].0, (scenario, assignment), observed, suspect)
         };
         let server = programs.first().and_then(|(first, _)| self.fork_server(first.perturb));
         Ok(attempts::batch(&trials, limit, server)?.into_iter().enumerate().map(attempt).collect())
@@ -273,7 +290,7 @@ impl ProgramRunner {
     fn attempt_of(
         &self,
         test: &TestProgram,
-        scenario: &Scenario,
+        (scenario, assignment): (&Scenario, &Assignment),
         mut observed: Observed,
         suspect: Option<Growth>,
     ) -> Attempt {
@@ -292,7 +309,9 @@ impl ProgramRunner {
         let calls_per_cycle = calls.values().sum::<u64>() as f64 / all_cycles as f64;
         let growth = suspect.filter(|it| it.resource.is_bytes());
         let growth = growth.map(|it| it.per_cycle() / calls_per_cycle.max(1.0));
-        Attempt { observed, calls, growth }
+        let is_silence = observed.outcome.is_silence();
+        let silence = if is_silence { assignment.settings.timeout } else { Duration::ZERO };
+        Attempt { observed, calls, growth, silence }
     }
 }
 

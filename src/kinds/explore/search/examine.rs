@@ -73,15 +73,15 @@ impl Fuzzer<'_> {
 
     /// Also gives the time that it had.
     fn triage(&self, suspect: Suspect) -> (Result<Ending, Stopped>, Duration) {
-        let mut worker = Worker::new(self, &suspect);
-        let Suspect { test, features, observed, earlier, .. } = suspect;
-        let first = worker.attempts.add(&self.runner.probe(&test), false, observed);
-        let setting = self.runner.setting(&test);
+        let earlier = suspect.earlier.clone();
+        let starts_threads = suspect.features.contains(&Feature::ShortLivedThreads);
+        let (worker, first) = Worker::new(self, suspect);
+        let (program, setting) = (worker.best.program.clone(), self.runner.setting(&worker.best));
         let scope = &Scope {
             // The worker says when time is up.
             budget_s: f64::INFINITY,
-            starts_threads: features.contains(&Feature::ShortLivedThreads),
-            reducible: Some(Box::new(Operations { program: test.program, setting })),
+            starts_threads,
+            reducible: Some(Box::new(Operations { program, setting })),
             ..Scope::default()
         };
         let mut triage = Triage::quick(first, scope, worker);

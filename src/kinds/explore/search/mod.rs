@@ -40,14 +40,14 @@ const TICK: Duration = Duration::from_millis(100);
 const GRACE_S: f64 = 5.0;
 /// For each worker, the triages may get ahead of the search by this share of the budget, up to a limit.
 const CREDIT_SHARE: f64 = 0.1;
-const MOST_CREDIT_S: f64 = 10.0;
+const MOST_CREDIT_S: f64 = 12.0;
 /// How many more triages than workers may be under way.
 const MOST_PAUSED: usize = 12;
 /// Proving a leak takes this long or longer, and may take this share of the workers' time.
 const LEAK_S: f64 = 20.0;
-const GROWTH_SHARE: f64 = 0.12;
-/// Growth may get ahead of its share by this much, so that the first leak comes soon.
-const GROWTH_CREDIT_S: f64 = 6.0;
+const GROWTH_SHARE: f64 = 0.06;
+/// Growth may get ahead of its share by this much, so that the first two leaks come soon.
+const GROWTH_CREDIT_S: f64 = 24.0;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {

@@ -4,12 +4,14 @@
 //! one of a rare failure holds up neither the search nor the triages that take a few seconds.
 
 /// Of the workers' time, while there are also programs to run.
-const TRIAGE_SHARE: f64 = 1.0 / 3.0;
+const TRIAGE_SHARE: f64 = 0.25;
+/// With so many places, one is kept for the search: it gives the triages better suspects to choose from.
+const PLACES_TO_KEEP_ONE: u32 = 3;
 /// A triage keeps its rank for this long, which is enough for most.
 pub const QUANTUM_S: f64 = 2.0;
 /// After each of those it ranks as if it had begun this much later, and later again for each in which
 /// its program got no smaller.
-const SPENT_DELAY_S: f64 = 8.0;
+const SPENT_DELAY_S: f64 = 3.0;
 const STALLED_DELAY_S: f64 = 24.0;
 /// A new triage ranks this much later for each of the first few that have had its symptom.
 const REPEAT_DELAY_S: f64 = 24.0;
@@ -21,7 +23,9 @@ pub struct Spent {
     pub all_s: f64,
     /// Since its program last got smaller.
     pub stalled_s: f64,
-    /// Of its latest turn, in which the CPUs were free for the others.
+    /// In its latest turn.
+    pub turn_s: f64,
+    /// Besides that, for silences to end. The CPUs were then free for the others.
     pub waited_s: f64,
 }
 
@@ -79,7 +83,9 @@ impl Schedule {
         let triages = paused.chain(repeats.map(|repeats| (rank(repeats), Work::NewTriage)));
         let triage = triages.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, work)| work);
         let search = can_search.then_some(Work::Search);
-        let work = if self.credit_s > 0.0 { triage.or(search) } else { search.or(triage) };
+        let needs_search = self.searching == 0 && self.places >= PLACES_TO_KEEP_ONE;
+        let is_triages_turn = self.credit_s > 0.0 && !needs_search;
+        let work = if is_triages_turn { triage.or(search) } else { search.or(triage) };
         work.filter(|_| self.searching + self.triaging + self.following_growth < self.places)
     }
 
@@ -104,6 +110,10 @@ impl Schedule {
     pub fn pause(&mut self, number: u64, began_s: f64, spent: Spent) {
         self.triaging -= 1;
         self.credit_s += spent.waited_s;
+        // A stalled triage seldom ends in a find, so the search gets more time beside it.
+        if spent.stalled_s >= QUANTUM_S {
+            self.credit_s -= spent.turn_s;
+        }
         let quanta = |seconds: f64| (seconds / QUANTUM_S).floor();
         let delay_s =
             SPENT_DELAY_S * quanta(spent.all_s) + STALLED_DELAY_S * quanta(spent.stalled_s);
@@ -124,7 +134,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn endless_triages_leave_the_search_two_thirds_of_the_time() {
+    fn endless_triages_leave_the_search_three_quarters_of_the_time() {
         for places in [1, 2, 5] {
             // A long search without a failure earns the triages nothing more.
             let mut schedule = Schedule::new(places, 10.0, 0.0);
@@ -141,7 +151,7 @@ mod tests {
                 begun.into_iter().for_each(|work| schedule.end(work));
             }
             assert!(
-                searches.abs_diff((100 * places - 10) * 2 / 3) <= places,
+                searches.abs_diff((100 * places - 10) * 3 / 4) <= places,
                 "{searches} in {places}"
             );
         }
@@ -158,13 +168,27 @@ mod tests {
     }
 
     #[test]
-    fn time_in_which_a_triage_only_waited_is_not_taken_from_its_share() {
-        for (waited_s, expected) in [(0.0, Work::Search), (4.5, Work::Resume(7))] {
-            let mut schedule = Schedule::new(1, 1.0, 0.0);
+    fn waiting_is_not_taken_from_the_triages_share_and_stalling_is_taken_twice() {
+        let goes_on = |turn_s, waited_s, stalled_s| {
+            let mut schedule = Schedule::new(1, 4.0, 0.0);
             schedule.begin(Work::NewTriage);
-            schedule.advance(5.0);
-            schedule.pause(7, 0.0, Spent { waited_s, ..Spent::default() });
-            assert_eq!(schedule.next(true, None), Some(expected));
+            schedule.advance(turn_s + waited_s);
+            schedule.pause(7, 0.0, Spent { all_s: turn_s, stalled_s, turn_s, waited_s });
+            schedule.next(true, None) == Some(Work::Resume(7))
+        };
+        assert!(goes_on(3.0, 0.0, 0.0) && goes_on(3.0, 5.0, 0.0) && !goes_on(5.0, 0.0, 0.0));
+        assert!(goes_on(1.5, 0.0, QUANTUM_S) && !goes_on(3.0, 0.0, QUANTUM_S));
+    }
+
+    #[test]
+    fn one_of_several_places_is_kept_for_the_search() {
+        for (places, expected) in [(2, 0), (4, 1)] {
+            let mut schedule = Schedule::new(places, 100.0, 0.0);
+            let begin = || schedule.next(true, Some(0)).inspect(|&work| schedule.begin(work));
+            assert_eq!(
+                std::iter::from_fn(begin).filter(|&it| it == Work::Search).count(),
+                expected
+            );
         }
     }
 
@@ -173,7 +197,7 @@ mod tests {
         let goes_on = |all_s, stalled_s, now_s, repeats| {
             let mut schedule = Schedule::new(1, 100.0, now_s);
             schedule.begin(Work::NewTriage);
-            schedule.pause(7, 0.0, Spent { all_s, stalled_s, waited_s: 0.0 });
+            schedule.pause(7, 0.0, Spent { all_s, stalled_s, ..Spent::default() });
             schedule.next(true, repeats) == Some(Work::Resume(7))
         };
         assert!(goes_on(1.0, 1.0, 1.0, Some(0)) && goes_on(8.0, 8.0, 8.0, None));

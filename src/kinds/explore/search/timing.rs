@@ -12,6 +12,11 @@ const SHORTEST_WINDOW: Duration = Duration::from_millis(5);
 const SHORTEST_FOR_LATE_HANG: Duration = Duration::from_millis(150);
 const SHORTEST_TO_CONFIRM: Duration = Duration::from_millis(100);
 const LONGEST_WINDOW: Duration = Duration::from_secs(2);
+/// The first in which a failure is sought again, unless it came late.
+const SHORTEST_TO_REPRODUCE: Duration = Duration::from_millis(90);
+/// A failure that stays away from so many growing windows is too rare to shrink. One that has come
+/// again gets one more.
+const PASSES_TO_GIVE_UP: u32 = 3;
 /// A window is this many times the mean time that the latest failures took to come. A race then
 /// stays away in one of twenty.
 const WINDOW_FACTOR: u32 = 3;
@@ -26,15 +31,22 @@ const WATCHED: Length = Length::WatchedWindow(Duration::from_millis(30), 60);
 pub struct Timing {
     /// It grows with each pass.
     window_to_reproduce: Duration,
+    passes_in_a_row: u32,
     /// How long the failures took to come.
     delays: Vec<Duration>,
     shortest: Duration,
 }
 
 impl Timing {
-    /// `window` is the first in which the failure is sought again.
-    pub fn new(window: Duration) -> Self {
-        Self { window_to_reproduce: window, delays: Vec::new(), shortest: SHORTEST_WINDOW }
+    /// For a failure that first came after this `delay`.
+    pub fn new(delay: Duration) -> Self {
+        let window = (WINDOW_FACTOR * delay).clamp(SHORTEST_TO_REPRODUCE, LONGEST_WINDOW);
+        Self {
+            window_to_reproduce: window,
+            passes_in_a_row: 0,
+            delays: Vec::new(),
+            shortest: SHORTEST_WINDOW,
+        }
     }
 
     pub fn window(&self, step: Step, is_leak: bool) -> Duration {
@@ -72,7 +84,7 @@ impl Timing {
         AttemptOptions { may_fork: step != Step::Confirm, ..options }
     }
 
-    /// Gives up on a failure that does not come again in the longest window.
+    /// Gives up on a failure that does not come again.
     pub fn learn(&mut self, request: Request, trial: &Trial) -> Result<(), Stopped> {
         match (request.step, request.history.reproduces(trial)) {
             // A rate is of one window.
@@ -85,12 +97,14 @@ impl Timing {
                 if trial.outcome.status == Status::Hang && !delay.is_zero() {
                     self.shortest = SHORTEST_FOR_LATE_HANG;
                 }
+                self.passes_in_a_row = 0;
                 self.delays.push(if is_at_end { delay / (2 * WINDOW_FACTOR) } else { delay });
             }
-            (Step::Reproduce, false) if self.window_to_reproduce >= LONGEST_WINDOW => {
-                return Err(Stopped::Unconfirmed("it did not fail again"));
-            }
             (Step::Reproduce, false) => {
+                self.passes_in_a_row += 1;
+                if self.passes_in_a_row >= PASSES_TO_GIVE_UP + self.delays.len() as u32 {
+                    return Err(Stopped::Unconfirmed("it did not fail again"));
+                }
                 self.window_to_reproduce = (3 * self.window_to_reproduce).min(LONGEST_WINDOW);
             }
             (_, false) => {}
@@ -127,11 +141,11 @@ mod tests {
     }
 
     /// Whether it was confirmed, and each attempt's window in milliseconds with its patience.
-    fn triage(shortest: Duration) -> (bool, Vec<(u128, Patience)>) {
+    fn triage(first_delay_ms: u64, shortest: Duration) -> (bool, Vec<(u128, Patience)>) {
         let (mut attempts, probe) =
             (Attempts::default(), &Config::default().with_threads(1).into());
         let first = attempts.add(probe, false, Observed::of(Outcome::new(Status::Hang, "")));
-        let timing = Timing::new(Duration::from_millis(30));
+        let timing = Timing::new(Duration::from_millis(first_delay_ms));
         let scope = &Scope { budget_s: f64::INFINITY, ..Scope::default() };
         let prober = Hanging { shortest, timing, attempts, asked: Vec::new() };
         let mut triage = Triage::quick(first, scope, prober);
@@ -142,12 +156,13 @@ mod tests {
     #[test]
     fn windows_grow_until_it_fails_and_a_hang_takes_the_whole_timeout_once() {
         use Patience::*;
-        let reproducing = [(30, Short), (90, Short), (90, Short)];
+        let reproducing = [(90, Short), (270, Short), (270, Short)];
         let confirming = [Timeout, Short, Short, Short, Short].map(|patience| (100, patience));
         let expected = [&reproducing[..], &confirming].concat();
-        assert_eq!(triage(Duration::from_millis(90)), (true, expected));
+        assert_eq!(triage(0, Duration::from_millis(100)), (true, expected));
 
-        let in_vain = [30, 90, 270, 810, 2000].map(|window| (window, Short));
-        assert_eq!(triage(Duration::MAX), (false, in_vain.into()));
+        let in_vain = |windows: [u128; 3]| (false, windows.map(|window| (window, Short)).into());
+        assert_eq!(triage(0, Duration::MAX), in_vain([90, 270, 810]));
+        assert_eq!(triage(100, Duration::MAX), in_vain([300, 900, 2000]));
     }
 }

@@ -19,15 +19,13 @@ use crate::triage::{Probe, Prober, Request, Step, Stopped};
 
 /// A failure that gets no smaller in this much of its own time is shrunk no further.
 const LONGEST_STALL: Duration = Duration::from_secs(30);
-/// About this much of the triage of a hang or a lost callback is spent waiting for silences to end.
-const WAITING_SHARE: f64 = 0.5;
-/// The first in which a failure is sought again.
-const FIRST_WINDOW: Duration = Duration::from_millis(90);
-/// How many candidates one process is given: after a failure, and at most.
-const FEWEST_AHEAD: usize = 6;
-const MOST_AHEAD: usize = 48;
-/// A program with so few has hardly any candidates left.
-const FEW_OPERATIONS: usize = 4;
+/// The same for growth whose candidates share a process. It holds up the other leaks.
+const LONGEST_STALL_OF_GROWTH: Duration = Duration::from_secs(10);
+/// A process is given twice as many candidates as were of use from the last one, within these bounds.
+const FEWEST_AHEAD: usize = 4;
+const MOST_AHEAD: usize = 32;
+/// A program with so few has few candidates left.
+const FEW_OPERATIONS: usize = 8;
 /// A leak is a larger part of a smaller program. Growth that falls below this share of what it was
 /// for each call has another cause, such as a backlog.
 const KEPT_GROWTH: f64 = 0.4;
@@ -56,8 +54,8 @@ pub struct Worker<'a, 'b> {
     poisons_batches: bool,
     /// Whether it also fails after other programs in a process, once that is known.
     shows_in_batch: Option<bool>,
-    /// How many candidates the next process gets.
-    ahead_count: usize,
+    /// How many candidates of the latest process have been asked for.
+    used_ahead: usize,
     /// What became of candidates that have not yet been asked for.
     ahead: Vec<(Probe, Attempt)>,
     /// On the search's clock.
@@ -66,46 +64,63 @@ pub struct Worker<'a, 'b> {
     turn_began: Instant,
     /// In its own time, when its program last got smaller.
     progressed: Duration,
+    /// In this turn, for silences to end.
+    waited: Duration,
 }
 
 impl<'a, 'b> Worker<'a, 'b> {
-    pub(super) fn new(fuzzer: &'a Fuzzer<'b>, suspect: &Suspect) -> Self {
-        let outcome = suspect.observed.outcome.clone();
+    /// Also gives the suspect's first run as a trial.
+    pub(super) fn new(fuzzer: &'a Fuzzer<'b>, suspect: Suspect) -> (Self, Trial) {
+        let (outcome, is_leak) = (suspect.observed.outcome.clone(), suspect.is_leak());
+        let (output, backtrace) =
+            (suspect.observed.output.clone(), suspect.observed.backtrace.clone());
+        let mut attempts = Attempts::default();
+        let first = attempts.add(&fuzzer.runner.probe(&suspect.test), false, suspect.observed);
         let shows_in_batch = match () {
             () if fuzzer.stops_at_first_error() => Some(false),
-            () if suspect.is_leak() => Some(true),
+            () if is_leak => Some(true),
             () if outcome.phase == Some(Phase::Exit) => Some(false),
             () => (!suspect.earlier.is_empty()).then_some(true),
         };
-        Self {
+        let worker = Self {
             fuzzer,
             number: suspect.number,
             outcome,
-            output: suspect.observed.output.clone(),
-            backtrace: suspect.observed.backtrace.clone(),
-            best: suspect.test.clone(),
-            attempts: Attempts::default(),
-            timing: Timing::new(FIRST_WINDOW),
+            output,
+            backtrace,
+            best: suspect.test,
+            attempts,
+            timing: Timing::new(first.time_in_cycles()),
             has_failed_alone: false,
             growth: suspect.growth,
-            poisons_batches: suspect.is_leak() && suspect.was_poisoned,
+            poisons_batches: is_leak && suspect.was_poisoned,
             shows_in_batch,
-            ahead_count: FEWEST_AHEAD,
+            used_ahead: 0,
             ahead: Vec::new(),
             began_s: fuzzer.spent_s(),
             earlier_turns: Duration::ZERO,
             turn_began: Instant::now(),
             progressed: Duration::ZERO,
-        }
+            waited: Duration::ZERO,
+        };
+        (worker, first)
     }
 
     pub fn is_leak(&self) -> bool {
         self.outcome.status == Status::Leak
     }
 
-    /// Without the time for which it was paused.
+    fn is_batched_growth(&self) -> bool {
+        self.is_leak() && self.shows_in_batch == Some(true)
+    }
+
+    /// Without the time for which it was paused, or waited for a silence to end.
     pub fn spent(&self) -> Duration {
-        self.earlier_turns + self.turn_began.elapsed()
+        self.earlier_turns + self.turn()
+    }
+
+    fn turn(&self) -> Duration {
+        self.turn_began.elapsed().saturating_sub(self.waited)
     }
 
     fn stalled(&self) -> Duration {
@@ -117,44 +132,50 @@ impl<'a, 'b> Worker<'a, 'b> {
         if self.is_leak() {
             self.fuzzer.go_on(&self.fuzzer.shared())?;
         } else {
-            let waiting = if self.outcome.is_silence() { WAITING_SHARE } else { 0.0 };
             // A few more attempts make a find of all that it has spent.
             let is_nearly_done =
                 step == Step::Confirm || self.best.program.operations().len() <= FEW_OPERATIONS;
-            let counted = if is_nearly_done { 0.0 } else { 1.0 - waiting };
+            let counted = if is_nearly_done { 0.0 } else { 1.0 };
             let spent = Spent {
                 all_s: counted * self.spent().as_secs_f64(),
                 stalled_s: counted * self.stalled().as_secs_f64(),
-                waited_s: waiting * self.turn_began.elapsed().as_secs_f64(),
+                turn_s: self.turn().as_secs_f64(),
+                waited_s: self.waited.as_secs_f64(),
             };
             self.earlier_turns = self.spent();
             let result = self.fuzzer.pause(self.number, self.began_s, spent);
-            self.turn_began = Instant::now();
+            (self.turn_began, self.waited) = (Instant::now(), Duration::ZERO);
             result?;
         }
-        let has_time = self.stalled() < LONGEST_STALL && self.fuzzer.is_within_grace();
+        let longest =
+            if self.is_batched_growth() { LONGEST_STALL_OF_GROWTH } else { LONGEST_STALL };
+        let has_time = self.stalled() < longest && self.fuzzer.is_within_grace();
         if step == Step::Workload && !has_time { Err(Stopped::OutOfTime) } else { Ok(()) }
     }
 
-    fn attempt(&self, request: Request) -> Result<Attempt, Stopped> {
+    fn attempt(&mut self, request: Request) -> Result<Attempt, Stopped> {
         let test = test_program_of(request.probe)?;
-        if self.is_leak() && self.shows_in_batch == Some(true) && request.step != Step::Confirm {
+        if self.is_batched_growth() && request.step != Step::Confirm {
             let length = self.timing.length_in_batch(request.step, true);
             if let Some(attempt) = self.run_in_batch(vec![(test.clone(), length)])?.pop() {
                 return Ok(attempt);
             }
         }
-        self.fuzzer.attempt(self.number, &test, self.timing.options(request))
+        let attempt = self.fuzzer.attempt(self.number, &test, self.timing.options(request))?;
+        self.waited += attempt.silence;
+        Ok(attempt)
     }
 
     fn run_in_batch(
-        &self,
+        &mut self,
         mut programs: Vec<(TestProgram, Length)>,
     ) -> Result<Vec<Attempt>, Stopped> {
         if self.poisons_batches {
             programs.iter_mut().for_each(|(test, _)| test.perturb = Perturb::Heap);
         }
-        self.fuzzer.run_candidates(self.number, &self.best, &programs)
+        let attempts = self.fuzzer.run_candidates(self.number, &self.best, &programs)?;
+        self.waited += attempts.iter().map(|it| it.silence).sum::<Duration>();
+        Ok(attempts)
     }
 
     /// Growth counts only if it is more than a known cache's, and is still the suspect's.
@@ -206,6 +227,7 @@ impl Prober for Worker<'_, '_> {
         let is_minimising = request.step == Step::Workload;
         let known =
             self.ahead.iter().position(|(probe, _)| is_minimising && probe == request.probe);
+        self.used_ahead += usize::from(known.is_some());
         let attempt = match known {
             Some(at) => self.ahead.remove(at).1,
             None => {
@@ -233,7 +255,7 @@ impl Prober for Worker<'_, '_> {
         if !self.shows_in_batch()? {
             return Ok(());
         }
-        let count = self.ahead_count;
+        let count = (2 * std::mem::take(&mut self.used_ahead)).clamp(FEWEST_AHEAD, MOST_AHEAD);
         let probes = Vec::from_iter([candidate.clone()].into_iter().chain(next).take(count));
         let length = self.timing.length_in_batch(Step::Workload, self.is_leak());
         let programs = probes.iter().map(|probe| Ok((test_program_of(probe)?, length)));
@@ -244,14 +266,12 @@ impl Prober for Worker<'_, '_> {
             needs_own_process(outcome) || has_earlier && self.may_be_earlier_damage(outcome)
         });
         self.ahead = probes.into_iter().zip(attempts).collect();
-        self.ahead_count = MOST_AHEAD.min(2 * count);
         Ok(())
     }
 
     fn minimised(&mut self, probe: &Probe) -> Result<(), Stopped> {
         self.best = test_program_of(probe)?;
         self.progressed = self.spent();
-        self.ahead_count = FEWEST_AHEAD.max(self.ahead_count / 3);
         self.ahead.clear();
         let mut shared = self.fuzzer.shared();
         let (needs, search) = (essential_features(&self.best), shared.search());
