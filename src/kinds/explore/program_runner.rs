@@ -127,12 +127,17 @@ fn was_loading(outcome: &Outcome) -> bool {
     was_in(outcome, Call::clGetPlatformIDs) || was_in(outcome, Call::clGetDeviceIDs)
 }
 
+/// These take much CPU time, and so are slow on a busy machine. A context takes its compiler with it.
+fn was_in_slow_call(outcome: &Outcome) -> bool {
+    was_loading(outcome) || outcome.was_compiling() || was_in(outcome, Call::clReleaseContext)
+}
+
 /// Whether this end of a batch says nothing until its program has run alone. Earlier programs may
 /// have used up what the process can have, and a short silence is no hang in a slow call.
 pub fn needs_own_process(outcome: &Outcome) -> bool {
     match outcome.status {
         Status::Exhausted | Status::Aborted => true,
-        Status::Hang => was_loading(outcome) || outcome.was_compiling(),
+        Status::Hang => was_in_slow_call(outcome),
         _ => false,
     }
 }
@@ -236,12 +241,9 @@ impl ProgramRunner {
             let outcome @ Outcome { phase, reason, .. } = &observed.outcome;
             let is_heavy = matches!(phase, Some(Phase::Start | Phase::Setup | Phase::Exit));
             let again = |patience| self.run(test, AttemptOptions { patience, ..options });
-            // These take much CPU time, and so are slow on a busy machine. A build that is cut
-            // short also fills no cache.
             match patience {
-                Patience::Short if was_loading(outcome) || outcome.was_compiling() => {
-                    return again(Patience::Timeout);
-                }
+                // A build that is cut short also fills no cache.
+                Patience::Short if was_in_slow_call(outcome) => return again(Patience::Timeout),
                 _ if was_loading(outcome) => {
                     let reason = format!("{reason}, before the program began");
                     observed.outcome = Outcome::new(Status::Aborted, reason);

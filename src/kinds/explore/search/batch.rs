@@ -20,9 +20,9 @@ const MOST_SKIPPED: u32 = 3000;
 /// About how many times as long a program takes with delays. Their batches are that much smaller.
 const DELAYS_SLOWDOWN: usize = 4;
 /// Besides the first. Most faults show in that one, and some when its objects are used again.
-const FEW_CYCLES: u64 = 2;
+const FEW_CYCLES: u64 = 1;
 /// One program in this many gets a short window, which also shows growth.
-const SHORT_WINDOW: (u64, Duration) = (8, Duration::from_millis(6));
+const SHORT_WINDOW: (u64, Duration) = (11, Duration::from_millis(6));
 /// The same of the programs that can race.
 const LONG_WINDOW: (u64, Duration) = (64, Duration::from_millis(60));
 /// With one of these, calls or commands overlap in time. The driver's own threads release objects too.

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 /// Of the batches' time.
-const TIME_SHARE: f64 = 0.2;
+const TIME_SHARE: f64 = 0.15;
 /// This many are let in for each other program, however slow they are.
 const FEWEST: f64 = 0.01;
 /// This many may come in a row, and so come before anything is known of their time.
@@ -68,9 +68,9 @@ mod tests {
     }
 
     #[test]
-    fn slow_builds_get_a_fifth_of_the_time_and_quick_ones_are_not_held_back() {
-        assert_eq!(admitted(4), 1000);
-        assert!((125..=135).contains(&admitted(40)), "{}", admitted(40));
+    fn slow_builds_get_their_share_of_the_time_and_quick_ones_are_not_held_back() {
+        assert_eq!(admitted(3), 1000);
+        assert!((88..=98).contains(&admitted(40)), "{}", admitted(40));
         assert!((40..=50).contains(&admitted(2000)), "{}", admitted(2000));
     }
 }

@@ -14,6 +14,8 @@ use crate::triage::{Step, Stopped};
 /// How often the whole batch is run again, and how many smaller ones are tried.
 const REPEATS: usize = 2;
 const MOST_CANDIDATES: usize = 32;
+/// After so many in a row, the list has failed by luck or needs most of its programs.
+const MOST_PASSES: usize = 8;
 /// Of the programs that must run first, as files.
 const MOST_KEPT: usize = 8;
 
@@ -26,18 +28,19 @@ fn minimise<T: Clone>(
     let failed_at = (0..REPEATS).find_map(|_| fails(whole).transpose()).transpose()?;
     let Some(mut best) = failed_at.map(|at| whole[..=at].to_vec()) else { return Ok(None) };
     let (mut chunk, mut from) = (best.len().div_ceil(2), 0);
+    let mut passes = 0;
     for _ in 0..MOST_CANDIDATES {
         if from >= best.len() && chunk > 1 {
             (chunk, from) = (chunk.div_ceil(2), 0);
         }
         chunk = chunk.min(best.len().div_ceil(2));
-        if from >= best.len() || best.len() == 1 {
+        if from >= best.len() || best.len() == 1 || passes == MOST_PASSES {
             break;
         }
         let rest = [&best[..from], &best[best.len().min(from + chunk)..]].concat();
         match fails(&rest)? {
-            Some(at) => best = rest[..=at].to_vec(),
-            None => from += chunk,
+            Some(at) => (best, passes) = (rest[..=at].to_vec(), 0),
+            None => (from, passes) = (from + chunk, passes + 1),
         }
     }
     Ok(Some(best))
@@ -65,9 +68,9 @@ impl Fuzzer<'_> {
         let whole = Vec::from_iter(numbers.iter().filter_map(generate));
         let (signature, mut latest) = (Signature::of_fault(&worker.outcome, true), None);
         let fewest = minimise(&whole, |programs| {
-            worker.wait_for_turn(Step::Reproduce)?;
-            if !self.is_within_grace() {
-                return Ok(None);
+            match worker.wait_for_turn(Step::Reproduce) {
+                Err(Stopped::Unconfirmed(_)) => return Ok(None),
+                turn => turn?,
             }
             let mut attempts = self.run_batch(programs, MAX_DURATION)?;
             let last = attempts.pop().filter(|it| signature.matches(&it.observed.outcome));
@@ -116,5 +119,12 @@ mod tests {
         assert_eq!(fewest(|list| place(list, 37).map(|_| list.len() - 1)), Some(vec![37]));
         assert_eq!(fewest(|list| (list.len() > 2).then_some(2)).unwrap().len(), 3);
         assert_eq!(fewest(|_| None), None);
+        let mut runs = 0;
+        let by_luck = |_: &[u32]| {
+            runs += 1;
+            Ok((runs == 1).then_some(99))
+        };
+        assert_eq!(minimise(&[0; 200], by_luck).unwrap().unwrap().len(), 100);
+        assert_eq!(runs, 1 + MOST_PASSES);
     }
 }

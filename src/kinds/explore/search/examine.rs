@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::earlier::History;
 use super::suspects::Suspect;
 use super::worker::{Worker, test_program_of};
-use super::{Fuzzer, Shared};
+use super::{Fuzzer, NO_TIME, Shared};
 use crate::kinds::explore::fault::{self, Fault};
 use crate::kinds::explore::report::FaultFiles;
 use crate::kinds::explore::state::Unconfirmed;
@@ -107,6 +107,7 @@ impl Fuzzer<'_> {
                     Fault { backtrace: worker.backtrace.clone(), ..fault }.into(),
                 ));
             }
+            Err(Stopped::Unconfirmed(NO_TIME)) => NO_TIME,
             Err(Stopped::Unconfirmed(why)) if worker.has_failed_alone || earlier.is_empty() => why,
             Err(Stopped::Unconfirmed(_)) => {
                 match self.examine_batch(worker, &[earlier, &[number]].concat())? {

@@ -38,6 +38,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(100);
 /// Failures are shrunk for this much longer than the budget.
 const GRACE_S: f64 = 5.0;
+const NO_TIME: &str = "there was no time to shrink it";
 /// For each worker, the triages may get ahead of the search by this share of the budget, up to a limit.
 const CREDIT_SHARE: f64 = 0.1;
 const MOST_CREDIT_S: f64 = 12.0;
@@ -370,7 +371,7 @@ impl<'a> Fuzzer<'a> {
     /// Growth that was not proved a leak is no failure.
     fn give_up(search: &mut Search, suspect: Suspect) {
         if search.suspects.remove(&suspect.number) {
-            search.add_unconfirmed(suspect.unconfirmed("there was no time to shrink it"));
+            search.add_unconfirmed(suspect.unconfirmed(NO_TIME));
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::Fuzzer;
 use super::schedule::Spent;
 use super::suspects::Suspect;
 use super::timing::Timing;
+use super::{Fuzzer, NO_TIME};
 use crate::analysis::leak::tells_of_growth;
 use crate::kinds::explore::fault::essential_features;
 use crate::kinds::explore::generator::TestProgram;
@@ -150,7 +150,11 @@ impl<'a, 'b> Worker<'a, 'b> {
         let longest =
             if self.is_batched_growth() { LONGEST_STALL_OF_GROWTH } else { LONGEST_STALL };
         let has_time = self.stalled() < longest && self.fuzzer.is_within_grace();
-        if step == Step::Workload && !has_time { Err(Stopped::OutOfTime) } else { Ok(()) }
+        match step {
+            Step::Workload if !has_time => Err(Stopped::OutOfTime),
+            Step::Reproduce if !self.fuzzer.is_within_grace() => Err(Stopped::Unconfirmed(NO_TIME)),
+            _ => Ok(()),
+        }
     }
 
     fn attempt(&mut self, request: Request) -> Result<Attempt, Stopped> {
