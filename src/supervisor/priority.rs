@@ -56,7 +56,7 @@ mod tests {
         let own = nice_of(std::process::id());
         assert_eq!(nice(GivesWay), own);
         let first = Claim::new(First);
-        assert_eq!([GivesWay, Usual, First].map(nice), [own.max(10), own, own]);
+        assert_eq!([GivesWay, Usual, First].map(nice), [(own + 10).min(19), own, own]);
         drop(first);
         assert_eq!(nice(GivesWay), own);
     }

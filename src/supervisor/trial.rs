@@ -120,10 +120,10 @@ fn observe<'a>(
     };
     let settings = &sanitizer::allow_for_reports(assignment);
     let mut watch = Watch::new(&workers.boards, settings, scenario.stages.len());
-    let mut shares = processes.shares().chain(later.into_iter().flat_map(Later::shares));
-    watch.independent_threads = shares.all(|one| one.scenario.has(Axis::GlobalLock));
-    let later_shares = later.into_iter().flat_map(Later::shares);
-    let priorities = later_shares.map(|it| it.assignment.priority);
+    let shares =
+        Vec::from_iter(processes.shares().chain(later.into_iter().flat_map(Later::shares)));
+    watch.independent_threads = shares.iter().all(|one| one.scenario.has(Axis::GlobalLock));
+    let priorities = shares.iter().map(|one| one.assignment.priority);
     watch.priority = Claim::new(priorities.fold(assignment.priority, Ord::max));
     watch.schedule = Schedule::new(settings.rate, &assignment.config);
     let (began, cpu_before) = (Instant::now(), os::cpu_times());

@@ -61,10 +61,13 @@ impl Group {
         Self { leader: Pid::from_raw(leader as i32), leader_ends_all: false }
     }
 
-    /// Of all its threads, to a tenth of the usual share of a CPU. One that is lower stays so.
+    /// Of all its threads, to a tenth of this process's share of a CPU, or as low as it goes.
     pub fn lower_priority(&self) {
-        // SAFETY: it takes no pointer.
-        unsafe { libc::setpriority(libc::PRIO_PGRP, self.leader.as_raw() as libc::id_t, 10) };
+        // SAFETY: neither takes a pointer.
+        unsafe {
+            let nice = libc::getpriority(libc::PRIO_PROCESS, 0) + 10;
+            libc::setpriority(libc::PRIO_PGRP, self.leader.as_raw() as libc::id_t, nice);
+        }
     }
 
     pub fn leave_ending_to_leader(&mut self) {
