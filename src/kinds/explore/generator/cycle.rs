@@ -68,7 +68,7 @@ impl Writer {
     fn step(&mut self) {
         let Restrictions { nested, keeps_objects, .. } = self.restrictions;
         let blocks = self.can_block();
-        let kinds: [(Feature, bool, Production); 25] = [
+        let kinds: [(Feature, bool, Production); 26] = [
             (Markers, true, |this| this.ordering(Verb::Marker)),
             (Barriers, true, |this| this.ordering(Verb::Barrier)),
             (Flush, blocks, |this| {
@@ -85,6 +85,11 @@ impl Writer {
             (CallbackReleases, !nested, Self::release_in_callback),
             (Offsets, self.has(OutOfOrder), Self::write_halves),
             (Slices, !keeps_objects && self.has(ShortLivedObjects), Self::short_lived_memory),
+            (
+                SubBuffers,
+                !keeps_objects && self.has(ShortLivedObjects),
+                Self::sub_buffer_of_busy_parent,
+            ),
             (CommandBuffers, !keeps_objects, Self::command_buffer),
             (EnqueuedFrees, !keeps_objects, Self::short_lived_memory),
             (MemoryQueries, true, Self::query),

@@ -153,7 +153,21 @@ impl Writer {
     }
 
     pub fn make_sub_buffer(&mut self, place: Place) {
-        let Some(parent) = self.some_parent(|view| view.verb == Verb::Buffer) else { return };
+        if let Some(parent) = self.some_parent(|view| view.verb == Verb::Buffer) {
+            self.make_sub_buffer_of(parent, place);
+        }
+    }
+
+    /// A driver must keep a buffer and its parts in step, although no command uses the part.
+    pub fn sub_buffer_of_busy_parent(&mut self) {
+        if let Some(parent) = self.some_parent(|view| view.verb == Verb::Buffer) {
+            self.command_on(parent);
+            self.make_sub_buffer_of(parent, Place::Here);
+            self.command_on(parent);
+        }
+    }
+
+    fn make_sub_buffer_of(&mut self, parent: usize, place: Place) {
         let parent = self.views[parent].clone();
         let (at, pages) = (self.random.within(0..=2), self.random.within(1..=2));
         let own_limit = self.limit().filter(|_| parent.limit.is_none());

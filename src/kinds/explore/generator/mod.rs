@@ -58,6 +58,10 @@ impl TestProgram {
     }
 }
 
+/// These have little to do on an in-order queue, so each has a further chance beside `out-of-order`.
+const ORDERING: [Feature; 3] = [Markers, Barriers, UserEvents];
+const ORDERING_SHARE: u32 = 40;
+
 /// How often a program has a feature, in per cent. What is slow, or excludes much else, is rare.
 fn share(feature: Feature) -> u32 {
     match feature {
@@ -94,6 +98,8 @@ fn share_with_parents(feature: Feature) -> Option<u32> {
 fn share_in_race(feature: Feature) -> u32 {
     match feature {
         ShortLivedObjects | SharedMemory => 70,
+        // The driver's own threads then race too.
+        OutOfOrder => 50,
         Slices | SharedQueue | Retain | ReleaseMemory | Roles => 35,
         ReleaseQueues | Together => 12,
         ReleaseKernels => 7,
@@ -138,10 +144,13 @@ impl Generator {
         let threads = if random.chance(30) { self.threads[0] } else { *random.pick(&self.threads) };
         let aims_at_races = threads > 1 && random.chance(60);
         let share = if aims_at_races { share_in_race } else { share };
-        let chosen = Feature::VARIANTS.iter().filter(|&&feature| {
+        let mut chosen = Vec::from_iter(Feature::VARIANTS.iter().filter(|&&feature| {
             share_with_parents(feature).is_none() && random.chance(share(feature))
-        });
-        let chosen = chosen.chain(&self.required).map(|feature| feature.lineage());
+        }));
+        if chosen.contains(&&OutOfOrder) && !aims_at_races {
+            chosen.extend(ORDERING.iter().filter(|_| random.chance(ORDERING_SHARE)));
+        }
+        let chosen = chosen.into_iter().chain(&self.required).map(|feature| feature.lineage());
         let mut on: Features =
             chosen.filter(|all| all.is_subset(&self.allowed)).flatten().collect();
         // A feature comes before its parents.
@@ -224,7 +233,7 @@ mod tests {
     fn a_seed_gives_the_same_programs_everywhere() {
         let revisions =
             |seed| [0, 1, 2].map(|number| generator(seed).draft(number).program.revision());
-        insta::assert_snapshot!(revisions(1).join(" "), @"6ba6ccfe 2c5c3d32 f7caff18");
+        insta::assert_snapshot!(revisions(1).join(" "), @"c917f10d 2c5c3d32 f7caff18");
         assert_ne!(revisions(1), revisions(2));
     }
 

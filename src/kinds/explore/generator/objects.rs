@@ -92,7 +92,8 @@ impl Writer {
                 self.make_memory(class, Place::SetUp);
             }
         }
-        if self.has(SubBuffers) {
+        // A buffer may also get its first sub-buffer, and lose its last, in each cycle.
+        if self.has(SubBuffers) && !self.uses(ShortLivedObjects, 50) {
             (0..2).for_each(|_| self.make_sub_buffer(Place::SetUp));
         }
         if !self.uses(ShortLivedObjects, 60) {
