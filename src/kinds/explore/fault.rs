@@ -86,6 +86,10 @@ fn without_implied(features: &Features) -> Vec<Feature> {
     features.iter().copied().filter(|it| !is_implied(it)).collect()
 }
 
+fn has_threads(features: &Features) -> bool {
+    features.contains(&Feature::Threads) || features.contains(&Feature::ShortLivedThreads)
+}
+
 /// Whether two programs make the same kinds of call, in other places or at other times.
 fn is_rearranged(a: &Features, b: &Features) -> bool {
     let matters = |feature: &&Feature| !feature.is_arrangement();
@@ -151,9 +155,11 @@ impl Fault {
         [&self.features].into_iter().chain(&self.other_variants).filter(|_| !self.is_rare)
     }
 
-    /// Merges a failure into this fault early, if shrinking it would give a duplicate.
+    /// Merges a failure into this fault early, if shrinking it would give a duplicate. One that needs
+    /// no threads would give a better program.
     pub fn add_if_variant(&mut self, features: &Features, outcome: &Outcome) -> bool {
         let is_variant = self.signature().matches(outcome)
+            && (has_threads(features) || !self.needs_threads())
             && self.variants().any(|own| is_rearranged(own, features));
         self.other_variants.extend(is_variant.then(|| features.clone()));
         is_variant
@@ -194,7 +200,7 @@ impl Fault {
     }
 
     pub fn needs_threads(&self) -> bool {
-        self.threads > 1 || self.features.contains(&Feature::ShortLivedThreads)
+        self.threads > 1 || has_threads(&self.features)
     }
 
     /// Nothing says how soon a callback comes.
@@ -262,15 +268,17 @@ impl Fault {
     }
 }
 
-/// Adds a fault, or a variant to one that is known. A fault keeps its smallest program, and the
-/// time of its earliest. Gives whether it is new.
+/// Adds a fault, or a variant to one that is known. A fault keeps its smallest program, without
+/// threads if it has one, and the time of its earliest. Gives whether it is new.
 pub fn merge(faults: &mut Vec<Fault>, found: Fault) -> bool {
     let mut same: Vec<_> = faults.extract_if(.., |known| known.is_same(&found)).collect();
     let is_new = same.is_empty();
     same.push(found);
     let (program, found_s) = (same[0].program, same[0].found_s);
     let matter = |it: &Fault| it.features.iter().filter(|it| !it.is_arrangement()).count();
-    same.sort_by_key(|it| (it.is_rare, matter(it), it.operations, it.features.len(), it.threads));
+    same.sort_by_key(|it| {
+        (it.is_rare, matter(it), it.needs_threads(), it.operations, it.features.len(), it.threads)
+    });
     let mut smallest = Fault { program, found_s, ..same.remove(0) };
     for variant in same.iter().flat_map(Fault::variants) {
         if smallest.variants().all(|known| known != variant) {
@@ -338,13 +346,22 @@ mod tests {
             crash(&[Fill, SeveralQueues]),
         ];
         assert_eq!(names(found.clone()), ["map+several-queues", "fill+several-queues"]);
-        let [mut known, variant, other] = found;
+        let [variant, mut known, other] = found;
         assert!(!known.add_if_variant(&other.features, &other.outcome));
         assert!(!known.add_if_variant(&variant.features, &Outcome::new(Status::Hang, "")));
         assert!(
             known.add_if_variant(&variant.features, &variant.outcome)
                 && known.other_variants == [variant.features]
         );
+    }
+
+    #[test]
+    fn a_fault_is_shown_without_threads_if_it_can_be() {
+        let crash = |features| fault(features, Status::Crash, "");
+        let alone = Fault { operations: 9, ..crash(&[Map, SeveralQueues]) };
+        let mut threaded = Fault { threads: 2, ..crash(&[Map, SharedMemory]) };
+        assert!(!threaded.add_if_variant(&alone.features, &alone.outcome));
+        assert_eq!(names([threaded, alone]), ["map+several-queues"]);
     }
 
     #[test]
