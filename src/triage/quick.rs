@@ -173,8 +173,18 @@ mod tests {
         driver: impl Fn(&Probe, u32) -> Outcome,
         steps: impl FnOnce(&mut Triage<Runner>) -> T,
     ) -> (T, Vec<Trial>) {
+        triage_with_delay(0, driver, steps)
+    }
+
+    /// Each trial ends after so many cycles of a millisecond.
+    fn triage_with_delay<T>(
+        cycles: u64,
+        driver: impl Fn(&Probe, u32) -> Outcome,
+        steps: impl FnOnce(&mut Triage<Runner>) -> T,
+    ) -> (T, Vec<Trial>) {
         let driver = |run: &mut Run, Order { config, file, with_stacks, .. }| {
-            let trial = run.ended(config, 1, Status::Pass);
+            run.staged(config, 1, [0.0, 1000.0, 0.0]).thread_cycles = vec![cycles];
+            let trial = run.trials.last_mut().unwrap();
             trial.ticket = Ticket { file, with_stacks, ..trial.ticket.clone() };
             trial.outcome = driver(&Probe::of(trial), trial.ticket.id);
             trial.outcome.stacks = with_stacks.then(|| "stacks".into());
@@ -241,6 +251,18 @@ mod tests {
         let (confirmed, trials) = triage(driver, conclude);
         assert_eq!((trials[2].ticket.config.threads, trials[2].outcome.status), (1, Status::Crash));
         assert_eq!(letters_and_threads(&confirmed.unwrap().example), ("b".into(), 4));
+    }
+
+    #[test]
+    fn a_slow_race_is_left_on_its_threads() {
+        let driver = |probe: &Probe, _| match probe.config.threads > 1 {
+            true if letters(probe).contains('b') => crash_in("clFinish"),
+            _ => pass(),
+        };
+        let threads = |delay_ms| {
+            triage_with_delay(delay_ms, driver, conclude).0.unwrap().example.ticket.config.threads
+        };
+        assert_eq!([100, 200].map(threads), [2, 4]);
     }
 
     #[test]

@@ -20,8 +20,6 @@ use crate::triage::Probe;
 pub const PLAINEST: &str = "each thread:\n q = queue\n m = buffer 64\n loop:\n  read q m await\n";
 /// A program takes milliseconds, so this long a silence is worth a closer look.
 const SHORTEST_SILENCE: Duration = Duration::from_millis(400);
-/// Only the triage of a failure that comes late asks for so long a window.
-const SLOW_RACE_WINDOW: Duration = Duration::from_millis(150);
 const QUICK_BUILD: Duration = Duration::from_secs(5);
 
 /// What an attempt waits for before it calls something a hang or a leak.
@@ -44,21 +42,21 @@ pub struct AttemptOptions {
     pub with_stacks: bool,
     /// Its worker may come from a fork server. A fault is confirmed without one.
     pub may_fork: bool,
+    /// A race needs its threads on the CPUs at the same time, so other workers give way.
+    pub is_slow_race: bool,
 }
 
 impl AttemptOptions {
     pub fn new(window: Duration, patience: Patience) -> Self {
-        Self { window, patience, with_stacks: false, may_fork: false }
+        Self { window, patience, with_stacks: false, may_fork: false, is_slow_race: false }
     }
 
-    /// A race needs its threads on the CPUs at the same time, and is several times as rare beside
-    /// other workers. What proves a hang is never starved.
-    fn priority(self, threads: u32) -> Priority {
+    /// A proof is never starved: it would see a hang where there is none, or too little of a leak.
+    fn priority(self) -> Priority {
         match self.patience {
-            Patience::LeakProof => Priority::GivesWay,
-            _ if threads > 1 && self.window >= SLOW_RACE_WINDOW => Priority::First,
+            _ if self.is_slow_race => Priority::First,
             Patience::Short => Priority::GivesWay,
-            Patience::Timeout | Patience::BuildTimeout => Priority::Usual,
+            Patience::Timeout | Patience::BuildTimeout | Patience::LeakProof => Priority::Usual,
         }
     }
 }
@@ -68,6 +66,8 @@ impl AttemptOptions {
 pub enum Length {
     Cycles(u64),
     Window(Duration),
+    /// A window during which other workers give way.
+    SlowRace(Duration),
     /// A window of this time or these cycles, whichever is shorter, and a few more for as long as
     /// the process grows.
     WatchedWindow(Duration, u64),
@@ -222,7 +222,7 @@ impl ProgramRunner {
             file,
             settings,
             hold_for_debugger: with_stacks,
-            priority: options.priority(test.threads),
+            priority: options.priority(),
             ..Assignment::of(config, self.target.clone())
         }
     }
@@ -269,12 +269,14 @@ impl ProgramRunner {
         let trial = |(test, length): &(TestProgram, Length)| {
             let (window, cycles, leak_watch) = match *length {
                 Length::Cycles(cycles) => (Duration::ZERO, Some(cycles), None),
-                Length::Window(window) => (window, None, None),
+                Length::Window(window) | Length::SlowRace(window) => (window, None, None),
                 Length::WatchedWindow(window, most_cycles) => {
                     (window, None, Some(LeakWatch { most_cycles }))
                 }
             };
-            let options = AttemptOptions::new(window, Patience::Short);
+            let is_slow_race = matches!(length, Length::SlowRace(_));
+            let options =
+                AttemptOptions { is_slow_race, ..AttemptOptions::new(window, Patience::Short) };
             let mut assignment = Assignment { leak_watch, ..self.assignment(test, options) };
             assignment.settings.cycles = cycles;
             (Scenario::for_one_trial(&assignment), assignment)
@@ -320,6 +322,24 @@ impl ProgramRunner {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_proof_gives_way_to_a_slow_race() {
+        use Patience::*;
+        let priority = |patience| AttemptOptions::new(Duration::MAX, patience).priority();
+        assert_eq!([Timeout, BuildTimeout, LeakProof].map(priority), [Priority::Usual; 3]);
+        assert_eq!(priority(Short), Priority::GivesWay);
+    }
+
+    #[test]
+    fn a_short_silence_in_a_slow_call_is_not_yet_a_hang() {
+        let is_doubted = |call: Call| {
+            let failed_call = Some(call.to_string());
+            needs_own_process(&Outcome { failed_call, ..Outcome::new(Status::Hang, "") })
+        };
+        assert!(is_doubted(Call::clReleaseContext) && is_doubted(Call::clGetPlatformIDs));
+        assert!(!is_doubted(Call::clFinish));
+    }
 
     #[test]
     fn a_program_that_is_not_legal_is_skipped_with_the_lints_reason() {

@@ -222,8 +222,13 @@ impl Search {
     }
 
     pub fn would_repeat_fault(&self, features: &Features, leaks: bool) -> bool {
-        let faults = self.faults.iter().filter(|fault| fault.is_leak() == leaks);
-        faults.flat_map(Fault::variants).any(|variant| variant.is_subset(features))
+        self.faults_met(features, leaks).next().is_some()
+    }
+
+    /// The leaks, or else the other faults, for which these features are enough.
+    pub fn faults_met(&self, features: &Features, leaks: bool) -> impl Iterator<Item = &Fault> {
+        let faults = self.faults.iter().filter(move |fault| fault.is_leak() == leaks);
+        faults.filter(|fault| fault.variants().any(|variant| variant.is_subset(features)))
     }
 
     /// The unconfirmed failures with the signature of this one.

@@ -120,11 +120,14 @@ impl Fuzzer<'_> {
             let (number, is_new) = self.shared().search().take_number();
             let test = self.generator.generate(number);
             let features = test.as_ref().map(TestProgram::features);
+            let seeks_growth = test.as_ref().is_some_and(|test| {
+                test.threads == 1 && matches!(length(number, test), Length::WatchedWindow(..))
+            });
             let mut shared = self.shared();
             match test.zip(features) {
                 Some((_, features))
                     if shared.suspects.would_repeat_triage(&features)
-                        || self.is_ruled_out(shared.search(), &features) =>
+                        || self.is_ruled_out(shared.search(), &features, seeks_growth) =>
                 {
                     shared.search().avoided += 1;
                     skipped += 1;

@@ -69,7 +69,7 @@ impl Fuzzer<'_> {
         let (signature, mut latest) = (Signature::of_fault(&worker.outcome, true), None);
         let fewest = minimise(&whole, |programs| {
             match worker.wait_for_turn(Step::Reproduce) {
-                Err(Stopped::Unconfirmed(_)) => return Ok(None),
+                Err(Stopped::OutOfTime) => return Ok(None),
                 turn => turn?,
             }
             let mut attempts = self.run_batch(programs, MAX_DURATION)?;

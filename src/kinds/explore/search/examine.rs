@@ -107,7 +107,7 @@ impl Fuzzer<'_> {
                     Fault { backtrace: worker.backtrace.clone(), ..fault }.into(),
                 ));
             }
-            Err(Stopped::Unconfirmed(NO_TIME)) => NO_TIME,
+            Err(Stopped::OutOfTime) => NO_TIME,
             Err(Stopped::Unconfirmed(why)) if worker.has_failed_alone || earlier.is_empty() => why,
             Err(Stopped::Unconfirmed(_)) => {
                 match self.examine_batch(worker, &[earlier, &[number]].concat())? {

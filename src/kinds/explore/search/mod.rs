@@ -31,7 +31,7 @@ use crate::model::{Exploration, Feature, Features, Perturb, RunInfo, Status};
 use crate::supervisor;
 use crate::triage::Stopped;
 use builds::Builds;
-use schedule::{Schedule, Spent, Work};
+use schedule::{QUANTUM_S, Schedule, Spent, Work};
 use suspects::{Suspect, Suspects};
 
 const SAVE_EVERY: Duration = Duration::from_secs(2);
@@ -40,15 +40,15 @@ const TICK: Duration = Duration::from_millis(100);
 const GRACE_S: f64 = 5.0;
 const NO_TIME: &str = "there was no time to shrink it";
 /// For each worker, the triages may get ahead of the search by this share of the budget, up to a limit.
-const CREDIT_SHARE: f64 = 0.1;
-const MOST_CREDIT_S: f64 = 12.0;
+const CREDIT_SHARE: f64 = 0.125;
+const MOST_CREDIT_S: f64 = 15.0;
 /// How many more triages than workers may be under way.
 const MOST_PAUSED: usize = 12;
 /// Proving a leak takes this long or longer, and may take this share of the workers' time.
 const LEAK_S: f64 = 20.0;
 const GROWTH_SHARE: f64 = 0.06;
-/// Growth may get ahead of its share by this much, so that the first two leaks come soon.
-const GROWTH_CREDIT_S: f64 = 24.0;
+/// Growth may get ahead of its share by this much, so that the first leak comes soon.
+const GROWTH_CREDIT_S: f64 = 14.0;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -82,6 +82,8 @@ struct Shared<'a> {
     suspects: Suspects,
     builds: Builds,
     batch_size: usize,
+    /// When a slow race last had its turn.
+    slow_race_s: Option<f64>,
     /// The programs of the batches under way.
     running: u64,
     /// The latest batch found no program to run, and no triage has ended since.
@@ -134,6 +136,7 @@ pub fn search(request: Request, folder: &mut Folder, state: &mut State) -> Resul
             suspects: Suspects::default(),
             builds: Builds::default(),
             batch_size: 2 * batch::SMALLEST_BATCH,
+            slow_race_s: None,
             running: 0,
             has_run_dry: false,
             error: None,
@@ -324,8 +327,11 @@ impl<'a> Fuzzer<'a> {
         let share_s = GROWTH_CREDIT_S + GROWTH_SHARE * now_s * f64::from(workers);
         let unused_s = share_s - shared.state.searches[shared.target].growth_s;
         let has_time = self.left().as_secs_f64() > 2.0 * LEAK_S && self.can_search(shared);
+        // The proof of a leak would take a CPU from it, and cannot give way.
+        let has_slow_race = shared.slow_race_s.is_some_and(|it| now_s - it < 2.0 * QUANTUM_S);
         let growth = |least_s| {
-            shared.suspects.best(true, 1, now_s).filter(|_| has_time && unused_s > least_s)
+            let may_begin = has_time && unused_s > least_s && !has_slow_race;
+            shared.suspects.best(true, 1, now_s).filter(|_| may_begin)
         };
         growth(LEAK_S / 4.0)
             .or_else(|| shared.suspects.best(false, self.most_triages() - 2, now_s))
@@ -333,7 +339,8 @@ impl<'a> Fuzzer<'a> {
     }
 
     /// Whether `--expect`, a freeze or a confirmed fault rules out a program with these features.
-    fn is_ruled_out(&self, search: &Search, features: &Features) -> bool {
+    /// Growth is sought beside a race all the same, since most short runs escape one.
+    fn is_ruled_out(&self, search: &Search, features: &Features, seeks_growth: bool) -> bool {
         let config = fault::config_of(features, &self.runner.target.label);
         // A whole batch rules out most programs, which only a GPU's freeze is worth.
         let is_lost = |it: &Unconfirmed| {
@@ -341,13 +348,12 @@ impl<'a> Fuzzer<'a> {
         };
         self.request.info.plan.barring(&config).is_some()
             || search.unconfirmed.iter().any(is_lost)
-            || search.would_repeat_fault(features, false)
+            || search.faults_met(features, false).any(|it| !(seeks_growth && it.is_racy()))
     }
 
     /// Whether a known fault or a known cache explains it.
     fn is_explained(search: &Search, suspect: &Suspect) -> bool {
-        search.would_repeat_fault(&suspect.features, false)
-            || suspect.is_leak() && search.would_repeat_fault(&suspect.features, true)
+        search.would_repeat_fault(&suspect.features, suspect.is_leak())
             || suspect.growth.is_some_and(|it| it <= search.harmless_growth(&suspect.features))
     }
 
@@ -373,5 +379,33 @@ impl<'a> Fuzzer<'a> {
         if search.suspects.remove(&suspect.number) {
             search.add_unconfirmed(suspect.unconfirmed(NO_TIME));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::explore::fault::Fault;
+    use crate::kinds::explore::generator::TestProgram;
+    use crate::kinds::explore::program_runner::{Attempts, PLAINEST};
+    use crate::model::{Config, Outcome};
+    use crate::supervisor::Observed;
+    use crate::triage::quick::Confirmed;
+
+    #[test]
+    fn a_crash_explains_no_growth_and_a_leak_no_crash() {
+        let test = TestProgram::of(PLAINEST.into(), 1).unwrap();
+        let observed = |status| Observed::of(Outcome::new(status, ""));
+        let explains = |known, status| {
+            let example =
+                Attempts::default().add(&Config::default().into(), false, observed(known));
+            let confirmed = Confirmed { example, rate: Default::default(), cycles: 0 };
+            let fault = Fault::new(&test, confirmed, String::new(), Duration::ZERO, 0, 0.0);
+            let search = Search { faults: vec![fault], ..Search::default() };
+            Fuzzer::is_explained(&search, &Suspect::new(1, test.clone(), observed(status)))
+        };
+        let statuses = [Status::Crash, Status::Leak];
+        let table = statuses.map(|known| statuses.map(|status| explains(known, status)));
+        assert_eq!(table, [[true, false], [false, true]]);
     }
 }

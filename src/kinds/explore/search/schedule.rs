@@ -16,6 +16,8 @@ const STALLED_DELAY_S: f64 = 24.0;
 /// A new triage ranks this much later for each of the first few that have had its symptom.
 const REPEAT_DELAY_S: f64 = 24.0;
 const MOST_REPEATS: usize = 4;
+/// The rank of a triage that only has to confirm.
+const CONFIRMING: f64 = f64::MIN;
 
 /// The time that a triage has had.
 #[derive(Clone, Copy, Default)]
@@ -27,6 +29,8 @@ pub struct Spent {
     pub turn_s: f64,
     /// Besides that, for silences to end. The CPUs were then free for the others.
     pub waited_s: f64,
+    /// It then goes first, even without credit: a few attempts make a find of all that it has spent.
+    pub is_confirming: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,10 +85,10 @@ impl Schedule {
         let paused = self.paused.iter().map(|&(rank, number)| (rank, Work::Resume(number)));
         let rank = |repeats: usize| self.now_s + REPEAT_DELAY_S * repeats.min(MOST_REPEATS) as f64;
         let triages = paused.chain(repeats.map(|repeats| (rank(repeats), Work::NewTriage)));
-        let triage = triages.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, work)| work);
+        let (rank, triage) = triages.min_by(|a, b| a.0.total_cmp(&b.0)).unzip();
         let search = can_search.then_some(Work::Search);
         let needs_search = self.searching == 0 && self.places >= PLACES_TO_KEEP_ONE;
-        let is_triages_turn = self.credit_s > 0.0 && !needs_search;
+        let is_triages_turn = (self.credit_s > 0.0 || rank == Some(CONFIRMING)) && !needs_search;
         let work = if is_triages_turn { triage.or(search) } else { search.or(triage) };
         work.filter(|_| self.searching + self.triaging + self.following_growth < self.places)
     }
@@ -117,7 +121,8 @@ impl Schedule {
         let quanta = |seconds: f64| (seconds / QUANTUM_S).floor();
         let delay_s =
             SPENT_DELAY_S * quanta(spent.all_s) + STALLED_DELAY_S * quanta(spent.stalled_s);
-        self.paused.push((began_s + delay_s, number));
+        self.paused
+            .push((if spent.is_confirming { CONFIRMING } else { began_s + delay_s }, number));
     }
 
     pub fn triages(&self) -> usize {
@@ -173,11 +178,25 @@ mod tests {
             let mut schedule = Schedule::new(1, 4.0, 0.0);
             schedule.begin(Work::NewTriage);
             schedule.advance(turn_s + waited_s);
-            schedule.pause(7, 0.0, Spent { all_s: turn_s, stalled_s, turn_s, waited_s });
+            let spent = Spent { all_s: turn_s, stalled_s, turn_s, waited_s, is_confirming: false };
+            schedule.pause(7, 0.0, spent);
             schedule.next(true, None) == Some(Work::Resume(7))
         };
         assert!(goes_on(3.0, 0.0, 0.0) && goes_on(3.0, 5.0, 0.0) && !goes_on(5.0, 0.0, 0.0));
         assert!(goes_on(1.5, 0.0, QUANTUM_S) && !goes_on(3.0, 0.0, QUANTUM_S));
+    }
+
+    #[test]
+    fn a_triage_that_confirms_goes_on_without_credit_and_before_older_ones() {
+        let next = |is_confirming| {
+            let mut schedule = Schedule::new(2, 1.0, 0.0);
+            (0..2).for_each(|_| schedule.begin(Work::NewTriage));
+            schedule.advance(10.0);
+            schedule.pause(6, 0.0, Spent::default());
+            schedule.pause(7, 5.0, Spent { is_confirming, ..Spent::default() });
+            schedule.next(true, None)
+        };
+        assert_eq!([false, true].map(next), [Some(Work::Search), Some(Work::Resume(7))]);
     }
 
     #[test]

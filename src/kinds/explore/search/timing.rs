@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use crate::analysis::leak::SHORTEST_PERIOD;
+use crate::kinds::explore::generator::TestProgram;
 use crate::kinds::explore::program_runner::{AttemptOptions, Length, Patience};
 use crate::model::{Phase, Status, Trial};
 use crate::triage::{Request, Step, Stopped};
 
 const SHORTEST_WINDOW: Duration = Duration::from_millis(5);
-/// For a hang that does not always come at once. Each one costs a silence, beside which this is little.
-const SHORTEST_FOR_LATE_HANG: Duration = Duration::from_millis(150);
+/// A race that needs this window is slow. A hang that does not always come at once gets no shorter
+/// one: each costs a silence, beside which this is little.
+const SLOW_RACE_WINDOW: Duration = Duration::from_millis(150);
 const SHORTEST_TO_CONFIRM: Duration = Duration::from_millis(100);
 const LONGEST_WINDOW: Duration = Duration::from_secs(2);
 /// The first in which a failure is sought again, unless it came late.
@@ -21,6 +23,8 @@ const PASSES_TO_GIVE_UP: u32 = 3;
 /// stays away in one of twenty.
 const WINDOW_FACTOR: u32 = 3;
 const LATEST_FAILURES: usize = 4;
+/// In operations: with its queue, its memory and a context.
+const ONE_TRANSFER: usize = 4;
 /// Growth shows only in several samples.
 const GROWTH_WINDOW: Duration = Duration::from_millis(250);
 /// A batch reads the heap between its windows, which shows growth far sooner. These are for a
@@ -34,7 +38,8 @@ pub struct Timing {
     passes_in_a_row: u32,
     /// How long the failures took to come.
     delays: Vec<Duration>,
-    shortest: Duration,
+    /// It is a hang, and does not always come at once.
+    hangs_late: bool,
 }
 
 impl Timing {
@@ -45,28 +50,44 @@ impl Timing {
             window_to_reproduce: window,
             passes_in_a_row: 0,
             delays: Vec::new(),
-            shortest: SHORTEST_WINDOW,
+            hangs_late: false,
         }
     }
 
     pub fn window(&self, step: Step, is_leak: bool) -> Duration {
         let latest = self.delays.iter().rev().take(LATEST_FAILURES);
         let mean = latest.clone().sum::<Duration>() / latest.len().max(1) as u32;
-        let usual = (WINDOW_FACTOR * mean).clamp(self.shortest, LONGEST_WINDOW);
+        let shortest = if self.hangs_late { SLOW_RACE_WINDOW } else { SHORTEST_WINDOW };
+        let usual = (WINDOW_FACTOR * mean).clamp(shortest, LONGEST_WINDOW);
         match step {
             // A backlog that grows for a moment is common, and does not for a second.
             Step::Reproduce | Step::Confirm if is_leak => SHORTEST_PERIOD,
             _ if is_leak => GROWTH_WINDOW,
             Step::Reproduce => self.window_to_reproduce,
+            // A small program may hang far later than those before it, and a hang ends its window.
+            Step::Confirm if self.hangs_late => LONGEST_WINDOW,
             Step::Confirm => (2 * usual).max(SHORTEST_TO_CONFIRM),
             _ => usual,
         }
     }
 
-    pub fn length_in_batch(&self, step: Step, is_leak: bool) -> Length {
+    /// For a candidate of a late hang that keeps only one transfer of a larger program. It may hang
+    /// far later than `best`, and if it does, little is left to shrink.
+    pub fn longer_window(&self, best: &TestProgram, candidate: &TestProgram) -> Option<Duration> {
+        let [before, after] = [best, candidate].map(|it| it.program.operations().len());
+        let is_large_step = after <= ONE_TRANSFER && before > 2 * ONE_TRANSFER;
+        (self.hangs_late && best.threads > 1 && is_large_step).then_some(LONGEST_WINDOW)
+    }
+
+    pub fn is_slow_race(&self, step: Step, threads: u32) -> bool {
+        threads > 1 && self.window(step, false) >= SLOW_RACE_WINDOW
+    }
+
+    pub fn length_in_batch(&self, step: Step, is_leak: bool, threads: u32) -> Length {
         match step {
             Step::Reproduce if is_leak => WATCHED_TO_REPRODUCE,
             _ if is_leak => WATCHED,
+            _ if self.is_slow_race(step, threads) => Length::SlowRace(self.window(step, false)),
             _ => Length::Window(self.window(step, false)),
         }
     }
@@ -80,8 +101,11 @@ impl Timing {
             Step::Confirm if !has_hung => Patience::Timeout,
             _ => Patience::Short,
         };
-        let options = AttemptOptions::new(self.window(step, is_leak), patience);
-        AttemptOptions { may_fork: step != Step::Confirm, ..options }
+        AttemptOptions {
+            may_fork: step != Step::Confirm,
+            is_slow_race: !is_leak && self.is_slow_race(step, probe.config.threads),
+            ..AttemptOptions::new(self.window(step, is_leak), patience)
+        }
     }
 
     /// Gives up on a failure that does not come again.
@@ -94,9 +118,7 @@ impl Timing {
                 // half of it.
                 let is_at_end = trial.outcome.phase > Some(Phase::Measure);
                 let delay = trial.time_in_cycles();
-                if trial.outcome.status == Status::Hang && !delay.is_zero() {
-                    self.shortest = SHORTEST_FOR_LATE_HANG;
-                }
+                self.hangs_late |= trial.outcome.status == Status::Hang && !delay.is_zero();
                 self.passes_in_a_row = 0;
                 self.delays.push(if is_at_end { delay / (2 * WINDOW_FACTOR) } else { delay });
             }
@@ -116,7 +138,7 @@ impl Timing {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kinds::explore::program_runner::Attempts;
+    use crate::kinds::explore::program_runner::{Attempts, PLAINEST};
     use crate::model::{Config, Outcome};
     use crate::supervisor::Observed;
     use crate::triage::{Prober, Scope, Triage};
@@ -151,6 +173,38 @@ mod tests {
         let mut triage = Triage::quick(first, scope, prober);
         let confirmed = triage.shrink().and_then(|_| triage.confirm_afresh(probe));
         (confirmed.is_ok(), triage.prober.asked)
+    }
+
+    #[test]
+    fn a_race_is_slow_if_it_has_threads_and_came_late() {
+        let length = |delay_ms, threads| {
+            Timing::new(Duration::from_millis(delay_ms)).length_in_batch(
+                Step::Reproduce,
+                false,
+                threads,
+            )
+        };
+        let long = Duration::from_millis(300);
+        assert_eq!(length(100, 2), Length::SlowRace(long));
+        assert_eq!(length(100, 1), Length::Window(long));
+        assert_eq!(length(1, 2), Length::Window(SHORTEST_TO_REPRODUCE));
+    }
+
+    #[test]
+    fn a_late_hang_gets_the_longest_window_for_one_transfer_and_to_confirm() {
+        let test = |reads| {
+            TestProgram::of(PLAINEST.to_owned() + &"  read q m await\n".repeat(reads), 2).unwrap()
+        };
+        let (usual, late) = (
+            Timing::new(Duration::ZERO),
+            Timing { hangs_late: true, ..Timing::new(Duration::ZERO) },
+        );
+        assert_eq!(late.longer_window(&test(9), &test(0)), Some(LONGEST_WINDOW));
+        assert_eq!(late.longer_window(&test(9), &test(4)), None);
+        assert_eq!(late.longer_window(&test(1), &test(0)), None);
+        assert_eq!(usual.longer_window(&test(9), &test(0)), None);
+        let windows = [usual, late].map(|it| it.window(Step::Confirm, false));
+        assert_eq!(windows, [SHORTEST_TO_CONFIRM, LONGEST_WINDOW]);
     }
 
     #[test]

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use super::Fuzzer;
 use super::schedule::Spent;
 use super::suspects::Suspect;
 use super::timing::Timing;
-use super::{Fuzzer, NO_TIME};
 use crate::analysis::leak::tells_of_growth;
 use crate::kinds::explore::fault::essential_features;
 use crate::kinds::explore::generator::TestProgram;
@@ -25,7 +25,7 @@ const LONGEST_STALL_OF_GROWTH: Duration = Duration::from_secs(10);
 const FEWEST_AHEAD: usize = 4;
 const MOST_AHEAD: usize = 32;
 /// A program with so few has few candidates left.
-const FEW_OPERATIONS: usize = 8;
+const FEW_OPERATIONS: usize = 10;
 /// A leak is a larger part of a smaller program. Growth that falls below this share of what it was
 /// for each call has another cause, such as a backlog.
 const KEPT_GROWTH: f64 = 0.4;
@@ -62,7 +62,7 @@ pub struct Worker<'a, 'b> {
     began_s: f64,
     earlier_turns: Duration,
     turn_began: Instant,
-    /// In its own time, when its program last got smaller.
+    /// In its own time, when it was last reproduced or got smaller.
     progressed: Duration,
     /// In this turn, for silences to end.
     waited: Duration,
@@ -132,27 +132,33 @@ impl<'a, 'b> Worker<'a, 'b> {
         if self.is_leak() {
             self.fuzzer.go_on(&self.fuzzer.shared())?;
         } else {
-            // A few more attempts make a find of all that it has spent.
+            let is_confirming = step == Step::Confirm;
             let is_nearly_done =
-                step == Step::Confirm || self.best.program.operations().len() <= FEW_OPERATIONS;
-            let counted = if is_nearly_done { 0.0 } else { 1.0 };
+                is_confirming || self.best.program.operations().len() <= FEW_OPERATIONS;
+            let unless_done =
+                |time: Duration| if is_nearly_done { 0.0 } else { time.as_secs_f64() };
             let spent = Spent {
-                all_s: counted * self.spent().as_secs_f64(),
-                stalled_s: counted * self.stalled().as_secs_f64(),
+                all_s: unless_done(self.spent()),
+                stalled_s: unless_done(self.stalled()),
                 turn_s: self.turn().as_secs_f64(),
                 waited_s: self.waited.as_secs_f64(),
+                is_confirming,
             };
             self.earlier_turns = self.spent();
             let result = self.fuzzer.pause(self.number, self.began_s, spent);
             (self.turn_began, self.waited) = (Instant::now(), Duration::ZERO);
             result?;
+            if self.has_failed_alone && self.timing.is_slow_race(step, self.best.threads) {
+                self.fuzzer.shared().slow_race_s = Some(self.fuzzer.spent_s());
+            }
         }
         let longest =
             if self.is_batched_growth() { LONGEST_STALL_OF_GROWTH } else { LONGEST_STALL };
-        let has_time = self.stalled() < longest && self.fuzzer.is_within_grace();
         match step {
-            Step::Workload if !has_time => Err(Stopped::OutOfTime),
-            Step::Reproduce if !self.fuzzer.is_within_grace() => Err(Stopped::Unconfirmed(NO_TIME)),
+            Step::Workload if self.stalled() >= longest => Err(Stopped::OutOfTime),
+            Step::Workload | Step::Reproduce if !self.fuzzer.is_within_grace() => {
+                Err(Stopped::OutOfTime)
+            }
             _ => Ok(()),
         }
     }
@@ -160,12 +166,14 @@ impl<'a, 'b> Worker<'a, 'b> {
     fn attempt(&mut self, request: Request) -> Result<Attempt, Stopped> {
         let test = test_program_of(request.probe)?;
         if self.is_batched_growth() && request.step != Step::Confirm {
-            let length = self.timing.length_in_batch(request.step, true);
+            let length = self.timing.length_in_batch(request.step, true, test.threads);
             if let Some(attempt) = self.run_in_batch(vec![(test.clone(), length)])?.pop() {
                 return Ok(attempt);
             }
         }
-        let attempt = self.fuzzer.attempt(self.number, &test, self.timing.options(request))?;
+        let mut options = self.timing.options(request);
+        options.window = self.timing.longer_window(&self.best, &test).unwrap_or(options.window);
+        let attempt = self.fuzzer.attempt(self.number, &test, options)?;
         self.waited += attempt.silence;
         Ok(attempt)
     }
@@ -212,7 +220,7 @@ impl<'a, 'b> Worker<'a, 'b> {
             return Ok(shows);
         }
         let plainest = TestProgram::of(PLAINEST.into(), 1)?.with_perturb(self.best.perturb);
-        let length = self.timing.length_in_batch(Step::Workload, false);
+        let length = self.timing.length_in_batch(Step::Workload, false, self.best.threads);
         let attempts =
             self.run_in_batch(vec![(plainest, Length::Cycles(1)), (self.best.clone(), length)])?;
         let status = attempts.get(1).map(|it| it.observed.outcome.status);
@@ -241,7 +249,11 @@ impl Prober for Worker<'_, '_> {
         };
         let observed = self.judge_growth(&test_program_of(request.probe)?, attempt);
         let trial = self.attempts.add(request.probe, false, observed);
-        self.has_failed_alone |= known.is_none() && request.history.reproduces(&trial);
+        let has_failed = request.history.reproduces(&trial);
+        self.has_failed_alone |= known.is_none() && has_failed;
+        if has_failed && request.step == Step::Reproduce {
+            self.progressed = self.spent();
+        }
         self.timing.learn(request, &trial)?;
         Ok(vec![trial])
     }
@@ -261,8 +273,13 @@ impl Prober for Worker<'_, '_> {
         }
         let count = (2 * std::mem::take(&mut self.used_ahead)).clamp(FEWEST_AHEAD, MOST_AHEAD);
         let probes = Vec::from_iter([candidate.clone()].into_iter().chain(next).take(count));
-        let length = self.timing.length_in_batch(Step::Workload, self.is_leak());
-        let programs = probes.iter().map(|probe| Ok((test_program_of(probe)?, length)));
+        let usual = self.timing.length_in_batch(Step::Workload, self.is_leak(), self.best.threads);
+        let programs = probes.iter().map(|probe| {
+            let test = test_program_of(probe)?;
+            let length =
+                self.timing.longer_window(&self.best, &test).map_or(usual, Length::SlowRace);
+            Ok((test, length))
+        });
         let programs = programs.collect::<anyhow::Result<Vec<_>>>()?;
         let mut attempts = self.run_in_batch(programs)?;
         let has_earlier = attempts.len() > 1;
