@@ -250,14 +250,15 @@ impl Fault {
     }
 
     /// One needs no more than the other, or the same in another arrangement, and they fail alike.
-    /// A race fails in any way.
+    /// A race that damages memory fails in any way, but seldom as a hang that can be confirmed.
     fn is_same(&self, other: &Self) -> bool {
         let signature = self.signature();
         // A sanitizer's report names its bug, whatever program drew it.
         if [self, other].iter().any(|it| it.outcome.cause == Some(Cause::SanitizerReport)) {
             return signature.matches(&other.outcome);
         }
-        let fails_alike = signature.matches(&other.outcome) || self.is_racy() && other.is_racy();
+        let is_damage = |it: &Self| it.is_racy() && it.outcome.status != Status::Hang;
+        let fails_alike = signature.matches(&other.outcome) || is_damage(self) && is_damage(other);
         let is_within = |a: &Features, b: &Features| {
             a == b || fails_alike && (a.is_subset(b) || b.is_subset(a) || is_rearranged(a, b))
         };
@@ -362,6 +363,16 @@ mod tests {
         let mut threaded = Fault { threads: 2, ..crash(&[Map, SharedMemory]) };
         assert!(!threaded.add_if_variant(&alone.features, &alone.outcome));
         assert_eq!(names([threaded, alone]), ["map+several-queues"]);
+    }
+
+    #[test]
+    fn a_race_that_crashes_may_give_wrong_data_but_does_not_hide_a_hang() {
+        let race = |features, status| Fault { threads: 2, ..fault(features, status, "") };
+        let count = |status| {
+            let crash = race(&[OutOfOrder, SharedQueue], Status::Crash);
+            names([crash, race(&[OutOfOrder, Threads], status)]).len()
+        };
+        assert_eq!([Status::Wrong, Status::Hang].map(count), [1, 2]);
     }
 
     #[test]
