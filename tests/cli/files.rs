@@ -266,3 +266,12 @@ fn a_slow_build_is_waited_for_where_only_crashes_count() {
     assert_eq!(column(&bench.results(), "status"), ["pass"]);
     bench.assert_fired("sleep");
 }
+
+/// PoCL 3.1 has version 0.9.0 of the extension.
+#[test]
+fn a_command_buffer_is_asked_only_what_every_version_answers() {
+    let bench = Bench::on(POCL);
+    let text = "each thread:\n q = queue\n loop:\n  list = command-buffer q:\n  query list\n  enqueue q list await\n";
+    fs::write(bench.path("query.scn"), text).unwrap();
+    bench.clstress("--scenario-file query.scn --threads 1 --cycles 2").exits(0);
+}

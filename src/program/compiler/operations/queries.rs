@@ -168,7 +168,7 @@ fn questions_about(c: &mut Compiler, name: &Name) -> Result<Vec<Questions>> {
             vec![of_queue(handle, owner, device, queue_flags(in_order, profiling))]
         }
         Kind::Memory(memory) if memory.is_unified => vec![of_unified(handle, owner, memory)],
-        Kind::CommandBuffer(_) => vec![of_command_buffer(handle, owner)],
+        Kind::CommandBuffer(_) => vec![of_command_buffer(handle)],
         Kind::Memory(memory) => of_memory(handle, owner, memory, memory.root == name.object),
         Kind::Program(program) => of_program(handle, owner, device_of(c, &context, 0)?, *program),
         Kind::Kernel(kernel) => of_kernel(handle, owner, device_of(c, &context, 0)?, kernel),
@@ -263,9 +263,9 @@ fn of_unified(address: Expr, context: Expr, memory: &Memory) -> Questions {
     (Call::clGetMemAllocInfoINTEL, vec![context, address], questions)
 }
 
-fn of_command_buffer(handle: Expr, context: Expr) -> Questions {
+/// Only what version 0.9.0 of the extension has, and so not its context.
+fn of_command_buffer(handle: Expr) -> Questions {
     let questions = vec![
-        (named!(ext::CL_COMMAND_BUFFER_CONTEXT_KHR), Handle, Some(context)),
         (named!(ext::CL_COMMAND_BUFFER_NUM_QUEUES_KHR), Uint, number(1)),
         (named!(ext::CL_COMMAND_BUFFER_QUEUES_KHR), Text, number(size_of::<usize>() as u64)),
         (named!(ext::CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR), Uint, None),
