@@ -237,7 +237,7 @@ mod tests {
         assert_ne!(revisions(1), revisions(2));
     }
 
-    /// tests/cli/repro.rs runs these, and their C. Each adds at least three features to those before it.
+    /// tests/cli/repro.rs runs these, and their C. Each adds at least two features to those before it.
     #[test]
     fn the_sample_for_comparing_calls() {
         let mut generator = Generator { threads: vec![1], ..generator(1) };
@@ -248,7 +248,7 @@ mod tests {
         let (mut seen, mut sample) = (Features::new(), Vec::new());
         for number in 0..200 {
             let test = generator.draft(number);
-            if test.features().difference(&seen).count() >= 3 {
+            if test.features().difference(&seen).count() >= 2 {
                 seen.extend(test.features());
                 sample.push(format!("# program {number}\n{}", test.program.file.text));
             }
