@@ -3,7 +3,7 @@
 use crate::call::{self, Call, Next, Outcome};
 use crate::log::CallRecord;
 use crate::opencl::Role;
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::Mutex;
 
@@ -25,6 +25,8 @@ struct Object {
     ordinal: usize,
     /// The size of an SVM allocation until it is freed, else 0.
     bytes: usize,
+    /// The program's, of an event.
+    references: usize,
 }
 
 /// Writes the line before the call, so that a crash cannot lose it, and names what the call creates.
@@ -33,9 +35,7 @@ pub fn record(file: &CallRecord, call: Call, next: Next) -> Outcome {
     let arguments: Vec<_> = (call.signature.parameters.iter())
         .map(|&(name, role)| format!("{name}={}", names.describe(&call, name, role)))
         .collect();
-    if call.name() == "clSVMFree" {
-        names.objects.entry(call.arg("svm")).and_modify(|freed| freed.bytes = 0);
-    }
+    names.follow_lifetimes(&call);
     drop(names);
     file.append(&format!("{}({})", call.name(), arguments.join(", ")));
 
@@ -46,12 +46,29 @@ pub fn record(file: &CallRecord, call: Call, next: Next) -> Outcome {
         let bytes = if kind == Role::Svm { call.arg("size") } else { 0 };
         // Released objects may have lain where the allocation now is.
         names.objects.extract_if(address..address + bytes, |_, _| true).for_each(drop);
-        names.objects.insert(address, Object { kind, ordinal, bytes });
+        names.objects.insert(address, Object { kind, ordinal, bytes, references: 1 });
     }
     outcome
 }
 
 impl Names {
+    /// A layer does not see the functions of an extension. An event that one of them makes has no
+    /// number, and must not get that of a released event at its address.
+    fn follow_lifetimes(&mut self, call: &Call) {
+        let (parameter, change): (_, fn(&mut Object)) = match call.name() {
+            "clSVMFree" => ("svm", |it| it.bytes = 0),
+            "clRetainEvent" => ("event", |it| it.references += 1),
+            "clReleaseEvent" => ("event", |it| it.references -= 1),
+            _ => return,
+        };
+        if let Entry::Occupied(mut object) = self.objects.entry(call.arg(parameter)) {
+            change(object.get_mut());
+            if object.get().references == 0 {
+                object.remove();
+            }
+        }
+    }
+
     fn describe(&self, call: &Call, name: &str, role: Role) -> String {
         let word = call.arg(name);
         // SAFETY: each use below gives the length that OpenCL specifies for the parameter.
