@@ -251,6 +251,7 @@ impl Fault {
 
     /// One needs no more than the other, or the same in another arrangement, and they fail alike.
     /// A race that damages memory fails in any way, but seldom as a hang that can be confirmed.
+    /// Equal features give one name, and so one fault, however they fail.
     fn is_same(&self, other: &Self) -> bool {
         let signature = self.signature();
         // A sanitizer's report names its bug, whatever program drew it.

@@ -59,8 +59,8 @@ impl TestProgram {
 }
 
 /// These have little to do on an in-order queue, so each has a further chance beside `out-of-order`.
-const ORDERING: [Feature; 3] = [Markers, Barriers, UserEvents];
-const ORDERING_SHARE: u32 = 40;
+const WITH_OUT_OF_ORDER: [Feature; 3] = [Markers, Barriers, UserEvents];
+const SHARE_WITH_OUT_OF_ORDER: u32 = 40;
 
 /// How often a program has a feature, in per cent. What is slow, or excludes much else, is rare.
 fn share(feature: Feature) -> u32 {
@@ -148,7 +148,9 @@ impl Generator {
             share_with_parents(feature).is_none() && random.chance(share(feature))
         }));
         if chosen.contains(&&OutOfOrder) && !aims_at_races {
-            chosen.extend(ORDERING.iter().filter(|_| random.chance(ORDERING_SHARE)));
+            chosen.extend(
+                WITH_OUT_OF_ORDER.iter().filter(|_| random.chance(SHARE_WITH_OUT_OF_ORDER)),
+            );
         }
         let chosen = chosen.into_iter().chain(&self.required).map(|feature| feature.lineage());
         let mut on: Features =

@@ -80,12 +80,10 @@ impl Fuzzer<'_> {
     pub(super) fn search_once(&self, size: usize) -> Result<(), Stopped> {
         let (began, limit) = (Instant::now(), self.batch_limit());
         let mut programs = self.next_programs(size);
-        let perturb = self.request.plan.perturb_from(programs.first().map_or(0, |it| it.0));
-        programs.iter_mut().for_each(|(_, test)| test.perturb = perturb);
         // If they are not reached, the last ones get the next batch to themselves.
         let (last, others): (Vec<_>, _) = programs.iter().partition(|it| must_come_last(&it.1));
         let mut numbers = Vec::from_iter(last.iter().chain(&others).map(|(number, _)| *number));
-        if perturb.delays_threads() {
+        if programs.first().is_some_and(|(_, test)| test.perturb.delays_threads()) {
             programs.truncate(size.div_ceil(DELAYS_SLOWDOWN));
         }
         let is_full = programs.len() == size;
@@ -112,13 +110,16 @@ impl Fuzzer<'_> {
         if has_failure? { Ok(self.save(&mut shared)?) } else { Ok(()) }
     }
 
+    /// They share a process, and so the perturbation of the first.
     fn next_programs(&self, size: usize) -> Vec<(u64, TestProgram)> {
-        let (mut programs, mut skipped) = (Vec::new(), 0);
+        let (mut programs, mut skipped) = (Vec::<(u64, TestProgram)>::new(), 0);
         let always_builds = builds(&self.generator.required);
         let mut is_of_last = false;
         while programs.len() < size && skipped < MOST_SKIPPED {
             let (number, is_new) = self.shared().search().take_number();
-            let test = self.generator.generate(number);
+            let perturb =
+                self.request.plan.perturb_from(programs.first().map_or(number, |it| it.0));
+            let test = self.generator.generate(number).map(|test| test.with_perturb(perturb));
             let features = test.as_ref().map(TestProgram::features);
             let seeks_growth = test.as_ref().is_some_and(|test| {
                 test.threads == 1 && matches!(length(number, test), Length::WatchedWindow(..))

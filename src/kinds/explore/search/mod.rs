@@ -351,7 +351,8 @@ impl<'a> Fuzzer<'a> {
             || search.faults_met(features, false).any(|it| !(seeks_growth && it.is_racy()))
     }
 
-    /// Whether a known fault or a known cache explains it.
+    /// Whether a known fault or a known cache explains it. A program that grew has run to its end, so
+    /// a crash that needs no more features does not explain it.
     fn is_explained(search: &Search, suspect: &Suspect) -> bool {
         search.would_repeat_fault(&suspect.features, suspect.is_leak())
             || suspect.growth.is_some_and(|it| it <= search.harmless_growth(&suspect.features))

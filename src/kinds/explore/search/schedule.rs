@@ -16,8 +16,14 @@ const STALLED_DELAY_S: f64 = 24.0;
 /// A new triage ranks this much later for each of the first few that have had its symptom.
 const REPEAT_DELAY_S: f64 = 24.0;
 const MOST_REPEATS: usize = 4;
-/// The rank of a triage that only has to confirm.
-const CONFIRMING: f64 = f64::MIN;
+
+/// Of a triage. The lowest goes first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Rank {
+    Confirming,
+    /// As if it had begun at this time.
+    Since(f64),
+}
 
 /// The time that a triage has had.
 #[derive(Clone, Copy, Default)]
@@ -49,8 +55,8 @@ pub struct Schedule {
     searching: u32,
     triaging: u32,
     following_growth: u32,
-    /// The triages without a place: each one's rank, of which the lowest goes first, and program.
-    paused: Vec<(f64, u64)>,
+    /// The triages without a place: each one's rank and program.
+    paused: Vec<(Rank, u64)>,
     /// How much time the triages may still take before the search must have its turn.
     credit_s: f64,
     most_credit_s: f64,
@@ -83,12 +89,15 @@ impl Schedule {
     /// `None` if no place is free, or nothing wants one. `repeats` is of the next suspect, if any.
     pub fn next(&self, can_search: bool, repeats: Option<usize>) -> Option<Work> {
         let paused = self.paused.iter().map(|&(rank, number)| (rank, Work::Resume(number)));
-        let rank = |repeats: usize| self.now_s + REPEAT_DELAY_S * repeats.min(MOST_REPEATS) as f64;
+        let rank = |repeats: usize| {
+            Rank::Since(self.now_s + REPEAT_DELAY_S * repeats.min(MOST_REPEATS) as f64)
+        };
         let triages = paused.chain(repeats.map(|repeats| (rank(repeats), Work::NewTriage)));
-        let (rank, triage) = triages.min_by(|a, b| a.0.total_cmp(&b.0)).unzip();
+        let (rank, triage) = triages.reduce(|a, b| if b.0 < a.0 { b } else { a }).unzip();
         let search = can_search.then_some(Work::Search);
         let needs_search = self.searching == 0 && self.places >= PLACES_TO_KEEP_ONE;
-        let is_triages_turn = (self.credit_s > 0.0 || rank == Some(CONFIRMING)) && !needs_search;
+        let is_triages_turn =
+            (self.credit_s > 0.0 || rank == Some(Rank::Confirming)) && !needs_search;
         let work = if is_triages_turn { triage.or(search) } else { search.or(triage) };
         work.filter(|_| self.searching + self.triaging + self.following_growth < self.places)
     }
@@ -121,8 +130,9 @@ impl Schedule {
         let quanta = |seconds: f64| (seconds / QUANTUM_S).floor();
         let delay_s =
             SPENT_DELAY_S * quanta(spent.all_s) + STALLED_DELAY_S * quanta(spent.stalled_s);
-        self.paused
-            .push((if spent.is_confirming { CONFIRMING } else { began_s + delay_s }, number));
+        let rank =
+            if spent.is_confirming { Rank::Confirming } else { Rank::Since(began_s + delay_s) };
+        self.paused.push((rank, number));
     }
 
     pub fn triages(&self) -> usize {
