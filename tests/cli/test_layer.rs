@@ -33,6 +33,28 @@ fn arguments_are_recorded_without_addresses() {
 }
 
 #[test]
+fn an_extensions_event_never_gets_the_number_of_a_released_one() {
+    const PROGRAM: &str = "opencl 3
+        each thread:
+          q = queue
+          m = buffer 64
+          loop:
+            read q m await
+            commands = command-buffer q:
+            run = enqueue q commands
+            finish q
+            expect complete run
+    ";
+    let bench = Bench::on(POCL).layer("").env("CLSTRESS_LAYER_ARGS", "arguments");
+    std::fs::write(bench.path("program.scn"), PROGRAM.replace("\n        ", "\n")).unwrap();
+    bench.sweep("--scenario-file program.scn --threads 1 --cycles 200").exits(0);
+    let record = bench.read("arguments");
+    let count = |call| record.matches(call).count();
+    assert_eq!(count("clReleaseEvent(event=event)"), count("clReleaseEvent(event=event#"));
+    assert!(count("clReleaseEvent(event=event)") >= 200);
+}
+
+#[test]
 fn sub_devices_and_svm_are_counted() {
     assert_eq!(probe("count", &[]).0.layer_log(), "balance ok\n");
     assert_eq!(probe("count", &["leak"]).0.layer_log(), "balance device=+1 svm=+1\n");
