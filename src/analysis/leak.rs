@@ -28,6 +28,9 @@ pub const LONGEST_REST: Duration = Duration::from_secs(20);
 /// From this length on a window needs no rerun: its own samples and one reading at rest decide.
 pub const LONG_WINDOW: Duration = Duration::from_secs(60);
 
+/// After a [backlog](had_backlog), a leak must show again with its periods this many times as long.
+pub const SLOWDOWN: u32 = 4;
+
 /// How much faster than at first the same cache may seem to fill in another trial.
 const CACHE_RATE_MARGIN: f64 = 1.25;
 /// A window's samples are cut into this many parts of equal cycles.
@@ -198,6 +201,13 @@ fn growths(readings: &[Sample]) -> impl Iterator<Item = Growth> {
 pub fn is_draining(earlier: &Vitals, now: &Vitals) -> bool {
     let fell = |resource: &Resource| resource.change(now, earlier) >= Some(resource.step() as i64);
     Resource::VARIANTS.iter().any(fell)
+}
+
+/// Whether a window's `samples` show over twice the threads of any reading at rest. A driver that
+/// ends its threads late may pool what each has used, and that pool grows with every new peak, as
+/// evenly as a leak.
+pub fn had_backlog(samples: &[Sample], at_rest: &[Sample]) -> bool {
+    most_threads(samples) > 2 * most_threads(at_rest)
 }
 
 fn growing(readings: &[Sample]) -> impl Iterator<Item = Resource> {
@@ -437,6 +447,19 @@ mod tests {
             .iter_mut()
             .for_each(|reading| reading.vitals.used_heap_bytes = reading.vitals.memory_bytes);
         assert!(leak(&readings).is_some());
+    }
+
+    #[test]
+    fn threads_that_end_at_rest_are_a_backlog_and_lost_ones_are_not() {
+        let with = |counts: [u64; 3]| {
+            counts.map(|threads| Sample {
+                cycles: 0,
+                vitals: Vitals { threads: Some(threads), ..Vitals::default() },
+            })
+        };
+        assert!(had_backlog(&with([8, 41, 12]), &with([8, 8, 8])));
+        assert!(!had_backlog(&with([8, 12, 16]), &with([8, 8, 8])), "a helper for each thread");
+        assert!(!had_backlog(&with([20, 60, 100]), &with([40, 80, 120])), "lost threads");
     }
 
     #[test]

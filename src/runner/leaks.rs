@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::other_drivers::OtherDrivers;
 use crate::analysis::leak::{
-    self, Growth, LONG_WINDOW, LONGEST_PERIOD, PERIODS, Resource, SHORTEST_PERIOD,
+    self, Growth, LONG_WINDOW, LONGEST_PERIOD, PERIODS, Resource, SHORTEST_PERIOD, SLOWDOWN,
 };
 use crate::model::units::GIB;
 use crate::model::{
@@ -66,6 +66,7 @@ impl LeakRerun<'_> {
         }
         if window >= LONG_WINDOW
             && self.assignment.config.perturbation() == Perturb::Off
+            && !leak::had_backlog(&first.samples, &first.readings)
             && let Some(leak) = suspects.iter().find(|growth| growth.is_conclusive())
         {
             return Ok(leaking(first, leak));
@@ -86,7 +87,7 @@ impl LeakRerun<'_> {
             return Ok(first.noting(note));
         };
         let cycles = affordable_cycles(&suspects, &self.assignment.target.device);
-        let Some(rerun) = self.run(window, cycles)? else {
+        let Some(rerun) = self.run(&first, window, cycles)? else {
             return Ok(first.noting(format!("{suspect}; a longer rerun would not fit the machine")));
         };
         Ok(match (rerun.outcome.status, leak_in(&rerun)) {
@@ -111,7 +112,7 @@ impl LeakRerun<'_> {
         }
         let cycles = first.measures.as_ref().map_or(0, Measures::cycles);
         let window = self.assignment.settings.duration;
-        let Some(rerun) = self.run(window, cycles / 2)? else { return Ok(first) };
+        let Some(rerun) = self.run(&first, window, cycles / 2)? else { return Ok(first) };
         let first = Observed { survivor: rerun.survivor, ..first };
         let Some(leak) = leak_in(&rerun) else { return Ok(first) };
         let note = format!("it grew until {}", first.outcome.reason);
@@ -119,7 +120,7 @@ impl LeakRerun<'_> {
     }
 
     /// `None` if `cycles` in all are too few to give each thread one in each period.
-    fn run(self, window: Duration, cycles: u64) -> Result<Option<Observed>> {
+    fn run(self, first: &Observed, window: Duration, cycles: u64) -> Result<Option<Observed>> {
         let planned = self.assignment.clone();
         let most_cycles = cycles / PERIODS as u64 / u64::from(planned.config.threads);
         if most_cycles == 0 {
@@ -134,7 +135,17 @@ impl LeakRerun<'_> {
             leak_watch: Some(LeakWatch { most_cycles }),
             ..planned
         };
-        run_trial(self.scenario, assignment, self.on_tick).map(Some)
+        let rerun = run_trial(self.scenario, assignment.clone(), self.on_tick)?;
+        let had_backlog = |it: &Observed| leak::had_backlog(&it.samples, &rerun.readings);
+        if leak_in(&rerun).is_none() || !(had_backlog(first) || had_backlog(&rerun)) {
+            return Ok(Some(rerun));
+        }
+        // A leak goes with the cycles at any pace, and a backlog does not.
+        let (duration, periods) = (duration * SLOWDOWN, rerun.readings.len() - 1);
+        let cycles = rerun.measures.as_ref().map_or(0, Measures::cycles) / periods as u64;
+        let rate = Some(cycles.max(1) as f64 / duration.as_secs_f64());
+        let settings = Settings { duration, rate, ..assignment.settings };
+        run_trial(self.scenario, Assignment { settings, ..assignment }, self.on_tick).map(Some)
     }
 }
 

@@ -78,6 +78,26 @@ fn a_known_cache_does_not_hide_a_leak_that_needs_threads() {
     assert_leaks(&second, "memory");
 }
 
+/// The trial and its rerun are the first two processes, and the slower rerun the third.
+fn after_a_backlog(growing_processes: u32) -> Row {
+    let growth = |process| format!("leak bytes=4096 call=clFlush process={process}; ");
+    let growth = String::from_iter((1..=growing_processes).map(growth));
+    let bench = Bench::on(POCL).layer(&format!("{growth}backlog threads=1 every=20 call=clFlush"));
+    bench.sweep("--scenario flush-finish:private --threads 1 --mem 16KiB --rate 2000");
+    let [row] = bench.results().try_into().unwrap();
+    row
+}
+
+#[test]
+fn growth_after_a_backlog_is_no_leak_if_it_stops_at_a_slower_pace() {
+    assert_cleared(&after_a_backlog(2));
+}
+
+#[test]
+fn a_backlog_does_not_hide_a_leak() {
+    assert_leaks(&after_a_backlog(3), "memory");
+}
+
 /// Lists another process, and the caller with 32 MiB more each time.
 const LEAKING_NVML: &str = "
     #include <unistd.h>
