@@ -126,6 +126,10 @@ impl Sweep {
             return None;
         }
         let (failing, status) = self.first_failure(series, |seen| seen.is_new)?;
+        // Each step would cost a whole timeout, and a check is to be short.
+        if self.plan.purpose == Purpose::Check && status == Status::Hang {
+            return None;
+        }
         let below = self.statuses(self.round, series).range(..failing).next_back();
         if let Some((&passing, Seen { status: Status::Pass, .. })) = below
             && failing - passing > 1
@@ -306,6 +310,13 @@ mod tests {
         let plan = Plan { purpose: crate::model::Purpose::Check, ..plan(&["a"], &[1, 2, 4], 1) };
         assert_eq!(counts_run(&plan, 2, Status::Crash), [1, 2, 2, 2, 2, 2]);
         assert_eq!(counts_run(&plan, 2, Status::Hang), [1, 2]);
+    }
+
+    #[test]
+    fn a_check_bisects_the_gap_below_any_failure_but_a_hang() {
+        let plan = Plan { purpose: Purpose::Check, ..plan(&["a"], &[4, 16], 1) };
+        assert_eq!(counts_run(&plan, 7, Status::Leak), [4, 16, 10, 7, 5, 6]);
+        assert_eq!(counts_run(&plan, 7, Status::Hang), [4, 16]);
     }
 
     #[test]
